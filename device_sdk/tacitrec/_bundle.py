@@ -1,0 +1,97 @@
+"""A loaded bundle: what apps may read of it."""
+
+import os
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from tacitrec_shared.catalog import Catalog, Cell
+from tacitrec_shared.contents import Contents, read_contents
+from tacitrec_shared.settings import Reranking
+
+
+@dataclass(frozen=True)
+class Item:
+    """A catalog entry. `title` is the id where the catalog has none.
+
+    `popularity` is the share of contributors who liked it, and `quality` is in standard deviations from a
+    typical item. Both are 0 where too few people rated it.
+    """
+
+    item_id: str
+    title: str
+    tags: tuple[str, ...]
+    columns: Mapping[str, Cell]
+    expires: datetime | None
+    popularity: float
+    quality: float
+
+
+@dataclass(frozen=True)
+class Account:
+    """A representative account: the average of `size` people, and the items that they like, best first."""
+
+    name: str
+    size: int
+    item_ids: tuple[str, ...]
+
+
+class Bundle:
+    """A model and its catalog, the same for everyone. Get one from `Bundle.load` or `Updater.update`."""
+
+    def __init__(self, bundle_id: str, contents: Contents, withdrawn: Set[str] = frozenset()) -> None:
+        self.id = bundle_id
+        self.item_ids = tuple(contents.catalog.ids)
+        self.modes = contents.modes
+        self.card: Mapping[str, Any] = contents.card
+        self._contents = contents
+        self._withdrawn = withdrawn
+        self._row_of = dict(zip(self.item_ids, range(len(self.item_ids)), strict=True))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Bundle":
+        """Check the format and the hashes, or raise BundleError. The caller vouches for the source."""
+        return cls(*read_contents(Path(path)))
+
+    def _with_catalog(self, catalog: Catalog, withdrawn: Set[str]) -> "Bundle":
+        """The same model over a changed catalog, which keeps every row and may append new ones."""
+        return Bundle(self.id, replace(self._contents, catalog=catalog), withdrawn)
+
+    @property
+    def reranking(self) -> Reranking:
+        """The operator's defaults for `balanced`."""
+        return self._contents.settings.reranking
+
+    @property
+    def accounts(self) -> tuple[Account, ...]:
+        return tuple(
+            Account(group.name, group.size, tuple(self.item_ids[row] for row in group.items.tolist()))
+            for group in self._contents.accounts
+        )
+
+    def item(self, item_id: str) -> Item | None:
+        """The catalog's entry, or None for an id that it does not know."""
+        row = self._row_of.get(item_id)
+        if row is None:
+            return None
+        catalog = self._contents.catalog
+        expires = catalog.expires[row]
+
+        def number(name: str) -> float:
+            table = self._contents.tables[name]
+            return float(table.stored[row]) * table.scale if row < len(table.stored) else 0.0
+
+        return Item(
+            item_id,
+            catalog.titles[row] or item_id,
+            tuple(catalog.tags[row]),
+            {name: column[row] for name, column in catalog.columns.items()},
+            None if expires is None else datetime.fromtimestamp(expires, UTC),
+            number("popularity"),
+            number("quality"),
+        )
+
+    def __repr__(self) -> str:
+        return f"<Bundle {self.id}: {len(self.item_ids):,} items>"

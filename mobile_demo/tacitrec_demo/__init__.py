@@ -1,0 +1,1 @@
+"""The demo app, built on the SDK's public names alone."""

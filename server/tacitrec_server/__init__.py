@@ -1,0 +1,1 @@
+"""The operator's side: read data, debias, train, evaluate, publish and serve."""

@@ -1,0 +1,59 @@
+"""The `tacitrec` command."""
+
+import argparse
+import importlib
+import os
+import pkgutil
+from collections.abc import Sequence
+
+from tacitrec_server import commands
+from tacitrec_server.terminal import say
+from tacitrec_shared.archive import SDK_VERSION
+from tacitrec_shared.errors import TacitrecError
+
+_SERVER = (
+    "charset_normalizer",
+    "duckdb",
+    "flask",
+    "matplotlib",
+    "onnx",
+    "openpyxl",
+    "scipy",
+    "torch",
+    "waitress",
+)
+_EXTRA_OF = dict.fromkeys(_SERVER, "server") | {"onnxruntime": "onnx", "kivy": "demo"}
+
+
+def build_parser() -> argparse.ArgumentParser:
+    """Each module of `commands` registers its own. They import their libraries only when run."""
+    parser = argparse.ArgumentParser(
+        prog="tacitrec", description="Recommendations for people who share nothing."
+    )
+    parser.add_argument("--version", action="version", version=SDK_VERSION)
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in pkgutil.iter_modules(commands.__path__):
+        if not module.name.startswith("_"):
+            importlib.import_module(f"{commands.__name__}.{module.name}").register(subparsers)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    args = build_parser().parse_args(argv)
+    try:
+        return args.run(args) or 0
+    except ModuleNotFoundError as error:
+        extra = _EXTRA_OF.get((error.name or "").partition(".")[0])
+        if extra is None:
+            raise
+        say(f'tacitrec: this command needs the {extra} extra. In the checkout, run: pip install ".[{extra}]"')
+    except BrokenPipeError:  # as in `tacitrec inspect ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    except OSError as error:
+        say(f"tacitrec: {error.filename}: {error.strerror}" if error.filename else f"tacitrec: {error}")
+    except (TacitrecError, ValueError) as error:
+        say(f"tacitrec: {error}")
+    except KeyboardInterrupt:
+        return 130
+    return 1

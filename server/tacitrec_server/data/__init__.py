@@ -1,0 +1,1 @@
+"""Reading events and catalogs, from files as people have them."""

@@ -1,0 +1,108 @@
+"""The bundle's container: a zip whose manifest holds the hash of every other member."""
+
+import hashlib
+import io
+import json
+import re
+import zipfile
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+from tacitrec_shared.errors import BundleError
+
+FORMAT = 1
+SDK_VERSION = "0.1.0"
+LOWEST_SDK = "0.1.0"  # that can read what this version writes
+MANIFEST = "manifest.json"
+
+MAX_BUNDLE_BYTES = 512 * 2**20
+MAX_UNPACKED_BYTES = 1024 * 2**20
+MAX_MANIFEST_BYTES = 4 * 2**20
+MAX_MEMBERS = 256
+MAX_INFLATION = 200  # unpacked bytes per packed byte, past the first 16 MiB
+_MEMBER_NAME = re.compile(r"[a-z0-9_]+\.(json|npy|onnx)")
+
+# What zipfile, json and numpy raise on bytes that are not what they should be.
+DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    ArithmeticError,
+    AttributeError,
+    EOFError,
+    LookupError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
+
+
+def to_json(value: Any) -> bytes:
+    """The same value always gives the same bytes."""
+    return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
+
+
+def pack(manifest: Mapping[str, Any], members: Mapping[str, bytes]) -> bytes:
+    """Zip the members under a manifest that gains the format version and their hashes."""
+    hashes = {name: hashlib.sha256(data).hexdigest() for name, data in members.items()}
+    head = to_json({"format": FORMAT, "lowest_sdk": LOWEST_SDK, **manifest, "sha256": hashes})
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, data in {MANIFEST: head, **members}.items():
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)  # dated 1980
+    return packed.getvalue()
+
+
+def unpack(packed: bytes) -> tuple[str, dict[str, Any], dict[str, bytes]]:
+    """The bundle's id, manifest and members. Raises BundleError or one of DAMAGE."""
+    with zipfile.ZipFile(io.BytesIO(packed)) as archive:
+        _check_directory(archive.infolist(), len(packed))
+
+        def read(name: str) -> bytes:
+            with archive.open(name) as member:  # a size stops the inflating, whatever the stream holds
+                return member.read(archive.getinfo(name).file_size)
+
+        if archive.getinfo(MANIFEST).file_size > MAX_MANIFEST_BYTES:
+            raise BundleError(f"its manifest is past the limit of {MAX_MANIFEST_BYTES:,} bytes")
+        head = read(MANIFEST)
+        manifest = json.loads(head)
+        _check_version(manifest)
+        names = set(archive.namelist()) - {MANIFEST}
+        if names != set(manifest["sha256"]):
+            raise BundleError("its members are not those that its manifest lists")
+        if odd := sorted(name for name in names if not _MEMBER_NAME.fullmatch(name)):
+            raise BundleError(f"it has a member with the forbidden name {odd[0]!r}")
+        members = {name: read(name) for name in sorted(names)}
+    for name, data in members.items():
+        if hashlib.sha256(data).hexdigest() != manifest["sha256"][name]:
+            raise BundleError(f"{name} does not match its hash, so it is damaged or was tampered with")
+    return hashlib.sha256(head).hexdigest()[:16], manifest, members
+
+
+def _check_directory(entries: list[zipfile.ZipInfo], packed_size: int) -> None:
+    if len(entries) > MAX_MEMBERS:
+        raise BundleError(f"it has {len(entries):,} members, and the limit is {MAX_MEMBERS}")
+    if len({entry.filename for entry in entries}) != len(entries):
+        raise BundleError("it has two members of one name")
+    if any(entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in entries):
+        raise BundleError("it uses a compression other than deflate")
+    size = sum(entry.file_size for entry in entries)
+    limit = min(MAX_UNPACKED_BYTES, 16 * 2**20 + MAX_INFLATION * packed_size)
+    if size > limit:
+        raise BundleError(f"it would unpack to {size:,} bytes, past the limit of {limit:,}")
+
+
+def _check_version(manifest: dict[str, Any]) -> None:
+    def parts(version: str) -> list[int]:
+        return [int(part) for part in version.split(".")]
+
+    if type(manifest["format"]) is not int or manifest["format"] < 1:
+        raise BundleError(f"its format version, {manifest['format']!r}, is not one")
+    if manifest["format"] > FORMAT:
+        raise BundleError(
+            f"it has the newer format {manifest['format']}, and this SDK reads {FORMAT}: upgrade tacitrec"
+        )
+    if parts(manifest["lowest_sdk"]) > parts(SDK_VERSION):
+        raise BundleError(
+            f"it needs a newer SDK, {manifest['lowest_sdk']}, and this is {SDK_VERSION}: upgrade tacitrec"
+        )

@@ -1,0 +1,49 @@
+"""The operator's choices that travel in the bundle."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Reranking:
+    """How `balanced` trades relevance for other goods. 0 turns a setting off, and 1 is strong.
+
+    `quality` favours items that reliable raters rate well, `long_tail` those outside the most rated
+    fifth, and `variety` those unlike the ones already on the page. `caps` limits how many items of a page
+    may share a value: its keys are "tags" or a catalog column, as in `{"tags": 4, "brand": 2}`.
+    """
+
+    quality: float = 0.1
+    long_tail: float = 0.12
+    variety: float = 0.1
+    caps: Mapping[str, int] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name in ("quality", "long_tail", "variety"):
+            value = getattr(self, name)
+            if not isinstance(value, int | float) or not 0 <= value <= 1:
+                raise ValueError(f"{name} must be a number from 0 to 1, not {value!r}")
+        if not isinstance(self.caps, Mapping):
+            raise ValueError(f"caps must map 'tags' or a column to a number, not be {self.caps!r}")
+        for name, cap in self.caps.items():
+            if type(cap) is not int or cap < 1:
+                raise ValueError(f"the cap on {name!r} must be a whole number of at least 1, not {cap!r}")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`repeat_after_days` lets an item from the history come back after that long; None means never.
+
+    An event counts half as much for every `half_life_days` that it is older than the newest one.
+    """
+
+    reranking: Reranking = field(default_factory=Reranking)
+    repeat_after_days: float | None = None
+    half_life_days: float = 90.0
+
+    def __post_init__(self) -> None:
+        repeat, half_life = self.repeat_after_days, self.half_life_days
+        if repeat is not None and not (isinstance(repeat, int | float) and 0 <= repeat < 1e6):
+            raise ValueError(f"repeat_after_days must be a number of days, not {repeat!r}")
+        if not (isinstance(half_life, int | float) and 0 < half_life < 1e9):
+            raise ValueError(f"half_life_days must be a positive number of days, not {half_life!r}")
