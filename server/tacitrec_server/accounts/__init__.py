@@ -1,0 +1,1 @@
+"""Groups of contributors, published as averages: representative accounts and the objective panel."""

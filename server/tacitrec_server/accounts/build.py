@@ -1,0 +1,35 @@
+"""Representative accounts: people of like taste, each group published as one ranked list."""
+
+import numpy as np
+
+from tacitrec_server.accounts.averages import average_groups
+from tacitrec_server.accounts.tastes import cluster, eligible, taste_vectors
+from tacitrec_server.data.events import Events
+from tacitrec_shared.arrays import Floats
+from tacitrec_shared.catalog import Catalog
+from tacitrec_shared.groups import Group
+
+MIN_SIZE = 20
+MOST_ACCOUNTS = 60  # unless the operator asks for more
+LISTED = 30_000  # items in all the lists together, which a device parses at every start
+
+
+def build_accounts(
+    events: Events,
+    weights: Floats,
+    catalog: Catalog,
+    rng: np.random.Generator,
+    count: int | None = None,
+    min_size: int = MIN_SIZE,
+) -> list[Group]:
+    """At most `count` accounts of at least `min_size` people each, largest first.
+
+    The items of `events` are the first rows of `catalog`. `weights`, `(users,)`, are the raters' votes.
+    """
+    people = eligible(events, weights)
+    if people.sum() < min_size:
+        return []
+    if count is None:
+        count = int(np.clip(people.sum() // (2 * min_size), 2, MOST_ACCOUNTS))
+    group = cluster(taste_vectors(events, people, rng), people, count, min_size, rng)
+    return average_groups(events, weights, group, events.liked, catalog, LISTED // (group.max() + 1))

@@ -1,0 +1,31 @@
+"""The objective raters (Muranaka and Sugiyama), published as group averages."""
+
+import numpy as np
+
+from tacitrec_server.accounts.averages import average_groups
+from tacitrec_server.accounts.tastes import cluster, eligible, taste_vectors
+from tacitrec_server.data.events import Events
+from tacitrec_shared.arrays import Floats, Ints, Mask
+from tacitrec_shared.catalog import Catalog
+from tacitrec_shared.groups import Group
+
+MIN_SIZE = 10
+LISTED = 8_000  # items in all the lists together
+
+
+def build_panel(
+    events: Events,
+    weights: Floats,
+    members: "Ints | Mask",
+    catalog: Catalog,
+    rng: np.random.Generator,
+    min_size: int = MIN_SIZE,
+) -> list[Group]:
+    """The users in `members`, in groups of at least `min_size` with like tastes."""
+    people = eligible(events, weights)
+    panel = np.zeros_like(people)
+    panel[members] = people[members]
+    if panel.sum() < min_size:
+        return []
+    group = cluster(taste_vectors(events, people, rng), panel, int(panel.sum()), min_size, rng)
+    return average_groups(events, weights, group, 2 * events.level - 1, catalog, LISTED // (group.max() + 1))
