@@ -1,0 +1,74 @@
+"""Weigh the raters, then judge the items. Training, the accounts and the panel all use these weights."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tacitrec_server.data.events import Events
+from tacitrec_server.quality.estimates import debiased_level, interest_level, mean_level, trimmed_levels
+from tacitrec_server.quality.objectivity import objectivity
+from tacitrec_server.quality.rev2 import count_corrected, rev2
+from tacitrec_server.quality.rings import Ring
+from tacitrec_server.terminal import Progress, quiet
+from tacitrec_shared.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """Nothing here is NaN. Where there are no stars to go on, a column holds a neutral value."""
+
+    stars: bool  # if not, only the counts, `quality`, `weight` and `rings` say anything
+
+    # (items,). The means and `quality` are on the rating scale.
+    count: Ints
+    mean: Floats
+    trimmed_10: Floats  # without the lowest and the highest 10% of the ratings
+    trimmed_25: Floats
+    goodness: Floats  # REV2's, from -1 to 1
+    count_corrected: Floats
+    quality: Floats
+
+    # (users,). All but the count run from 0 to 1, and higher is better.
+    given: Ints
+    fairness: Floats
+    objectivity: Floats  # 1 less the mean error, as a share of the scale
+    weight: Floats
+
+    rings: tuple[Ring, ...]
+    panel: Ints  # users, the most objective first
+    stability: float | None  # Spearman between the errors on two random halves of the items
+
+
+def assess(events: Events, progress: Progress = quiet) -> Assessment:
+    """The same events give the same assessment. Among stars, a row that is only an action is just counted."""
+    starred = ~np.isnan(events.rating) & events.stars
+    ratings = events if starred.all() else events.take(starred)
+    rings: tuple[Ring, ...] = ()
+    weight = np.ones(len(events.user_ids))
+    if events.stars:
+        progress("Judging items and raters")
+        level = debiased_level(ratings, weight)
+    else:
+        progress("No stars: skipping the means, REV2 and the panel. Quality is how strongly people acted")
+        level = interest_level(events, weight)
+    reliable = rev2(ratings)
+    objective = objectivity(ratings, weight, np.random.default_rng(0))
+    low, span = events.feedback.low, events.feedback.high - events.feedback.low
+    trimmed_10, trimmed_25 = trimmed_levels(ratings, (0.1, 0.25))
+    return Assessment(
+        stars=events.stars,
+        count=events.per_item(),
+        mean=low + span * mean_level(ratings),
+        trimmed_10=low + span * trimmed_10,
+        trimmed_25=low + span * trimmed_25,
+        goodness=reliable.goodness,
+        count_corrected=count_corrected(reliable.goodness, ratings.per_item()),
+        quality=low + span * level,
+        given=events.per_user(),
+        fairness=reliable.fairness,
+        objectivity=1 - objective.error,
+        weight=weight,
+        rings=rings,
+        panel=objective.panel,
+        stability=objective.stability,
+    )

@@ -1,0 +1,48 @@
+"""REV2 (Kumar et al., 2018): fair raters give reliable ratings, and those say how good an item is."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tacitrec_server.data.events import Events
+from tacitrec_shared.arrays import Floats
+
+TOLERANCE = 1e-4
+MAX_ROUNDS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Rev2:
+    """`fairness` `(users,)` and `reliability` `(events,)` run from 0 to 1, `goodness` `(items,)` from -1 to 1."""
+
+    fairness: Floats
+    reliability: Floats
+    goodness: Floats
+
+
+def rev2(ratings: Events) -> Rev2:
+    """Iterate until nothing moves. An item with no rating has goodness 0, and a user with none fairness 1."""
+    score = 2 * ratings.level - 1
+    given, received = ratings.per_user(), np.maximum(ratings.per_item(), 1)
+    fairness, goodness = np.ones(len(given), np.float32), np.ones(len(received), np.float32)
+    reliability = np.ones(len(ratings), np.float32)
+    # Sums by sparse product: `bincount` would widen every index and value in every round.
+    summed = ratings.matrix(score)
+    each_user, each_item = fairness.copy(), goodness.copy()
+    for _ in range(MAX_ROUNDS):
+        before = np.concatenate([fairness, goodness])
+        summed.data = reliability * score
+        goodness = (each_user @ summed / received).astype(np.float32)
+        reliability = (np.repeat(fairness + 1, given) - np.abs(score - goodness[ratings.item]) / 2) / 2
+        summed.data = reliability
+        fairness = np.where(given > 0, summed @ each_item / np.maximum(given, 1), 1).astype(np.float32)
+        if np.abs(np.concatenate([fairness, goodness]) - before).max(initial=0) < TOLERANCE:
+            break
+    return Rev2(fairness, reliability, goodness)
+
+
+def count_corrected(goodness: Floats, count: Floats) -> Floats:
+    """Fukuma's ranking score, `(items,)`. The count brings popularity back in, so `quality` does not use it."""
+    rated = count > 0
+    median = np.median(goodness[rated]) if rated.any() else 0.0
+    return np.asarray((goodness - median) * np.log1p(count))
