@@ -6,11 +6,9 @@ from tacitrec_server.accounts.names import name_groups
 from tacitrec_server.data.events import Events
 from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.catalog import Catalog
-from tacitrec_shared.groups import Group
+from tacitrec_shared.groups import VALUE_STEPS, Group
 
 MIN_BEHIND = 3  # members who must like an item for their group to list it
-SHRINK = 5.0
-STEP = 0.005
 
 
 def average_groups(
@@ -19,20 +17,18 @@ def average_groups(
     """Each group's `length` best items, by its members' mean `approval`.
 
     `group` is `(users,)`, with -1 for people in none. `approval` is `(events,)`, at most 1; an item that a
-    member did not rate counts as 0.
+    member did not rate counts as 0. A group that agrees on nothing is left out.
     """
     approvals, likes = events.matrix(approval), events.matrix(events.liked)
-    everyone = weights @ approvals / max(weights.sum(), 1e-9)
     sizes = np.bincount(group[group >= 0])
     lists: list[tuple[Ints, Floats]] = []
     for number in range(len(sizes)):
         members = np.flatnonzero(group == number)
         votes = weights[members]
-        mean = (votes @ approvals[members] + SHRINK * everyone) / (votes.sum() + SHRINK)
+        mean = votes @ approvals[members] / votes.sum()
         backed = np.flatnonzero((likes[members].sum(axis=0) >= MIN_BEHIND) & (mean > 0))
-        values = np.clip(np.rint(mean[backed] / STEP) * STEP, STEP, 1)
-        best = np.argsort(-values, kind="stable")[:length]
-        lists.append((backed[best], values[best].astype(np.float32)))
+        best = backed[np.argsort(-mean[backed], kind="stable")[:length]]
+        lists.append((best, np.clip(mean[best], 1 / VALUE_STEPS, 1).astype(np.float32)))
     kept = [number for number, (rows, _) in enumerate(lists) if len(rows)]
     names = name_groups([lists[number] for number in kept], catalog)
     return [Group(name, int(sizes[number]), *lists[number]) for name, number in zip(names, kept, strict=True)]

@@ -3,15 +3,15 @@
 import numpy as np
 
 from tacitrec_server.accounts.averages import average_groups
-from tacitrec_server.accounts.tastes import cluster, eligible, taste_vectors
+from tacitrec_server.accounts.tastes import cluster, taste_vectors, telling_likes
 from tacitrec_server.data.events import Events
 from tacitrec_shared.arrays import Floats
 from tacitrec_shared.catalog import Catalog
 from tacitrec_shared.groups import Group
 
 MIN_SIZE = 20
-MOST_ACCOUNTS = 60  # unless the operator asks for more
-LISTED = 30_000  # items in all the lists together, which a device parses at every start
+MOST_ACCOUNTS = 40  # by default. More fit a history a little better, and take more clicks to tell apart
+LISTED = 16_000  # items in all the lists together, which a device parses at every start
 
 
 def build_accounts(
@@ -26,10 +26,11 @@ def build_accounts(
 
     The items of `events` are the first rows of `catalog`. `weights`, `(users,)`, are the raters' votes.
     """
-    people = eligible(events, weights)
+    likes = telling_likes(events, weights)
+    people = events.per_user(likes) > 0
     if people.sum() < min_size:
         return []
     if count is None:
-        count = int(np.clip(people.sum() // (2 * min_size), 2, MOST_ACCOUNTS))
-    group = cluster(taste_vectors(events, people, rng), people, count, min_size, rng)
+        count = int(np.clip(people.sum() // (1.5 * min_size), 3, MOST_ACCOUNTS))
+    group = cluster(taste_vectors(events, likes, rng), people, count, min_size, rng)
     return average_groups(events, weights, group, events.liked, catalog, LISTED // (group.max() + 1))

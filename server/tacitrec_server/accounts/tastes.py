@@ -8,48 +8,47 @@ from tacitrec_server.accounts.medoids import assign, k_medoids
 from tacitrec_server.data.events import Events
 from tacitrec_shared.arrays import Floats, Ints, Mask
 
-LEAST_WEIGHT = 0.5  # people who share one vote have this much or less each
-RANK = 24
-COMMON = 10  # likes that an item needs to say anything about who resembles whom
-_POWER_STEPS = 4
+SHARED_VOTE = 0.5  # accounts that share one vote have this weight or less
+COMMON_FANS = 10  # likes that an item needs to say anything about who resembles whom
+MIN_LIKES = 2  # of common items, for a person to have a taste
+RANK = 32
 _EXTRA_RANK = 10
-POW = 0.25
-SV = 0.0
+_POWER_STEPS = 4
 
 
-def eligible(events: Events, weights: Floats) -> Mask:
-    """The people who can be members of a group, `(users,)`: those with a whole vote, who like a common item.
+def telling_likes(events: Events, weights: Floats) -> Mask:
+    """The likes that place people in groups, `(events,)`. Whoever has none is in no group.
 
-    Fake accounts that like only a victim's rare item would otherwise land in the victim's group, and the
-    item would then appear in that group's list.
+    Rings are left out. So are rare items: fake accounts that like a victim's own item would otherwise land
+    in the victim's group, which would then list that item and so point to the victim.
     """
-    trusted = weights > LEAST_WEIGHT
-    likes = events.liked & trusted[events.user]
-    common = events.per_item(likes) >= COMMON
-    return events.per_user(likes & common[events.item]) > 0
+    likes = events.liked & (weights > SHARED_VOTE)[events.user]
+    fans = events.per_item(likes).astype(np.int32)
+    if likes.any():
+        common = fans >= min(COMMON_FANS, float(np.median(fans[events.item[likes]])))
+        likes &= common[events.item]
+    return np.asarray(likes & (events.per_user(likes) >= MIN_LIKES)[events.user])
 
 
-def taste_vectors(events: Events, people: Mask, rng: np.random.Generator) -> Floats:
-    """A unit vector for each of `people`, `(users, rank)`, and zeros for the others."""
-    likes = events.liked & people[events.user]
-    fans = events.per_item(likes)
-    matrix = events.matrix(likes & (fans >= COMMON)[events.item])
+def taste_vectors(events: Events, likes: Mask, rng: np.random.Generator) -> Floats:
+    """A unit vector for each user with any of `likes`, and zeros for the others: `(users, rank)`."""
+    matrix = events.matrix(likes)
     matrix.eliminate_zeros()
-    # Without these two scalings, the factors describe the most active people and the best known items.
-    matrix.data *= (np.maximum(fans, 1) ** -POW).astype(np.float32)[matrix.indices]
-    counts = np.diff(matrix.indptr)
+    # Without these two scalings, the factors describe the best known items and the most active people.
+    fans, counts = np.bincount(matrix.indices), np.diff(matrix.indptr)
+    matrix.data *= (np.maximum(fans, 1) ** -0.25).astype(np.float32)[matrix.indices]
     matrix.data /= np.repeat(np.sqrt(counts, dtype=np.float32), counts)
     vectors = matrix @ _item_factors(matrix, rng)
     return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12))
 
 
 def _item_factors(matrix: "csr_array[np.float32]", rng: np.random.Generator) -> Floats:
-    """The leading right singular vectors, `(items, rank)`, by randomized subspace iteration."""
+    """The leading right singular vectors times their values, `(items, rank)`, by subspace iteration."""
     basis: Floats = rng.standard_normal((matrix.shape[1], RANK + _EXTRA_RANK), np.float32)
     for _ in range(_POWER_STEPS):
         basis = np.linalg.qr(matrix.T @ (matrix @ basis))[0]
-    _, s, rotation = np.linalg.svd(matrix @ basis, full_matrices=False)
-    return basis @ rotation[:RANK].T * s[:RANK] ** SV
+    _, strengths, rotation = np.linalg.svd(matrix @ basis, full_matrices=False)
+    return basis @ rotation[:RANK].T * strengths[:RANK]
 
 
 def cluster(vectors: Floats, people: Mask, count: int, min_size: int, rng: np.random.Generator) -> Ints:
