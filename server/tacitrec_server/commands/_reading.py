@@ -1,0 +1,75 @@
+"""The flags of every command that reads events or a catalog."""
+
+import argparse
+import math
+
+from tacitrec_server.data.options import ReadOptions
+
+
+def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading files", "What is left out is inferred and printed.").add_argument
+    add("--scale", nargs=2, type=_number, metavar=("LO", "HI"), help="the ends of the rating scale")
+    add(
+        "--like", type=_number, metavar="RATING", help="the lowest liked rating (default: 70%% of the way up)"
+    )
+    add(
+        "--action",
+        action="append",
+        default=[],
+        type=_weighted,
+        metavar="NAME=WEIGHT",
+        help="weigh an action: a click is 1, a dislike is negative, and 0 ignores it",
+    )
+    add("--kind", choices=("stars", "counts", "clicks"), help="what the ratings are; clicks ignores them")
+    add(
+        "--column",
+        action="append",
+        default=[],
+        type=_pair,
+        metavar="NAME=HEADER",
+        help="which column is the user, item, rating, action, time, title, tags or expires, by header or "
+        "by position from 1; NAME= for none",
+    )
+    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
+    add("--separator", metavar="TEXT", help="what separates the cells, such as ';' or tab")
+    add("--encoding", metavar="NAME", help="such as cp1251 (default: UTF-8, UTF-16 or Windows-1252)")
+    add("--decimal", choices=("point", "comma"), help="the decimal mark, which settles 1,234")
+    add("--date-order", choices=("dmy", "mdy", "ymd"), help="settles 01/02/2024")
+    add("--sheet", metavar="NAME", help="the worksheet of an xlsx file")
+
+
+def reading_options(args: argparse.Namespace) -> ReadOptions:
+    return ReadOptions(
+        scale=(args.scale[0], args.scale[1]) if args.scale else None,
+        like=args.like,
+        actions=dict(args.action),
+        kind=args.kind,
+        columns=dict(args.column),
+        header=args.header,
+        separator={"tab": "\t", "\\t": "\t", "space": " "}.get(args.separator, args.separator),
+        encoding=args.encoding,
+        decimal=args.decimal,
+        date_order=args.date_order,
+        sheet=args.sheet,
+    )
+
+
+def _number(text: str) -> float:
+    try:
+        if math.isfinite(number := float(text)):
+            return number
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number")
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not name or not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} needs a name, then =, then a value")
+    return name.strip(), value.strip()
+
+
+def _weighted(text: str) -> tuple[str, float]:
+    name, weight = _pair(text)
+    return name, _number(weight)

@@ -1,0 +1,204 @@
+"""Finding the table in a file's first rows: its separator, its header and which column is which."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeAlias
+
+from tacitrec_server.data.options import ReadOptions
+from tacitrec_server.errors import InputError
+
+Row: TypeAlias = Sequence[str]
+Spellings: TypeAlias = Mapping[str, Sequence[str]]
+SEPARATORS = ("::", "\t", ";", ",", "|", " ")  # of two that fit, the one rarer inside a cell comes first
+MAX_COLUMNS = 1000
+_HEADER_WITHIN = 50  # rows
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns that a reader wants, each with its accepted spellings, best first.
+
+    `unnamed` names the columns of a file with no header, given its first rows. Without it, a header is needed.
+    """
+
+    required: Spellings
+    optional: Spellings = field(default_factory=dict)
+    unnamed: Callable[[Sequence[Row]], Sequence[str]] | None = None
+
+    @property
+    def spellings(self) -> Spellings:
+        return {**self.required, **self.optional}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`above` holds the rows before the data: titles, then the header if there is one."""
+
+    headers: Sequence[str]  # "column 3" where the file gives none
+    positions: Mapping[str, int]  # of our names
+    above: Sequence[Row] = ()
+    has_header: bool = True
+
+
+def folded(header: str) -> str:
+    """A header without its case, accents, punctuation and bracketed unit."""
+    bare = re.sub(r"(?<=\w)\s*[(\[].*[)\]]\s*$", "", header)
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", bare).casefold()))
+
+
+def choose_separator(split: Callable[[str], Sequence[Row]], schema: Schema, options: ReadOptions) -> str:
+    """The separator that yields the best header or, failing that, rows of the most even width."""
+
+    def fit(separator: str) -> tuple[int, float]:
+        rows = [row for row in split(separator) if any(row)]
+        header = _header_row(rows, schema, options)
+        if header is not None:
+            return len(_matches(rows[header], schema, options)), 0
+        if not rows or (separator == " " and len(schema.required) < 2):
+            return 0, 0
+        width = _usual_width(rows)
+        share = sum(len(row) == width for row in rows) / len(rows)
+        return 0, (width > 1) * min(share, 0.8)
+
+    best = max(SEPARATORS, key=fit)
+    return best if any(fit(best)) else ","
+
+
+def find_layout(path: Path, rows: Sequence[Row], schema: Schema, options: ReadOptions) -> Layout:
+    filled = [number for number, row in enumerate(rows) if any(row)]
+    if not filled:
+        raise InputError(f"{path}: the file is empty")
+    header = _header_row(rows, schema, options)
+    if header is None:
+        width = _usual_width([rows[number] for number in filled])
+        wide = [number for number in filled if sum(map(bool, rows[number])) >= min(width, 2)]
+        first = next((number for number in wide if not rows[number][0].startswith("# ")), filled[0])
+        body = [row for row in rows[first:] if any(row)]
+        named = _looks_like_header(body, schema) if options.header is None else options.header
+        if schema.unnamed and not named:
+            # A lone cell above the data is a title, unless it reads like the start of a row.
+            first = next((n for n in filled if n < first and re.fullmatch(r"\S*\d\S*", rows[n][0])), first)
+            return _unnamed_layout(path, rows[:first], body, schema, options)
+        header = first
+    layout = named_layout(path, rows[header], schema, options)
+    return Layout(layout.headers, layout.positions, rows[: header + 1])
+
+
+def named_layout(path: Path, header: Row, schema: Schema, options: ReadOptions) -> Layout:
+    _check_width(path, len(header))
+    positions = _matches(header, schema, options)
+    for name in schema.spellings:
+        wanted = options.columns.get(name)
+        # One set of flags serves the events and the items, so an item column of a usual name also does.
+        if name not in positions and (name in schema.required or wanted):
+            found = ", ".join(repr(cell[:40]) for cell in header[:12] if cell)
+            what = f"no column {wanted!r}" if wanted else f"no {name} column"
+            hint = f". Name it with --column {name}=HEADER" if schema.unnamed else ""
+            raise InputError(f"{path}: {what} among {found}{hint}")
+    for name, position in positions.items():
+        twins = [str(n + 1) for n, cell in enumerate(header) if folded(cell) == folded(header[position])]
+        if len(twins) > 1 and name not in options.columns:
+            raise InputError(
+                f"{path}: columns {' and '.join(twins)} are both called {header[position]!r}. "
+                f"Choose one with --column {name}={twins[0]}"
+            )
+    return Layout([cell or f"column {n + 1}" for n, cell in enumerate(header)], positions)
+
+
+def _unnamed_layout(
+    path: Path, above: Sequence[Row], body: Sequence[Row], schema: Schema, options: ReadOptions
+) -> Layout:
+    assert schema.unnamed
+    width = _usual_width(body)
+    _check_width(path, width)
+    headers = [f"column {n + 1}" for n in range(width)]
+    chosen = _matches(headers, schema, options)
+    used = [n for n in range(width) if any(n < len(row) and row[n] for row in body)]
+    names = schema.unnamed([[row[n] if n < len(row) else "" for n in used] for row in body])
+    positions = {
+        name: position
+        for name, position in zip(names, used, strict=False)
+        if position not in chosen.values() and options.columns.get(name) != ""
+    } | chosen
+    for name in schema.spellings:
+        if name in schema.required and name not in positions:
+            raise InputError(
+                f"{path}: no {name} column: there is no header, and the rows have {len(used)} "
+                f"{'cell' if len(used) == 1 else 'cells'}. If the separator is unusual, pass --separator"
+            )
+        if name not in schema.required and options.columns.get(name) and name not in chosen:
+            raise InputError(
+                f"{path}: no column {options.columns[name]!r}: there is no header. "
+                f"Give a position from 1 to {width}, or pass --header"
+            )
+    return Layout(headers, positions, above, has_header=False)
+
+
+def _matches(header: Row, schema: Schema, options: ReadOptions) -> dict[str, int]:
+    """The position of each of our names that this row spells, or that the operator placed."""
+    cells = [folded(cell) for cell in header[:MAX_COLUMNS]]
+    positions: dict[str, int] = {}
+    for name in schema.spellings:
+        wanted = options.columns.get(name, "")
+        if wanted and wanted in header:
+            positions[name] = header.index(wanted)
+        elif folded(wanted) and folded(wanted) in cells:
+            positions[name] = cells.index(folded(wanted))
+        elif wanted.isdecimal() and 0 < int(wanted) <= len(cells):
+            positions[name] = int(wanted) - 1
+    for name, spellings in schema.spellings.items():
+        if name not in positions and (name not in options.columns or name in schema.required):
+            found = [cells.index(key) for key in map(folded, spellings or [name]) if key in cells]
+            found += [cells.index(folded(name))] if folded(name) in cells else []
+            if free := [position for position in found if position not in positions.values()]:
+                positions[name] = free[0]
+    return positions
+
+
+def _header_row(rows: Sequence[Row], schema: Schema, options: ReadOptions) -> int | None:
+    """The first row that spells the most of our names, and every required one."""
+    if options.header is False and schema.unnamed:
+        return None
+    by_name = ReadOptions(columns={k: v for k, v in options.columns.items() if not v.isdecimal()})
+    best, most = None, 0
+    for number, row in enumerate(rows[:_HEADER_WITHIN]):
+        spelled = len(_matches(row, schema, by_name))
+        if spelled > most and schema.required.keys() <= _matches(row, schema, options).keys():
+            below = [cells for cells in rows[number + 1 :] if any(cells)]
+            fits = not below or (len(row) > 1) == (_usual_width(below) > 1)
+            # Under rows of data, one familiar word is more likely a title or an id than a header.
+            early = spelled > 1 or not any(
+                sum(map(bool, cells)) >= max(sum(map(bool, row)), 1) for cells in rows[:number]
+            )
+            if (fits or spelled > 1 and number == 0) and early:
+                best, most = number, spelled
+    return best
+
+
+def _looks_like_header(rows: Sequence[Row], schema: Schema) -> bool:
+    """Whether the first row spells one of our names, or has only words above a column of figures."""
+    first, *rest = rows
+    if any(re.fullmatch(r"[\d.,+-]+", cell) for cell in first):
+        return False
+    figures = [
+        cell
+        and not re.search(r"\d", cell)
+        and all(re.search(r"\d", row[n]) for row in rest if row[n:] and row[n])
+        for n, cell in enumerate(first)
+        if any(row[n:] and row[n] for row in rest)
+    ]
+    return bool(_matches(first, schema, ReadOptions())) or (len(first) > 1 and any(figures))
+
+
+def _usual_width(rows: Sequence[Row]) -> int:
+    counts = Counter(map(len, rows))
+    return max(counts, key=lambda width: (counts[width], width))
+
+
+def _check_width(path: Path, width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise InputError(f"{path}: the file has {width:,} columns, and the limit is {MAX_COLUMNS:,}")

@@ -1,0 +1,114 @@
+"""Reading an items file."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from tacitrec_server.data.layout import Schema
+from tacitrec_server.data.options import INFER, ReadOptions
+from tacitrec_server.data.table import ITEM_SPELLINGS, MISSING, Reading, Sheet
+from tacitrec_server.errors import InputError
+from tacitrec_server.terminal import Progress, quiet
+from tacitrec_shared.catalog import MAX_ITEMS, Catalog, Cell
+
+ITEM_COLUMNS = Schema(
+    # In a catalog of songs "artist" is a column to filter on, and a plain "id" is the song.
+    required={"item": ("item id", "item", "id", *ITEM_SPELLINGS)},
+    optional={
+        "title": ("title", "name", "item name", "item title", "product name", "movie title", "headline"),
+        "tags": ("tags", "tag", "genres", "genre", "categories", "keywords", "labels", "topics", "category"),
+        "expires": ("expires", "expires at", "expiry", "expiry date", "expiration", "valid until"),
+    },
+    unnamed=lambda _: ("item", "title", "tags"),
+)
+_TRUTH = {"true": True, "yes": True, "false": False, "no": False}
+_NO_TAGS = (*MISSING, "(no genres listed)")
+_NEVER = (*MISSING, "never", "Never")
+_CODE = re.compile(r"0\d+|\d{16,}")  # as a number it would lose its zeros or its last digits
+
+
+def read_catalog(path: Path, options: ReadOptions = INFER, progress: Progress = quiet) -> Catalog:
+    """The items in the file's order. Raises `InputError` at the first bad row."""
+    catalog, _ = read_catalog_rows(path, options)
+    if not len(catalog):
+        raise InputError(f"{path}: the file has a header and no items")
+    tags = {tag for tags in catalog.tags for tag in tags}
+    progress(f"Read a catalog of {len(catalog):,} items with {len(tags):,} tags")
+    return catalog
+
+
+def read_catalog_rows(
+    path: Path, options: ReadOptions = INFER, *, lenient: bool = False
+) -> tuple[Catalog, Reading]:
+    with Sheet(path, ITEM_COLUMNS, options, lenient=lenient) as sheet:
+        if len(sheet) > MAX_ITEMS:
+            raise InputError(f"{path}: the catalog has {len(sheet):,} rows, and the limit is {MAX_ITEMS:,}")
+        sheet.refuse(sheet.is_empty("item"), "is empty", "item")
+        blank = [""] * len(sheet)
+        ids = sheet.text("item")
+        titles = sheet.text("title") if sheet.has("title") else blank
+        tags = split_tags(sheet.text("tags") if sheet.has("tags") else blank)
+        moments = sheet.times("expires", _NEVER) if sheet.has("expires") else np.full(len(sheet), np.nan)
+        expires = [None if np.isnan(moment) else moment for moment in moments.tolist()]
+        columns = {name: _typed(sheet, name) for name in sheet.other_columns}
+
+        # Two different rows for one item may disagree on an allergen, so neither is chosen silently.
+        records = list(zip(titles, tags, expires, *columns.values(), strict=True))
+        first: dict[str, int] = {}
+        differs = np.array(
+            [records[first.setdefault(id_, n)] != records[n] for n, id_ in enumerate(ids)], bool
+        )
+        if differs.any():
+            earlier = sheet.row_number(first[ids[differs.argmax()]])
+            sheet.refuse(differs, f"is already in row {earlier}, with other values", "item")
+        rows = [row for item_id, row in first.items() if item_id]
+        catalog = Catalog(
+            [ids[row] for row in rows],
+            [titles[row] for row in rows],
+            [tags[row] for row in rows],
+            [expires[row] for row in rows],
+            {name: [column[row] for row in rows] for name, column in columns.items()},
+        )
+        return catalog, sheet.reading()
+
+
+def split_tags(cells: Sequence[str]) -> list[tuple[str, ...]]:
+    """Each cell's tags. One separator serves the whole column, so that "salt, fat|heat" is two tags."""
+    distinct = set(cells)
+    separator = next((mark for mark in "|;,\n" if any(mark in cell for cell in distinct)), "|")
+
+    def split(cell: str) -> tuple[str, ...]:
+        tags = (tag.strip() for tag in _listed(cell) or cell.split(separator))
+        return tuple(dict.fromkeys(tag for tag in tags if tag not in _NO_TAGS))
+
+    tags_of = {cell: split(cell) for cell in distinct}
+    return [tags_of[cell] for cell in cells]
+
+
+def _listed(cell: str) -> list[str] | None:
+    """The entries of a list as JSON or Python prints it, or None for any other text."""
+    if not (cell.startswith("[") and cell.endswith("]")):
+        return None
+    try:
+        return [str(entry) for entry in json.loads(cell) if entry is not None] or [""]
+    except (ValueError, RecursionError):
+        quoted = r"""'([^']*)'|"([^"]*)\""""
+        if re.sub(quoted, "", cell[1:-1]).strip(", \n"):
+            return None
+        return [single or double for single, double in re.findall(quoted, cell)]
+
+
+def _typed(sheet: Sheet, name: str) -> Sequence[Cell]:
+    """Booleans or numbers where the whole column is such, and otherwise text. An empty cell is None."""
+    cells = sheet.text(name)
+    given = set(cells).difference(MISSING)
+    if given and all(cell.casefold() in _TRUTH for cell in given):
+        return [_TRUTH.get(cell.casefold()) for cell in cells]
+    if given and not any(map(_CODE.fullmatch, given)):
+        parsed = sheet.try_numbers(name)
+        if (~np.isnan(parsed.values) | parsed.ambiguous | sheet.is_empty(name, MISSING)).all():
+            return [None if np.isnan(number) else number for number in sheet.numbers(name, True).tolist()]
+    return [cell or None for cell in cells]

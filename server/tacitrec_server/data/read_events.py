@@ -1,0 +1,238 @@
+"""Reading an events file."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from tacitrec_server.data.events import Events
+from tacitrec_server.data.layout import Row, Schema, folded
+from tacitrec_server.data.merge import merge_rows, tally_ratings
+from tacitrec_server.data.options import INFER, Kind, ReadOptions
+from tacitrec_server.data.scale import infer_scale, looks_like_counts
+from tacitrec_server.data.table import ITEM_SPELLINGS, MISSING, USER_SPELLINGS, Reading, Sheet
+from tacitrec_server.errors import InputError
+from tacitrec_server.terminal import Progress, quiet
+from tacitrec_shared.arrays import Floats, Ints, Mask
+from tacitrec_shared.feedback import DEFAULT_ACTIONS, LIKE_LEVEL, Feedback
+
+_STARS = ("rating", "ratings", "stars", "star rating", "user rating", "book rating", "rating value", "score")
+_COUNTS = ("plays", "playcount", "listencount", "listens", "count", "views", "clicks", "quantity", "playtime")
+_ACTIONS = ("action", "event type", "event", "event name", "action type", "interaction", "interaction type")
+_TIMES = (
+    "timestamp",
+    "datetime",
+    "date",
+    "time",
+    "ts",
+    "event time",
+    "event timestamp",
+    "event date",
+    "epoch",
+)
+_MOMENTS = ("created at", "rated at", "created", "updated at", "unix time", "unix review time", "when")
+_LARGEST = 1e14  # of a rating or count; Feedback refuses ten times this
+
+
+def _unnamed(rows: Sequence[Row]) -> Sequence[str]:
+    """User, item, rating, time, unless the third column plainly holds actions or times."""
+    third = [row[2] for row in rows if row[2:] and row[2]]
+    if sum(bool(re.search(r"\d[-/.]\w+[-/.]\d|^1\d{9}", cell)) for cell in third) > len(third) / 2:
+        return "user", "item", "time"
+    if sum(cell[0].isalpha() and cell not in MISSING for cell in third) > len(third) / 2:
+        return "user", "item", "action", "time"
+    return "user", "item", "rating", "time"
+
+
+EVENT_COLUMNS = Schema(
+    required={"user": USER_SPELLINGS, "item": ITEM_SPELLINGS},
+    optional={
+        "rating": (*_STARS, "rate", "overall", "vote", "liked", *_COUNTS, "weight"),
+        "action": (*_ACTIONS, "behavior", "behaviour", "behavior type"),
+        "time": (*_TIMES, *_MOMENTS),
+    },
+    unnamed=_unnamed,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class EventRows:
+    """A file's rows before merging. Each array is `(rows,)`, in file order.
+
+    `pair` is user × len(item_ids) + item. `action` indexes `actions`, and speaks where `rating` is NaN.
+    """
+
+    user_ids: Sequence[str]
+    item_ids: Sequence[str]
+    pair: Ints
+    rating: Floats
+    actions: Sequence[str]
+    action: Ints
+    time: "Floats | None"
+    bad: Mask
+    feedback: Feedback
+    reading: Reading
+
+
+def read_events(path: Path, options: ReadOptions = INFER, progress: Progress = quiet) -> Events:
+    """One event for each user and item, with ids sorted as text. Raises `InputError` at the first bad row."""
+    rows = read_event_rows(path, options)
+    if not len(rows.pair):
+        raise InputError(f"{path}: the file has a header and no events")
+    events = _merged(rows)
+    if not len(events):
+        raise InputError(f"{path}: every row has an action that weighs 0, so there are no events")
+    progress(
+        f"Read {len(events):,} events by {len(events.user_ids):,} users on {len(events.item_ids):,} items: "
+        + describe_feedback(rows.feedback)
+    )
+    for doubt in doubts(path, rows, options):
+        progress(f"Warning: {doubt}")
+    return events
+
+
+def read_event_rows(path: Path, options: ReadOptions = INFER, *, lenient: bool = False) -> EventRows:
+    with Sheet(path, EVENT_COLUMNS, options, lenient=lenient, keep_others=False) as sheet:
+        user_ids, user = _ids(sheet, "user")
+        item_ids, item = _ids(sheet, "item")
+        pair = user.astype(np.int64) * len(item_ids) + item
+        del user, item
+        acted = ~sheet.is_empty("action", MISSING) if sheet.has("action") else np.zeros(len(sheet), bool)
+        has_ratings = sheet.has("rating") and options.kind != "clicks"
+        if has_ratings:
+            rating = sheet.numbers("rating", optional=acted)
+            sheet.refuse(np.abs(rating) > _LARGEST, "is too large", "rating")
+            rating = np.where(sheet.bad, np.nan, rating).astype(np.float32)
+        else:
+            rating = np.full(len(sheet), np.nan, np.float32)
+        feedback = _feedback(sheet, pair, rating, acted, options)
+        actions, action = _actions(sheet, acted, np.isnan(rating), feedback)
+        if feedback.kind == "clicks":
+            rating[:] = np.nan
+        time = sheet.times("time") if sheet.has("time") else None
+        if time is not None and np.isnan(time).all():
+            time = None
+        return EventRows(
+            user_ids, item_ids, pair, rating, actions, action, time, sheet.bad, feedback, sheet.reading()
+        )
+
+
+def describe_feedback(feedback: Feedback) -> str:
+    if feedback.kind == "stars":
+        return f"ratings from {feedback.low:g} to {feedback.high:g}, liked from {feedback.like:g}"
+    if feedback.kind == "counts":
+        return f"counts, read as strength of interest (typically {feedback.typical_count:g})"
+    return "clicks or actions, with no ratings"
+
+
+def doubts(path: Path, rows: EventRows, options: ReadOptions) -> list[str]:
+    """Guesses that the operator should know of, each with the flag that overrules it."""
+    found, reading = [], rows.reading
+    if reading.other_columns and not {"rating", "action"} & reading.columns.keys():
+        found.append(
+            f"{path}: no column of ratings or actions was recognized, so every row is a click. "
+            f"To use one of {', '.join(map(repr, reading.other_columns[:8]))}, pass --column rating=HEADER"
+        )
+    if options.kind is None and "rating" in reading.columns:
+        if rows.feedback.kind == "clicks" and "action" not in reading.columns and not rows.bad.all():
+            found.append(
+                f"{path}: the ratings are all equal, so every row is a click. For stars, pass --scale"
+            )
+        if rows.feedback.kind == "counts" and folded(reading.columns["rating"]) not in _COUNTS:
+            found.append(f"{path}: the ratings look like counts, such as plays. For stars, pass --scale")
+    return found
+
+
+def _ids(sheet: Sheet, name: str) -> tuple[list[str], Ints]:
+    ids, codes = sheet.distinct(name)
+    if ids[:1] == [""]:
+        sheet.refuse(codes == 0, "is empty", name)
+    return ids, codes
+
+
+def _feedback(sheet: Sheet, pair: Ints, rating: Floats, acted: Mask, options: ReadOptions) -> Feedback:
+    """What the ratings are, with the rows that do not fit refused."""
+    rated = ~np.isnan(rating)
+    values, counts = tally_ratings(pair[rated], rating[rated])
+    kind: Kind
+    if not len(values):
+        if options.kind in ("stars", "counts") and not sheet.has("rating"):
+            raise InputError(
+                f"{sheet.path}: --kind {options.kind} needs ratings. Pass --column rating=HEADER"
+            )
+        kind = "clicks"
+    elif options.kind or options.scale:
+        kind = options.kind or "stars"
+    elif len(values) == 1 and not (acted & ~rated).any():
+        kind = "clicks"
+    elif folded(sheet.header("rating")) in _COUNTS or looks_like_counts(values, counts):
+        kind = "counts"
+    else:
+        kind = "stars"
+
+    low, high = options.scale or (infer_scale(values, counts) if kind == "stars" else (1.0, 5.0))
+    if not low < high:
+        raise InputError(f"--scale: the bottom, {low:g}, must be below the top, {high:g}")
+    like = round(low + LIKE_LEVEL * (high - low), 9) if options.like is None else options.like
+    if not low < like <= high:
+        raise InputError(
+            f"--like: {like:g} must be above {low:g} and at most {high:g}, the ends of the scale"
+        )
+    feedback = Feedback(kind, float(low), float(high), float(like), {**DEFAULT_ACTIONS, **options.actions})
+    if kind == "stars":
+        advice = "" if options.scale else ". If it is right, pass --scale LO HI, or --kind counts"
+        off = (rating < np.float32(low)) | (rating > np.float32(high))
+        sheet.refuse(off, f"is off the scale of {low:g} to {high:g}{advice}", "rating")
+    if kind == "counts":
+        sheet.refuse(rating < 0, "is negative, which a count cannot be", "rating")
+        if (positive := values > 0).any():
+            running = np.cumsum(counts[positive])
+            median = values[positive][np.searchsorted(running, running[-1] / 2)]
+            feedback = replace(feedback, typical_count=float(median))
+    return feedback
+
+
+def _actions(sheet: Sheet, acted: Mask, unrated: Mask, feedback: Feedback) -> tuple[list[str], Ints]:
+    """The actions under the names that `feedback` knows them by, and each row's index among them."""
+    if not sheet.has("action"):
+        return ["click"], np.zeros(len(sheet), np.int8)
+    written, codes = sheet.distinct("action")
+    by_case = {name.casefold(): name for name in feedback.actions}
+    names = [name if name in feedback.actions else by_case.get(name.casefold(), "") for name in written]
+    if not sheet.has("rating"):
+        sheet.refuse(~acted, "is empty", "action")
+    unknown = np.array([not name for name in names], bool)[codes] & acted & unrated
+    if unknown.any():
+        flags = " ".join(f"--action {written[code][:40]}=WEIGHT" for code in np.unique(codes[unknown])[:5])
+        sheet.refuse(unknown, f"has no weight. Pass {flags} (a click is 1, and 0 ignores it)", "action")
+    return [name or "click" for name in names], codes
+
+
+def _merged(rows: EventRows) -> Events:
+    feedback = rows.feedback
+    strengths = np.array([feedback.actions[name] for name in rows.actions], np.float32)
+    # An ignored action and a count of nothing are no sign of interest, so they are not events.
+    silent = np.where(
+        np.isnan(rows.rating), (strengths == 0)[rows.action], (rows.rating == 0) & (feedback.kind == "counts")
+    )
+    kept = np.flatnonzero(~silent) if silent.any() else slice(None)
+    pair, rating, action = rows.pair[kept], rows.rating[kept], rows.action[kept]
+    chosen, time = merge_rows(
+        pair, ~np.isnan(rating), strengths[action], None if rows.time is None else rows.time[kept]
+    )
+    pair, rating, action = pair[chosen], rating[chosen], action[chosen]
+    del chosen
+    user_ids, user = _in_use(rows.user_ids, pair // len(rows.item_ids))
+    item_ids, item = _in_use(rows.item_ids, pair % len(rows.item_ids))
+    level, weight = feedback.of_ratings(rating)
+    unrated = np.isnan(rating)
+    meanings = np.array([feedback.of_action(name) for name in rows.actions], np.float32)
+    level[unrated], weight[unrated] = meanings[action[unrated]].T
+    return Events(user_ids, item_ids, user, item, level, weight, rating, time, feedback)
+
+
+def _in_use(ids: Sequence[str], codes: Ints) -> tuple[list[str], Ints]:
+    used = np.bincount(codes, minlength=len(ids)) > 0
+    return [ids[code] for code in np.flatnonzero(used)], (np.cumsum(used, dtype=np.int32) - 1)[codes]

@@ -1,0 +1,57 @@
+"""Telling stars from play counts, and a scale's ends from slips of the hand."""
+
+import math
+
+import numpy as np
+
+from tacitrec_shared.arrays import Floats, Ints
+
+# Narrowest first, so that the first to fit is the likeliest.
+USUAL_SCALES = (
+    (0, 1), (-1, 1), (1, 5), (0.5, 5), (0, 5), (-2, 2), (1, 7), (1, 10), (0, 10), (-5, 5), (-10, 10), (0, 20),
+    (0, 100), (-100, 100),
+)  # fmt: skip
+_ENOUGH = 100  # with this many ratings, a value that nobody gave is probably not on the scale
+_STRAY_VALUES = 3  # more distinct values than this off a scale are a tail, not slips
+
+
+def looks_like_counts(values: Floats, counts: Ints) -> bool:
+    """Whether ratings are amounts: never negative, and either past any usual scale or with a long tail.
+
+    `values` is sorted and distinct, and `counts` says how often each was given.
+    """
+    if values[0] < 0 or values[-1] <= 10 or _scale_with_strays(values, counts):
+        return False
+    median = values[np.searchsorted(np.cumsum(counts), counts.sum() / 2)]
+    return bool(values[-1] > 100 or median <= values[-1] / 5)
+
+
+def infer_scale(values: Floats, counts: Ints) -> tuple[float, float]:
+    """The ends of the scale. Ratings outside them are the strays, for the caller to name."""
+    if scale := _scale_with_strays(values, counts):
+        return scale
+    low, high = float(values[0]), float(values[-1])
+    if counts.sum() >= _ENOUGH and low < high <= 10 and high.is_integer() and low in (0, 0.5, 1, -high):
+        return low, high
+    for bottom, top in USUAL_SCALES:
+        if bottom <= low and high <= top:
+            return float(bottom), float(top)
+    return float(math.floor(low)), float(max(math.ceil(high), math.floor(low) + 1))
+
+
+def _scale_with_strays(values: Floats, counts: Ints) -> tuple[float, float] | None:
+    """A usual scale that holds all but a very few ratings, where those few stand apart or are very rare."""
+    total = int(counts.sum())
+    for bottom, top in USUAL_SCALES:
+        inside = (bottom <= values) & (values <= top)
+        strays, bulk = values[~inside], values[inside]
+        if not len(strays):
+            return None
+        if len(strays) > _STRAY_VALUES or len(bulk) < 2 or bulk[-1] < bottom + 0.7 * (top - bottom):
+            continue
+        apart = np.all(np.maximum(strays - top, bottom - strays) > (top - bottom) / 2)
+        spanned = bulk[0] == bottom and bulk[-1] == top and total >= _ENOUGH
+        allowed = max(1, total // 50) if apart else max(1, total // 2000) if spanned else 0
+        if counts[~inside].sum() <= allowed and (top > 1 or total >= 10):
+            return float(bottom), float(top)
+    return None
