@@ -1,0 +1,82 @@
+"""`tacitrec check`: show how the files are read, before training on them."""
+
+import argparse
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tacitrec_server.commands import Subparsers
+from tacitrec_server.commands._reading import add_reading_arguments, reading_options
+from tacitrec_server.terminal import plain, say
+
+if TYPE_CHECKING:
+    from tacitrec_server.data.table import Reading
+
+
+def register(subparsers: Subparsers) -> None:
+    summary = "show how an events file and a catalog are read, and what would stop training"
+    parser = subparsers.add_parser("check", help=summary, description=summary)
+    parser.add_argument("events", type=Path, metavar="EVENTS", help="a file, or a folder of Parquet files")
+    parser.add_argument("--items", type=Path, metavar="FILE", help="the catalog")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    add_reading_arguments(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> None:
+    from tacitrec_server.data.check import check_files
+    from tacitrec_server.data.read_events import describe_feedback
+
+    check = check_files(args.events, args.items, reading_options(args))
+    if args.json:
+        print(json.dumps(asdict(check), indent=2))
+    else:
+        weights = check.feedback.actions
+        _show(
+            args.events,
+            **_layout(check.reading),
+            ignored=", ".join(check.reading.other_columns),
+            holds=f"{check.events:,} events by {check.users:,} users on {check.items:,} items",
+            feedback=describe_feedback(check.feedback),
+            actions=", ".join(
+                f"{n:,} {name} (weight {weights[name]:g})" for name, n in check.actions.items()
+            ),
+            times=f"{check.first_time} to {check.last_time}" if check.first_time else "",
+        )
+        if catalog := check.catalog:
+            _show(
+                args.items,
+                **_layout(catalog.reading),
+                filters=", ".join(f"{name} ({kind})" for name, kind in catalog.column_types.items()),
+                holds=f"{catalog.items:,} items with {catalog.tags:,} tags",
+            )
+    for warning in check.warnings:
+        say(f"Warning: {warning}")
+    if check.reading.problems or (check.catalog and check.catalog.reading.problems):
+        say("Training refuses the rows named above.")
+
+
+def _layout(reading: "Reading") -> dict[str, str]:
+    columns = [
+        (name if name == header else f"{name} = {header}")
+        + (f" ({reading.forms[name]})" if name in reading.forms else "")
+        for name, header in reading.columns.items()
+    ]
+    rows = f"{reading.rows:,}"
+    if reading.header_row:
+        rows += f", under a header in row {reading.header_row}"
+    if reading.skipped_rows:
+        rows += f"; skipped as a title: {reading.skipped_rows}"
+    return {
+        "format": ", ".join(filter(None, (reading.format, reading.encoding))),
+        "rows": rows,
+        "columns": ", ".join(columns),
+    }
+
+
+def _show(path: Path, **facts: str) -> None:
+    print(plain(str(path)))
+    for label, fact in facts.items():
+        if fact:
+            print(f"  {label:<9} {plain(fact)}")
