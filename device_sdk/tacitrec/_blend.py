@@ -50,24 +50,24 @@ class Blend:
         """One positive weight per group, summing to 1. The arrays are `(history,)`, with distinct rows."""
         places = self._place.take(rows, mode="clip")
         known = places < len(self._rows)
-        liked = levels >= like_level
-        mix = self._explain(places[known & liked], weights[known & liked].astype(np.float32))
-        against = known & ~liked & (levels < 0.5)
-        if against.any():
+        liked = (known & (levels >= like_level)).nonzero()[0]
+        mix = self._explain(places[liked], weights[liked].astype(np.float32))
+        against = (known & (levels < min(like_level, 0.5))).nonzero()[0]
+        if len(against):
             # A group is blamed by how many times likelier than usual it is to like what was disliked.
-            chances = self._chances[places[against]]
-            strength = weights[against] * (1 - 2 * levels[against]) / (1 + weights[known].sum())
-            blame = (strength / (chances @ self._prior)) @ chances
+            chances = self._chances.take(places[against], axis=0)
+            strength = weights[against] * (1 - 2 * levels[against]) / (1 + weights.dot(known))
+            blame = (strength / chances.dot(self._prior)).dot(chances)
             mix = mix / (1 + blame) ** 2
         mix = mix.astype(np.float64)
         return np.asarray(mix / mix.sum())
 
     def _explain(self, places: Ints, votes: Floats) -> Floats:
         """The groups' shares of these likes, not yet scaled to sum to 1."""
-        chances, prior = self._chances[places], PRIOR_LIKES * self._prior
+        chances, prior = self._chances.take(places, axis=0), PRIOR_LIKES * self._prior
         mix = self._prior
         for _ in range(STEPS):
-            mix = mix * ((votes / (chances @ mix)) @ chances) + prior
+            mix = mix * (votes / chances.dot(mix)).dot(chances) + prior
         return mix
 
     def scores(self, group_weights: Floats) -> tuple[Ints, Floats]:

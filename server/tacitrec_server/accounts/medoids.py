@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 
 from tacitrec_shared.arrays import Floats, Ints
 
-SAMPLE = 3000  # points whose distances to each other are held at once
+SAMPLE = 1500  # points whose distances to each other are held at once
 SAMPLES = 3
 _MOST_PASSES = 20
 _LEAST_GAIN = 1e-9  # so that rounding cannot swap equal points for ever

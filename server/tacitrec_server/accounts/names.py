@@ -30,9 +30,11 @@ def name_groups(lists: Sequence[tuple[Ints, Floats]], catalog: Catalog) -> list[
     for (rows, values), share in zip(lists, shares, strict=True):
         excess = {tag: part - usual_share[tag] for tag, part in share.items()}
         tags = sorted((tag for tag in excess if excess[tag] >= _LEAST_EXCESS), key=lambda tag: -excess[tag])
+        theme = set(tags[:2])
         typical = rows[np.argsort(usual_value[rows[:_HEAD]] - values[:_HEAD], kind="stable")]
-        titles = [catalog.titles[row] or catalog.ids[row] for row in typical.tolist()]
-        names.append(next(name for name in _candidates(tags, titles) if name not in names))
+        examples = sorted(typical.tolist(), key=lambda row: len(theme.difference(catalog.tags[row])))
+        titles = [catalog.titles[row] or catalog.ids[row] for row in examples]
+        names.append(next(name for name in _candidates(sorted(theme), titles) if name not in names))
     return names
 
 
@@ -46,7 +48,7 @@ def _tag_shares(rows: Ints, catalog: Catalog) -> dict[str, float]:
 
 def _candidates(tags: Sequence[str], titles: Sequence[str]) -> Iterator[str]:
     """Names from the best to the worst, without end."""
-    theme = " & ".join(map(_clipped, tags[:2]))
+    theme = " & ".join(map(_clipped, tags))
     if theme:
         yield theme
     for title in titles:

@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tacitrec._blend import Blend
+from tacitrec_shared.groups import Group
+
+LIKE = 0.7
+POPULARITY = np.full(30, 0.1, np.float32)
+
+
+def group(items, size=20, values=None):
+    values = np.linspace(0.8, 0.4, len(items)) if values is None else values
+    return Group("", size, np.array(items, np.int64), np.array(values, np.float32))
+
+
+def weights_of(blend, liked=(), disliked=(), weights=None):
+    rows = np.array([*liked, *disliked], np.int64)
+    levels = np.array([1.0] * len(liked) + [0.0] * len(disliked))
+    return blend.weights(rows, levels, np.ones(len(rows)) if weights is None else np.array(weights), LIKE)
+
+
+def ranked(blend, weights):
+    rows, scores = blend.scores(weights)
+    return rows[np.argsort(-scores, kind="stable")].tolist()
+
+
+@pytest.fixture
+def blend():
+    return Blend([group(range(10)), group(range(10, 20)), group(range(20, 30))], POPULARITY)
+
+
+def test_an_empty_history_gets_the_mean_over_all_members():
+    blend = Blend([group([0, 1], 30, [0.9, 0.5]), group([1, 0], 10, [0.3, 0.1])], POPULARITY)
+    rows, scores = blend.scores(weights_of(blend))
+    assert rows.tolist() == [0, 1]
+    assert scores == pytest.approx([0.7, 0.45], abs=0.01)
+
+
+def test_likes_pick_the_group_that_shares_them(blend):
+    weights = weights_of(blend, liked=[12, 15, 17])
+    assert weights[1] > 0.9
+    assert ranked(blend, weights)[:10] == list(range(10, 20))
+
+
+def test_two_tastes_are_weighed_by_their_share_of_the_likes(blend):
+    weights = weights_of(blend, liked=[0, 1, 2, 3, 4, 5, 20, 21])
+    assert weights == pytest.approx([0.75, 0, 0.25], abs=0.07)
+
+
+def test_a_heavier_event_counts_for_more(blend):
+    first, second, _ = weights_of(blend, liked=[0, 10], weights=[0.3, 2.0])
+    assert second > 4 * first
+
+
+def test_dislikes_count_against_a_group(blend):
+    weights = weights_of(blend, disliked=[0, 1, 2])
+    assert weights[0] < weights[1] / 3
+    assert set(ranked(blend, weights)[-10:]) == set(range(10))
+    assert weights_of(blend, [0, 10], [1])[0] < 0.8 * weights_of(blend, [0, 10])[0]
+
+
+def test_a_middling_rating_says_nothing(blend):
+    middling = blend.weights(np.array([0]), np.array([0.5]), np.ones(1), LIKE)
+    assert middling == pytest.approx(weights_of(blend))
+
+
+def test_items_that_no_group_lists_change_nothing():
+    blend = Blend([group([1, 2]), group([5, 6])], POPULARITY)
+    assert weights_of(blend, [1, 0, 3, 7, 9000], [4]) == pytest.approx(weights_of(blend, [1]))
+
+
+def test_identical_groups_tie():
+    blend = Blend([group([3, 1, 2])] * 4, POPULARITY)
+    weights = weights_of(blend, [1], [2])
+    assert weights == pytest.approx([0.25] * 4)
+    assert ranked(blend, weights) == [3, 1, 2]
+
+
+def test_a_list_may_name_items_that_were_not_learned():
+    blend = Blend([group([500, 1]), group([2, 3])], POPULARITY)
+    assert ranked(blend, weights_of(blend, [1]))[0] == 500
+
+
+lists = st.dictionaries(st.integers(0, 40), st.integers(0, 1000), max_size=8)
+events = st.dictionaries(st.integers(0, 50), st.tuples(st.floats(0, 1), st.floats(0, 1e6)), max_size=12)
+
+
+@given(st.lists(st.tuples(lists, st.integers(-1, 10**30)), min_size=1, max_size=5), events)
+def test_any_groups_that_load_give_finite_weights_and_scores(entries, history):
+    groups = [group(list(items), size, np.array(list(items.values())) / 1000) for items, size in entries]
+    blend = Blend(groups, POPULARITY)
+    levels, weights = np.array(list(history.values())).reshape(-1, 2).T
+    found = blend.weights(np.array(list(history), np.int64), levels, weights, LIKE)
+    assert (found > 0).all()
+    assert found.sum() == pytest.approx(1)
+    rows, scores = blend.scores(found)
+    assert rows.tolist() == sorted({item for items, _ in entries for item in items})
+    assert np.isfinite(scores).all()
