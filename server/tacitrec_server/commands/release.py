@@ -1,0 +1,87 @@
+"""`init`, `publish`, `rollback` and `releases`."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tacitrec_server.commands import Subparsers
+from tacitrec_server.commands._site import add_site_options, given_passphrase, passphrase
+from tacitrec_server.terminal import plain, say, table
+
+if TYPE_CHECKING:
+    from tacitrec_server.release import SiteRelease
+
+
+def register(subparsers: Subparsers) -> None:
+    parser = subparsers.add_parser("init", help="make signing keys and an empty site")
+    add_site_options(parser)
+    parser.add_argument("--days", type=float, default=7, help="how long the site lasts unless re-signed (7)")
+    parser.set_defaults(run=run_init)
+
+    parser = subparsers.add_parser("publish", help="sign a bundle into the site, as a new release")
+    parser.add_argument("bundle", type=Path, metavar="BUNDLE")
+    add_site_options(parser)
+    parser.add_argument(
+        "--rollout",
+        type=float,
+        default=100,
+        metavar="PERCENT",
+        help="of devices; publish again to widen it (100)",
+    )
+    parser.set_defaults(run=run_publish)
+
+    parser = subparsers.add_parser("rollback", help="release an earlier bundle again")
+    add_site_options(parser)
+    parser.add_argument("--to", type=int, metavar="RELEASE", help="its number (the last good one)")
+    parser.set_defaults(run=run_rollback)
+
+    parser = subparsers.add_parser("releases", help="list the releases that the site holds")
+    parser.add_argument("--site", type=Path, required=True, metavar="DIR")
+    parser.set_defaults(run=run_releases)
+
+
+def run_init(args: argparse.Namespace) -> None:
+    from tacitrec_server.release import init
+
+    secret = given_passphrase(args)
+    root = init(args.site, args.keys, passphrase=secret, days=args.days)
+    print(plain(f"Ship {root} inside your app, as its trusted root."))
+    print(plain(f"The keys in {args.keys} are {'encrypted' if secret else 'not encrypted'}. Back them up."))
+
+
+def run_publish(args: argparse.Namespace) -> None:
+    from tacitrec_server.release import publish
+
+    _report(
+        publish(
+            args.bundle, args.site, args.keys, rollout=args.rollout, passphrase=passphrase(args), progress=say
+        )
+    )
+
+
+def run_rollback(args: argparse.Namespace) -> None:
+    from tacitrec_server.release import rollback
+
+    _report(rollback(args.site, args.keys, to=args.to, passphrase=passphrase(args)))
+
+
+def run_releases(args: argparse.Namespace) -> None:
+    from tacitrec_server.release import expiry, releases
+
+    rows = [
+        (
+            release.number,
+            release.bundle_id,
+            release.catalog_version,
+            f"{release.published:%Y-%m-%d %H:%M}",
+            f"live, {release.rollout:g}%" if release.live else "replaced" if release.rollout else "halted",
+        )
+        for release in releases(args.site)
+    ]
+    print(table(("release", "bundle", "catalog", "published (UTC)", "state"), rows))
+    print(f"The site is signed until {min(expiry(args.site).values()):%Y-%m-%d %H:%M} UTC.")
+
+
+def _report(release: "SiteRelease") -> None:
+    print(f"Release {release.number}: bundle {release.bundle_id}, to {release.rollout:g}% of devices.")
+    print(f"Run `tacitrec resign` before {release.expires:%Y-%m-%d %H:%M} UTC.")

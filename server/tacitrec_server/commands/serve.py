@@ -1,0 +1,23 @@
+"""`serve`."""
+
+import argparse
+from pathlib import Path
+
+from tacitrec_server.commands import Subparsers
+from tacitrec_server.terminal import plain
+
+
+def register(subparsers: Subparsers) -> None:
+    parser = subparsers.add_parser("serve", help="serve a site, read-only")
+    parser.add_argument("--site", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (127.0.0.1)")
+    parser.add_argument("--port", type=int, default=8000, metavar="N", help="0 takes a free one (8000)")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> None:
+    from tacitrec_server.web.app import Server, create_app
+
+    server = Server(create_app(args.site), args.host, args.port)
+    print(plain(f"Serving {args.site} at {server.url}"), flush=True)
+    server.run()

@@ -1,0 +1,117 @@
+"""Changing the catalog between trainings."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from tacitrec_server.errors import InputError
+from tacitrec_server.release.keys import Passphrase
+from tacitrec_server.release.ledger import editing
+from tacitrec_server.release.repository import clock
+from tacitrec_server.terminal import Progress, quiet
+from tacitrec_shared.catalog import Catalog
+from tacitrec_shared.catalog_update import CatalogUpdate
+
+
+@dataclass(frozen=True)
+class CatalogChange:
+    """What one call changed for devices outside a rollout. `size` is the update's, in bytes."""
+
+    version: int
+    added: int
+    changed: int
+    withdrawn: int
+    restored: int
+    size: int
+
+
+def merge(current: Catalog, items: Catalog, whole: bool) -> Catalog:
+    """`current` with `items` laid over it. An empty cell keeps the old value, unless the file is `whole`."""
+    old = current.select(items.ids)
+
+    def overlay(before: Sequence[Any], after: Sequence[Any]) -> list[Any]:
+        pairs = zip(before, after, strict=True)
+        return [new if whole or new not in (None, "", (), []) else kept for kept, new in pairs]
+
+    empty = [None] * len(items)
+    rows = Catalog(
+        items.ids,
+        overlay(old.titles, items.titles),
+        overlay(old.tags, items.tags),
+        overlay(old.expires, items.expires),
+        {name: overlay(old.columns.get(name, empty), column) for name, column in items.columns.items()},
+    )
+    return CatalogUpdate("", 0, rows, frozenset()).apply(current)
+
+
+def update_catalog(
+    site: Path,
+    keys: Path,
+    items: Catalog | None = None,
+    *,
+    whole: bool = False,
+    withdraw: Collection[str] = (),
+    restore: Collection[str] = (),
+    passphrase: Passphrase = None,
+    now: datetime | None = None,
+    progress: Progress = quiet,
+) -> CatalogChange:
+    """Add or change `items` in every release on the site, so that rollouts and rollbacks have them too.
+
+    With `whole`, items that are not among them are hidden until they are listed again. What is in `withdraw`
+    is hidden, in later releases too, until it is in `restore`.
+    """
+    if whole and not items:
+        raise InputError("--whole needs an items file with at least one item")
+    if both := set(withdraw) & set(restore):
+        raise InputError(f"{min(both)!r} is both withdrawn and restored")
+    items = items or Catalog.of_ids([])
+    with editing(site, keys, passphrase) as (ledger, signers):
+        general = ledger.require_general()
+        withdrawn_before = ledger.withdrawn
+        ledger.withdrawn = (withdrawn_before | set(withdraw)) - set(restore)
+        version, unknown = ledger.catalog_version + 1, {*withdraw, *restore} - withdrawn_before
+        dirty = ledger.withdrawn != withdrawn_before
+        # The general release goes first, so that a file which does not fit it writes nothing.
+        for offer in {offer.bundle_id: offer for offer in (general, *ledger.offers)}.values():
+            base, old = ledger.contents(offer).catalog, ledger.update(offer)
+            current = old.apply(base)
+            wanted = merge(current, items, whole)
+            hidden = (set(wanted.ids) if whole else old.withdrawn) - {*items.ids, *restore}
+            if offer.bundle_id == general.bundle_id:
+                _check_columns(current, items, progress)
+                shown_before = set(current.ids) - old.withdrawn
+                shown = set(wanted.ids) - hidden - ledger.withdrawn
+                added = len(wanted) - len(current)
+                changed = len(CatalogUpdate.between("", 0, current, wanted, set()).items) - added
+                counts = added, changed, len(shown_before - shown), len(shown & old.withdrawn)
+            dirty |= ledger.set_catalog(offer, base, wanted, hidden, version)
+            unknown -= set(wanted.ids)
+        if unknown:
+            progress(f"Warning: no release has {len(unknown):,} of these ids, such as {min(unknown)!r}.")
+        if still := ledger.withdrawn.intersection(items.ids) - set(withdraw):
+            progress(
+                f"{len(still):,} of the listed items stay withdrawn, such as {min(still)!r}: see --restore."
+            )
+        if dirty:
+            ledger.commit(signers, clock(now))
+        general = ledger.require_general()
+        size = ledger.repository.path(general.catalog_target).stat().st_size if general.catalog_version else 0
+        return CatalogChange(general.catalog_version, *counts, size)
+
+
+def _check_columns(current: Catalog, items: Catalog, progress: Progress) -> None:
+    """Apps filter on these columns, and a value of another kind would slip past a filter unseen."""
+
+    def kind(cell: object) -> str:
+        return "true or false" if isinstance(cell, bool) else "text" if isinstance(cell, str) else "numbers"
+
+    for name, column in items.columns.items():
+        if name not in current.columns:
+            progress(f"The column {name!r} is new to the catalog.")
+        kinds = {kind(cell) for cell in current.columns.get(name, ()) if cell is not None}
+        for item_id, cell in zip(items.ids, column, strict=True):
+            if kinds and cell is not None and kind(cell) not in kinds:
+                raise InputError(f"item {item_id!r} has {cell!r} under {name!r}, a column of {min(kinds)}")

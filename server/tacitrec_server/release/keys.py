@@ -1,0 +1,78 @@
+"""The private keys: one Ed25519 file per TUF role, readable by their owner alone."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeAlias
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from securesystemslib.signer import CryptoSigner
+from tuf.api.metadata import Root
+
+from tacitrec_server.errors import InputError
+from tacitrec_shared.durable import write_durably
+
+ROLES = ("root", "targets", "snapshot", "timestamp")
+
+# A function is called only if a key turns out to be encrypted.
+Passphrase: TypeAlias = str | Callable[[], str] | None
+
+
+class Keyring:
+    """A key's file is named by its role and its id, so a new key never overwrites the one in use."""
+
+    def __init__(self, folder: Path, site: Path, passphrase: Passphrase) -> None:
+        if folder.resolve().is_relative_to(site.resolve()):
+            raise InputError(
+                f"the keys folder {folder} is inside the site {site}, where anyone could fetch it"
+            )
+        self.folder = folder
+        self._passphrase = passphrase
+
+    def generate(self, role: str) -> CryptoSigner:
+        """Encrypted if the keyring has a passphrase, or has had to ask for one."""
+        key = Ed25519PrivateKey.generate()
+        signer = CryptoSigner(key)
+        encryption: serialization.KeySerializationEncryption = serialization.NoEncryption()
+        if isinstance(self._passphrase, str) and self._passphrase:
+            encryption = serialization.BestAvailableEncryption(self._passphrase.encode())
+        pem = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, encryption)
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        write_durably(self._path(role, signer.public_key.keyid), pem, 0o600)
+        return signer
+
+    def holds(self, role: str, root: Root) -> bool:
+        return any(self._path(role, keyid).exists() for keyid in root.roles[role].keyids)
+
+    def signer(self, role: str, root: Root) -> CryptoSigner:
+        """The newest key here that `root` trusts for the role."""
+        keyids = root.roles[role].keyids
+        for keyid in reversed(keyids):
+            if (path := self._path(role, keyid)).exists():
+                signer = self._load(path)
+                if signer.public_key.keyid != keyid:
+                    raise InputError(f"{path} is not this site's {role} key")
+                return signer
+        raise InputError(f"{self.folder} lacks this site's {role} key, {self._path(role, keyids[-1]).name}")
+
+    def discard(self, role: str, keyid: str) -> None:
+        self._path(role, keyid).unlink(missing_ok=True)
+
+    def _path(self, role: str, keyid: str) -> Path:
+        return self.folder / f"{role}-{keyid[:12]}.pem"
+
+    def _load(self, path: Path) -> CryptoSigner:
+        pem = path.read_bytes()
+        password = None
+        if b"BEGIN ENCRYPTED" in pem:
+            if callable(self._passphrase):
+                self._passphrase = self._passphrase()
+            if not self._passphrase:
+                raise InputError(f"{path} is encrypted: set TACITREC_PASSPHRASE or give --passphrase-file")
+            password = self._passphrase.encode()
+        try:
+            return CryptoSigner(serialization.load_pem_private_key(pem, password))
+        except (ValueError, UnsupportedAlgorithm) as error:
+            cause = "the passphrase is wrong" if password else "it is damaged or is not a private key"
+            raise InputError(f"cannot use {path}: {cause}") from error

@@ -1,0 +1,69 @@
+"""Reading a site. Nothing here needs a key, writes a file, or minds that the signatures have expired."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from tacitrec import Bundle
+from tacitrec_server.release.ledger import Ledger
+from tacitrec_server.release.repository import Repository
+
+
+@dataclass(frozen=True)
+class SiteRelease:
+    """A release that the site still holds.
+
+    `rollout` is a percentage, and 0 once it was halted or rolled back. `live` says that devices are being
+    given it. `expires` is when devices stop accepting the site, unless it is signed again.
+    """
+
+    number: int
+    bundle_id: str
+    bundle_path: Path
+    catalog_version: int
+    catalog_path: Path | None
+    rollout: float
+    live: bool
+    published: datetime
+    expires: datetime
+
+
+def releases(site: Path) -> list[SiteRelease]:
+    """Oldest first."""
+    repository = Repository(site)
+    ledger = Ledger(repository)
+    return [
+        SiteRelease(
+            offer.number,
+            offer.bundle_id,
+            repository.path(offer.bundle_target),
+            offer.catalog_version,
+            repository.path(offer.catalog_target) if offer.catalog_version else None,
+            offer.rollout,
+            offer == ledger.general or 0 < offer.rollout < 100,
+            datetime.fromtimestamp(offer.published, UTC),
+            min(_expiry(repository).values()),
+        )
+        for offer in ledger.offers
+    ]
+
+
+def expiry(site: Path) -> dict[str, datetime]:
+    """When each TUF role's signature runs out."""
+    return _expiry(Repository(site))
+
+
+def current_bundle(site: Path) -> Bundle | None:
+    """What a device outside any rollout has after an update, or None before the first release."""
+    ledger = Ledger(Repository(site))
+    if (offer := ledger.general) is None:
+        return None
+    contents, update = ledger.contents(offer), ledger.update(offer)
+    return Bundle(
+        offer.bundle_id, replace(contents, catalog=update.apply(contents.catalog)), update.withdrawn
+    )
+
+
+def _expiry(repository: Repository) -> dict[str, datetime]:
+    roles = (repository.root, repository.targets, repository.snapshot, repository.timestamp)
+    return {role.type: role.expires for role in roles}

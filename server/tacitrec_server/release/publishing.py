@@ -1,0 +1,157 @@
+"""New releases: of a new bundle, or of an old one again."""
+
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
+from tacitrec_server.errors import InputError
+from tacitrec_server.release.keys import Passphrase
+from tacitrec_server.release.ledger import Ledger, editing
+from tacitrec_server.release.listing import SiteRelease, releases
+from tacitrec_server.release.repository import clock
+from tacitrec_server.terminal import Progress, quiet
+from tacitrec_shared import archive
+from tacitrec_shared.catalog import Catalog
+from tacitrec_shared.catalog_update import CatalogUpdate
+from tacitrec_shared.contents import parse_contents
+from tacitrec_shared.site import Offer
+
+
+def publish(
+    bundle: Path,
+    site: Path,
+    keys: Path,
+    *,
+    rollout: float = 100,
+    passphrase: Passphrase = None,
+    now: datetime | None = None,
+    progress: Progress = quiet,
+) -> SiteRelease:
+    """Release the bundle to `rollout` percent of devices.
+
+    Publishing the newest release's bundle again sets that release's percentage. A bundle that was trained
+    with `--forget` retires all the earlier ones.
+    """
+    if not 0.01 <= rollout <= 100:
+        raise InputError(f"--rollout must be a percentage from 0.01 to 100, not {rollout:g}")
+    rollout, now = round(rollout, 2), clock(now)
+    packed = _read_bundle(bundle)
+    bundle_id, contents = parse_contents(packed, str(bundle))
+    manifest = archive.unpack(packed)[1]
+    with editing(site, keys, passphrase) as (ledger, signers):
+        if bundle_id in ledger.retired:
+            raise InputError(f"{bundle} was retired, because it learned from people who have since withdrawn")
+        retires = bool(contents.card.get("forgotten")) and bundle_id not in ledger.bundles
+        again = ledger.offers.pop() if ledger.offers and ledger.offers[-1].bundle_id == bundle_id else None
+        if rollout < 100 and retires:
+            raise InputError(
+                f"{bundle} retires the earlier releases, so it must go to all: leave out --rollout"
+            )
+        if rollout < 100 and (ledger.general is None or ledger.general.bundle_id == bundle_id):
+            raise InputError("devices outside the rollout would have no other release: leave out --rollout")
+        known = next((offer for offer in ledger.offers if offer.bundle_id == bundle_id), None)
+        if again is None and known is None:
+            _warn_of_lost_changes(ledger, contents.catalog, progress)
+        offer = (
+            replace(again, rollout=rollout)
+            if again
+            else Offer(
+                _next_number(ledger),
+                bundle_id,
+                manifest["format"],
+                manifest["lowest_sdk"],
+                rollout,
+                known.catalog_version if known else 0,
+                int(now.timestamp()),
+            )
+        )
+        if retires and ledger.bundles:
+            progress(
+                "This bundle leaves people out, so the earlier ones are removed. Purge them from any CDN."
+            )
+            ledger.retired |= ledger.bundles
+            ledger.offers, ledger.bundles = [], set()
+        ledger.offers = [*map(_halt_if_partial, ledger.offers), offer]
+        ledger.bundles.add(bundle_id)
+        ledger.repository.add(offer.bundle_target, packed)
+        if not offer.catalog_version:
+            ledger.set_catalog(offer, contents.catalog, contents.catalog, set(), ledger.catalog_version + 1)
+        if hidden := len(ledger.withdrawn.intersection(contents.catalog.ids)):
+            progress(
+                f"{hidden:,} of its items stay withdrawn. `tacitrec catalog --restore` brings them back."
+            )
+        ledger.commit(signers, now)
+        return releases(site)[-1]
+
+
+def rollback(
+    site: Path,
+    keys: Path,
+    *,
+    to: int | None = None,
+    passphrase: Passphrase = None,
+    now: datetime | None = None,
+) -> SiteRelease:
+    """Release an earlier bundle again, to everyone, with the catalog updates made since.
+
+    By default it is the last one that went to everyone and was not itself rolled back.
+    """
+    now = clock(now)
+    with editing(site, keys, passphrase) as (ledger, signers):
+        ledger.require_general()
+        *earlier, newest = ledger.offers
+        if to is None:
+            fit = [offer for offer in earlier if offer.rollout == 100 and offer.bundle_id != newest.bundle_id]
+        else:
+            fit = [offer for offer in earlier if offer.number == to]
+        if not fit:
+            wanted = "no earlier release" if to is None else f"no earlier release {to}"
+            held = ", ".join(str(offer.number) for offer in ledger.offers)
+            retired = " Those from before a `train --forget` are retired." if ledger.retired else ""
+            raise InputError(f"{site} has {wanted} to go back to: it holds {held}.{retired}")
+        old = fit[-1]
+        ledger.repository.read(old.bundle_target)  # a damaged file must not become the only live one
+        ledger.update(old)
+        new = replace(old, number=_next_number(ledger), rollout=100, published=int(now.timestamp()))
+        undone = {offer.bundle_id for offer in ledger.offers if offer.number > old.number} - {old.bundle_id}
+        ledger.offers = [
+            replace(offer, rollout=0) if offer.bundle_id in undone else _halt_if_partial(offer)
+            for offer in ledger.offers
+        ]
+        ledger.offers.append(new)
+        ledger.commit(signers, now)
+        return releases(site)[-1]
+
+
+def _read_bundle(path: Path) -> bytes:
+    try:
+        if (size := path.stat().st_size) > archive.MAX_BUNDLE_BYTES:
+            raise InputError(f"{path} has {size:,} bytes, past the limit of {archive.MAX_BUNDLE_BYTES:,}")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read the bundle {path}: {error.strerror}") from error
+
+
+def _next_number(ledger: Ledger) -> int:
+    return ledger.offers[-1].number + 1 if ledger.offers else 1
+
+
+def _halt_if_partial(offer: Offer) -> Offer:
+    """One rollout at a time, so that a request tells the host at most one bit about the device."""
+    return replace(offer, rollout=0) if offer.rollout < 100 else offer
+
+
+def _warn_of_lost_changes(ledger: Ledger, catalog: Catalog, progress: Progress) -> None:
+    """The export that a bundle was trained on can be older than the last catalog update."""
+    if ledger.general is None:
+        return
+    update = ledger.update(ledger.general)
+    ids = [item_id for item_id in update.items.ids if item_id not in update.withdrawn]
+    differing = CatalogUpdate.between("", 0, catalog.select(ids), update.items.select(ids), set()).items.ids
+    present = set(catalog.ids)
+    lost = {*differing, *(set(ids) - present), *((update.withdrawn - ledger.withdrawn) & present)}
+    if lost:
+        progress(
+            f"Warning: this bundle's catalog differs from the catalog updates for {len(lost):,} items, such "
+            f"as {min(lost)!r}. If its export is the older, run `tacitrec catalog` again."
+        )

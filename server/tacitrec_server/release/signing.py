@@ -1,0 +1,133 @@
+"""A site's trust: making it, keeping its signatures fresh, and replacing its keys."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from tuf.api.metadata import Root, Targets
+
+from tacitrec_server.errors import InputError
+from tacitrec_server.release.keys import ROLES, Keyring, Passphrase
+from tacitrec_server.release.ledger import Ledger
+from tacitrec_server.release.listing import expiry
+from tacitrec_server.release.repository import (
+    DEFAULT_DAYS,
+    ROOT_LIFE,
+    Repository,
+    clock,
+    lifetime,
+    write_root,
+    write_targets,
+    write_timestamp,
+)
+from tacitrec_server.terminal import Progress, quiet
+from tacitrec_shared.locking import locked
+from tacitrec_shared.site import METADATA, RELEASES_FIELD, TARGETS
+
+_NOTICE = timedelta(days=90)  # before a long-lived signature ends
+
+
+def init(
+    site: Path,
+    keys: Path,
+    *,
+    passphrase: str | None = None,
+    days: float = DEFAULT_DAYS,
+    now: datetime | None = None,
+) -> Path:
+    """Make the keys and an empty site, whose timestamps last `days`. Returns the root for apps to embed."""
+    keyring, life, now = Keyring(keys, site, passphrase), lifetime(days), clock(now)
+    site.mkdir(parents=True, exist_ok=True)
+    with locked(site / ".lock", 60):
+        # An interrupted `init` has no timestamp and no target, and may be run again.
+        if (site / METADATA / "timestamp.json").exists() or any((site / TARGETS).glob("*")):
+            raise InputError(f"{site} is a site already, and new keys would cut off the apps that trust it")
+        signers = {role: keyring.generate(role) for role in ROLES}
+        root = Root(expires=now + ROOT_LIFE, consistent_snapshot=True)
+        for role, signer in signers.items():
+            root.add_key(signer.public_key, role)
+        (site / METADATA).mkdir(exist_ok=True)
+        write_root(site, root, signers["root"])
+        targets = write_targets(
+            site, Targets(unrecognized_fields={RELEASES_FIELD: []}), signers["targets"], now
+        )
+        write_timestamp(site, 1, targets, signers, now, life)
+    return site / "root.json"
+
+
+def resign(
+    site: Path,
+    keys: Path,
+    *,
+    days: float | None = None,
+    passphrase: Passphrase = None,
+    now: datetime | None = None,
+    progress: Progress = quiet,
+) -> datetime:
+    """Say that the site is still current, with the snapshot and timestamp keys. Returns the new expiry.
+
+    The targets and the root are renewed too when they near their end and their keys are at hand. `days`
+    also holds for the commands that follow.
+    """
+    keyring, now = Keyring(keys, site, passphrase), clock(now)
+    with Repository.editing(site) as repository:
+        root = repository.root
+        life = repository.life if days is None else lifetime(days)
+        due = {
+            role.type: role.expires
+            for role in (root, repository.targets)
+            if role.expires < now + max(life, _NOTICE)
+        }
+        roles = ["snapshot", "timestamp", *(role for role in due if keyring.holds(role, root))]
+        signers = {role: keyring.signer(role, root) for role in roles}
+        ledger = Ledger(repository)
+        if "root" in signers:
+            root.version, root.expires = root.version + 1, now + ROOT_LIFE
+            write_root(site, root, signers["root"])
+        repository.commit(signers, now, life)
+        ledger.remove_retired()
+        for role in sorted(due.keys() - signers.keys()):
+            advice = f"run `tacitrec resign` where the {role} key is"
+            if due[role] <= now:
+                raise InputError(
+                    f"devices refuse {site}: its {role} expired on {due[role]:%Y-%m-%d}, so {advice}"
+                )
+            progress(f"Warning: the {role} signature ends on {due[role]:%Y-%m-%d}. Before then, {advice}.")
+        return min(expiry(site).values())
+
+
+def rotate_keys(
+    site: Path,
+    keys: Path,
+    *,
+    roles: Sequence[str] = ROLES,
+    passphrase: Passphrase = None,
+    now: datetime | None = None,
+) -> int:
+    """Replace these roles' keys, of which only the root's must still be at hand. Returns the root's version.
+
+    It takes two new roots, so that the site is valid at every step: the first trusts old and new keys, then
+    the metadata is signed with the new ones, and the second drops the old.
+    """
+    if not roles or set(roles) - set(ROLES):
+        raise InputError(f"the roles to rotate must be among {', '.join(ROLES)}")
+    keyring, now = Keyring(keys, site, passphrase), clock(now)
+    with Repository.editing(site) as repository:
+        root = repository.root
+        needed = {"root", "snapshot", "timestamp"}
+        old_root_key = keyring.signer("root", root)
+        signers = {role: keyring.signer(role, root) for role in sorted(needed - set(roles))}
+        replaced = [(role, keyid) for role in set(roles) for keyid in root.roles[role].keyids]
+        for role in set(roles):
+            signers[role] = keyring.generate(role)
+            root.add_key(signers[role].public_key, role)
+        root.version, root.expires = root.version + 1, now + ROOT_LIFE
+        write_root(site, root, old_root_key)
+        repository.commit(signers, now)
+        for role, keyid in replaced:
+            root.revoke_key(keyid, role)
+        root.version += 1
+        write_root(site, root, signers["root"])
+        for role, keyid in replaced:
+            keyring.discard(role, keyid)
+        return root.version

@@ -1,0 +1,1 @@
+"""The reference server: a site's files, read-only."""

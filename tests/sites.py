@@ -1,0 +1,72 @@
+"""Real sites for tests: tiny bundles, signed into a folder and served on loopback."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tacitrec import Updater
+from tacitrec_server import release
+from tacitrec_server.web.app import Server, create_app
+from tacitrec_shared.catalog import Catalog
+from tacitrec_shared.contents import Contents
+from tacitrec_shared.feedback import Feedback
+from tacitrec_shared.tables import Table
+
+TAGS = ("jazz", "crime", "vegan")
+
+
+def catalog_of(tags_by_id, **columns):
+    """From {"id": "tag tag"}. Each title is its id in capitals."""
+    ids = list(tags_by_id)
+    tags = [tuple(text.split()) for text in tags_by_id.values()]
+    return Catalog(ids, [item_id.upper() for item_id in ids], tags, [None] * len(ids), columns)
+
+
+def tiny_bundle(label="one", catalog=None, **card):
+    """A bundle's bytes. It ranks by tags; by default its items are jazz-0 to vegan-9."""
+    catalog = catalog or catalog_of({f"{tag}-{n}": tag for tag in TAGS for n in range(10)})
+    tables = {"popularity": Table.exact(np.zeros(0)), "quality": Table.exact(np.zeros(len(catalog)))}
+    return Contents(catalog, Feedback(), 0, "tags", tables, card={"label": label, **card}).to_bytes()
+
+
+@dataclass(frozen=True)
+class Site:
+    folder: Path
+    keys: Path
+    root: bytes  # as `init` wrote it
+
+    def publish(self, bundle, **options):
+        """`bundle` is a path, a bundle's bytes, or the label of a tiny one."""
+        if not isinstance(bundle, Path):
+            data = tiny_bundle(bundle) if isinstance(bundle, str) else bundle
+            bundle = self.folder.with_name(f"{self.folder.name}.bundle")
+            bundle.write_bytes(data)
+        return release.publish(bundle, self.folder, self.keys, **options)
+
+    def catalog(self, items=None, **options):
+        return release.update_catalog(self.folder, self.keys, items, **options)
+
+    def rollback(self, **options):
+        return release.rollback(self.folder, self.keys, **options)
+
+    def device(self, data_dir, **options):
+        return Updater(data_dir, self.root, **options)
+
+    def serve(self):
+        """`with site.serve() as server:` gives `server.url`."""
+        return Server(create_app(self.folder))
+
+
+def make_site(parent, *bundles, name="site", **options):
+    """A site under `parent`, with each of `bundles` published in turn."""
+    folder, keys = parent / name, parent / f"{name}-keys"
+    site = Site(folder, keys, release.init(folder, keys, **options).read_bytes())
+    for bundle in bundles:
+        site.publish(bundle, **{key: options[key] for key in options.keys() & {"passphrase", "now"}})
+    return site
+
+
+def files_of(folder):
+    """Every file's bytes, by its path within `folder`."""
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
