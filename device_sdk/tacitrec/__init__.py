@@ -3,6 +3,8 @@
 from tacitrec._bundle import Bundle
 from tacitrec._event import Event
 from tacitrec._installed import Release
+from tacitrec._page import Page, Prediction, Reason, Recommendation
+from tacitrec._ranker import Ranker
 from tacitrec._updater import Updater
 from tacitrec_shared.errors import BundleError, StoreError, TacitrecError, TransferError
 
@@ -10,6 +12,11 @@ __all__ = [
     "Bundle",
     "BundleError",
     "Event",
+    "Page",
+    "Prediction",
+    "Ranker",
+    "Reason",
+    "Recommendation",
     "Release",
     "StoreError",
     "TacitrecError",

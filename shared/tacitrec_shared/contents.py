@@ -23,7 +23,8 @@ class Contents:
 
     Two tables are always present: `popularity`, `(learned,)`, the share of contributors who liked each,
     and `quality`, `(items,)`, in standard deviations from a typical item. `scorer` is "metacf" (with its
-    tables and `onnx`), "tags" (nothing was learned) or "none" (the accounts' lists alone).
+    tables and `onnx`), "tags" (nothing was learned) or "none" (the accounts' lists alone). `tags` names
+    the last rows of the "metacf" tables.
     """
 
     catalog: Catalog
@@ -36,6 +37,7 @@ class Contents:
     panel: Sequence[Group] = ()
     card: Mapping[str, Any] = field(default_factory=dict)
     onnx: bytes = b""
+    tags: Sequence[str] = ()
 
     @property
     def modes(self) -> tuple[str, ...]:
@@ -61,6 +63,7 @@ class Contents:
             "catalog.json": archive.to_json(self.catalog.to_json()),
             "accounts.json": archive.to_json([group.to_json() for group in self.accounts]),
             "panel.json": archive.to_json([group.to_json() for group in self.panel]),
+            "tags.json": archive.to_json(list(self.tags)),
             **({"model.onnx": self.onnx} if self.onnx else {}),
             **{f"{name}.npy": table.to_npy() for name, table in self.tables.items()},
         }
@@ -110,10 +113,13 @@ def _parse(manifest: dict[str, Any], members: dict[str, bytes]) -> Contents:
         groups("panel.json"),
         dict(manifest["card"]),
         members.get("model.onnx", b""),
+        [str(tag) for tag in json.loads(members["tags.json"])],
     )
     if type(contents.learned) is not int or not 0 <= contents.learned <= len(catalog):
         raise ValueError("the count of learned items does not fit the catalog")
     if unknown := set(contents.settings.reranking.caps) - {"tags", *catalog.columns}:
         raise ValueError(f"it caps {sorted(unknown)}, which the catalog lacks")
-    scorer.check(contents.scorer, contents.tables, contents.onnx, contents.learned, len(catalog))
+    scorer.check(
+        contents.scorer, contents.tables, contents.onnx, contents.learned, len(contents.tags), len(catalog)
+    )
     return contents

@@ -2,23 +2,50 @@
 
 from collections.abc import Mapping
 
+from tacitrec_shared import onnx_guard
 from tacitrec_shared.errors import BundleError
+from tacitrec_shared.network import FEATURES, SIZE_TERMS
 from tacitrec_shared.tables import Table
 
-_ALWAYS = {"popularity": ("learned",), "quality": ("items",)}
-SHAPES: Mapping[str, Mapping[str, tuple[str | int, ...]]] = {"none": _ALWAYS, "tags": _ALWAYS}
+MAX_WIDTH = 1024
+MAX_FACTORS = 128
+KINDS = ("metacf", "tags", "none")
 
 
-def check(kind: str, tables: Mapping[str, Table], onnx: bytes, learned: int, items: int) -> None:
+def network_shapes(tables: Mapping[str, Table], rows: int) -> dict[str, tuple[int, ...]]:
+    """The shapes that the "metacf" scorer's tables must have. These are also `model.onnx`'s inputs."""
+    width, factors = tables["vectors"].stored.shape[1], tables["traits"].stored.shape[1]
+    hidden, head = tables["encoder_in"].stored.shape[1], tables["head_in"].stored.shape[1]
+    if not (0 < width <= MAX_WIDTH and 0 < factors <= MAX_FACTORS):
+        raise ValueError(f"the limits are {MAX_WIDTH} columns of vectors and {MAX_FACTORS} of traits")
+    return {
+        "vectors": (rows, width),
+        "gains": (rows,),
+        "biases": (rows,),
+        "traits": (rows, factors),
+        "facts": (rows, 3),
+        "constants": (4,),
+        "encoder_in": (2 * width + SIZE_TERMS, hidden),
+        "encoder_out": (hidden, width + 2),
+        "encoder_gate": (SIZE_TERMS, 2 * width),
+        "encoder_bias": (width + 2,),
+        "head_in": (FEATURES, head),
+        "head_bias": (head,),
+        "head_out": (head, 3),
+        "head_skip": (FEATURES + 1, 3),
+    }
+
+
+def check(kind: str, tables: Mapping[str, Table], onnx: bytes, learned: int, tags: int, items: int) -> None:
     """Raise unless the tables fit the scorer, each other and the catalog."""
-    if kind not in SHAPES:
+    if kind not in KINDS:
         raise BundleError(f"its scorer, {kind!r}, is newer than this SDK: upgrade tacitrec")
-    sizes: dict[str | int, int] = {"learned": learned, "items": items}
-    for name, axes in SHAPES[kind].items():
-        shape = tables[name].stored.shape
-        expected = tuple(
-            axis if isinstance(axis, int) else sizes.setdefault(axis, size)
-            for axis, size in zip(axes, shape, strict=True)
-        )
-        if shape != expected:
-            raise ValueError(f"the table {name} has the shape {shape}, where {expected} was expected")
+    shapes: dict[str, tuple[int, ...]] = {"popularity": (learned,), "quality": (items,)}
+    if kind == "metacf":
+        shapes |= network_shapes(tables, learned + 1 + tags)
+    for name, shape in shapes.items():
+        if tables[name].stored.shape != shape:
+            raise ValueError(f"the table {name} has the shape {tables[name].stored.shape}, and not {shape}")
+    if kind == "metacf" and not (learned and onnx and tables["constants"].values()[3] >= 1e-3):
+        raise ValueError("the scorer needs learned items, model.onnx and a noise of at least 0.001")
+    onnx_guard.check(onnx)

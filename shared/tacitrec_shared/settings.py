@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 class Reranking:
     """How `balanced` trades relevance for other goods. 0 turns a setting off, and 1 is strong.
 
-    `quality` favours items that reliable raters rate well, `long_tail` those outside the most rated
-    fifth, and `variety` those unlike the ones already on the page. `caps` limits how many items of a page
-    may share a value: its keys are "tags" or a catalog column, as in `{"tags": 4, "brand": 2}`.
+    `quality` favours items that reliable raters rate well, and `variety` those unlike the ones already on
+    the page. `long_tail` is the least share of a page from outside the most rated quarter. `caps` limits
+    how many items of a page may share a value, by "tags" or a column, as in `{"tags": 4, "brand": 2}`.
     """
 
     quality: float = 0.1
-    long_tail: float = 0.12
+    long_tail: float = 0.1
     variety: float = 0.1
     caps: Mapping[str, int] = field(default_factory=dict)
 

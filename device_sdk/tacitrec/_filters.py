@@ -1,0 +1,132 @@
+"""Which items may be shown: withdrawals, expiry, `candidates`, `exclude` and `where`."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from tacitrec._bundle import Bundle
+from tacitrec_shared.arrays import Floats, Ints, Mask
+
+Where: TypeAlias = Mapping[str, Any]
+_TRUTH = {"true": True, "yes": True, "y": True, "false": False, "no": False, "n": False}
+
+
+class Column:
+    """A catalog column as its distinct cells, so that a condition runs once for each."""
+
+    def __init__(self, cells: Sequence[Any]) -> None:
+        number: dict[Any, int] = {}
+        self.codes: Ints = np.array([number.setdefault(cell, len(number)) for cell in cells], np.intp)
+        self.cells = list(number)
+        self.values = [_values(cell) for cell in self.cells]
+
+    def holding(self, wanted: set[Any]) -> Mask:
+        """The items that hold any of these values."""
+        return np.array([not wanted.isdisjoint(values) for values in self.values], bool)[self.codes]
+
+    def passing(self, test: Callable[[Any], object]) -> Mask:
+        return np.array([bool(test(cell)) for cell in self.cells], bool)[self.codes]
+
+    def matching(self, name: str, condition: Any) -> Mask:
+        if callable(condition):
+            return self.passing(lambda cell: cell is not None and condition(cell))
+        if not isinstance(condition, Mapping):
+            return self.holding(_wanted(condition))
+        passed = np.ones(len(self.codes), bool)
+        for word, operand in condition.items():
+            if word == "not":
+                passed &= ~self.holding(_wanted(operand))
+            elif word in ("min", "max") and isinstance(operand, int | float):
+                low, high = (operand, math.inf) if word == "min" else (-math.inf, operand)
+                passed &= self._within(name, low, high)
+            else:
+                raise ValueError(f"a condition on {name!r} takes 'not', or 'min' or 'max' with a number")
+        return passed
+
+    def _within(self, name: str, low: float, high: float) -> Mask:
+        if not all(cell is None or isinstance(cell, int | float) for cell in self.cells):
+            raise ValueError(f"'min' and 'max' need a column of numbers, and {name!r} is not one")
+        return self.passing(lambda cell: cell is not None and low <= cell <= high)
+
+
+def _values(cell: Any) -> tuple[Any, ...]:
+    """What a cell holds: tags and text such as "nuts|milk" hold several values."""
+    if isinstance(cell, str) and "|" in cell:
+        return (cell, *(part.strip() for part in cell.split("|")))
+    return cell if isinstance(cell, tuple) else (cell,)
+
+
+def _wanted(condition: Any) -> set[Any]:
+    """The values asked for. Text also stands for the number or truth value that the server read it as."""
+    single = isinstance(condition, str) or not isinstance(condition, Iterable)
+    wanted = {condition} if single else set(condition)
+    for text in [value for value in wanted if isinstance(value, str)]:
+        if text.lower() in _TRUTH:
+            wanted.add(_TRUTH[text.lower()])
+        elif text.removeprefix("-").replace(".", "", 1).isdecimal():
+            wanted.add(float(text))
+    return wanted
+
+
+def id_list(name: str, ids: Iterable[Any]) -> list[str]:
+    """Ids from a collection of ids or of recommendations."""
+    if isinstance(ids, str) or not isinstance(ids, Iterable):
+        raise ValueError(f"{name} must be a collection of ids, such as a list")
+    found = [entry if isinstance(entry, str) else getattr(entry, "item_id", None) for entry in ids]
+    if None in found:
+        raise ValueError(f"the ids in {name} must be text")
+    return found  # type: ignore[return-value]
+
+
+class Filters:
+    def __init__(self, bundle: Bundle) -> None:
+        self._bundle = bundle
+        self._catalog = bundle._contents.catalog
+        self._columns: dict[str, Column] = {}
+
+    @cached_property
+    def _expires(self) -> "Floats | None":
+        expires = self._catalog.expires
+        return None if expires.count(None) == len(expires) else np.array(expires, np.float64)
+
+    @cached_property
+    def _withdrawn(self) -> Mask:
+        withdrawn = np.zeros(len(self._catalog), bool)
+        withdrawn[self._rows("withdrawn", self._bundle._withdrawn)] = True
+        return withdrawn
+
+    def _rows(self, name: str, ids: Iterable[Any]) -> list[int]:
+        return [row for row in map(self._bundle._row_of.get, id_list(name, ids)) if row is not None]
+
+    def column(self, name: str) -> Column:
+        if name not in self._columns:
+            catalog = self._catalog
+            if name != "tags" and name not in catalog.columns:
+                known = ", ".join(["tags", *catalog.columns])
+                raise ValueError(f"the catalog has no column {name!r}; it has {known}")
+            cells = [tuple(tags) for tags in catalog.tags] if name == "tags" else catalog.columns[name]
+            self._columns[name] = Column(cells)
+        return self._columns[name]
+
+    def blocked(
+        self, now: float, candidates: Iterable[Any] | None, exclude: Iterable[Any], where: Where | None
+    ) -> Mask:
+        """A new mask, `(items,)`, of what may not be shown."""
+        blocked = self._withdrawn.copy()
+        if self._expires is not None:
+            blocked |= self._expires <= now
+        if candidates is not None:
+            outside = np.ones_like(blocked)
+            outside[self._rows("candidates", candidates)] = False
+            blocked |= outside
+        if not (isinstance(exclude, tuple) and not exclude):
+            blocked[self._rows("exclude", exclude)] = True
+        if where is not None:
+            if not isinstance(where, Mapping):
+                raise ValueError('where must map columns to conditions, such as {"tags": "vegan"}')
+            for name, condition in where.items():
+                blocked |= ~self.column(name).matching(name, condition)
+        return blocked

@@ -1,0 +1,70 @@
+"""Matching by tags, for the items that nothing was learned about."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from tacitrec_shared.arrays import Floats
+
+
+class TagIndex:
+    """Items as unit vectors over their tags, where a rarer tag weighs more. Indexes the rows from `start`."""
+
+    def __init__(self, tags: Sequence[Sequence[str]], start: int) -> None:
+        sets = Counter(map(tuple, tags))
+        counts: Counter[str] = Counter()
+        for entry, items in sets.items():
+            for tag in set(entry):
+                counts[tag] += items
+        self._rarity = {tag: math.log(1 + len(tags) / count) for tag, count in counts.items()}
+        self._vectors: dict[tuple[str, ...], Mapping[str, float]] = {}
+        number: dict[tuple[str, ...], int] = {}
+        self._set_of = np.array(
+            [number.setdefault(tuple(entry), len(number)) for entry in tags[start:]], np.intp
+        )
+        self._sets = len(number)
+        holders: dict[str, list[tuple[int, float]]] = {}
+        for entry, index in number.items():
+            for tag, share in self._unit(entry).items():
+                holders.setdefault(tag, []).append((index, share))
+        self._holders = {
+            tag: (
+                np.array([index for index, _ in found]),
+                np.array([share for _, share in found], np.float32),
+            )
+            for tag, found in holders.items()
+        }
+
+    def _unit(self, tags: Sequence[str]) -> Mapping[str, float]:
+        weights = {tag: self._rarity[tag] for tag in tags if tag in self._rarity}
+        length = math.hypot(*weights.values())
+        return {tag: weight / length for tag, weight in weights.items()}
+
+    def commonest(self, count: int) -> list[str]:
+        return sorted(self._rarity, key=lambda tag: (self._rarity[tag], tag))[:count]
+
+    def vector(self, tags: Sequence[str]) -> Mapping[str, float]:
+        """The unit vector of these tags. A tag that no item has is left out."""
+        key = tuple(tags)
+        if key not in self._vectors:
+            self._vectors[key] = self._unit(key)
+        return self._vectors[key]
+
+    def profile(self, opinions: Iterable[tuple[Sequence[str], float]]) -> dict[str, float]:
+        """The unit vector of a weighted sum of items' tags. A dislike has a negative weight."""
+        total: dict[str, float] = {}
+        for tags, weight in opinions:
+            for tag, share in self.vector(tags).items():
+                total[tag] = total.get(tag, 0.0) + weight * share
+        length = math.hypot(*total.values())
+        return {tag: value / length for tag, value in total.items()} if length > 1e-9 else {}
+
+    def match(self, profile: Mapping[str, float]) -> Floats:
+        """Each indexed item's cosine with a unit vector of tags."""
+        match = np.zeros(self._sets, np.float32)
+        for tag in sorted(profile.keys() & self._holders.keys()):
+            sets, shares = self._holders[tag]
+            match[sets] += np.float32(profile[tag]) * shares
+        return match[self._set_of]

@@ -1,0 +1,159 @@
+"""What the model makes of one history: relevance, predictions, and which event caused what."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from tacitrec._event import Event
+from tacitrec._history import Signals
+from tacitrec._model import Model
+from tacitrec._page import Prediction
+from tacitrec_shared.arrays import Floats, Ints
+from tacitrec_shared.network import Inputs
+
+LOW_LEVEL = 0.3  # a rating under this far up the scale is a poor one
+TAG_SCALE = 4.0  # relevance for a perfect tag match, where there is no network to compare with
+MOST_CAUSES = 200  # the history entries that a reason chooses among
+
+
+class Taste:
+    def __init__(self, model: Model, signals: Signals) -> None:
+        self.model = model
+        self.signals = signals
+        rows = signals.rows
+        self._all_scored = not len(rows) or (rows.min() >= 0 and rows.max() < model.scored)
+
+    def tags_of(self, entry: int) -> Sequence[str]:
+        """The catalog's tags, or those remembered with the event where the item has gone."""
+        row = int(self.signals.rows[entry])
+        return self.model.catalog.tags[row] if row >= 0 else self.signals.events[entry].tags
+
+    def _aversion(self) -> Floats:
+        """A dislike counts against the item's neighbours. A poor rating mostly shows what the user tries, which
+        the network has learned to read, so it counts against them only as far as poor ratings are the rule."""
+        signals = self.signals
+        aversion = (signals.levels < min(LOW_LEVEL, self.model.like_level)).astype(np.float32)
+        low = aversion.nonzero()[0].tolist()
+        if low:
+            counted = signals.weights if self._all_scored else signals.weights * (signals.rows >= 0)
+            aversion *= (float(aversion @ counted) / max(float(counted.sum()), 1e-9)) ** 4
+            if disliked := [entry for entry in low if signals.events[entry].rating is None]:
+                aversion[disliked] = 1
+        return aversion
+
+    @cached_property
+    def _read(self) -> tuple[Inputs, "Ints | None"]:
+        """The network's inputs, and the history entry behind each unless they match one for one.
+
+        An item that the network does not know is read as its tags, which share its weight.
+        """
+        signals, aversion = self.signals, self._aversion()
+        if self._all_scored:
+            return Inputs(signals.rows, signals.levels, signals.weights, aversion), None
+        known = (signals.rows >= 0) & (signals.rows < self.model.scored)
+        owner = known.nonzero()[0]
+        rows, weights = signals.rows[owner], signals.weights[owner]
+        if self.model.contents.tags:
+            found = [
+                (entry, self.model.tag_rows(self.tags_of(entry))) for entry in (~known).nonzero()[0].tolist()
+            ]
+            extra = np.array([(entry, row, len(each)) for entry, each in found for row in each], np.intp)
+            entries, tag_rows, counts = extra.reshape(-1, 3).T
+            owner, rows = np.concatenate([owner, entries]), np.concatenate([rows, tag_rows])
+            weights = np.concatenate([weights, signals.weights[entries] / counts], dtype=np.float32)
+        return Inputs(rows, signals.levels[owner], weights, aversion[owner]), owner
+
+    @property
+    def inputs(self) -> Inputs:
+        return self._read[0]
+
+    @cached_property
+    def opinions(self) -> Floats:
+        """Each entry's pull on items with its tags: its weight if liked, down to minus that at the bottom."""
+        levels = self.signals.levels
+        sign = np.where(levels >= self.model.like_level, 1, np.minimum(2 * levels - 1, 0))
+        opinions: Floats = sign * self.signals.weights
+        return opinions
+
+    @cached_property
+    def _tag_profile(self) -> dict[str, float]:
+        if not self.model.tagged or self.model.scored == self.model.size:
+            return {}
+        pulls = enumerate(self.opinions.tolist())
+        return self.model.tag_index.profile((self.tags_of(entry), pull) for entry, pull in pulls if pull)
+
+    @property
+    def personalized(self) -> bool:
+        """Whether `relevance` differs from that of an empty history."""
+        return bool(np.count_nonzero(self.inputs.weights) or self._tag_profile)
+
+    @cached_property
+    def relevance(self) -> Floats:
+        """`(items,)`, in log-odds. Not to be written to.
+
+        An item that the network does not score is placed by how well its tags match the history's, between
+        the network's mean and its best for this user, so that it competes fairly whatever their spread.
+        """
+        model = self.model
+        scored = model.backend.relevance(self.inputs) if model.backend else None
+        if scored is not None and model.scored == model.size:
+            return scored
+        match = model.tag_index.match(self._tag_profile) if self._tag_profile else None
+        relevance = np.zeros(model.size, np.float32)
+        if scored is None:
+            relevance += 0.01 * model.quality if match is None else 0.01 * model.quality + TAG_SCALE * match
+            return relevance
+        mean = float(scored.sum()) / len(scored)
+        span = max(float(scored.max()) - mean, 1.0)
+        relevance[: model.scored] = scored
+        relevance[model.scored :] = mean - 0.25 * span
+        if match is not None:
+            relevance[model.scored :] += span * model.reach * np.where(match > 0, np.abs(match) ** 0.5, match)
+        return relevance
+
+    def predict(self, item_ids: Sequence[str], rows: Ints) -> list[Prediction]:
+        """`rows` is -1 for an id that the bundle does not know, which gets the prior."""
+        model, feedback = self.model, self.model.contents.feedback
+        if model.backend and len(rows):
+            usual = self.relevance[: model.scored].mean()
+            relevance = np.where(rows >= 0, self.relevance[rows], usual)
+            told = model.backend.predict(self.inputs, model.table_rows(rows), relevance).astype(np.float64)
+        else:  # nothing was learned: a coin toss, and a rating anywhere on the scale
+            told = np.tile([0, 0.5, -math.log(12) / 2], (len(rows), 1))
+        chance = 1 / (1 + np.exp(-np.clip(told[:, 0], -12, 12)))
+        entropy = -chance * np.log2(chance) - (1 - chance) * np.log2(1 - chance)
+        ratings = spreads = [None] * len(rows)
+        if feedback.kind == "stars":
+            span = feedback.high - feedback.low
+            ratings = (feedback.low + span * np.clip(told[:, 1], 0, 1)).tolist()
+            spreads = (span * np.exp(np.clip(told[:, 2], -5, 0))).tolist()
+        return list(map(Prediction, item_ids, chance.tolist(), entropy.tolist(), ratings, spreads))
+
+    @cached_property
+    def _effects(self) -> tuple[Ints, Floats]:
+        """The liked entries that the network read, and how far each moved the user's vector."""
+        network, (inputs, owner) = self.model.network, self._read
+        assert network
+        owner = np.arange(len(inputs.rows)) if owner is None else owner
+        liked = np.flatnonzero(np.bincount(owner, minlength=len(self.opinions)) * self.opinions > 0)
+        liked = liked[np.argsort(self.opinions[liked], kind="stable")[-MOST_CAUSES:]]
+        effects = network.encode(inputs) - network.encode_without(inputs, owner == liked[:, None])
+        return liked, effects
+
+    def cause(self, row: int) -> Event | None:
+        """The liked item without which this one would fall furthest, against the rest of the catalog."""
+        model = self.model
+        if model.network and row < model.scored:
+            entries, effects = self._effects
+            gains = effects @ (model.network.outputs(np.array([row]))[0] - model.network.usual_output)
+        elif model.tagged:
+            unit, entries = model.tag_index.vector(model.catalog.tags[row]), np.flatnonzero(self.opinions > 0)
+            others = (model.tag_index.vector(self.tags_of(entry)) for entry in entries.tolist())
+            overlap = [sum(share * other.get(tag, 0.0) for tag, share in unit.items()) for other in others]
+            gains = self.opinions[entries] * overlap
+        else:
+            return None
+        gains[self.signals.rows[entries] == row] = 0  # an item that comes back is not its own reason
+        return self.signals.events[entries[gains.argmax()]] if gains.max(initial=0) > 0 else None
