@@ -1,0 +1,131 @@
+"""The contributor promise: who counts, which items may be learned from, and what is said of the rest.
+
+Whatever builds a bundle starts from `prepare`, and sees no event on an item with too few raters.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tacitrec_server.data.events import Events
+from tacitrec_server.errors import InputError
+from tacitrec_server.quality.assess import assess
+from tacitrec_server.terminal import Progress, quiet
+from tacitrec_shared.arrays import Floats, Ints
+from tacitrec_shared.catalog import Catalog
+from tacitrec_shared.tables import Table
+
+MIN_SUPPORT = 5
+MIN_CONTRIBUTORS = 50
+HELPFULNESS_RATERS = 20  # the ratings that a helpfulness prior is worth
+QUALITY_RANGE = 4.0  # standard deviations to each side
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """`events` holds only the learned items, which are the first rows of `catalog`, most rated first.
+
+    `weights`, `(users,)`, are the raters' votes, and `panel` the objective raters. `tables` has the bundle's
+    `popularity` and `quality`, and `card` the model card's account of the data.
+    """
+
+    events: Events
+    catalog: Catalog
+    weights: Floats
+    panel: Ints
+    tables: Mapping[str, Table]
+    card: Mapping[str, Any]
+
+    @property
+    def learned(self) -> int:
+        return len(self.events.item_ids)
+
+
+def prepare(
+    events: Events,
+    catalog: Catalog | None = None,
+    min_support: int = MIN_SUPPORT,
+    helpfulness: Mapping[str, float] | None = None,
+    progress: Progress = quiet,
+) -> Prepared:
+    """An item with events but no catalog row is added to the catalog. `helpfulness` is a prior on quality."""
+    if min_support < 1:
+        raise InputError(f"--min-support must be at least 1, not {min_support}")
+    contributors = len(events.user_ids)
+    if contributors < MIN_CONTRIBUTORS:
+        progress(
+            f"Only {contributors} contributors. With fewer than {MIN_CONTRIBUTORS}, anything learned would "
+            "describe individuals, so nothing learned is published: the bundle ranks by tags alone"
+        )
+        min_support = contributors + 1
+    # Rare items go before the raters are weighed, so that nothing at all follows from their events.
+    supported = events.of_items(np.flatnonzero(events.per_item() >= min_support))
+    weights, panel, quality = np.ones(contributors), np.empty(0, np.intp), np.empty(0)
+    card: dict[str, Any] = {
+        "contributors": contributors,
+        "events": len(supported),
+        "min_support": min_support,
+    }
+    if len(supported):
+        assessment = assess(supported, progress)
+        weights, panel, quality = assessment.weight, assessment.panel, assessment.quality
+        card |= {"raters_sharing_a_vote": int((weights < 1).sum()), "panel_stability": assessment.stability}
+    elif contributors >= MIN_CONTRIBUTORS:
+        progress(f"No item has {min_support} raters, so nothing is learned: the bundle ranks by tags alone")
+
+    support = supported.per_item(weights[supported.user])
+    order = np.argsort(-support, kind="stable")[: int((support > min_support - 1e-3).sum())]
+    learned = supported.of_items(order)
+    whole = _ordered_catalog(learned, events, catalog, progress)
+    popularity = learned.per_item(weights[learned.user] * learned.liked) / weights.sum()
+    standing = _standing(quality[order], support[order], whole, helpfulness or {}, progress)
+    tables = {"popularity": Table.half(popularity), "quality": Table.quantized(standing)}
+    card |= {"items": len(whole), "learned_items": len(order), "feedback": events.feedback.kind}
+    return Prepared(learned, whole, weights.astype(np.float32), panel, tables, card)
+
+
+def _ordered_catalog(learned: Events, events: Events, catalog: Catalog | None, progress: Progress) -> Catalog:
+    """The learned items, then the others by id, so that their order says nothing of their raters."""
+    listed = set(catalog.ids) if catalog else set()
+    if catalog and (missing := set(events.item_ids) - listed):
+        if len(missing) == len(events.item_ids):
+            raise InputError(
+                f"none of the events' items is in the items file: the events have ids such as {min(missing)!r},"
+                f" and the items such as {catalog.ids[0]!r}"
+            )
+        progress(f"Warning: {len(missing):,} items, such as {min(missing)!r}, are not in the items file")
+    ids = [*learned.item_ids, *sorted(listed.union(events.item_ids).difference(learned.item_ids))]
+    return catalog.select(ids) if catalog else Catalog.of_ids(ids)
+
+
+def _standardized(values: Floats) -> Floats:
+    if len(values) < 2 or values.std() < 1e-6:
+        return np.zeros(len(values))
+    standardized: Floats = (values - values.mean()) / values.std()
+    return standardized
+
+
+def _standing(
+    quality: Floats,
+    support: Floats,
+    catalog: Catalog,
+    helpfulness: Mapping[str, float],
+    progress: Progress,
+) -> Floats:
+    """Each catalog item's quality in standard deviations. Helpfulness counts for some raters."""
+    standing, raters = np.zeros(len(catalog)), np.zeros(len(catalog))
+    standing[: len(quality)] = _standardized(quality)
+    raters[: len(quality)] = support * standing.any()  # raters who tell no item from another say nothing
+    if helpfulness:
+        rows = np.flatnonzero([item_id in helpfulness for item_id in catalog.ids])
+        if not len(rows):
+            raise InputError(
+                f"none of the helpfulness file's items, such as {min(helpfulness)!r}, is in the data"
+            )
+        progress(f"Taking the helpfulness of {len(rows):,} items as the prior on their quality")
+        prior = _standardized(np.array([helpfulness[catalog.ids[row]] for row in rows]))
+        share = HELPFULNESS_RATERS / (HELPFULNESS_RATERS + raters[rows])
+        standing[rows] += share * (prior - standing[rows])
+    return np.clip(standing, -QUALITY_RANGE, QUALITY_RANGE)
