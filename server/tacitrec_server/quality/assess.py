@@ -1,14 +1,17 @@
 """Weigh the raters, then judge the items. Training, the accounts and the panel all use these weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tacitrec_server.data.events import Events
+from tacitrec_server.quality.blocs import find_blocs
+from tacitrec_server.quality.copies import find_copies
 from tacitrec_server.quality.estimates import debiased_level, interest_level, mean_level, trimmed_levels
 from tacitrec_server.quality.objectivity import objectivity
 from tacitrec_server.quality.rev2 import count_corrected, rev2
-from tacitrec_server.quality.rings import Ring
+from tacitrec_server.quality.rings import Ring, merged, shared_votes
+from tacitrec_server.quality.strangers import find_strangers
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Floats, Ints
 
@@ -41,10 +44,15 @@ class Assessment:
 
 def assess(events: Events, progress: Progress = quiet) -> Assessment:
     """The same events give the same assessment. Among stars, a row that is only an action is just counted."""
+    events = replace(events, time=None)  # so that no subset copies the times
     starred = ~np.isnan(events.rating) & events.stars
     ratings = events if starred.all() else events.take(starred)
-    rings: tuple[Ring, ...] = ()
-    weight = np.ones(len(events.user_ids))
+    users, rng = len(events.user_ids), np.random.default_rng(0)
+    progress("Looking for accounts that act together")
+    rings = _find_rings(events, ratings, rng)
+    weight = shared_votes(rings, users)
+    if rings:
+        progress(f"{(weight < 1).sum():,} accounts act together, and share {len(rings):,} of the votes")
     if events.stars:
         progress("Judging items and raters")
         level = debiased_level(ratings, weight)
@@ -52,7 +60,7 @@ def assess(events: Events, progress: Progress = quiet) -> Assessment:
         progress("No stars: skipping the means, REV2 and the panel. Quality is how strongly people acted")
         level = interest_level(events, weight)
     reliable = rev2(ratings)
-    objective = objectivity(ratings, weight, np.random.default_rng(0))
+    objective = objectivity(ratings, weight, rng)
     low, span = events.feedback.low, events.feedback.high - events.feedback.low
     trimmed_10, trimmed_25 = trimmed_levels(ratings, (0.1, 0.25))
     return Assessment(
@@ -72,3 +80,11 @@ def assess(events: Events, progress: Progress = quiet) -> Assessment:
         panel=objective.panel,
         stability=objective.stability,
     )
+
+
+def _find_rings(events: Events, ratings: Events, rng: np.random.Generator) -> tuple[Ring, ...]:
+    """Each search leaves out those already caught, or a ring would drag in the people whom it imitates."""
+    users = len(events.user_ids)
+    rings = merged(find_blocs(events), users)
+    rings = merged([*rings, *find_strangers(ratings, shared_votes(rings, users) == 1)], users)
+    return merged([*rings, *find_copies(events, shared_votes(rings, users) == 1, rng)], users)

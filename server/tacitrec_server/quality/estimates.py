@@ -1,14 +1,15 @@
 """Estimates of how good each item is, as levels from 0 to 1. Each is `(items,)`."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from tacitrec_server.data.events import Events
 from tacitrec_shared.arrays import Array, Floats
 
-HABIT_PRIOR = 5.0  # ratings' worth of belief that a rater is neither harsh nor generous
+HABIT_PRIOR = 5.0  # ratings' worth of belief that a rater is ordinary
 PRIOR_LIMITS = (1.0, 25.0)  # the fewest and the most ratings that the prior on an item can be worth
 STRONGEST = 2.0  # the weight of the strongest built-in action, and of the largest play count
-_ROUNDS = 10
+_ROUNDS = 8
 
 
 def ratio(total: Array, count: Array, otherwise: float) -> Floats:
@@ -40,26 +41,28 @@ def trimmed_levels(ratings: Events, shares: tuple[float, ...]) -> list[Floats]:
 def debiased_level(ratings: Events, weight: Floats) -> Floats:
     """What an average rater would give each item, counting each rater by `weight`, `(users,)`.
 
-    A rating is the item's level, plus the rater's habit, plus noise. Levels are shrunk toward the average
-    item, by as much as the noise and the spread between items call for (empirical Bayes).
+    A rating is the item's level, plus the rater's habit, plus noise. A rater who is noisier than most counts
+    for less. None counts for more, which camouflage could buy. Levels are shrunk toward the average item, by
+    as much as the noise and the spread between items call for (empirical Bayes).
     """
     if not len(ratings):
         return np.full(len(ratings.item_ids), 0.5)
     rated = ratings.matrix(np.ones(len(ratings), np.float32)).astype(np.float64)
-    votes, given = weight @ rated, ratings.per_user()
-    vote = weight.astype(np.float32)[ratings.user]
-    item_total, user_total = ratings.per_item(vote * ratings.level), ratings.per_user(ratings.level)
-    squares = ratings.per_user(np.square(ratings.level))
-    habit = np.zeros(len(weight))
+    levels = csr_array((ratings.level.astype(np.float64), rated.indices, rated.indptr), shape=rated.shape)
+    given, total, squares = (ratings.per_user(ratings.level.astype(np.float64) ** n) for n in range(3))
+    habit, trust = np.zeros(len(weight)), weight
     for _ in range(_ROUNDS):
-        total = item_total - (weight * habit) @ rated
-        raw = ratio(total, votes, 0)
-        unexplained = weight @ (squares - 2 * habit * user_total + given * habit**2) - votes @ raw**2
-        noise = max(unexplained, 0) / max(np.maximum(votes - 1, 0).sum(), 1)
+        votes = trust @ rated
+        raw = ratio(trust @ levels - (trust * habit) @ rated, votes, 0)
+        scatter = squares - 2 * habit * total + given * habit**2  # each user's sum of (rating - habit)²
+        noise = max(trust @ scatter - votes @ raw**2, 0) / max(np.maximum(votes - 1, 0).sum(), 1) + 1e-9
         prior, strength = _prior(raw, votes, noise)
-        level = (total + strength * prior) / (votes + strength)
-        habit = (user_total - rated @ level) / (given + HABIT_PRIOR)
-        habit -= np.average(habit, weights=weight * given)
+        level = (raw * votes + strength * prior) / (votes + strength)
+        expected = rated @ level
+        missed = scatter - 2 * (levels @ level - habit * expected) + rated @ level**2
+        trust = weight * noise / np.maximum((missed + HABIT_PRIOR * noise) / (given + HABIT_PRIOR), noise)
+        habit = (total - expected) / (given + HABIT_PRIOR)
+        habit -= np.average(habit, weights=trust * given)
     return np.asarray(np.clip(level, 0, 1))
 
 
