@@ -31,6 +31,8 @@ class Transport:
     """Gets files by their path within the site."""
 
     def __init__(self, source: str, timeout: float, fetch: "Fetch | None", on_request: "OnRequest | None"):
+        if source.startswith("file:///"):
+            source = urllib.request.url2pathname(source.removeprefix("file://"))
         self._is_url = "://" in source
         if not source:
             raise ValueError("the source must be a URL or a folder, and is empty")
@@ -74,20 +76,20 @@ class Transport:
         return body.getvalue()
 
     def _chunks(self, url: str, keep_pace: Callable[[int], None]) -> Generator[bytes, None, None]:
-        if self._fetch is not None:
+        if not self._is_url:
+            with Path(url).open("rb") as file:
+                yield from iter(lambda: file.read(_CHUNK), b"")
+        elif self._fetch is not None:
             answer = self._fetch(url)
             if answer is None:
                 raise FileNotFoundError(url)
             yield from [answer] if isinstance(answer, bytes | bytearray) else answer
-        elif self._is_url:
+        else:
             request = urllib.request.Request(url, headers=_HEADERS)
             with _opener(url, keep_pace).open(request, timeout=self._timeout) as response:
                 yield from iter(lambda: response.read1(_CHUNK), b"")
                 if response.length:
                     raise ConnectionError(f"the connection closed with {response.length:,} bytes to go")
-        else:
-            with Path(url).open("rb") as file:
-                yield from iter(lambda: file.read(_CHUNK), b"")
 
 
 def _explain(url: str, error: Exception) -> TransferError:
@@ -97,6 +99,8 @@ def _explain(url: str, error: Exception) -> TransferError:
         return kind(f"cannot fetch {url}: the server answered {error.code}")
     if isinstance(error, FileNotFoundError):
         return Missing(f"cannot fetch {url}: there is no such file")
+    if type(error) is http.client.BadStatusLine:  # whose text is the server's own
+        return TransferError(f"cannot fetch {url}: the server does not speak HTTP")
     cause = error.reason if isinstance(error, urllib.error.URLError) else error
     return TransferError(
         f"cannot fetch {url}: {getattr(cause, 'strerror', None) or str(cause) or repr(cause)}"

@@ -110,8 +110,10 @@ class Updater:
     def _read_root(self) -> bytes:
         if self._root is None:
             raise ValueError("update needs trusted_root: the site's root.json, shipped inside the app")
+        if isinstance(self._root, bytes):
+            return self._root
         try:
-            return self._root if isinstance(self._root, bytes) else self._root.read_bytes()
+            return self._root.read_bytes()
         except OSError as error:
             raise BundleError(f"cannot read the trusted root {self._root}: {error.strerror}") from error
 

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from tuf import ngclient
 from tuf.api import exceptions
+from tuf.ngclient.config import UpdaterConfig
+from tuf.ngclient.fetcher import FetcherInterface
+from tuf.ngclient.updater import Updater
 
 from tacitrec._fetch import Missing, Transport
 from tacitrec_shared import archive
@@ -15,10 +17,10 @@ from tacitrec_shared.durable import write_durably
 from tacitrec_shared.errors import BundleError
 from tacitrec_shared.site import METADATA, RELEASES_FIELD, TARGETS, Offer, stored_name
 
-_LIMITS = ngclient.UpdaterConfig(
+_LIMITS = UpdaterConfig(
     root_max_length=2**17, timestamp_max_length=2**14, snapshot_max_length=2**17, targets_max_length=2**20
 )
-_MEANING = {
+_MEANING: dict[type[Exception], str] = {
     exceptions.UnsignedMetadataError: "it is not signed by the keys that the trusted root names, so the root "
     "is another site's or the files were tampered with",
     exceptions.ExpiredMetadataError: "its signatures have expired, so it needs `tacitrec resign`, "
@@ -42,7 +44,7 @@ class Target:
         return stored_name(self.name, self.sha256)
 
 
-class _Fetcher(ngclient.FetcherInterface):
+class _Fetcher(FetcherInterface):
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
@@ -59,7 +61,7 @@ class _Fetcher(ngclient.FetcherInterface):
             raise
 
 
-class _Client(ngclient.Updater):
+class _Client(Updater):
     """These two hooks are not public in python-tuf, so tests check that they still take effect."""
 
     def _persist_file(self, filename: str, data: bytes) -> None:

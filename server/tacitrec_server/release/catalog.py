@@ -31,19 +31,27 @@ def merge(current: Catalog, items: Catalog, whole: bool) -> Catalog:
     """`current` with `items` laid over it. An empty cell keeps the old value, unless the file is `whole`."""
     old = current.select(items.ids)
 
-    def overlay(before: Sequence[Any], after: Sequence[Any]) -> list[Any]:
+    def overlay(before: Sequence[Any], after: Sequence[Any], clears: bool) -> list[Any]:
         pairs = zip(before, after, strict=True)
-        return [new if whole or new not in (None, "", (), []) else kept for kept, new in pairs]
+        return [new if clears or new not in (None, "", (), []) else kept for kept, new in pairs]
 
+    # A title, tags or expiry that no row has is a column that the file leaves out.
     empty = [None] * len(items)
     rows = Catalog(
         items.ids,
-        overlay(old.titles, items.titles),
-        overlay(old.tags, items.tags),
-        overlay(old.expires, items.expires),
-        {name: overlay(old.columns.get(name, empty), column) for name, column in items.columns.items()},
+        overlay(old.titles, items.titles, whole and any(items.titles)),
+        overlay(old.tags, items.tags, whole and any(items.tags)),
+        overlay(old.expires, items.expires, whole and any(items.expires)),
+        {
+            name: overlay(old.columns.get(name, empty), column, whole)
+            for name, column in items.columns.items()
+        },
     )
-    return CatalogUpdate("", 0, rows, frozenset()).apply(current)
+    return _with_rows(current, rows)
+
+
+def _with_rows(catalog: Catalog, rows: Catalog) -> Catalog:
+    return CatalogUpdate("", 0, rows, frozenset()).apply(catalog)
 
 
 def update_catalog(
@@ -74,32 +82,54 @@ def update_catalog(
         ledger.withdrawn = (withdrawn_before | set(withdraw)) - set(restore)
         version, unknown = ledger.catalog_version + 1, {*withdraw, *restore} - withdrawn_before
         dirty = ledger.withdrawn != withdrawn_before
-        # The general release goes first, so that a file which does not fit it writes nothing.
-        for offer in {offer.bundle_id: offer for offer in (general, *ledger.offers)}.values():
-            base, old = ledger.contents(offer).catalog, ledger.update(offer)
-            current = old.apply(base)
-            wanted = merge(current, items, whole)
-            hidden = (set(wanted.ids) if whole else old.withdrawn) - {*items.ids, *restore}
-            if offer.bundle_id == general.bundle_id:
-                _check_columns(current, items, progress)
-                shown_before = set(current.ids) - old.withdrawn
+        offers = {offer.bundle_id: offer for offer in ledger.offers}
+        bases = {bundle_id: ledger.contents(offer).catalog for bundle_id, offer in offers.items()}
+        updates = {bundle_id: ledger.update(offer) for bundle_id, offer in offers.items()}
+        catalogs = {bundle_id: update.apply(bases[bundle_id]) for bundle_id, update in updates.items()}
+        _check_columns(catalogs[general.bundle_id], items, progress)
+        # A file of ids and prices must not add a nameless item to a release that came before that item.
+        known = _known_rows([catalogs[offer.bundle_id] for offer in ledger.offers], items.ids)
+        for bundle_id, offer in offers.items():
+            current, old = catalogs[bundle_id], updates[bundle_id]
+            lacking = set(known.ids).difference(current.ids)
+            borrowed = known.select([item_id for item_id in known.ids if item_id in lacking])
+            wanted = merge(_with_rows(current, borrowed) if lacking else current, items, whole)
+            hidden = (set(wanted.ids) if whole else set(old.withdrawn)) - {*items.ids, *restore}
+            if bundle_id == general.bundle_id:
                 shown = set(wanted.ids) - hidden - ledger.withdrawn
                 added = len(wanted) - len(current)
                 changed = len(CatalogUpdate.between("", 0, current, wanted, set()).items) - added
-                counts = added, changed, len(shown_before - shown), len(shown & old.withdrawn)
-            dirty |= ledger.set_catalog(offer, base, wanted, hidden, version)
+                counts = (
+                    added,
+                    changed,
+                    len(set(current.ids) - old.withdrawn - shown),
+                    len(shown & old.withdrawn),
+                )
+            dirty |= ledger.set_catalog(offer, bases[bundle_id], wanted, hidden, version)
             unknown -= set(wanted.ids)
         if unknown:
-            progress(f"Warning: no release has {len(unknown):,} of these ids, such as {min(unknown)!r}.")
+            progress(f"Warning: no release has {some(unknown)}.")
         if still := ledger.withdrawn.intersection(items.ids) - set(withdraw):
-            progress(
-                f"{len(still):,} of the listed items stay withdrawn, such as {min(still)!r}: see --restore."
-            )
+            progress(f"Still withdrawn, until --restore: {some(still)}.")
         if dirty:
             ledger.commit(signers, clock(now))
         general = ledger.require_general()
         size = ledger.repository.path(general.catalog_target).stat().st_size if general.catalog_version else 0
         return CatalogChange(general.catalog_version, *counts, size)
+
+
+def some(ids: Collection[str]) -> str:
+    """Items, for a message."""
+    return f"the item {min(ids)!r}" if len(ids) == 1 else f"{len(ids):,} items, such as {min(ids)!r}"
+
+
+def _known_rows(catalogs: Sequence[Catalog], ids: Sequence[str]) -> Catalog:
+    """For each id that any of the catalogs has, its row in the last of those."""
+    known = Catalog.of_ids([])
+    for catalog in catalogs:
+        present = set(catalog.ids)
+        known = _with_rows(known, catalog.select([item_id for item_id in ids if item_id in present]))
+    return known
 
 
 def _check_columns(current: Catalog, items: Catalog, progress: Progress) -> None:

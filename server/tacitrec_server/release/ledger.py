@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from securesystemslib.signer import Signer
+from securesystemslib.signer import Signer  # type: ignore[attr-defined]
 
 from tacitrec_server.errors import InputError
 from tacitrec_server.release.keys import ROLES, Keyring, Passphrase

@@ -5,6 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from tacitrec_server.errors import InputError
+from tacitrec_server.release.catalog import some
 from tacitrec_server.release.keys import Passphrase
 from tacitrec_server.release.ledger import Ledger, editing
 from tacitrec_server.release.listing import SiteRelease, releases
@@ -76,10 +77,8 @@ def publish(
         ledger.repository.add(offer.bundle_target, packed)
         if not offer.catalog_version:
             ledger.set_catalog(offer, contents.catalog, contents.catalog, set(), ledger.catalog_version + 1)
-        if hidden := len(ledger.withdrawn.intersection(contents.catalog.ids)):
-            progress(
-                f"{hidden:,} of its items stay withdrawn. `tacitrec catalog --restore` brings them back."
-            )
+        if hidden := ledger.withdrawn.intersection(contents.catalog.ids):
+            progress(f"Still withdrawn, until `tacitrec catalog --restore`: {some(hidden)}.")
         ledger.commit(signers, now)
         return releases(site)[-1]
 
@@ -152,6 +151,6 @@ def _warn_of_lost_changes(ledger: Ledger, catalog: Catalog, progress: Progress) 
     lost = {*differing, *(set(ids) - present), *((update.withdrawn - ledger.withdrawn) & present)}
     if lost:
         progress(
-            f"Warning: this bundle's catalog differs from the catalog updates for {len(lost):,} items, such "
-            f"as {min(lost)!r}. If its export is the older, run `tacitrec catalog` again."
+            f"Warning: this bundle undoes earlier catalog updates to {some(lost)}. If its items file is the "
+            "older, run `tacitrec catalog` again."
         )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from tuf.api.metadata import Root, Targets
+from tuf.api.metadata import Root, Targets  # type: ignore[attr-defined]
 
 from tacitrec_server.errors import InputError
 from tacitrec_server.release.keys import ROLES, Keyring, Passphrase
@@ -104,7 +104,7 @@ def rotate_keys(
     passphrase: Passphrase = None,
     now: datetime | None = None,
 ) -> int:
-    """Replace these roles' keys, of which only the root's must still be at hand. Returns the root's version.
+    """Replace these roles' keys, which may be lost, except the root's. Returns the root's version.
 
     It takes two new roots, so that the site is valid at every step: the first trusts old and new keys, then
     the metadata is signed with the new ones, and the second drops the old.
@@ -114,11 +114,12 @@ def rotate_keys(
     keyring, now = Keyring(keys, site, passphrase), clock(now)
     with Repository.editing(site) as repository:
         root = repository.root
-        needed = {"root", "snapshot", "timestamp"}
+        # A role with two keys is one whose rotation was interrupted.
+        roles = [role for role in ROLES if role in roles or len(root.roles[role].keyids) > 1]
         old_root_key = keyring.signer("root", root)
-        signers = {role: keyring.signer(role, root) for role in sorted(needed - set(roles))}
-        replaced = [(role, keyid) for role in set(roles) for keyid in root.roles[role].keyids]
-        for role in set(roles):
+        signers = {role: keyring.signer(role, root) for role in ROLES if role not in (*roles, "targets")}
+        replaced = [(role, keyid) for role in roles for keyid in root.roles[role].keyids]
+        for role in roles:
             signers[role] = keyring.generate(role)
             root.add_key(signers[role].public_key, role)
         root.version, root.expires = root.version + 1, now + ROOT_LIFE

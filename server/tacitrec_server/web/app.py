@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from flask import Flask, Response, abort, send_file
 from waitress import wasyncore
+from waitress.channel import HTTPChannel
 from waitress.server import TcpWSGIServer
 
 from tacitrec_server.errors import InputError
@@ -135,6 +136,7 @@ class Server:
 
     def _close(self) -> None:
         self._server.task_dispatcher.shutdown()
-        for channel in list(self._server.active_channels.values()):
-            channel.handle_close()
+        for channel in list(self._sockets.values()):
+            if isinstance(channel, HTTPChannel):
+                channel.handle_close()  # also closes the file that it was sending
         self._server.close()

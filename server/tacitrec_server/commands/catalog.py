@@ -1,0 +1,60 @@
+"""`catalog`."""
+
+import argparse
+from pathlib import Path
+
+from tacitrec_server.commands import Subparsers
+from tacitrec_server.commands._reading import add_reading_arguments, reading_options
+from tacitrec_server.commands._site import add_site_options, passphrase
+from tacitrec_server.errors import InputError
+from tacitrec_server.terminal import say
+
+
+def register(subparsers: Subparsers) -> None:
+    parser = subparsers.add_parser("catalog", help="add, change or withdraw items, without retraining")
+    add = parser.add_argument
+    add(
+        "items",
+        nargs="?",
+        type=Path,
+        metavar="ITEMS",
+        help="new or changed items; empty cells change nothing",
+    )
+    add_site_options(parser)
+    add(
+        "--whole",
+        action="store_true",
+        help="ITEMS is the whole catalog: hide the rest, and clear empty cells",
+    )
+    for name, meaning in (
+        ("withdraw", "hide an item, in later releases too"),
+        ("restore", "undo --withdraw"),
+    ):
+        add(f"--{name}", action="append", default=[], metavar="ID", help=f"{meaning}; may be repeated")
+        add(f"--{name}-file", type=Path, metavar="FILE", help="the same, for a list of ids")
+    add_reading_arguments(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> None:
+    from tacitrec_server.data.table import read_ids
+    from tacitrec_server.release import update_catalog
+    from tacitrec_server.release.changes_file import read_changes
+
+    if not (args.items or args.withdraw or args.withdraw_file or args.restore or args.restore_file):
+        raise InputError("there is nothing to change: give an items file, --withdraw or --restore")
+    options = reading_options(args)
+    change = update_catalog(
+        args.site,
+        args.keys,
+        read_changes(args.items, args.site, options, say) if args.items else None,
+        whole=args.whole,
+        withdraw=args.withdraw + (read_ids(args.withdraw_file, options) if args.withdraw_file else []),
+        restore=args.restore + (read_ids(args.restore_file, options) if args.restore_file else []),
+        passphrase=passphrase(args),
+        progress=say,
+    )
+    print(
+        f"Catalog version {change.version}: {change.added:,} added, {change.changed:,} changed, "
+        f"{change.withdrawn:,} withdrawn, {change.restored:,} restored. The update has {change.size:,} bytes."
+    )

@@ -1,0 +1,45 @@
+"""Reading a file of catalog changes in the light of the catalog that it changes."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from tacitrec_server.data.options import INFER, ReadOptions
+from tacitrec_server.data.read_catalog import ITEM_COLUMNS, read_catalog
+from tacitrec_server.data.table import Sheet
+from tacitrec_server.release.ledger import Ledger
+from tacitrec_server.release.repository import Repository
+from tacitrec_server.terminal import Progress, quiet
+from tacitrec_shared.catalog import Catalog, Cell
+
+
+def read_changes(path: Path, site: Path, options: ReadOptions = INFER, progress: Progress = quiet) -> Catalog:
+    """As `read_catalog`, but a few rows say little about a column, so the site's catalog settles it.
+
+    A size of 10 stays text where the other sizes are S and M, the tag "salt, fat" stays one tag, and the
+    header "Price" is the column "price".
+    """
+    ledger = Ledger(Repository(site))
+    general = ledger.require_general()
+    current = ledger.update(general).apply(ledger.contents(general).catalog)
+    items = read_catalog(path, options, progress)
+    spelling = {name.casefold(): name for name in current.columns if name not in items.columns}
+    known_tags = {tag for tags in set(map(tuple, current.tags)) for tag in tags}
+    with Sheet(path, ITEM_COLUMNS, options) as sheet:
+        ids = sheet.text("item")
+
+        def as_written(name: str) -> list[str]:
+            cell_of = dict(zip(ids, sheet.text(name), strict=True))
+            return [cell_of[item_id] for item_id in items.ids]
+
+        columns = {}
+        for header, column in items.columns.items():
+            name = header if header in current.columns else spelling.get(header.casefold(), header)
+            if any(isinstance(cell, str) for cell in current.columns.get(name, ())):
+                text: list[Cell] = [cell or None for cell in as_written(header)]
+                column = text
+            columns[name] = column
+        tags = items.tags
+        if sheet.has("tags"):
+            cells = zip(as_written("tags"), tags, strict=True)
+            tags = [(cell,) if cell in known_tags else split for cell, split in cells]
+    return replace(items, tags=tags, columns=columns)
