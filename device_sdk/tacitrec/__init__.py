@@ -5,7 +5,10 @@ from tacitrec._event import Event
 from tacitrec._installed import Release
 from tacitrec._page import Page, Prediction, Reason, Recommendation
 from tacitrec._ranker import Ranker
+from tacitrec._recommender import Recommender
+from tacitrec._status import Status
 from tacitrec._updater import Updater
+from tacitrec._weights import Weights
 from tacitrec_shared.errors import BundleError, StoreError, TacitrecError, TransferError
 
 __all__ = [
@@ -17,9 +20,12 @@ __all__ = [
     "Ranker",
     "Reason",
     "Recommendation",
+    "Recommender",
     "Release",
+    "Status",
     "StoreError",
     "TacitrecError",
     "TransferError",
     "Updater",
+    "Weights",
 ]

@@ -1,0 +1,376 @@
+"""A private store, an `Updater` and a `Ranker`, put together."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import cached_property, partial
+from numbers import Integral
+from pathlib import Path
+from typing import Self, TypeAlias
+
+import numpy as np
+
+from tacitrec._adaptive import Contest, app_page
+from tacitrec._bundle import Bundle
+from tacitrec._database import Unavailable
+from tacitrec._event import Event
+from tacitrec._filters import Where, id_list
+from tacitrec._history import History
+from tacitrec._offers import new_page_id
+from tacitrec._page import Page, Prediction
+from tacitrec._query import MODES, page_size
+from tacitrec._ranker import Overrides, Ranker, _seconds
+from tacitrec._records import MAX_PAGE_ITEMS, Trial, read_export, write_export
+from tacitrec._rerank import Caps
+from tacitrec._status import Status
+from tacitrec._store import Store, system_clock
+from tacitrec._updater import Fetch, OnRequest, Updater
+from tacitrec._weights import Weights
+from tacitrec_shared.arrays import Floats
+from tacitrec_shared.errors import BundleError
+from tacitrec_shared.feedback import Feedback
+
+AppRanker: TypeAlias = Callable[[Bundle, Sequence[Event]], Iterable[str]]
+AnyPath: TypeAlias = str | os.PathLike[str]
+
+
+class Recommender:
+    """Recommendations from a history kept in `data_dir`, which threads and processes may share.
+
+    `fallback_bundle` ships inside the app and serves until the first update. `profile` names one of several
+    histories, `key` encrypts it, and events older than `retention` are deleted. `rankers` adds the app's own
+    to the "adaptive" mode, by name: each takes the bundle and the history, and returns ids, best first.
+    `backend` is the `Ranker`'s, and `timeout`, `fetch` and `on_request` are the `Updater`'s.
+    """
+
+    def __init__(
+        self,
+        data_dir: AnyPath,
+        trusted_root: AnyPath | bytes | None = None,
+        fallback_bundle: AnyPath | Bundle | None = None,
+        *,
+        profile: str = "default",
+        key: bytes | None = None,
+        retention: timedelta | None = None,
+        rankers: Mapping[str, AppRanker] | None = None,
+        backend: str = "auto",
+        timeout: float = 30.0,
+        fetch: Fetch | None = None,
+        on_request: OnRequest | None = None,
+        clock: Callable[[], datetime] = system_clock,
+    ) -> None:
+        self._app_rankers = dict(rankers or {})
+        for name, ranker in self._app_rankers.items():
+            if not isinstance(name, str) or name in ("", "adaptive", *MODES) or not callable(ranker):
+                raise ValueError(f"a ranker is a function, under a name that no mode has: {name!r} is not")
+        if backend not in ("auto", "numpy", "onnxruntime"):
+            raise ValueError(f"backend must be 'auto', 'numpy' or 'onnxruntime', not {backend!r}")
+        self._updater = Updater(data_dir, trusted_root, timeout=timeout, fetch=fetch, on_request=on_request)
+        self._shipped = (
+            fallback_bundle
+            if isinstance(fallback_bundle, Bundle | None)
+            else Path(fallback_bundle).absolute()
+        )
+        self._store = Store(Path(data_dir).absolute(), profile, key, retention, clock)
+        self._backend, self._clock = backend, clock
+        self._lock = threading.RLock()
+        self._closed = False
+        self._engine: tuple[Ranker, Contest] | None = None
+        self._digested: tuple[History, list[Event], int] | None = (
+            None  # with its events, and how many of them
+        )
+        with suppress(Unavailable):  # a full disk must not stop pages
+            self._store.open()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._store.close()
+
+    # The bundle
+
+    def update(self, source: AnyPath) -> Bundle:
+        """Install what the site at this URL or folder offers. Other threads keep ranking meanwhile.
+
+        This is the only call that uses the network. If it raises, it has changed nothing.
+        """
+        self._check_open()
+        return self._updater.update(source)
+
+    @property
+    def bundle(self) -> Bundle:
+        """The bundle that serves. Raises BundleError if there is none yet."""
+        return self._updater.current() or self._fallback
+
+    @cached_property
+    def _fallback(self) -> Bundle:
+        if self._shipped is None:
+            raise BundleError("there is no sound bundle yet: call update(), or give a fallback_bundle")
+        return self._shipped if isinstance(self._shipped, Bundle) else Bundle.load(self._shipped)
+
+    def _bundle_if_any(self) -> Bundle | None:
+        try:
+            return self.bundle
+        except BundleError:
+            return None
+
+    @property
+    def modes(self) -> tuple[str, ...]:
+        """What `recommend` takes as its mode. The first is the default."""
+        modes = self.bundle.modes
+        first = "accounts" if modes[0] == "accounts" and not self._app_rankers else "adaptive"
+        return tuple(dict.fromkeys([first, "adaptive", *modes, *self._app_rankers]))
+
+    def status(self) -> Status:
+        with self._open():
+            store, bundle, error = self._store, self._bundle_if_any(), None
+            try:
+                store.refresh()
+            except Unavailable as unavailable:
+                error = str(unavailable)
+            release = self._updater.release() if self._updater.current() else None
+            return Status(
+                bundle_id=bundle.id if bundle else None,
+                source="download" if release else "fallback" if bundle else None,
+                release=release,
+                stale=release is not None and release.expires <= self._clock(),
+                events=len(store.events),
+                personalizing=not store.paused,
+                encrypted=store.encrypted,
+                set_aside=tuple(store.set_aside()),
+                store_error=error,
+            )
+
+    # Ranking
+
+    def recommend(
+        self,
+        k: int = 10,
+        *,
+        mode: str | None = None,
+        candidates: Iterable[str] | None = None,
+        exclude: Iterable[str] = (),
+        where: Where | None = None,
+        seed: int | None = None,
+        now: datetime | None = None,
+        reranking: Overrides = None,
+    ) -> Page:
+        """As `Ranker.recommend`. Show a page of "adaptive" or "accounts" in its own order, or it misleads."""
+        with self._open():
+            paused, clock = self._store.paused, self._clock()
+            ranker, contest, history = self._ready(paused)
+            bundle, k, now = ranker.bundle, page_size(k), clock if now is None else now
+            mode = self.modes[0] if mode is None else mode
+            query = ranker._query(
+                history,
+                candidates=candidates,
+                exclude=exclude,
+                where=where,
+                seed=seed,
+                now=now,
+                reranking=reranking,
+            )
+
+            def app(name: str) -> Iterable[str]:
+                return self._app_rankers[name](bundle, () if paused else tuple(self._store.events))
+
+            if mode in self._app_rankers:
+                return app_page(query, mode, app, k)
+            if paused or not (mode == "adaptive" or (mode == "accounts" and mode in bundle.modes)):
+                return query.page(bundle.modes[0] if mode == "adaptive" else mode, k)
+            limits = ranker._reranking(reranking).caps if mode == "adaptive" else None
+            caps = partial(Caps, limits, ranker._model.filters.column) if limits else None
+            standing = contest.standing(query, self._store.trials, now.timestamp())
+            page, names, comparison = standing.page(mode, k, caps, app, new_page_id(clock))
+            if len(page) > 1:
+                item_ids = tuple(item.item_id for item in page[:MAX_PAGE_ITEMS])
+                self._store.offer(Trial(page.id, clock, item_ids, names, comparison))
+            return page
+
+    def ask(
+        self,
+        k: int = 5,
+        *,
+        candidates: Iterable[str] | None = None,
+        exclude: Iterable[str] = (),
+        where: Where | None = None,
+        seed: int | None = None,
+        now: datetime | None = None,
+    ) -> Page:
+        with self._ranking() as (ranker, history):
+            now = now or self._clock()
+            return ranker.ask(
+                history, k, candidates=candidates, exclude=exclude, where=where, seed=seed, now=now
+            )
+
+    def similar(
+        self,
+        item_id: str,
+        k: int = 10,
+        *,
+        candidates: Iterable[str] | None = None,
+        exclude: Iterable[str] = (),
+        where: Where | None = None,
+        seed: int | None = None,
+        now: datetime | None = None,
+    ) -> Page:
+        """As `Ranker.similar`, less what the history holds."""
+        with self._ranking() as (ranker, history):
+            now = now or self._clock()
+            spent = history.spent(_seconds(now)).tolist()
+            exclude = [*id_list("exclude", exclude), *(ranker.bundle.item_ids[row] for row in spent)]
+            return ranker.similar(
+                item_id, k, candidates=candidates, exclude=exclude, where=where, seed=seed, now=now
+            )
+
+    def rerank(self, item_ids: Iterable[str], *, now: datetime | None = None) -> Page:
+        with self._ranking() as (ranker, history):
+            return ranker.rerank(history, item_ids, now=now or self._clock())
+
+    def predict(self, item_ids: Iterable[str], *, now: datetime | None = None) -> list[Prediction]:
+        with self._ranking() as (ranker, history):
+            return ranker.predict(history, item_ids, now=now or self._clock())
+
+    def scores(self, *, now: datetime | None = None) -> Floats:
+        with self._ranking() as (ranker, history):
+            return ranker.scores(history, now=now or self._clock())
+
+    def weights(self) -> Weights:
+        """The weights that the next multileaved page starts from."""
+        with self._open():
+            paused, now = self._store.paused, self._clock()
+            ranker, contest, history = self._ready(paused)
+            trials = {} if paused else self._store.trials
+            return contest.standing(ranker._query(history, now=now), trials, now.timestamp()).weights()
+
+    # The history
+
+    def record(
+        self,
+        item_id: str,
+        action: str = "click",
+        *,
+        rating: float | None = None,
+        time: datetime | None = None,
+        page: Page | str | None = None,
+    ) -> None:
+        """Store an event. It is on disk when this returns; StoreError means that it may not be.
+
+        With the `page` that showed the item, or that page's id, it also teaches the multileaver.
+        """
+        event = Event(item_id, action, rating=rating, time=self._clock() if time is None else time)
+        page_id = None if page is None else _page_id(page)
+        if isinstance(page, Page) and all(item.item_id != item_id for item in page):
+            raise ValueError("the item is not on the page that was given with it")
+        with self._open():
+            if self._store.paused:
+                return
+            liked = False
+            if bundle := self._bundle_if_any():
+                liked = _is_liked(event, bundle._contents.feedback)
+                if item := bundle.item(item_id):
+                    event = replace(event, tags=item.tags)
+            self._store.add(event, page_id, liked)
+
+    def shown(self, page: Page | str, upto: int | None = None) -> None:
+        """The user has seen the first `upto` items of the page, or all. An unseen item loses to no click."""
+        page_id = _page_id(page)
+        if upto is not None and (not isinstance(upto, Integral) or upto < 0):
+            raise ValueError(f"upto must be a number of items, not {upto!r}")
+        with self._open(), suppress(Unavailable):  # a hint is not worth an error while scrolling
+            if not self._store.paused:
+                self._store.refresh()
+                self._store.looked_at(page_id, MAX_PAGE_ITEMS if upto is None else int(upto))
+
+    def history(self) -> list[Event]:
+        """Every stored event, in the order of recording."""
+        with self._open():
+            self._store.refresh()
+            return self._store.events[:]
+
+    def forget(self, item_id: str) -> None:
+        """Remove the item's events from every file, with what was learned from them."""
+        item_id = Event(item_id).item_id
+        with self._open():
+            self._store.forget(item_id)
+
+    def reset(self) -> None:
+        """Erase this profile's history and weights. The bundle and the `personalize` switch stay."""
+        with self._open():
+            self._store.reset()
+
+    def personalize(self, on: bool) -> None:
+        """While off, pages are those of an empty history and nothing is recorded. The choice is stored."""
+        if not isinstance(on, bool):
+            raise ValueError(f"personalize takes True or False, not {on!r}")
+        with self._open():
+            self._store.pause(not on)
+
+    def export(self) -> str:
+        """The events and the clicked pages, as JSON that is not encrypted."""
+        with self._open():
+            self._store.refresh()
+            return write_export(self._store.events, list(self._store.trials.values()))
+
+    def import_history(self, exported: str | bytes) -> int:
+        """Add what an export holds and this profile lacks, all or nothing. Returns how many events."""
+        events, trials = read_export(exported)
+        with self._open():
+            return self._store.merge(events, trials)
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise ValueError("this Recommender is closed")
+
+    @contextmanager
+    def _open(self) -> Iterator[None]:
+        with self._lock:
+            self._check_open()
+            yield
+
+    @contextmanager
+    def _ranking(self) -> Iterator[tuple[Ranker, History]]:
+        with self._open():
+            ranker, _, history = self._ready(self._store.paused)
+            yield ranker, history
+
+    def _ready(self, paused: bool) -> tuple[Ranker, Contest, History]:
+        """What ranks, brought up to date with what any process has installed or recorded."""
+        bundle = self.bundle
+        if self._engine is None or self._engine[0].bundle is not bundle:
+            self._engine = Ranker(bundle, self._backend), Contest(bundle, self._app_rankers)
+        with suppress(Unavailable):  # the history as it was last read still gives a page
+            self._store.refresh()
+        if paused:
+            return *self._engine, History(bundle)
+        events = self._store.events
+        history, source, count = self._digested or (None, None, 0)
+        if history is None or history.bundle is not bundle or source is not events:
+            history, count = History(bundle), 0
+        if count < len(events):
+            history.extend(events[count:])
+        self._digested = history, events, len(events)
+        return *self._engine, history
+
+
+def _page_id(page: Page | str) -> str:
+    if not isinstance(page, Page | str):
+        raise ValueError(f"page must be a Page or its id, not {type(page).__name__}")
+    return page if isinstance(page, str) else page.id
+
+
+def _is_liked(event: Event, feedback: Feedback) -> bool:
+    if event.rating is None:
+        level, weight = feedback.of_action(event.action)
+    else:
+        level, weight = (float(part[0]) for part in feedback.of_ratings(np.array([event.rating])))
+    return weight > 0 and level >= feedback.like_level

@@ -1,0 +1,161 @@
+"""What the store keeps, as JSON values. The database and the export share these forms."""
+
+import json
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from tacitrec._event import Event
+from tacitrec._multileave import UNLISTED, Comparison
+
+EXPORT_VERSION = 1
+MAX_EXPORT_BYTES = 256 * 2**20
+MAX_PAGE_ITEMS = 500  # credit is quadratic in a page's length, so only this much of a page is judged
+FORGOTTEN = ""  # in place of an item on a page; no item has this id
+
+# What reading a value raises when it does not have the form below.
+MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A multileaved page and what the user did with it. `rankers` names the rows of the comparison.
+
+    `clicked` holds positions. `seen` is how many items the user looked at, or None if the app never said.
+    """
+
+    page_id: str
+    time: datetime
+    item_ids: tuple[str, ...]
+    rankers: tuple[str, ...]
+    comparison: Comparison
+    clicked: frozenset[int] = frozenset()
+    seen: int | None = None
+
+    def reacted(self, item_id: str, liked: bool, time: datetime) -> "Trial":
+        """The latest reaction to an item stands. The page expires no later than the event does."""
+        if item_id not in self.item_ids:
+            return self
+        position = {self.item_ids.index(item_id)}
+        clicked = self.clicked | position if liked else self.clicked - position
+        return replace(self, clicked=clicked, time=min(self.time, time))
+
+    def looked_at(self, count: int) -> "Trial":
+        return replace(self, seen=max(self.seen or 0, min(count, len(self.item_ids))))
+
+    def without(self, item_id: str) -> "Trial":
+        if item_id not in self.item_ids:
+            return self
+        item_ids = tuple(FORGOTTEN if other == item_id else other for other in self.item_ids)
+        return replace(self, item_ids=item_ids, clicked=self.clicked - {self.item_ids.index(item_id)})
+
+
+Record = Event | Trial
+
+
+def to_json(record: Record) -> dict[str, Any]:
+    assert record.time is not None
+    if isinstance(record, Event):
+        return {
+            "item_id": record.item_id,
+            "action": record.action,
+            "rating": record.rating,
+            "time": record.time.isoformat(),
+            "tags": record.tags,
+        }
+    return {
+        "page_id": record.page_id,
+        "time": record.time.isoformat(),
+        "item_ids": record.item_ids,
+        "rankers": record.rankers,
+        "ranks": [[None if rank == UNLISTED else rank for rank in row] for row in record.comparison.ranks],
+        "choices": record.comparison.choices,
+        "clicked": sorted(record.clicked),
+        "seen": record.seen,
+    }
+
+
+def event_from_json(data: Any) -> Event:
+    """Raises one of MALFORMED."""
+    time = datetime.fromisoformat(data["time"])
+    return Event(
+        data["item_id"], data["action"], rating=data.get("rating"), time=time, tags=data.get("tags", ())
+    )
+
+
+def trial_from_json(data: Any) -> Trial:
+    """Raises one of MALFORMED, unless `multileave` could have made this page."""
+    ranks = tuple(tuple(UNLISTED if rank is None else rank for rank in row) for row in data["ranks"])
+    choices = tuple(data["choices"])
+    trial = Trial(
+        data["page_id"],
+        datetime.fromisoformat(data["time"]),
+        tuple(data["item_ids"]),
+        tuple(data["rankers"]),
+        Comparison(ranks, choices),
+        frozenset(data["clicked"]),
+        data["seen"],
+    )
+    count = len(trial.item_ids)
+    numbers = {*choices, *trial.clicked, trial.seen or 0}.union(*ranks)
+    if (
+        trial.time.utcoffset() is None
+        or set(map(type, (trial.page_id, *trial.item_ids, *trial.rankers))) != {str}
+        or set(map(type, numbers)) != {int}
+        or min(numbers) < 0
+        or count > MAX_PAGE_ITEMS
+        or len(ranks) != len(trial.rankers)
+        or {len(choices), *map(len, ranks)} != {count}
+        or max(trial.clicked, default=-1) >= count
+        or (trial.seen or 0) > count
+    ):
+        raise ValueError("its fields do not fit together")
+    best = [min(column) for column in zip(*ranks, strict=True)]
+    if len(best) != count or any(min(choices[best[x] : x], default=2) < 2 for x in range(count)):
+        raise ValueError("its items could not have been drawn in this order")
+    return trial
+
+
+def from_json(data: Any) -> Record:
+    return trial_from_json(data) if "page_id" in data else event_from_json(data)
+
+
+def write_export(events: list[Event], trials: list[Trial]) -> str:
+    """JSON with one record a line, so that a person can read it."""
+
+    def lines(records: list[Event] | list[Trial]) -> str:
+        return ",".join(f"\n  {json.dumps(to_json(record))}" for record in records)
+
+    return (
+        f'{{"format": "tacitrec history", "version": {EXPORT_VERSION},\n'
+        f'"events": [{lines(events)}\n],\n"pages": [{lines(trials)}\n]}}\n'
+    )
+
+
+def read_export(text: str | bytes) -> tuple[list[Event], list[Trial]]:
+    """Raises ValueError, which names the first record that is wrong."""
+    if not isinstance(text, str | bytes):
+        raise ValueError(f"give the text that export() returned, not {type(text).__name__}")
+    if len(text) > MAX_EXPORT_BYTES:
+        raise ValueError(f"the export is past the limit of {MAX_EXPORT_BYTES:,} bytes")
+    place = "this is not an exported tacitrec history"
+    try:
+        data = json.loads(text)
+        if data["format"] != "tacitrec history":
+            raise ValueError("it names another format")
+        if data["version"] > EXPORT_VERSION:
+            place = "the export cannot be read"
+            raise ValueError(f"it has the newer version {data['version']}: upgrade tacitrec")
+        listed_events, listed_pages = list(data["events"]), list(data.get("pages", ()))
+        events, trials = [], []
+        for number, entry in enumerate(listed_events, 1):
+            place = f"event {number} of the export is wrong"
+            events.append(event_from_json(entry))
+        for number, entry in enumerate(listed_pages, 1):
+            place = f"page {number} of the export is wrong"
+            trials.append(trial_from_json(entry))
+    except KeyError as error:
+        raise ValueError(f"{place}: it has no {error}") from error
+    except MALFORMED as error:
+        raise ValueError(f"{place}: {error}") from error
+    return events, trials

@@ -1,0 +1,27 @@
+"""Where a device stands."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from tacitrec._installed import Release
+
+
+@dataclass(frozen=True)
+class Status:
+    """`source` is "download" for a verified release, "fallback" for the app's own bundle, or None.
+
+    `release` describes the download. It is `stale` once the site's word for it has run out, and still serves.
+    `personalizing` is the user's switch. `set_aside` lists the stores that were found damaged, and
+    `store_error` says why the store could not be brought up to date just now, if so.
+    """
+
+    bundle_id: str | None
+    source: Literal["download", "fallback"] | None
+    release: Release | None
+    stale: bool
+    events: int
+    personalizing: bool
+    encrypted: bool
+    set_aside: tuple[Path, ...]
+    store_error: str | None
