@@ -4,7 +4,7 @@ import numpy as np
 
 from tacitrec_server.accounts.names import name_groups
 from tacitrec_server.data.events import Events
-from tacitrec_shared.arrays import Floats, Ints
+from tacitrec_shared.arrays import Floats, Ints, Mask
 from tacitrec_shared.catalog import Catalog
 from tacitrec_shared.groups import VALUE_STEPS, Group
 
@@ -12,7 +12,7 @@ MIN_BEHIND = 3  # members who must like an item for their group to list it
 
 
 def average_groups(
-    events: Events, weights: Floats, group: Ints, approval: Floats, catalog: Catalog, length: int
+    events: Events, weights: Floats, group: Ints, approval: "Floats | Mask", catalog: Catalog, length: int
 ) -> list[Group]:
     """Each group's `length` best items, by its members' mean `approval`.
 

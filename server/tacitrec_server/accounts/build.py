@@ -33,4 +33,9 @@ def build_accounts(
     if count is None:
         count = int(np.clip(people.sum() // (1.5 * min_size), 3, MOST_ACCOUNTS))
     group = cluster(taste_vectors(events, likes, rng), people, count, min_size, rng)
-    return average_groups(events, weights, group, events.liked, catalog, LISTED // (group.max() + 1))
+    return average_groups(events, weights, group, events.liked, catalog, list_length(group.max() + 1))
+
+
+def list_length(accounts: int) -> int:
+    """The most items that each of so many accounts may list."""
+    return max(LISTED // accounts, 50)

@@ -24,7 +24,7 @@ def k_medoids(points: Floats, count: int, rng: np.random.Generator) -> Ints:
 def faster_pam(distances: Floats, count: int, rng: np.random.Generator) -> Ints:
     """Medoids that no single swap improves. `distances` is symmetric, `(points, points)`."""
     if count == 1:
-        return distances.sum(axis=1).argmin(keepdims=True)
+        return np.array([distances.sum(axis=1).argmin()])
     total = len(distances)
     order = rng.permutation(total)
     medoids = order[:count].copy()
@@ -60,7 +60,7 @@ def assign(distances: Floats, min_size: int) -> Ints:
     A cluster under `min_size` takes the points that lose least by moving, from clusters that can spare them.
     There must be `min_size` points for every medoid.
     """
-    cluster = distances.argmin(axis=1)
+    cluster: Ints = distances.argmin(axis=1)
     sizes = np.bincount(cluster, minlength=distances.shape[1])
     for small in np.flatnonzero(sizes < min_size):
         loss = distances[:, small] - distances[np.arange(len(cluster)), cluster]

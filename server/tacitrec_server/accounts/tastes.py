@@ -48,7 +48,7 @@ def _item_factors(matrix: "csr_array[np.float32]", rng: np.random.Generator) -> 
     for _ in range(_POWER_STEPS):
         basis = np.linalg.qr(matrix.T @ (matrix @ basis))[0]
     _, strengths, rotation = np.linalg.svd(matrix @ basis, full_matrices=False)
-    return basis @ rotation[:RANK].T * strengths[:RANK]
+    return np.asarray(basis @ rotation[:RANK].T * strengths[:RANK])
 
 
 def cluster(vectors: Floats, people: Mask, count: int, min_size: int, rng: np.random.Generator) -> Ints:
