@@ -1,0 +1,91 @@
+"""`tacitrec votes`: how helpful each option is, once the pull of position and other cues is taken out."""
+
+import argparse
+import math
+from pathlib import Path
+
+from tacitrec_server.commands import Subparsers
+from tacitrec_server.commands._reading import reading_options
+from tacitrec_server.errors import InputError
+from tacitrec_server.terminal import plain, say, table
+
+
+def register(subparsers: Subparsers) -> None:
+    summary = "estimate helpfulness from votes, without the pull of position, scores or reputation"
+    parser = subparsers.add_parser("votes", help=summary, description=summary)
+    add = parser.add_argument
+    add(
+        "log",
+        type=Path,
+        metavar="LOG",
+        help="a row for each option shown: trial, group, item, position, chosen, and cues",
+    )
+    source = parser.add_mutually_exclusive_group(required=True).add_argument
+    source(
+        "--randomized",
+        type=Path,
+        metavar="LOG",
+        help="votes on some of the same groups, shuffled and with no cues",
+    )
+    source("--bias", type=Path, metavar="FILE", help="the bias.json of an earlier run")
+    add("--out", type=Path, required=True, metavar="DIR", help="for helpfulness.csv and bias.json")
+    add("--form", choices=("linear", "mlp", "graph"), help="of the bias (default: linear)")
+    add(
+        "--cue",
+        action="append",
+        metavar="COLUMN",
+        help="use this cue and the position (default: every numeric column)",
+    )
+    add(
+        "--penalty",
+        type=float,
+        metavar="LAMBDA",
+        help="how hard the bias is pulled toward none (default: 0.1)",
+    )
+    add("--seed", type=int, default=0, metavar="N", help="for the mlp and graph forms")
+    add = parser.add_argument_group("reading files", "What is left out is inferred.").add_argument
+    add("--encoding", metavar="NAME", help="such as cp1251 (default: UTF-8, UTF-16 or Windows-1252)")
+    add("--decimal", choices=("point", "comma"), help="the decimal mark, which settles 1,234")
+    add(
+        "--column",
+        action="append",
+        default=[],
+        type=lambda text: text.partition("=")[::2],
+        metavar="NAME=HEADER",
+        help="which column is the trial, group, item, position or chosen",
+    )
+    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
+    add("--separator", metavar="TEXT", help="what separates the cells, such as ';' or tab")
+    add("--sheet", metavar="NAME", help="the worksheet of an xlsx file")
+    parser.set_defaults(run=run, scale=None, like=None, action=[], kind=None, date_order=None)
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.bias and (args.form or args.cue or args.penalty is not None):
+        raise InputError("--form, --cue and --penalty are for fitting a bias, and --bias gives a fitted one")
+    if not 0 <= (args.penalty or 0) < math.inf or args.seed < 0:
+        raise InputError("--penalty and --seed must be 0 or more")
+    from tacitrec_server.votes.bias import read_bias
+    from tacitrec_server.votes.fit import PENALTY, debias, debias_with
+    from tacitrec_server.votes.log import read_vote_log
+    from tacitrec_server.votes.report import write_report
+
+    options = reading_options(args)
+    if args.bias:
+        bias = read_bias(args.bias)
+        log = read_vote_log(args.log, options, say, [cue.name for cue in bias.cues])
+        result = debias_with(log, bias)
+    else:
+        log = read_vote_log(args.log, options, say, args.cue)
+        randomized = read_vote_log(args.randomized, options, say, cues=())
+        penalty = PENALTY if args.penalty is None else args.penalty
+        result = debias(log, randomized, args.form or "linear", penalty=penalty, seed=args.seed)
+    write_report(args.out, log, result)
+    if result.bias.form == "linear":
+        weights = [*result.bias.weights.items(), ("(intercept)", result.bias.intercept)]
+        print(table(("cue", "weight"), ((name, f"{weight:+.3f}") for name, weight in weights)), end="\n\n")
+    measured = result.measured.sum()
+    print(
+        f"Helpfulness: {measured:,} options measured by a randomized log, {len(log.options) - measured:,} estimated."
+    )
+    print(plain(f"Wrote {args.out / 'helpfulness.csv'} and {args.out / 'bias.json'}"))

@@ -1,0 +1,121 @@
+"""A vote log: which options each voter was shown, with which cues, and which they chose."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from tacitrec_server.data.options import INFER, ReadOptions
+from tacitrec_server.data.table import ITEM_SPELLINGS, MISSING, Sheet, read_columns
+from tacitrec_server.errors import InputError
+from tacitrec_server.terminal import Progress, quiet
+from tacitrec_shared.arrays import Floats, Ints, Mask
+
+GROUP_SPELLINGS = ("group", "group id", "question", "question id")
+OPTION_SPELLINGS = (*ITEM_SPELLINGS, "option", "option id", "answer", "answer id")
+MAX_CUE = 1e15
+_COLUMNS = {
+    "trial": ("trial", "trial id", "impression", "impression id"),
+    "group": GROUP_SPELLINGS,
+    "item": OPTION_SPELLINGS,
+    "position": ("position", "rank", "slot"),
+    "chosen": ("chosen", "choice", "selected", "voted", "clicked"),
+}
+_WORDS = {"true": 1, "yes": 1, "y": 1, "t": 1, "false": 0, "no": 0, "n": 0, "f": 0}
+
+
+@dataclass(frozen=True, eq=False)
+class VoteLog:
+    """One row for each option shown, sorted by trial. Trials are numbered from 0, and each has a choice.
+
+    An option is an item within a group. `trial`, `option` and `chosen` are `(rows,)`, `cues` is
+    `(rows, cues)`, and the first cue is the position.
+    """
+
+    options: Sequence[tuple[str, str]]  # group id and item id
+    group: Ints  # (options,)
+    trial: Ints
+    option: Ints
+    chosen: Mask
+    cue_names: Sequence[str]
+    cues: Floats
+
+    @property
+    def trials(self) -> int:
+        return int(self.trial[-1]) + 1 if len(self.trial) else 0
+
+    def per_option(self, values: "Floats | Mask | None" = None) -> Floats:
+        return np.bincount(self.option, values, len(self.options)).astype(float)
+
+    def take(self, rows: Mask) -> "VoteLog":
+        """These rows, less the trials that are left without a choice. The options stay."""
+        rows = rows & (np.bincount(self.trial, self.chosen & rows)[self.trial] > 0)
+        trial = np.unique(self.trial[rows], return_inverse=True)[1]
+        return replace(
+            self, trial=trial, option=self.option[rows], chosen=self.chosen[rows], cues=self.cues[rows]
+        )
+
+
+def read_vote_log(
+    path: Path, options: ReadOptions = INFER, progress: Progress = quiet, cues: Sequence[str] | None = None
+) -> VoteLog:
+    """`cues` names the columns to use besides the position. By default, that is every numeric one."""
+    with read_columns(path, _COLUMNS, options=options) as sheet:
+        if not len(sheet):
+            raise InputError(f"{path}: the file has a header and no votes")
+        for name in ("trial", "group", "item"):
+            sheet.refuse(sheet.is_empty(name), "is empty", name)
+        (groups, group), (items, item) = sheet.distinct("group"), sheet.distinct("item")
+        pairs, option = np.unique(np.column_stack([group, item]), axis=0, return_inverse=True)
+        # A trial's number need only be unique within its group.
+        trial = np.unique(np.column_stack([group, sheet.distinct("trial")[1]]), axis=0, return_inverse=True)[
+            1
+        ]
+        names = ["position", *_cue_columns(sheet, cues, progress)]
+        values = np.column_stack([sheet.numbers(name) for name in names])
+        for name, column in zip(names, values.T, strict=True):
+            sheet.refuse(np.abs(column) >= MAX_CUE, f"is beyond the limit of {MAX_CUE:g}", name)
+        trial, option, chosen = trial.ravel(), option.ravel(), _chosen(sheet)
+        _, first, same = np.unique(trial * len(pairs) + option, return_index=True, return_inverse=True)
+        differs = (values != values[first[same]]).any(axis=1) | (chosen != chosen[first[same]])
+        sheet.refuse(differs, "is in this trial twice, with different values", "item")
+    ids = [(groups[group], items[item]) for group, item in pairs.tolist()]
+    whole = VoteLog(ids, pairs[:, 0], trial[first], option[first], chosen[first], names, values[first])
+    log = whole.take(np.ones(len(first), bool))
+    if not log.trials:
+        raise InputError(f"{path}: no trial has a choice: chosen is 0 in every row")
+    progress(f"Read {log.trials:,} trials of {len(ids):,} options in {len(groups):,} groups from {path}")
+    if log.trials < whole.trials:
+        progress(
+            f"Warning: {path}: left out {whole.trials - log.trials:,} of the trials, which have no choice"
+        )
+    return log
+
+
+def _cue_columns(sheet: Sheet, wanted: Sequence[str] | None, progress: Progress) -> list[str]:
+    if wanted is not None:
+        names = [name for name in dict.fromkeys(wanted) if name != "position"]
+        if missing := [name for name in names if name not in sheet.other_columns]:
+            raise InputError(f"{sheet.path}: there is no column for the cue {missing[0]!r}")
+        return names
+    names = []
+    for name in sheet.other_columns:
+        filled = ~sheet.is_empty(name, MISSING)
+        parsed = sheet.try_numbers(name)
+        # Mostly numbers is a cue with a bad cell, which must be named and not silently dropped.
+        if 2 * np.sum(~np.isnan(parsed.values) | parsed.ambiguous) <= filled.sum():
+            progress(f"{sheet.path}: ignoring the column {name!r}, which is not numeric")
+        elif name.startswith(("column ", "Unnamed: ")):
+            progress(f"{sheet.path}: ignoring {name!r}, which has no header")
+        else:
+            names.append(name)
+    return sorted(names)
+
+
+def _chosen(sheet: Sheet) -> Mask:
+    words, which = sheet.distinct("chosen")
+    spelled = np.array([_WORDS.get(word.casefold(), np.nan) for word in words])[which]
+    values = np.where(np.isnan(spelled), sheet.try_numbers("chosen").values, spelled)
+    sheet.refuse(~np.isin(values, (0, 1)), "must be 0 or 1", "chosen")
+    return np.asarray(values == 1)
