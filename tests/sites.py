@@ -1,9 +1,15 @@
 """Real sites for tests: tiny bundles, signed into a folder and served on loopback."""
 
+import itertools
+import os
+import signal
+import warnings
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from tacitrec import Updater
 from tacitrec_server import release
@@ -70,3 +76,55 @@ def make_site(parent, *bundles, name="site", **options):
 def files_of(folder):
     """Every file's bytes, by its path within `folder`."""
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@contextmanager
+def before_each_write(hook):
+    """Call `hook()` before every call that changes the disk. It may raise, or end the process."""
+    with pytest.MonkeyPatch.context() as patch:
+
+        def guard(owner, name, writes=lambda *args, **options: True):
+            real = getattr(owner, name)
+
+            def guarded(*args, **options):
+                if writes(*args, **options):
+                    hook()
+                return real(*args, **options)
+
+            patch.setattr(owner, name, guarded)
+
+        guard(os, "open", lambda path, flags, *rest, **options: flags & (os.O_WRONLY | os.O_RDWR))
+        guard(Path, "open", lambda path, mode="r", *rest, **options: mode[0] != "r")
+        guard(os, "mkdir", lambda path, *rest: not Path(path).exists())
+        for name in ("fsync", "replace", "unlink"):
+            guard(os, name)
+        yield
+
+
+def in_child(action):
+    """Run `action` in a forked process. Gives its exit code, which is negative for a signal."""
+    if not hasattr(os, "fork"):
+        pytest.skip("needs fork")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # other tests' threads
+        pid = os.fork()
+    if pid == 0:
+        code = 1
+        try:
+            code = action() or 0
+        finally:
+            os._exit(code)
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+
+def killed_at_write(number, action):
+    """Run `action` in a process that is killed just before that write, from 0. False if it ended first."""
+    writes = itertools.count()
+
+    def doomed():
+        with before_each_write(lambda: next(writes) == number and os.kill(os.getpid(), signal.SIGKILL)):
+            action()
+
+    code = in_child(doomed)
+    assert code in (0, -signal.SIGKILL)
+    return code != 0

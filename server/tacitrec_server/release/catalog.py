@@ -1,5 +1,6 @@
 """Changing the catalog between trainings."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,6 +14,8 @@ from tacitrec_server.release.repository import clock
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.catalog import Catalog
 from tacitrec_shared.catalog_update import CatalogUpdate
+
+_TYPED = re.compile(r"[-+.,0-9]+|true|false|yes|no", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -142,6 +145,9 @@ def _check_columns(current: Catalog, items: Catalog, progress: Progress) -> None
         if name not in current.columns:
             progress(f"The column {name!r} is new to the catalog.")
         kinds = {kind(cell) for cell in current.columns.get(name, ()) if cell is not None}
-        for item_id, cell in zip(items.ids, column, strict=True):
-            if kinds and cell is not None and kind(cell) not in kinds:
-                raise InputError(f"item {item_id!r} has {cell!r} under {name!r}, a column of {min(kinds)}")
+        cells = zip(items.ids, column, strict=True)
+        odd = [(item_id, cell) for item_id, cell in cells if cell is not None and kind(cell) not in kinds]
+        if kinds and odd:
+            # One word among numbers makes the whole column text, so name the word.
+            item_id, cell = next((pair for pair in odd if not _TYPED.fullmatch(str(pair[1]))), odd[0])
+            raise InputError(f"item {item_id!r} has {cell!r} under {name!r}, a column of {min(kinds)}")

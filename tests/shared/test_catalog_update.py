@@ -1,0 +1,71 @@
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sites import catalog_of
+from tacitrec import BundleError
+from tacitrec_shared import archive
+from tacitrec_shared.catalog import Catalog
+from tacitrec_shared.catalog_update import CatalogUpdate
+from tacitrec_shared.site import Offer, choose
+
+ROW = st.tuples(
+    st.sampled_from(["", "a", "é"]),
+    st.sampled_from([(), ("x",), ("x", "y")]),
+    st.sampled_from([None, 5.0]),
+    st.sampled_from([None, 0.0, 2.5]),
+)
+ROWS = st.dictionaries(st.sampled_from("abcdefgh"), ROW)
+PACKED = CatalogUpdate("b1", 3, catalog_of({"n": "jazz"}, price=[2.0]), frozenset({"old"})).to_bytes()
+
+
+def catalog(rows):
+    titles, tags, expires, prices = ([row[n] for row in rows.values()] for n in range(4))
+    return Catalog(list(rows), titles, tags, expires, {"price": prices})
+
+
+@given(ROWS, ROWS)
+def test_an_update_holds_just_the_difference_and_restores_the_whole(before, changes):
+    base, wanted = catalog(before), catalog(before | changes)
+    packed = CatalogUpdate.between("b1", 1, base, wanted, {"a", "unheard of"}).to_bytes()
+    update = CatalogUpdate.from_bytes(packed, "b1", "update")
+    assert update.apply(base) == wanted
+    assert set(update.items.ids) == {key for key, row in changes.items() if before.get(key) != row}
+    assert update.withdrawn == {"a"} & set(wanted.ids)
+
+
+def test_columns_that_only_one_side_has_are_kept():
+    update = CatalogUpdate("b1", 1, catalog_of({"b": "", "c": ""}, size=["S", "M"]), frozenset())
+    merged = update.apply(catalog_of({"a": "", "b": ""}, price=[1.0, 2.0]))
+    assert merged.columns == {"price": [1.0, 2.0, None], "size": [None, "S", "M"]}
+
+
+def test_an_update_to_another_bundle_is_refused():
+    with pytest.raises(BundleError, match="made for the bundle 'b1'"):
+        CatalogUpdate.from_bytes(PACKED, "b2", "update")
+
+
+@given(st.integers(0, len(PACKED) - 1), st.binary(max_size=3))
+def test_damage_is_refused_or_changes_nothing(at, junk):
+    with suppress(BundleError):
+        update = CatalogUpdate.from_bytes(PACKED[:at] + junk + PACKED[at + 1 :], "b1", "update")
+        assert update.to_bytes() == PACKED
+
+
+@pytest.mark.parametrize("withdrawn", [b'"abc"', b"[1]", b"{}"])
+def test_withdrawals_must_be_a_list_of_ids(withdrawn):
+    members = {"items.json": archive.to_json(Catalog.of_ids([]).to_json()), "withdrawn.json": withdrawn}
+    with pytest.raises(BundleError, match="not a list of ids"):
+        CatalogUpdate.from_bytes(
+            archive.pack({"bundle_id": "b", "catalog_version": 1}, members), "b", "update"
+        )
+
+
+def test_a_device_takes_the_newest_release_that_it_reads_and_is_drawn_for():
+    rollouts = [(1, 100), (1, 0), (1, 12.5), (2, 100)]
+    offers = [Offer(n, "ab", form, "0.1.0", share, 0, 0) for n, (form, share) in enumerate(rollouts, 1)]
+    assert [Offer.from_json(offer.to_json() | {"later": 1}) for offer in offers] == offers
+    assert [choose(offers, lambda _, at=at: at).number for at in (0, 12.4, 12.5, 99)] == [3, 3, 1, 1]
+    assert choose(offers[3:], lambda _: 0) is None
