@@ -1,0 +1,67 @@
+"""The flags of every command that trains: `train`, `evaluate` and `audit`."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tacitrec_server.commands._reading import add_reading_arguments, reading_options
+from tacitrec_server.config import Config, read_config
+from tacitrec_server.terminal import say
+
+if TYPE_CHECKING:
+    from tacitrec_server.training import Dataset
+
+
+def add_training_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("events", type=Path, metavar="EVENTS", help="the consenting users' ratings, clicks or actions")
+    add(
+        "--items",
+        type=Path,
+        metavar="FILE",
+        help="the catalog: titles, tags, expiry and columns to filter on",
+    )
+    add("--config", type=Path, metavar="FILE", help="settings, in TOML; a flag overrides it")
+    add("--seed", type=int, metavar="N", help=f"default {Config.seed}")
+    add(
+        "--min-support",
+        type=int,
+        metavar="N",
+        help=f"raters that an item needs (default {Config.min_support})",
+    )
+    add(
+        "--privacy",
+        type=float,
+        metavar="LEVEL",
+        help=f"0 is most accurate, 1 most private (default {Config.privacy})",
+    )
+    add(
+        "--helpfulness",
+        type=Path,
+        metavar="FILE",
+        help="the output of `tacitrec votes`, as a prior on quality",
+    )
+    add("--forget", type=Path, metavar="USERS", help="a file of the user ids to leave out, one on each line")
+    add_reading_arguments(parser)
+
+
+def training_config(args: argparse.Namespace) -> Config:
+    flags = {name: getattr(args, name) for name in ("seed", "min_support", "privacy")}
+    config = read_config(args.config) if args.config else Config()
+    return replace(config, **{name: value for name, value in flags.items() if value is not None})
+
+
+def training_data(args: argparse.Namespace, config: Config) -> "Dataset":
+    from tacitrec_server.data.read_catalog import read_catalog
+    from tacitrec_server.data.read_events import read_events
+    from tacitrec_server.data.table import read_ids
+    from tacitrec_server.training import Dataset
+    from tacitrec_server.votes.helpfulness import read_helpfulness
+
+    options = reading_options(args)
+    options = replace(options, actions={**config.actions, **options.actions})
+    catalog = read_catalog(args.items, options, say) if args.items else None
+    forget = read_ids(args.forget, options) if args.forget else None
+    helpfulness = read_helpfulness(args.helpfulness) if args.helpfulness else {}
+    return Dataset(read_events(args.events, options, say), catalog, forget, helpfulness)

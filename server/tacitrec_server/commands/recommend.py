@@ -1,0 +1,48 @@
+"""`tacitrec recommend`."""
+
+import argparse
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from tacitrec_server.commands import Subparsers
+from tacitrec_server.terminal import say, table
+
+
+def register(subparsers: Subparsers) -> None:
+    parser = subparsers.add_parser("recommend", help="print the page that a device would show")
+    add = parser.add_argument
+    add("bundle", type=Path, metavar="BUNDLE")
+    add("--like", action="append", default=[], metavar="ID", help="may be repeated")
+    add("--dislike", action="append", default=[], metavar="ID", help="may be repeated")
+    add(
+        "--mode",
+        metavar="M",
+        help="balanced (the default), accurate, discover, accounts, panel, quality or popular",
+    )
+    add("-k", type=int, default=10, metavar="N", help="how many items (default 10)")
+    add("--json", action="store_true")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> None:
+    from tacitrec import Bundle, Event, Ranker
+
+    bundle = Bundle.load(args.bundle)
+    history = [Event(item_id, action) for action in ("like", "dislike") for item_id in getattr(args, action)]
+    for event in history:
+        if bundle.item(event.item_id) is None:
+            say(f"Warning: the bundle has no item {event.item_id!r}")
+    page = Ranker(bundle).recommend(history, args.k, mode=args.mode, seed=0)
+    if args.json:
+        names = ("item_id", "title", "score", "uncertainty")
+        items = [
+            {name: getattr(item, name) for name in names} | {"reason": asdict(item.reason)} for item in page
+        ]
+        print(json.dumps(items, indent=2))
+    else:
+        rows = [
+            (item.item_id, item.title, f"{item.score:.2f}", f"{item.uncertainty:.2f}", item.reason)
+            for item in page
+        ]
+        print(table(("item", "title", "score", "uncertainty", "reason"), rows))

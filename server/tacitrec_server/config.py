@@ -1,0 +1,67 @@
+"""The settings of a training run, and the TOML file that holds them."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from tacitrec_server.errors import InputError
+from tacitrec_shared.settings import Reranking, Settings
+
+_WHOLE_NUMBERS = {"seed": 0, "min_support": 1, "accounts": 1, "account_size": 20, "panel_size": 10}
+
+
+@dataclass(frozen=True)
+class Config:
+    """`accounts` and `half_life_days` are chosen from the data when None. `actions` adds to the default weights."""
+
+    seed: int = 0
+    min_support: int = 5
+    privacy: float = 0.5
+    accounts: int | None = None
+    account_size: int = 20
+    panel_size: int = 10
+    half_life_days: float | None = None
+    repeat_after_days: float | None = None
+    reranking: Reranking = field(default_factory=Reranking)
+    actions: Mapping[str, float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name, least in _WHOLE_NUMBERS.items():
+            value = getattr(self, name)
+            if (value is not None or name != "accounts") and not (
+                type(value) is int and least <= value < 2**63
+            ):
+                raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+        if not (isinstance(self.privacy, int | float) and 0 <= self.privacy <= 1):
+            raise ValueError(f"privacy must be a number from 0 to 1, not {self.privacy!r}")
+        weights = self.actions.values() if isinstance(self.actions, Mapping) else [None]
+        if not all(isinstance(weight, int | float) and abs(weight) <= 100 for weight in weights):
+            raise ValueError("actions must give each action a weight from -100 to 100, such as share = 2")
+        self.settings(Settings.half_life_days)
+
+    def settings(self, learned_half_life_days: float) -> Settings:
+        """What travels in the bundle."""
+        half_life = learned_half_life_days if self.half_life_days is None else self.half_life_days
+        return Settings(self.reranking, self.repeat_after_days, half_life)
+
+
+def read_config(path: Path) -> Config:
+    try:
+        values = tomllib.loads(path.read_text("utf-8-sig"))
+        reranking = Reranking(**_known(values.pop("reranking", {}), Reranking))
+        return Config(**_known(values, Config), reranking=reranking)
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: a TOML file must be saved as UTF-8") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _known(values: Any, record: Any) -> dict[str, Any]:
+    names = [each.name for each in fields(record)]
+    if not isinstance(values, dict):
+        raise ValueError(f"expected a table of {', '.join(names)}, not {values!r}")
+    if unknown := sorted(set(values) - set(names)):
+        raise ValueError(f"there is no setting {unknown[0]!r}; the settings here are {', '.join(names)}")
+    return values

@@ -1,0 +1,98 @@
+"""One worker's users, and MetaCF's way of drawing examples from them (Fukuma, 2021, chapter 5)."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import duckdb
+import numpy as np
+
+from tacitrec_server.data.events import Events
+from tacitrec_shared.arrays import Floats, Ints, Mask
+from tacitrec_shared.recency import fade
+
+
+@dataclass(frozen=True, eq=False)
+class Shard:
+    """User u's events are `starts[u]:starts[u + 1]` of `item`, `level`, `weight`, `disliked` and `time`.
+
+    `disliked` marks an action that says so, as against a poor rating. `vote` and `held_out` are `(users,)`.
+    """
+
+    starts: Ints
+    item: Ints
+    level: Floats
+    weight: Floats
+    disliked: Mask
+    time: "Floats | None"
+    vote: Floats
+    held_out: Mask
+
+    @classmethod
+    def of(cls, events: Events, votes: Floats, held_out: Mask) -> "Shard":
+        """Users with no events are left out."""
+        counts = events.per_user()
+        starts, active = np.concatenate([[0], np.cumsum(counts[counts > 0])]), counts > 0
+        disliked = np.isnan(events.rating) & (events.level == 0)
+        columns = events.item, events.level, events.weight, disliked, events.time
+        return cls(starts, *columns, votes[active], held_out[active])
+
+    def write(self, path: Path) -> None:
+        counts = np.diff(self.starts)
+        columns = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+        columns |= {name: np.repeat(columns[name], counts) for name in ("vote", "held_out")}
+        columns["user"] = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+        with duckdb.connect() as database:
+            database.register("shard", {name: each for name, each in columns.items() if each is not None})
+            database.table("shard").write_parquet(str(path))
+
+    @classmethod
+    def read(cls, path: Path) -> "Shard":
+        with duckdb.connect() as database:
+            read = database.read_parquet(str(path)).fetchnumpy()
+        columns = {
+            name: np.asarray(np.ma.filled(each, np.nan) if name == "time" else each)
+            for name, each in read.items()
+        }
+        starts = np.concatenate([[0], np.cumsum(np.bincount(columns.pop("user")))])
+        columns |= {name: columns[name][starts[:-1]] for name in ("vote", "held_out")}
+        return cls(starts, time=columns.pop("time", None), **columns)
+
+    def users(self, held_out: bool | None) -> Ints:
+        return np.arange(len(self.vote)) if held_out is None else np.flatnonzero(self.held_out == held_out)
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Some users' events, split into a history and what is hidden. Each array but `share` is `(events,)`.
+
+    `owner` numbers the users from 0, in order, and `at` is each event's place in the shard. `weight` is faded
+    by age where the split is by time. `share`, `(users,)`, is how much of each row was meant to be kept.
+    """
+
+    owner: Ints
+    at: Ints
+    kept: Mask
+    weight: Floats
+    share: Floats
+
+
+def draw(
+    shard: Shard, users: Ints, share: Floats, by_time: Mask, half_life_days: float, rng: np.random.Generator
+) -> Examples:
+    """Keep each event of a user with the chance `share`, or the earliest such share where `by_time`."""
+    counts = shard.starts[users + 1] - shard.starts[users]
+    firsts = np.cumsum(counts) - counts
+    owner = np.repeat(np.arange(len(users)), counts)
+    place = np.arange(len(owner)) - firsts[owner]
+    at = shard.starts[users][owner] + place
+    luck = rng.random(len(at), np.float32)
+    weight = shard.weight[at]
+    if shard.time is None or not by_time.any():
+        return Examples(owner, at, luck < share[owner], weight, share)
+    time, timed = shard.time[at], by_time[owner]
+    early = np.empty(len(at))
+    early[np.lexsort((luck, time, owner))] = (place + 0.5) / counts[owner]
+    kept = np.where(timed, early, luck) < share[owner]
+    newest = np.fmax.reduceat(np.where(kept, time, np.nan), firsts)
+    ages = np.where(timed, np.fmax(newest[owner] - time, 0), 0)
+    return Examples(owner, at, kept, (weight * fade(ages, half_life_days)).astype(np.float32), share)

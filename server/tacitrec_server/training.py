@@ -1,0 +1,158 @@
+"""From events to a bundle's contents: weigh the raters, fit the scorer, and average the groups."""
+
+import hashlib
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tacitrec_server.accounts.build import build_accounts
+from tacitrec_server.accounts.panel import build_panel
+from tacitrec_server.config import Config
+from tacitrec_server.contributors import Prepared, prepare
+from tacitrec_server.data.events import Events
+from tacitrec_server.errors import InputError
+from tacitrec_server.model.checkpoint import Checkpoint
+from tacitrec_server.model.facts import Facts, gather, hold_out
+from tacitrec_server.model.fit import Scorer, fit_scorer
+from tacitrec_server.model.graph import build_onnx
+from tacitrec_server.model.privacy import Privacy
+from tacitrec_server.model.shard import Shard
+from tacitrec_server.model.team import Team
+from tacitrec_server.terminal import Progress, quiet
+from tacitrec_shared.catalog import Catalog
+from tacitrec_shared.contents import Contents
+from tacitrec_shared.scorer import network_shapes
+from tacitrec_shared.settings import Settings
+
+LEAST_USERS = 10  # for each worker, on the items that can be learned
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """`forget` names the users who withdrew their consent. `helpfulness`, by item id, is a prior on quality."""
+
+    events: Events
+    catalog: Catalog | None = None
+    forget: Collection[str] | None = None
+    helpfulness: Mapping[str, float] = field(default_factory=dict)
+
+
+def train(data: Dataset, config: Config | None = None, progress: Progress = quiet) -> Contents:
+    """Train in this process. The same data and config give the same bytes on the same machine."""
+    contents = train_together(lambda: data, config or Config(), Team(), None, progress)
+    assert contents
+    return contents
+
+
+def train_together(
+    load: Callable[[], Dataset], config: Config, team: Team, work: Path | None, progress: Progress
+) -> Contents | None:
+    """Every worker calls this. Only the leader calls `load`, and only the leader gets the contents.
+
+    `work` holds the checkpoint, and each worker's shard until training ends. All the workers must see it.
+    """
+    if team.size > 1 and work is None:
+        raise InputError("several workers need --work DIR, a folder that they all can read")
+    base: list[Contents] = []
+    shards: list[Shard] = []
+
+    def lay_out() -> tuple[Facts, str] | None:
+        prepared, contents = _begin(load(), config, progress)
+        base.append(contents)
+        if np.count_nonzero(prepared.events.per_user()) < LEAST_USERS * team.size:
+            return None
+        rng = np.random.default_rng(config.seed)
+        held_out = hold_out(prepared, rng)
+        shards.extend(_deal(prepared, held_out, team.size, work))
+        facts = gather(prepared, held_out, Privacy(config.privacy), rng)
+        return facts, _fingerprint(prepared, facts, config, team)
+
+    if work:
+        work.mkdir(0o700, parents=True, exist_ok=True)
+    plan = team.from_leader(lay_out)
+    if plan is None:
+        return base[0] if team.leads else None
+    facts, fingerprint = plan
+    shard = _collect(work, team.rank) if work and team.size > 1 else shards[0]
+    checkpoint = Checkpoint(work, fingerprint, team)
+    privacy = Privacy(config.privacy)
+    scorer = fit_scorer(facts, shard, privacy, config.half_life_days, config.seed, team, checkpoint, progress)
+    checkpoint.discard()
+    return _with_scorer(base[0], scorer, config) if team.leads else None
+
+
+def _begin(data: Dataset, config: Config, progress: Progress) -> tuple[Prepared, Contents]:
+    """All of the bundle but the scorer. As it stands, it ranks by tags."""
+    events = data.events
+    card: dict[str, Any] = {"seed": config.seed}
+    if data.forget is not None:
+        gone = set(data.forget)
+        events = events.of_users(np.array([user not in gone for user in events.user_ids], bool))
+        events = events.of_items(np.flatnonzero(events.per_item()))
+        progress(
+            f"Leaving out {len(data.events.user_ids) - len(events.user_ids):,} of the {len(gone):,} users to forget"
+        )
+        card["forgotten"] = len(gone)  # even those already gone from the events may be in an earlier release
+    prepared = prepare(events, data.catalog, config.min_support, data.helpfulness, progress)
+    catalog, learned, weights = prepared.catalog, prepared.events, prepared.weights
+    if unknown := sorted(set(config.reranking.caps) - {"tags", *catalog.columns}):
+        raise InputError(f"the config caps {unknown[0]!r}, and the items have no such column")
+    accounts, panel = [], []
+    if prepared.learned:
+        progress("Averaging the accounts and the panel")
+        rng = np.random.default_rng(config.seed)
+        accounts = build_accounts(learned, weights, catalog, rng, config.accounts, config.account_size)
+        panel = build_panel(learned, weights, prepared.panel, catalog, rng, config.panel_size)
+    card |= {**prepared.card, "accounts": len(accounts), "panel_groups": len(panel)}
+    settings = config.settings(Settings.half_life_days)
+    tables = prepared.tables
+    return prepared, Contents(
+        catalog, events.feedback, prepared.learned, "tags", tables, settings, accounts, panel, card
+    )
+
+
+def _deal(prepared: Prepared, held_out: Any, workers: int, work: Path | None) -> list[Shard]:
+    """One shard in memory for a lone worker. For several, a Parquet file each."""
+    events, weights = prepared.events, prepared.weights
+    if workers == 1 or work is None:
+        return [Shard.of(events, weights, held_out)]
+    hand = np.empty(len(weights), int)
+    hand[np.lexsort((events.per_user(), held_out))] = np.arange(len(weights)) % workers  # even loads
+    for rank in range(workers):
+        Shard.of(events.take(hand[events.user] == rank), weights, held_out).write(_shard_path(work, rank))
+    return []
+
+
+def _shard_path(work: Path, rank: int) -> Path:
+    return work / f"shard-{rank}.parquet"
+
+
+def _collect(work: Path, rank: int) -> Shard:
+    """A shard holds people's events, so it is not left lying about."""
+    shard = Shard.read(_shard_path(work, rank))
+    _shard_path(work, rank).unlink()
+    return shard
+
+
+def _fingerprint(prepared: Prepared, facts: Facts, config: Config, team: Team) -> str:
+    events = prepared.events
+    digest = hashlib.sha256(repr((config, team.size, events.feedback, facts.tags)).encode())
+    for column in (events.user, events.item, events.level, events.weight, events.time, facts.tagging.indices):
+        if column is not None:
+            digest.update(np.ascontiguousarray(column).data)
+    return digest.hexdigest()[:16]
+
+
+def _with_scorer(base: Contents, scorer: Scorer, config: Config) -> Contents:
+    return replace(
+        base,
+        scorer="metacf",
+        tables={**base.tables, **scorer.tables},
+        settings=config.settings(scorer.half_life_days),
+        card={**base.card, **scorer.card},
+        onnx=build_onnx(network_shapes(scorer.tables, base.learned + 1 + len(scorer.tags))),
+        tags=scorer.tags,
+    )
