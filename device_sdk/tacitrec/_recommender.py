@@ -23,7 +23,7 @@ from tacitrec._offers import new_page_id
 from tacitrec._page import Page, Prediction
 from tacitrec._query import MODES, page_size
 from tacitrec._ranker import Overrides, Ranker, _seconds
-from tacitrec._records import MAX_PAGE_ITEMS, Trial, read_export, write_export
+from tacitrec._records import MAX_PAGE_ITEMS, Trial, digest, read_export, write_export
 from tacitrec._rerank import Caps
 from tacitrec._status import Status
 from tacitrec._store import Store, system_clock
@@ -183,7 +183,7 @@ class Recommender:
             def app(name: str) -> Iterable[str]:
                 return self._app_rankers[name](bundle, () if paused else tuple(self._store.events))
 
-            if mode in self._app_rankers:
+            if isinstance(mode, str) and mode in self._app_rankers:
                 return app_page(query, mode, app, k)
             if paused or not (mode == "adaptive" or (mode == "accounts" and mode in bundle.modes)):
                 return query.page(bundle.modes[0] if mode == "adaptive" else mode, k)
@@ -192,8 +192,8 @@ class Recommender:
             standing = contest.standing(query, self._store.trials, now.timestamp())
             page, names, comparison = standing.page(mode, k, caps, app, new_page_id(clock))
             if len(page) > 1:
-                item_ids = tuple(item.item_id for item in page[:MAX_PAGE_ITEMS])
-                self._store.offer(Trial(page.id, clock, item_ids, names, comparison))
+                items = tuple(digest(item.item_id) for item in page[:MAX_PAGE_ITEMS])
+                self._store.offer(Trial(page.id, clock, items, names, comparison))
             return page
 
     def ask(

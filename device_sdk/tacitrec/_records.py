@@ -1,5 +1,6 @@
 """What the store keeps, as JSON values. The database and the export share these forms."""
 
+import hashlib
 import json
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -11,22 +12,27 @@ from tacitrec._multileave import UNLISTED, Comparison
 EXPORT_VERSION = 1
 MAX_EXPORT_BYTES = 256 * 2**20
 MAX_PAGE_ITEMS = 500  # credit is quadratic in a page's length, so only this much of a page is judged
-FORGOTTEN = ""  # in place of an item on a page; no item has this id
+FORGOTTEN = ""  # in place of an item's digest on a page
 
 # What reading a value raises when it does not have the form below.
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
+
+def digest(item_id: str) -> str:
+    """Stands for an item on a stored page, so that a page's size does not depend on its ids. Not a secret."""
+    return hashlib.sha256(item_id.encode(errors="surrogatepass")).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
 class Trial:
     """A multileaved page and what the user did with it. `rankers` names the rows of the comparison.
 
-    `clicked` holds positions. `seen` is how many items the user looked at, or None if the app never said.
+    `items` holds digests and `clicked` positions. `seen` is how many items the user looked at, if known.
     """
 
     page_id: str
     time: datetime
-    item_ids: tuple[str, ...]
+    items: tuple[str, ...]
     rankers: tuple[str, ...]
     comparison: Comparison
     clicked: frozenset[int] = frozenset()
@@ -34,20 +40,20 @@ class Trial:
 
     def reacted(self, item_id: str, liked: bool, time: datetime) -> "Trial":
         """The latest reaction to an item stands. The page expires no later than the event does."""
-        if item_id not in self.item_ids:
+        if (item := digest(item_id)) not in self.items:
             return self
-        position = {self.item_ids.index(item_id)}
+        position = {self.items.index(item)}
         clicked = self.clicked | position if liked else self.clicked - position
         return replace(self, clicked=clicked, time=min(self.time, time))
 
     def looked_at(self, count: int) -> "Trial":
-        return replace(self, seen=max(self.seen or 0, min(count, len(self.item_ids))))
+        return replace(self, seen=max(self.seen or 0, min(count, len(self.items))))
 
     def without(self, item_id: str) -> "Trial":
-        if item_id not in self.item_ids:
+        if (item := digest(item_id)) not in self.items:
             return self
-        item_ids = tuple(FORGOTTEN if other == item_id else other for other in self.item_ids)
-        return replace(self, item_ids=item_ids, clicked=self.clicked - {self.item_ids.index(item_id)})
+        items = tuple(FORGOTTEN if other == item else other for other in self.items)
+        return replace(self, items=items, clicked=self.clicked - {self.items.index(item)})
 
 
 Record = Event | Trial
@@ -66,7 +72,7 @@ def to_json(record: Record) -> dict[str, Any]:
     return {
         "page_id": record.page_id,
         "time": record.time.isoformat(),
-        "item_ids": record.item_ids,
+        "items": record.items,
         "rankers": record.rankers,
         "ranks": [[None if rank == UNLISTED else rank for rank in row] for row in record.comparison.ranks],
         "choices": record.comparison.choices,
@@ -90,17 +96,17 @@ def trial_from_json(data: Any) -> Trial:
     trial = Trial(
         data["page_id"],
         datetime.fromisoformat(data["time"]),
-        tuple(data["item_ids"]),
+        tuple(data["items"]),
         tuple(data["rankers"]),
         Comparison(ranks, choices),
         frozenset(data["clicked"]),
         data["seen"],
     )
-    count = len(trial.item_ids)
+    count = len(trial.items)
     numbers = {*choices, *trial.clicked, trial.seen or 0}.union(*ranks)
     if (
         trial.time.utcoffset() is None
-        or set(map(type, (trial.page_id, *trial.item_ids, *trial.rankers))) != {str}
+        or set(map(type, (trial.page_id, *trial.items, *trial.rankers))) != {str}
         or set(map(type, numbers)) != {int}
         or min(numbers) < 0
         or count > MAX_PAGE_ITEMS

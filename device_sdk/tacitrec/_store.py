@@ -194,8 +194,9 @@ class Store:
             edited = [*map(edit, self.events), *map(edit, self.trials.values())]
             self._rewrite(connection, [r for r in edited if isinstance(r, Event) or (r and r.clicked)])
 
+        self._edit_files(edit, offers_before)  # first, so that a crash leaves nothing that only these hold
         self._database.write(write)
-        self._edit_files(edit, offers_before)
+        self._edit_files(edit, offers_before)  # the write may have set the store aside
 
     def _edit_files(self, edit: Edit, offers_before: datetime | None) -> None:
         def doomed(value: object) -> bool:
@@ -223,6 +224,8 @@ class Store:
     def _prepare(self, connection: Connection) -> None:
         """Start a write that adds records."""
         self._catch_up(connection)
+        if self._needs_encrypting():
+            self._offers.clear()
         if self._epoch is None or self._needs_encrypting():
             self._rewrite(connection, [*self.events, *self.trials.values()])
             self._catch_up(connection)

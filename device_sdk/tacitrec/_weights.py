@@ -11,12 +11,12 @@ import numpy as np
 
 from tacitrec._bundle import Bundle
 from tacitrec._multileave import UNLISTED, credit, weighted_preferences
-from tacitrec._records import FORGOTTEN, Trial
+from tacitrec._records import FORGOTTEN, Trial, digest
 from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.recency import DAY
 
-RANKER_RATE = 0.02
-ACCOUNT_RATE = 0.02
+RANKER_RATE = 0.05
+ACCOUNT_RATE = 0.03
 EXPLORATION = 0.05  # this share of the weight stays as it started, so that a loser can come back
 
 
@@ -44,7 +44,7 @@ def moved(start: Floats, earned: Floats, rate: float) -> Floats:
 def _pairs(trial: Trial) -> list[tuple[int, int, float]]:
     seen = None if trial.seen is None else max(trial.seen, max(trial.clicked, default=0) + 1)
     pairs = weighted_preferences(trial.comparison, trial.clicked, seen)
-    return [pair for pair in pairs if trial.item_ids[pair[1]] != FORGOTTEN]
+    return [pair for pair in pairs if trial.items[pair[1]] != FORGOTTEN]
 
 
 def _lead(names: Sequence[str], credits: Sequence[float]) -> dict[str, float]:
@@ -92,24 +92,23 @@ class Ledger:
             return known
         pairs = _pairs(trial)
         lead = _lead(trial.rankers, credit(trial.comparison.ranks, pairs))
-        by_account = credit(self._account_ranks(trial.item_ids), pairs)
+        by_account = credit(self._account_ranks(trial.items), pairs)
         return trial, np.array([*(lead.get(name, 0.0) for name in self._names), *by_account])
 
-    def _account_ranks(self, item_ids: Sequence[str]) -> list[list[int]]:
+    def _account_ranks(self, items: Sequence[str]) -> list[list[int]]:
         column_of, ranks = self._rank_table
-        row_of = self._bundle._row_of
-        found: list[list[int]] = ranks[:, column_of[[row_of.get(item, -1) for item in item_ids]]].tolist()
+        found: list[list[int]] = ranks[:, [column_of.get(item, -1) for item in items]].tolist()
         return found
 
     @cached_property
-    def _rank_table(self) -> tuple[Ints, Ints]:
-        """A column for each catalog row, and ranks `(accounts, listed items + 1)`. Column 0 is "unlisted"."""
-        accounts = self._bundle._contents.accounts
-        listed = np.zeros(len(self._bundle.item_ids) + 1, bool)
+    def _rank_table(self) -> tuple[dict[str, int], Ints]:
+        """A column for each listed item's digest, and one more for the rest: `(accounts, listed + 1)`."""
+        accounts, item_ids = self._bundle._contents.accounts, self._bundle.item_ids
+        listed = np.zeros(len(item_ids), bool)
         for account in accounts:
             listed[account.items] = True
-        column_of = np.cumsum(listed, dtype=np.int32) * listed
-        ranks = np.full((len(accounts), int(listed.sum()) + 1), UNLISTED, np.int32)
+        rows = listed.nonzero()[0]
+        ranks = np.full((len(accounts), len(rows) + 1), UNLISTED, np.int32)
         for line, account in zip(ranks, accounts, strict=True):
-            line[column_of[account.items]] = np.arange(len(account.items))
-        return column_of, ranks
+            line[rows.searchsorted(account.items)] = np.arange(len(account.items))
+        return {digest(item_ids[row]): column for column, row in enumerate(rows.tolist())}, ranks

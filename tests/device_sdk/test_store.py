@@ -8,10 +8,11 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
+from devices import everything_in, traces
 from tacitrec import Event, StoreError, _database, _offers, _store
 from tacitrec._multileave import Comparison
 from tacitrec._offers import new_page_id
-from tacitrec._records import Trial
+from tacitrec._records import Trial, digest
 from tacitrec._store import Store
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -37,16 +38,12 @@ def event(item_id):
 
 def trial(*item_ids):
     comparison = Comparison.of([item_ids, item_ids], item_ids)
-    return Trial(new_page_id(NOW), NOW, item_ids, ("balanced", "discover"), comparison)
+    return Trial(new_page_id(NOW), NOW, tuple(map(digest, item_ids)), ("balanced", "discover"), comparison)
 
 
 def ids(store):
     store.refresh()
     return [event.item_id for event in store.events]
-
-
-def everything_in(folder):
-    return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
 
 
 def damage(path, offset=0, data=b"not a database.."):
@@ -98,15 +95,15 @@ def test_forgetting_leaves_no_copy_after_many_page_splits(open_store, tmp_path):
     store.merge([event(f"item-{number:04}-{'x' * (number % 300)}") for number in range(1500)], [])
     for number in range(40):
         store.offer(page := trial(f"shown-{number}", "secret", f"other-{'y' * 40 * number}"))
-        store.add(event(page.item_ids[0]), page.page_id, liked=True)
+        store.add(event(f"shown-{number}"), page.page_id, liked=True)
         store.add(event("secret"), page.page_id, liked=True)
-    assert b"secret" in everything_in(tmp_path)
+    assert traces("secret", tmp_path) == [True, True]
     store.forget("secret")
-    assert b"secret" not in everything_in(tmp_path)
+    assert traces("secret", tmp_path) == [False, False]
     assert len(ids(store)) == 1540
     assert [page.clicked for page in store.trials.values()] == [{0}] * 40
     store.reset()
-    assert not any(word in everything_in(tmp_path) for word in (b"item-", b"shown-", b"other-"))
+    assert not any(word in everything_in(tmp_path) for word in (b"item-", b"shown-", b"page_id"))
 
 
 def test_only_the_latest_pages_are_kept(open_store, monkeypatch):
@@ -126,7 +123,7 @@ def test_a_key_hides_everything_and_a_wrong_one_changes_nothing(open_store, tmp_
     store.offer(page := trial("secret", "shown"))
     store.add(Event("secret", "purchase", time=NOW, tags=("private",)), page.page_id, liked=True)
     before = everything_in(tmp_path)
-    assert not any(word in before for word in (b"secret", b"shown", b"purchase", b"private", b"2030-", KEY))
+    assert not any(word in before for word in (b"secret", b"page_id", b"purchase", b"private", b"2030-", KEY))
     with pytest.raises(StoreError, match="another key"):
         open_store(bytes(32))
     with pytest.raises(StoreError, match="no key was given"):
@@ -140,7 +137,7 @@ def test_a_first_key_encrypts_what_is_there(open_store, tmp_path):
     plain.add(event("secret"), page.page_id, liked=True)
     store = open_store(KEY)
     assert (ids(store), list(store.trials)) == (["secret"], [page.page_id])
-    assert b"secret" not in everything_in(tmp_path)
+    assert traces("secret", tmp_path) == [False, False]
     with pytest.raises(StoreError, match="no key was given"):
         plain.add(event("late"))
 
