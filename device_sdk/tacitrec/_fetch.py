@@ -16,7 +16,7 @@ from tacitrec_shared.errors import BundleError, TacitrecError, TransferError
 if TYPE_CHECKING:
     from tacitrec._updater import Fetch, OnRequest
 
-SLOWEST = 2000  # bytes a second, once `timeout` has passed
+SLOWEST = 2000  # bytes a second, with `timeout` to spare
 _CHUNK = 2**16
 _MAX_OVERHEAD = 2**18  # bytes of headers, redirects and framing, beyond as many again as the body has
 _HEADERS = {"User-Agent": "tacitrec"}  # no version or platform, which would tell devices apart

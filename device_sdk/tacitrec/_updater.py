@@ -33,7 +33,7 @@ class Updater:
 
     `trusted_root` is the site's `root.json`, as a path or as bytes. Without one, only `update` is refused.
 
-    A request fails when it stalls for `timeout` seconds, or when, after that long, it averages under
+    A request fails when it stalls for `timeout` seconds, or when it falls that far behind a pace of
     2 kB a second. `fetch(url)` replaces the built-in HTTP client: it returns the body, whole or in chunks,
     or None where the server answers 404 or 403. `on_request(url, size)` hears of every request once it has
     ended, well or not, with the number of bytes received.

@@ -3,7 +3,7 @@
 import argparse
 import math
 
-from tacitrec_server.data.options import ReadOptions
+from tacitrec_server.data.options import COLUMN_NAMES, ReadOptions
 
 
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,17 +25,17 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
         "--column",
         action="append",
         default=[],
-        type=_pair,
+        type=_column,
         metavar="NAME=HEADER",
-        help="which column is the user, item, rating, action, time, title, tags or expires, by header or "
-        "by position from 1; NAME= for none",
+        help="which column is the events' user, item, rating, action or time, or the catalog's id, title, "
+        "tags or expires: a header, a position from 1, or nothing for no column",
     )
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
     add("--separator", metavar="TEXT", help="what separates the cells, such as ';' or tab")
     add("--encoding", metavar="NAME", help="such as cp1251 (default: UTF-8, UTF-16 or Windows-1252)")
     add("--decimal", choices=("point", "comma"), help="the decimal mark, which settles 1,234")
     add("--date-order", choices=("dmy", "mdy", "ymd"), help="settles 01/02/2024")
-    add("--sheet", metavar="NAME", help="the worksheet of an xlsx file")
+    add("--sheet", action="append", default=[], metavar="NAME", help="a worksheet to read, in an xlsx file")
 
 
 def reading_options(args: argparse.Namespace) -> ReadOptions:
@@ -50,7 +50,7 @@ def reading_options(args: argparse.Namespace) -> ReadOptions:
         encoding=args.encoding,
         decimal=args.decimal,
         date_order=args.date_order,
-        sheet=args.sheet,
+        sheets=args.sheet,
     )
 
 
@@ -68,6 +68,13 @@ def _pair(text: str) -> tuple[str, str]:
     if not name or not equals:
         raise argparse.ArgumentTypeError(f"{text!r} needs a name, then =, then a value")
     return name.strip(), value.strip()
+
+
+def _column(text: str) -> tuple[str, str]:
+    name, header = _pair(text)
+    if name not in COLUMN_NAMES:
+        raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(COLUMN_NAMES)}")
+    return name, header
 
 
 def _weighted(text: str) -> tuple[str, float]:

@@ -65,7 +65,7 @@ def check_files(events: Path, items: Path | None = None, options: ReadOptions = 
         }
         tags = {tag for tags in listed.tags for tag in tags}
         catalog = CatalogCheck(len(listed), len(tags), len(missing), types, reading)
-        warnings += reading.problems
+        warnings += [*reading.problems, *reading.doubts]
         if missing:
             warnings.append(
                 f"{items}: it lacks {len(missing):,} of the {len(item_ids):,} items in the events, such as "

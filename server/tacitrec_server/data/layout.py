@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeAlias
 
@@ -22,16 +23,27 @@ _HEADER_WITHIN = 50  # rows
 class Schema:
     """The columns that a reader wants, each with its accepted spellings, best first.
 
-    `unnamed` names the columns of a file with no header, given its first rows. Without it, a header is needed.
+    `unnamed` names the columns of a file with no header, given its first rows; without it, a header is
+    needed. `flags` holds the names that `--column` knows by another word.
     """
 
     required: Spellings
     optional: Spellings = field(default_factory=dict)
     unnamed: Callable[[Sequence[Row]], Sequence[str]] | None = None
+    flags: Mapping[str, str] = field(default_factory=dict)
+    separators: Sequence[str] = SEPARATORS
 
     @property
     def spellings(self) -> Spellings:
         return {**self.required, **self.optional}
+
+    def flag(self, name: str) -> str:
+        return f"--column {self.flags.get(name, name)}="
+
+    def placed(self, options: ReadOptions) -> dict[str, str]:
+        """What the operator said of these columns, by our names."""
+        said = {name: options.columns.get(self.flags.get(name, name)) for name in self.spellings}
+        return {name: header for name, header in said.items() if header is not None}
 
 
 @dataclass(frozen=True)
@@ -44,6 +56,7 @@ class Layout:
     has_header: bool = True
 
 
+@lru_cache(maxsize=4096)
 def folded(header: str) -> str:
     """A header without its case, accents, punctuation and bracketed unit."""
     bare = re.sub(r"(?<=\w)\s*[(\[].*[)\]]\s*$", "", header)
@@ -57,14 +70,16 @@ def choose_separator(split: Callable[[str], Sequence[Row]], schema: Schema, opti
         rows = [row for row in split(separator) if any(row)]
         header = _header_row(rows, schema, options)
         if header is not None:
-            return len(_matches(rows[header], schema, options)), 0
+            return len(_matches(rows[header], schema, schema.placed(options))), 0
         if not rows or (separator == " " and len(schema.required) < 2):
             return 0, 0
         width = _usual_width(rows)
         share = sum(len(row) == width for row in rows) / len(rows)
         return 0, (width > 1) * min(share, 0.8)
 
-    best = max(SEPARATORS, key=fit)
+    if options.separator and any(len(row) > 1 for row in split(options.separator)):
+        return options.separator
+    best = max(schema.separators, key=fit)
     return best if any(fit(best)) else ","
 
 
@@ -90,21 +105,25 @@ def find_layout(path: Path, rows: Sequence[Row], schema: Schema, options: ReadOp
 
 def named_layout(path: Path, header: Row, schema: Schema, options: ReadOptions) -> Layout:
     _check_width(path, len(header))
-    positions = _matches(header, schema, options)
+    placed = schema.placed(options)
+    positions = _matches(header, schema, placed)
     for name in schema.spellings:
-        wanted = options.columns.get(name)
-        # One set of flags serves the events and the items, so an item column of a usual name also does.
+        wanted = placed.get(name)
         if name not in positions and (name in schema.required or wanted):
             found = ", ".join(repr(cell[:40]) for cell in header[:12] if cell)
             what = f"no column {wanted!r}" if wanted else f"no {name} column"
-            hint = f". Name it with --column {name}=HEADER" if schema.unnamed else ""
+            hint = (
+                f". Pass {schema.flag(name)}HEADER, or --no-header if that row is data"
+                if schema.unnamed
+                else ""
+            )
             raise InputError(f"{path}: {what} among {found}{hint}")
     for name, position in positions.items():
         twins = [str(n + 1) for n, cell in enumerate(header) if folded(cell) == folded(header[position])]
-        if len(twins) > 1 and name not in options.columns:
+        if len(twins) > 1 and name not in placed:
             raise InputError(
                 f"{path}: columns {' and '.join(twins)} are both called {header[position]!r}. "
-                f"Choose one with --column {name}={twins[0]}"
+                f"Choose one with {schema.flag(name)}{twins[0]}"
             )
     return Layout([cell or f"column {n + 1}" for n, cell in enumerate(header)], positions)
 
@@ -116,13 +135,14 @@ def _unnamed_layout(
     width = _usual_width(body)
     _check_width(path, width)
     headers = [f"column {n + 1}" for n in range(width)]
-    chosen = _matches(headers, schema, options)
+    placed = schema.placed(options)
+    chosen = _matches(headers, schema, placed)
     used = [n for n in range(width) if any(n < len(row) and row[n] for row in body)]
     names = schema.unnamed([[row[n] if n < len(row) else "" for n in used] for row in body])
     positions = {
         name: position
         for name, position in zip(names, used, strict=False)
-        if position not in chosen.values() and options.columns.get(name) != ""
+        if position not in chosen.values() and placed.get(name) != ""
     } | chosen
     for name in schema.spellings:
         if name in schema.required and name not in positions:
@@ -130,20 +150,19 @@ def _unnamed_layout(
                 f"{path}: no {name} column: there is no header, and the rows have {len(used)} "
                 f"{'cell' if len(used) == 1 else 'cells'}. If the separator is unusual, pass --separator"
             )
-        if name not in schema.required and options.columns.get(name) and name not in chosen:
+        if placed.get(name) and name not in chosen:
             raise InputError(
-                f"{path}: no column {options.columns[name]!r}: there is no header. "
+                f"{path}: no column {placed[name]!r}: there is no header. "
                 f"Give a position from 1 to {width}, or pass --header"
             )
     return Layout(headers, positions, above, has_header=False)
 
 
-def _matches(header: Row, schema: Schema, options: ReadOptions) -> dict[str, int]:
+def _matches(header: Row, schema: Schema, placed: Mapping[str, str]) -> dict[str, int]:
     """The position of each of our names that this row spells, or that the operator placed."""
     cells = [folded(cell) for cell in header[:MAX_COLUMNS]]
     positions: dict[str, int] = {}
-    for name in schema.spellings:
-        wanted = options.columns.get(name, "")
+    for name, wanted in placed.items():
         if wanted and wanted in header:
             positions[name] = header.index(wanted)
         elif folded(wanted) and folded(wanted) in cells:
@@ -151,9 +170,8 @@ def _matches(header: Row, schema: Schema, options: ReadOptions) -> dict[str, int
         elif wanted.isdecimal() and 0 < int(wanted) <= len(cells):
             positions[name] = int(wanted) - 1
     for name, spellings in schema.spellings.items():
-        if name not in positions and (name not in options.columns or name in schema.required):
-            found = [cells.index(key) for key in map(folded, spellings or [name]) if key in cells]
-            found += [cells.index(folded(name))] if folded(name) in cells else []
+        if name not in placed:
+            found = [cells.index(key) for key in map(folded, (*spellings, name)) if key in cells]
             if free := [position for position in found if position not in positions.values()]:
                 positions[name] = free[0]
     return positions
@@ -161,21 +179,19 @@ def _matches(header: Row, schema: Schema, options: ReadOptions) -> dict[str, int
 
 def _header_row(rows: Sequence[Row], schema: Schema, options: ReadOptions) -> int | None:
     """The first row that spells the most of our names, and every required one."""
-    if options.header is False and schema.unnamed:
-        return None
-    by_name = ReadOptions(columns={k: v for k, v in options.columns.items() if not v.isdecimal()})
-    best, most = None, 0
+    placed = schema.placed(options)
+    by_header = {name: wanted for name, wanted in placed.items() if not wanted.isdecimal()}
+    best, most = None, int(options.header is False)
     for number, row in enumerate(rows[:_HEADER_WITHIN]):
-        spelled = len(_matches(row, schema, by_name))
-        if spelled > most and schema.required.keys() <= _matches(row, schema, options).keys():
-            below = [cells for cells in rows[number + 1 :] if any(cells)]
-            fits = not below or (len(row) > 1) == (_usual_width(below) > 1)
-            # Under rows of data, one familiar word is more likely a title or an id than a header.
-            early = spelled > 1 or not any(
-                sum(map(bool, cells)) >= max(sum(map(bool, row)), 1) for cells in rows[:number]
-            )
-            if (fits or spelled > 1 and number == 0) and early:
-                best, most = number, spelled
+        spelled = len(_matches(row, schema, by_header))
+        if spelled <= most or not schema.required.keys() <= _matches(row, schema, placed).keys():
+            continue
+        below = [cells for cells in rows[number + 1 :] if any(cells)]
+        fits = not below or (len(row) > 1) == (_usual_width(below) > 1)
+        # Under rows as full as itself, one familiar word is more likely an id than a header.
+        fullest = all(sum(map(bool, cells)) < sum(map(bool, row)) for cells in rows[:number])
+        if (fits or number == 0) if spelled > 1 else (fits and fullest):
+            best, most = number, spelled
     return best
 
 
@@ -191,7 +207,7 @@ def _looks_like_header(rows: Sequence[Row], schema: Schema) -> bool:
         for n, cell in enumerate(first)
         if any(row[n:] and row[n] for row in rest)
     ]
-    return bool(_matches(first, schema, ReadOptions())) or (len(first) > 1 and any(figures))
+    return bool(_matches(first, schema, {})) or (len(first) > 1 and any(figures))
 
 
 def _usual_width(rows: Sequence[Row]) -> int:

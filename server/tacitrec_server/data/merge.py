@@ -10,9 +10,9 @@ def merge_rows(
 ) -> tuple[Ints, "Floats | None"]:
     """For each pair, in sorted order, the row that speaks for it and its latest time.
 
-    Each argument is `(rows,)`, in file order. `strength` is an action's signed weight. A rating speaks instead
-    of any action. Otherwise the later row wins, but mild interest (a weight from 0 to 1) never replaces
-    something that weighs more: looking at a product again does not undo buying it.
+    Each argument is `(rows,)`, in file order. `strength` is an action's signed weight. A rating speaks
+    instead of any action. Otherwise the later row wins, but mild interest (a weight from 0 to 1) never
+    replaces something that weighs more: looking at a product again does not undo buying it.
     """
     order = np.argsort(pair, kind="stable")
     starts = _starts(pair[order])
@@ -46,7 +46,7 @@ def merge_rows(
 def tally_ratings(pair: Ints, rating: Floats) -> tuple[Floats, Ints]:
     """The distinct ratings, sorted, and how many pairs gave each, so that repeated rows change nothing."""
     values = np.unique(rating)
-    given = pair * len(values)  # under 2⁶³ unless users × items × distinct ratings is
+    given = pair * len(values)
     given += np.searchsorted(values, rating)
     given.sort()
     return values, np.bincount(given[_starts(given)] % max(len(values), 1), minlength=len(values))

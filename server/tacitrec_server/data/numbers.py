@@ -50,8 +50,8 @@ def parse_numbers(db: DuckDBPyConnection, column: str, decimal: Decimal | None, 
     ]
     ordered = " ".join(reversed(readings) if decimal == "comma" else readings)
     found = db.sql(f"""
-        SELECT CASE WHEN doubtful OR NOT isfinite(number) THEN 'nan' ELSE coalesce(number, 'nan') END AS number,
-            doubtful
+        SELECT CASE WHEN doubtful OR NOT isfinite(number) THEN 'nan' ELSE coalesce(number, 'nan') END
+            AS number, doubtful
         FROM (SELECT TRY_CAST(CASE WHEN whole THEN text {ordered} END AS DOUBLE) AS number,
             CASE WHEN whole THEN false ELSE {doubtful} END AS doubtful FROM {cells})""").fetchnumpy()
     form = "decimal commas" if decimal == "comma" and commas else ""

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -23,20 +24,25 @@ ITEM_COLUMNS = Schema(
         "expires": ("expires", "expires at", "expiry", "expiry date", "expiration", "valid until"),
     },
     unnamed=lambda _: ("item", "title", "tags"),
+    flags={"item": "id"},
 )
 _TRUTH = {"true": True, "yes": True, "false": False, "no": False}
+_TOTALS = ("total", "totals", "grand total", "sum")
 _NO_TAGS = (*MISSING, "(no genres listed)")
 _NEVER = (*MISSING, "never", "Never")
+_FIGURE = re.compile(r"[$€£¥]? ?[\d.,]+ ?([$€£¥%]|[^\W\d]{1,7})?")  # a number with its unit
 _CODE = re.compile(r"0\d+|\d{16,}")  # as a number it would lose its zeros or its last digits
 
 
 def read_catalog(path: Path, options: ReadOptions = INFER, progress: Progress = quiet) -> Catalog:
     """The items in the file's order. Raises `InputError` at the first bad row."""
-    catalog, _ = read_catalog_rows(path, options)
+    catalog, reading = read_catalog_rows(path, options)
     if not len(catalog):
         raise InputError(f"{path}: the file has a header and no items")
     tags = {tag for tags in catalog.tags for tag in tags}
     progress(f"Read a catalog of {len(catalog):,} items with {len(tags):,} tags")
+    for doubt in reading.doubts:
+        progress(f"Warning: {doubt}")
     return catalog
 
 
@@ -50,6 +56,8 @@ def read_catalog_rows(
         blank = [""] * len(sheet)
         ids = sheet.text("item")
         titles = sheet.text("title") if sheet.has("title") else blank
+        if ids and ids[-1].casefold() in _TOTALS and not titles[-1]:
+            sheet.refuse(np.arange(len(ids)) == len(ids) - 1, "looks like a row of totals. Delete it", "item")
         tags = split_tags(sheet.text("tags") if sheet.has("tags") else blank)
         moments = sheet.times("expires", _NEVER) if sheet.has("expires") else np.full(len(sheet), np.nan)
         expires = [None if np.isnan(moment) else moment for moment in moments.tolist()]
@@ -81,7 +89,7 @@ def split_tags(cells: Sequence[str]) -> list[tuple[str, ...]]:
     separator = next((mark for mark in "|;,\n" if any(mark in cell for cell in distinct)), "|")
 
     def split(cell: str) -> tuple[str, ...]:
-        tags = (tag.strip() for tag in _listed(cell) or cell.split(separator))
+        tags = (_composed(tag.strip()) for tag in _listed(cell) or cell.split(separator))
         return tuple(dict.fromkeys(tag for tag in tags if tag not in _NO_TAGS))
 
     tags_of = {cell: split(cell) for cell in distinct}
@@ -104,11 +112,28 @@ def _listed(cell: str) -> list[str] | None:
 def _typed(sheet: Sheet, name: str) -> Sequence[Cell]:
     """Booleans or numbers where the whole column is such, and otherwise text. An empty cell is None."""
     cells = sheet.text(name)
-    given = set(cells).difference(MISSING)
-    if given and all(cell.casefold() in _TRUTH for cell in given):
-        return [_TRUTH.get(cell.casefold()) for cell in cells]
-    if given and not any(map(_CODE.fullmatch, given)):
+    given = ~sheet.is_empty(name, MISSING)
+    truths = [_TRUTH.get(cell.casefold()) for cell in cells]
+    typed = np.array([truth is not None for truth in truths], bool)
+    if given.any() and typed[given].all():
+        return truths
+    if given.any() and not any(map(_CODE.fullmatch, cells)):
         parsed = sheet.try_numbers(name)
-        if (~np.isnan(parsed.values) | parsed.ambiguous | sheet.is_empty(name, MISSING)).all():
+        numeric = ~np.isnan(parsed.values) | parsed.ambiguous
+        if numeric[given].all():
             return [None if np.isnan(number) else number for number in sheet.numbers(name, True).tolist()]
-    return [cell or None for cell in cells]
+        # A filter such as price < 10 would match nothing, so the operator should hear of a near miss.
+        figures = np.array([bool(_FIGURE.fullmatch(cell)) for cell in cells])
+        nearest, kind = max((numeric, "a number"), (typed, "true or false"), key=lambda fit: fit[0].sum())
+        if max(figures.sum(), nearest.sum()) > given.sum() / 2:
+            row = int((given & ~nearest).argmax())
+            sheet.doubts.append(
+                f"{sheet.path}, row {sheet.row_number(row)}: {cells[row][:60]!r} is not {kind}, "
+                f"so the column {name!r} is read as text"
+            )
+    return [_composed(cell) or None for cell in cells]
+
+
+def _composed(text: str) -> str:
+    """macOS stores an accent apart from its letter, and the same word would then not match itself."""
+    return unicodedata.normalize("NFC", text)

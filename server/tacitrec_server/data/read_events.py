@@ -19,7 +19,7 @@ from tacitrec_shared.arrays import Floats, Ints, Mask
 from tacitrec_shared.feedback import DEFAULT_ACTIONS, LIKE_LEVEL, Feedback
 
 _STARS = ("rating", "ratings", "stars", "star rating", "user rating", "book rating", "rating value", "score")
-_COUNTS = ("plays", "playcount", "listencount", "listens", "count", "views", "clicks", "quantity", "playtime")
+_COUNTS = ("plays", "playcount", "listencount", "listens", "count", "views", "clicks", "playtime")
 _ACTIONS = ("action", "event type", "event", "event name", "action type", "interaction", "interaction type")
 _TIMES = (
     "timestamp",
@@ -39,7 +39,7 @@ _LARGEST = 1e14  # of a rating or count; Feedback refuses ten times this
 def _unnamed(rows: Sequence[Row]) -> Sequence[str]:
     """User, item, rating, time, unless the third column plainly holds actions or times."""
     third = [row[2] for row in rows if row[2:] and row[2]]
-    if sum(bool(re.search(r"\d[-/.]\w+[-/.]\d|^1\d{9}", cell)) for cell in third) > len(third) / 2:
+    if sum(bool(re.search(r"\d[-/.]\w+[-/.]\d|^\d{9}", cell)) for cell in third) > len(third) / 2:
         return "user", "item", "time"
     if sum(cell[0].isalpha() and cell not in MISSING for cell in third) > len(third) / 2:
         return "user", "item", "action", "time"
@@ -52,6 +52,7 @@ EVENT_COLUMNS = Schema(
         "rating": (*_STARS, "rate", "overall", "vote", "liked", *_COUNTS, "weight"),
         "action": (*_ACTIONS, "behavior", "behaviour", "behavior type"),
         "time": (*_TIMES, *_MOMENTS),
+        "clock": ("time", "time of day"),  # beside a column of dates
     },
     unnamed=_unnamed,
 )
@@ -101,6 +102,11 @@ def read_event_rows(path: Path, options: ReadOptions = INFER, *, lenient: bool =
         del user, item
         acted = ~sheet.is_empty("action", MISSING) if sheet.has("action") else np.zeros(len(sheet), bool)
         has_ratings = sheet.has("rating") and options.kind != "clicks"
+        if has_ratings and acted.any() and not options.kind and folded(sheet.header("rating")) in _COUNTS:
+            has_ratings = False  # a count of dislikes is no sign of interest
+            sheet.doubts.append(
+                f"{path}: the actions are used, not the counts. For those, pass --kind counts"
+            )
         if has_ratings:
             rating = sheet.numbers("rating", optional=acted)
             sheet.refuse(np.abs(rating) > _LARGEST, "is too large", "rating")
@@ -108,9 +114,11 @@ def read_event_rows(path: Path, options: ReadOptions = INFER, *, lenient: bool =
         else:
             rating = np.full(len(sheet), np.nan, np.float32)
         feedback = _feedback(sheet, pair, rating, acted, options)
-        actions, action = _actions(sheet, acted, np.isnan(rating), feedback)
         if feedback.kind == "clicks":
             rating[:] = np.nan
+        actions, action = _actions(sheet, acted, np.isnan(rating), feedback)
+        if sheet.has("time") and sheet.has("clock"):
+            sheet.join_clock("time", "clock")
         time = sheet.times("time") if sheet.has("time") else None
         if time is not None and np.isnan(time).all():
             time = None
@@ -129,7 +137,7 @@ def describe_feedback(feedback: Feedback) -> str:
 
 def doubts(path: Path, rows: EventRows, options: ReadOptions) -> list[str]:
     """Guesses that the operator should know of, each with the flag that overrules it."""
-    found, reading = [], rows.reading
+    found, reading = list(rows.reading.doubts), rows.reading
     if reading.other_columns and not {"rating", "action"} & reading.columns.keys():
         found.append(
             f"{path}: no column of ratings or actions was recognized, so every row is a click. "

@@ -4,6 +4,7 @@ import glob
 import gzip
 import io
 import json
+import math
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, cast
 
-import charset_normalizer
+from charset_normalizer import from_bytes
 from duckdb import DuckDBPyConnection
 
 from tacitrec_server.data import delimited
@@ -21,6 +22,7 @@ from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.errors import InputError
 
 MAX_LINE = 1_000_000  # characters
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _BLOCK = 1 << 22
 _SAMPLE_ROWS = 200
 _SPARE_CELLS = 4  # read past the last column, to notice rows that are too long
@@ -34,7 +36,7 @@ FAULTS = {
 
 @dataclass(frozen=True)
 class Source:
-    """`query` yields `line`, `fault` (0, or a key of FAULTS), and `c0`, `c1`, ... for the layout's columns."""
+    """`query` yields `line`, `fault` (0, or a key of FAULTS), and the layout's columns as `c0`, `c1`, ..."""
 
     query: str
     layout: Layout
@@ -74,7 +76,7 @@ def open_source(
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise InputError(f"{path}: the gzip file is damaged or cut short ({error})") from None
         except UnicodeError as error:
-            raise InputError(f"{path}: cannot read the text ({error}). Name it with --encoding") from None
+            raise InputError(f"{path}: cannot read the text ({error}). Pass --encoding") from None
         except io.UnsupportedOperation:
             raise InputError(f"{path}: this is a pipe. Save it to a file first") from None
 
@@ -85,10 +87,9 @@ def _text(
     head = stream.read(_BLOCK)
     stream.seek(0)
     lines = head if len(head) < _BLOCK else head.rpartition(b"\n")[0]
-    match = charset_normalizer.from_bytes(
-        lines, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False
-    ).best()
-    encoding = options.encoding or (match.encoding if match else "utf_8")
+    # The library's own ranking takes UTF-8 with symbols such as ™ for Windows-1252, so ours is used.
+    fits = from_bytes(lines, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    encoding = options.encoding or min((fit.encoding for fit in fits), key=_ENCODINGS.index, default="utf_8")
     try:
         text = io.TextIOWrapper(stream, encoding)
     except LookupError:
@@ -100,7 +101,7 @@ def _text(
         if first.lstrip()[:1] == "{" or "".join(first[:200].split())[:2] == "[{":
             return _json(db, path, blocks, staged, schema, options, encoding)
         sample = "\n".join(first.split("\n", _SAMPLE_ROWS)[:_SAMPLE_ROWS])
-        separator = options.separator or choose_separator(
+        separator = choose_separator(
             lambda candidate: delimited.first_rows(sample, candidate), schema, options
         )
         layout = find_layout(path, delimited.first_rows(sample, separator), schema, options)

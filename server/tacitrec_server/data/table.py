@@ -23,18 +23,19 @@ from tacitrec_server.data.times import from_epochs, parse_dates
 from tacitrec_server.errors import InputError
 from tacitrec_shared.arrays import Array, Floats, Ints, Mask
 
+
+def _with_keys(*nouns: str) -> tuple[str, ...]:
+    return tuple(form.format(noun) for noun in nouns for form in ("{} id", "id {}", "{} no", "{} key", "{}"))
+
+
 USER_SPELLINGS = (
-    *(f"{who} {key}".strip() for key in ("id", "", "no", "key", "name") for who in (
-        "user", "customer", "member", "visitor", "client", "person", "rater", "reviewer", "account", "profile",
-    )),
-    "uid", "id user", "session id",
+    *_with_keys("user"), "uid", "username",
+    *_with_keys("customer", "member", "visitor", "client", "person", "rater", "reviewer", "profile", "account"),
 )  # fmt: skip
 ITEM_SPELLINGS = (
-    *(f"{what} {key}".strip() for key in ("id", "", "no", "key", "code") for what in (
-        "item", "product", "movie", "film", "article", "book", "recipe", "track", "song", "video", "game",
-        "content", "show", "anime", "business", "artist",
-    )),
-    "iid", "id item", "sku", "asin", "isbn",
+    *_with_keys("item"), "iid", "sku", "asin", "isbn",
+    *_with_keys("product", "movie", "film", "article", "book", "recipe", "track", "song", "video", "game"),
+    *_with_keys("content", "show", "anime", "business", "artist"),
 )  # fmt: skip
 # What R, pandas, SQL and spreadsheets write for a missing value.
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "NaT", "\\N", "-")
@@ -44,7 +45,10 @@ _NONE: Spellings = MappingProxyType({})
 
 @dataclass(frozen=True)
 class Reading:
-    """How a file was read. `columns` maps our names to the file's, and `problems` is what was let pass."""
+    """How a file was read. `columns` maps our names to the file's, and `forms` says how each was written.
+
+    `problems` names the bad rows that a lenient sheet let pass. `doubts` are guesses worth a warning.
+    """
 
     format: str
     encoding: str | None
@@ -55,6 +59,7 @@ class Reading:
     other_columns: Sequence[str]
     forms: Mapping[str, str]
     problems: Sequence[str]
+    doubts: Sequence[str]
 
 
 class Sheet:
@@ -75,6 +80,7 @@ class Sheet:
     ) -> None:
         self.path, self._options, self._lenient = Path(path), options, lenient
         self.problems: list[str] = []
+        self.doubts: list[str] = []
         self._forms: dict[str, str] = {}
         scratch = Path(tempfile.mkdtemp(prefix="tacitrec-"))
         self._db = connect(scratch)
@@ -90,6 +96,8 @@ class Sheet:
                 raise InputError(f"{path}: cannot be read: {str(error).splitlines()[0]}") from None
             raise
         (scratch / "cells").unlink(missing_ok=True)
+        if self._source.encoding == "cp1252" and not options.encoding:
+            self.doubts.append(f"{path}: read as Windows-1252. If its letters look wrong, pass --encoding")
 
     def _load(self, keep_others: bool) -> None:
         layout = self._source.layout
@@ -103,8 +111,10 @@ class Sheet:
             self._positions |= others
         kept = sorted(self._positions.values())
         cells = ", ".join(f"{_cleaned(f'c{n}')} AS c{n}" for n in kept)
-        # Exports that were joined end to end repeat their titles and header.
-        unwanted = {tuple(row[n] if n < len(row) else "" for n in kept) for row in ((), *layout.above)}
+        # Exports that were joined end to end repeat their titles and header. Pasted ones end in a fence.
+        unwanted = {
+            tuple(row[n] if n < len(row) else "" for n in kept) for row in ((), ("```",), *layout.above)
+        }
         is_unwanted = " OR ".join(
             " AND ".join(f"c{n} = {literal(cell)}" for n, cell in zip(kept, row, strict=True))
             for row in unwanted
@@ -178,6 +188,13 @@ class Sheet:
             self.refuse(unread & np.isnan(seconds), "is not a date or an epoch", name)
         return seconds
 
+    def join_clock(self, name: str, clock: str) -> None:
+        """Add a column with the time of day to a column of bare dates."""
+        day, hour = self._column(name), self._column(clock)
+        self._db.execute(f"""
+            UPDATE cells SET {day} = {day} || ' ' || {hour}
+            WHERE regexp_matches({hour}, '^[0-9]{{1,2}}:') AND regexp_full_match({day}, '[^:]+[-/. ][^:]+')""")
+
     def refuse(self, rows: Mask, cause: str, name: str | None = None) -> None:
         """Name the first of these rows, with its cell in the column `name`. A row is refused only once."""
         rows = rows & ~self.bad
@@ -210,6 +227,7 @@ class Sheet:
             other_columns=self.other_columns,
             forms={name: form for name, form in self._forms.items() if form},
             problems=self.problems,
+            doubts=self.doubts,
         )
 
     @cached_property
@@ -232,10 +250,9 @@ def read_columns(
 
 def read_ids(path: Path, options: ReadOptions = INFER) -> list[str]:
     """The distinct ids of a list, in its order: one column, or several under a header that names the ids."""
-    schema = Schema(
-        {"id": (*USER_SPELLINGS, *ITEM_SPELLINGS, "id", "ids", "users", "items")}, {}, lambda _: ["id"]
-    )
-    with Sheet(path, schema, ReadOptions(encoding=options.encoding)) as sheet:
+    spellings = (*USER_SPELLINGS, *ITEM_SPELLINGS, "id", "ids", "users", "items")
+    schema = Schema({"id": spellings}, unnamed=lambda _: ["id"], separators=("\t", ";", ","))
+    with Sheet(path, schema, ReadOptions(encoding=options.encoding, sheets=options.sheets)) as sheet:
         if sheet.other_columns and sheet.header("id") == "column 1":
             raise InputError(f"{path}: expected one id on each line, or a header such as user_id or item_id")
         sheet.refuse(sheet.is_empty("id"), "is empty", "id")

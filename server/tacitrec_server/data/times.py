@@ -19,9 +19,10 @@ _CLOCK = (
     r"(?i)^(.*?)(?:(?:T|[ ,:]+(?:at )?)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)?"
     r" ?(?:Z|UTC|GMT)? ?(?:([+-])(\d\d):?(\d\d)?)?( \d{4})?)?$"
 )
-_MONTHS = (
-    "january february march april may june july august september october november december"
-).split()  # calendar.month_name follows the locale
+_MONTHS = (  # calendar.month_name would follow the locale
+    "january", "february", "march", "april", "may", "june", "july", "august", "september", "october",
+    "november", "december",
+)  # fmt: skip
 _FILLER = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\bof\b|[年月日]")
 _ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 
@@ -32,7 +33,7 @@ def from_epochs(numbers: Floats) -> tuple[Floats, str]:
     if not len(known):
         return numbers, ""
     low, high = known.min(), known.max()
-    if _SERIAL_1970 <= low and high < _SERIAL_2100:
+    if low >= _SERIAL_1970 and high < _SERIAL_2100:
         return np.round((numbers - _SERIAL_1970) * _DAY), "spreadsheet day numbers"
     for unit in (1, 1_000_000):
         if 1900_01_01 * unit <= low and high < 2200_00_00 * unit:
@@ -58,7 +59,8 @@ def parse_dates(db: DuckDBPyConnection, column: str, order: DateOrder | None) ->
     found = db.sql(f"""
         SELECT coalesce(CASE WHEN iso THEN epoch(TRY_CAST(text AS TIMESTAMPTZ)) END, 'nan') AS seconds,
             text != '' AND NOT iso AS other
-        FROM (SELECT {column} AS text, regexp_full_match({column}, '{_ISO}') AS iso FROM cells)""").fetchnumpy()
+        FROM (SELECT {column} AS text, regexp_full_match({column}, '{_ISO}') AS iso FROM cells)
+        """).fetchnumpy()
     seconds, other = np.array(found["seconds"]), np.asarray(found["other"])
     ambiguous = np.zeros(len(seconds), bool)
     if not other.any():
@@ -73,11 +75,12 @@ def parse_dates(db: DuckDBPyConnection, column: str, order: DateOrder | None) ->
             + 60 * minute + second
             - (p.sign || '1')::INT * (3600 * ('0' || p.zh)::INT + 60 * ('0' || p.zm)::INT) END AS clock
         FROM (
-            SELECT regexp_extract(regexp_replace({column}, '[\\s\u00a0\u202f]+', ' ', 'g'), '{_CLOCK}',
-                    ['day', 'h', 'm', 's', 'half', 'sign', 'zh', 'zm', 'year']) AS p,
-                ('0' || p.h)::INT AS hour, ('0' || p.m)::INT AS minute,
+            SELECT p, ('0' || p.h)::INT AS hour, ('0' || p.m)::INT AS minute,
                 ('0' || replace(p.s, ',', '.'))::DOUBLE AS second
-            FROM cells WHERE {column} != '' AND NOT regexp_full_match({column}, '{_ISO}'))""")
+            FROM (
+                SELECT regexp_extract(regexp_replace({column}, '[\\s\u00a0\u202f]+', ' ', 'g'), '{_CLOCK}',
+                    ['day', 'h', 'm', 's', 'half', 'sign', 'zh', 'zm', 'year']) AS p
+                FROM cells WHERE {column} != '' AND NOT regexp_full_match({column}, '{_ISO}')))""")
     days, which = distinct_text(db, "dates", "day")
     readings = {name: np.array([_day(text, name) for text in days]) for name in _ORDERS}
     readable = {name: np.count_nonzero(~np.isnan(starts)) for name, starts in readings.items()}
@@ -85,6 +88,8 @@ def parse_dates(db: DuckDBPyConnection, column: str, order: DateOrder | None) ->
     fitting = [name for name in _ORDERS[:2] if readable[name] == max(readable.values())] or ["ymd"]
     if order:
         fitting = [order]
+    elif all(text.count(".") >= 2 for text in days):
+        fitting = fitting[:1]  # the countries that write 01.02.2024 put the day first
     starts = readings[fitting[0]]
     doubtful = ~np.isnan(starts) & (starts != readings[fitting[-1]])
     clock = np.asarray(db.sql("SELECT clock FROM dates").fetchnumpy()["clock"])
@@ -108,8 +113,6 @@ def _day(text: str, order: DateOrder) -> float:
     else:
         if len(numbers[0]) == 4:
             order = "ymd"
-        elif order == "mdy" and text.count(".") >= 2 and int(numbers[1]) <= 12:
-            order = "dmy"  # no country writes 01.02.2024 with the month first
         year, month, day = (numbers[order.index(letter)] for letter in "ymd")
     if len(year) not in (2, 4) or len(day) > 2:
         return np.nan

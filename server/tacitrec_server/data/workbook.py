@@ -43,10 +43,10 @@ def stage_workbook(path: Path, staged: Path, schema: Schema, options: ReadOption
 def _choose(path: Path, book: Any, schema: Schema, options: ReadOptions) -> tuple[str, Layout]:
     """The one worksheet whose header spells the most of our names."""
     sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-    if options.sheet is not None:
-        sheets = [sheet for sheet in book.worksheets if sheet.title == options.sheet]
+    if options.sheets:
+        sheets = [sheet for sheet in book.worksheets if sheet.title in options.sheets]
     if not sheets:
-        raise InputError(f"{path}: no worksheet {options.sheet!r} among {', '.join(book.sheetnames)}")
+        raise InputError(f"{path}: pass --sheet with one of {', '.join(map(repr, book.sheetnames))}")
     layouts, refusals = {}, []
     for sheet in sheets:
         rows = list(islice(_rows(sheet), _SAMPLE_ROWS))

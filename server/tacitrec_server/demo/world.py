@@ -111,7 +111,7 @@ def _tastes(catalog: Catalog, users: int, rng: np.random.Generator) -> tuple[lis
 def _honest_ratings(
     affinity: Floats, quality: Floats, fame: Floats, rng: np.random.Generator
 ) -> tuple[Ints, Ints, Floats]:
-    """Users, items and stars. People try what suits them and what is famous, and rate by taste and quality."""
+    """Users, items and stars. People try what suits them or is famous, and rate by taste and quality."""
     users, items = affinity.shape
     counts = np.clip(rng.lognormal(np.log(_MEAN_RATINGS) - 0.15, 0.55, users).round(), 8, items // 2)
     # The top of these keys is a draw without replacement (the Gumbel top-k trick).

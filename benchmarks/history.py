@@ -1,0 +1,84 @@
+"""What does a long history cost a page?
+
+    python benchmarks/history.py BUNDLE
+
+Times `Recommender.recommend`, in its default mode, with 100 and with 10,000 stored events. They are random
+ratings, one an hour, and each tenth came from a click on a page, up to the number of pages that a store keeps.
+"""
+
+import argparse
+import json
+import statistics
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from tacitrec import Bundle, Recommender
+from tacitrec._store import MAX_TRIALS
+from tacitrec_server.terminal import table
+
+SIZES = (100, 10_000)
+ROUNDS = 25
+
+
+def fill(rec: Recommender, size: int, rng: np.random.Generator) -> None:
+    clicks, now, item_ids = min(size // 10, MAX_TRIALS), datetime.now(UTC), rec.bundle.item_ids
+    events = [
+        {
+            "item_id": item_ids[rng.integers(len(item_ids))],
+            "action": "click",
+            "rating": int(rng.integers(1, 6)),
+            "time": (now - timedelta(hours=age)).isoformat(),
+        }
+        for age in range(size - clicks, 0, -1)
+    ]
+    rec.import_history(json.dumps({"format": "tacitrec history", "version": 1, "events": events}))
+    for seed in range(clicks):
+        page = rec.recommend(seed=seed)
+        rec.record(page[len(page) // 2].item_id, page=page)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("bundle", type=Path)
+    bundle = Bundle.load(parser.parse_args().bundle)
+    times: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
+
+    def timed(name: str, size: int, call: Callable[[], object]) -> None:
+        start = time.process_time()
+        call()
+        times[name][size].append(1000 * (time.process_time() - start))
+
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+
+        def start(size: int) -> Recommender:
+            return stack.enter_context(Recommender(folder, fallback_bundle=bundle, profile=str(size)))
+
+        recs = {size: start(size) for size in SIZES}
+        for size, rec in recs.items():
+            fill(rec, size, np.random.default_rng(0))
+        for seed in range(ROUNDS):  # the sizes take turns, so that both meet the same load
+            for size, rec in recs.items():
+                page = rec.recommend(seed=seed)
+                timed("recommend", size, partial(rec.recommend, seed=seed))
+                timed("record", size, partial(rec.record, page[1].item_id, page=page))
+                timed("recommend after a record", size, partial(rec.recommend, seed=seed))
+        for size in SIZES * 3:
+            timed("open and first page", size, partial(lambda size: start(size).recommend(), size))
+            timed("forget", size, partial(recs[size].forget, recs[size].history()[0].item_id))
+    rows = []
+    for name, by_size in times.items():
+        short, long = (statistics.median(by_size[size]) for size in SIZES)
+        rows.append([name, f"{short:.2f}", f"{long:.2f}", f"{long / short:.2f}"])
+    print(table(["Median ms of CPU", *(f"{size:,} events" for size in SIZES), "ratio"], rows))
+
+
+if __name__ == "__main__":
+    main()
