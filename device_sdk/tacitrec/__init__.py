@@ -1,6 +1,6 @@
 """Recommendations on the device, from a signed bundle and a history that never leaves."""
 
-from tacitrec._bundle import Bundle
+from tacitrec._bundle import Account, Bundle, Item
 from tacitrec._event import Event
 from tacitrec._installed import Release
 from tacitrec._page import Page, Prediction, Reason, Recommendation
@@ -12,9 +12,11 @@ from tacitrec._weights import Weights
 from tacitrec_shared.errors import BundleError, StoreError, TacitrecError, TransferError
 
 __all__ = [
+    "Account",
     "Bundle",
     "BundleError",
     "Event",
+    "Item",
     "Page",
     "Prediction",
     "Ranker",
