@@ -40,7 +40,7 @@ def register(subparsers: Subparsers) -> None:
         "--penalty",
         type=float,
         metavar="LAMBDA",
-        help="how hard the bias is pulled toward none (default: 0.1)",
+        help="how hard the bias is pulled toward none (default: 0.3)",
     )
     add("--seed", type=int, default=0, metavar="N", help="for the mlp and graph forms")
     add = parser.add_argument_group("reading files", "What is left out is inferred.").add_argument

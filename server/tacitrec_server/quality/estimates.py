@@ -7,7 +7,10 @@ from tacitrec_server.data.events import Events
 from tacitrec_shared.arrays import Array, Floats
 
 HABIT_PRIOR = 5.0  # ratings' worth of belief that a rater is ordinary
-PRIOR_LIMITS = (1.0, 25.0)  # the fewest and the most ratings that the prior on an item can be worth
+PRIOR_LIMITS = (1.0, 25.0)  # the fewest and the most independent ratings that an item's prior can be worth
+# The few who seek out an obscure item are its fans, or its maker's friends, and not independent raters. Taken
+# as independent, five of them lift it over the classics.
+CAUTION = 3.0
 STRONGEST = 2.0  # the weight of the strongest built-in action, and of the largest play count
 _ROUNDS = 8
 
@@ -42,8 +45,8 @@ def debiased_level(ratings: Events, weight: Floats) -> Floats:
     """What an average rater would give each item, counting each rater by `weight`, `(users,)`.
 
     A rating is the item's level, plus the rater's habit, plus noise. A rater who is noisier than most counts
-    for less. None counts for more, which camouflage could buy. Levels are shrunk toward the average item, by
-    as much as the noise and the spread between items call for (empirical Bayes).
+    for less. None counts for more, which camouflage could buy. Levels are shrunk toward the average item,
+    `CAUTION` times as hard as the noise and the spread between items call for (empirical Bayes).
     """
     if not len(ratings):
         return np.full(len(ratings.item_ids), 0.5)
@@ -71,7 +74,7 @@ def _prior(raw: Floats, votes: Floats, noise: float) -> tuple[float, float]:
     trust = votes / (votes + HABIT_PRIOR)  # an item with one rating says little about the spread
     centre = np.average(raw, weights=trust)
     spread = np.average((raw - centre) ** 2 - noise * ratio(np.ones(len(votes)), votes, 0), weights=trust)
-    return float(centre), float(np.clip(noise / max(spread, 1e-9), *PRIOR_LIMITS))
+    return float(centre), CAUTION * float(np.clip(noise / max(spread, 1e-9), *PRIOR_LIMITS))
 
 
 def interest_level(events: Events, weight: Floats) -> Floats:

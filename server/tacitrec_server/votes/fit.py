@@ -17,7 +17,7 @@ from tacitrec_server.votes.helpfulness import FLOOR, naive_helpfulness, vote_sha
 from tacitrec_server.votes.log import VoteLog
 from tacitrec_shared.arrays import Floats, Ints, Mask
 
-PENALTY = 0.1  # λ, on the mean of (α - 1)²
+PENALTY = 0.3  # λ, on the mean of (α - 1)²
 PRIOR_VOTES = 0.5  # for each option (Jeffreys), so that one which nobody saw or chose stays finite
 LEAST_ALPHA = 0.05  # at 0 or below, votes would count against an option
 _STEPS, _RATE, _BATCH_TRIALS, _BATCH_PAIRS = 300, 0.005, 256, 30_000
