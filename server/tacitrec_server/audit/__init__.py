@@ -1,0 +1,1 @@
+"""Attacks on contributors, run against shadow bundles that are trained with the operator's settings."""

@@ -1,0 +1,155 @@
+"""Deal the people their parts, train two shadow releases, and run every attack on them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tacitrec_server.audit import canaries, membership
+from tacitrec_server.audit.canaries import Leak
+from tacitrec_server.audit.detection import Detection, detect
+from tacitrec_server.audit.shadows import Shadow, Trainer, train_shadow
+from tacitrec_server.config import Config
+from tacitrec_server.contributors import MIN_CONTRIBUTORS
+from tacitrec_server.data.events import Events
+from tacitrec_server.errors import InputError
+from tacitrec_server.evaluation.baselines import FIRST_RIDGE, fit_ease
+from tacitrec_server.evaluation.evaluate import consenting
+from tacitrec_server.evaluation.splits import halve, marked
+from tacitrec_server.terminal import Progress, quiet
+from tacitrec_server.training import Dataset
+from tacitrec_shared.arrays import Floats, Ints, Mask
+
+LEAST_LIKES = 3  # of someone who is attacked
+LEAST_PEOPLE = 4 * MIN_CONTRIBUTORS
+MOST_OUTSIDERS, MOST_REFERENCE = 2000, 5000
+NEWCOMER_SHARE, NEWCOMERS = 0.03, (25, 200)
+VICTIM_SHARE, VICTIMS = 0.05, (10, 50)  # of each kind
+
+
+@dataclass(frozen=True)
+class Audit:
+    """Only aggregates. `joining_by_scores` and `joining_by_counts` tell who is new in the second release."""
+
+    shadow_contributors: int
+    fake_accounts: int
+    membership: Detection | None
+    most_active: Detection | None
+    lone_rater: Leak
+    lifted_rater: Leak
+    joining_by_scores: Detection | None
+    joining_by_counts: Detection | None
+
+
+@dataclass(frozen=True, eq=False)
+class Cast:
+    """Users. Both releases train on the `members`, among whom are the `suspects` and the `victims`.
+
+    The second adds the `newcomers`. The `outsiders` are in neither, and the attacker has the `reference`.
+    """
+
+    members: Ints
+    suspects: Ints
+    victims: Ints
+    newcomers: Ints
+    outsiders: Ints
+    reference: Ints
+
+
+def cast(events: Events, rng: np.random.Generator) -> Cast:
+    """Everyone has the same chance of each part, or the attacks would find a difference that is no leak."""
+    users, fit = len(events.user_ids), events.per_user(events.liked) >= LEAST_LIKES
+    if fit.sum() < LEAST_PEOPLE:
+        raise InputError(
+            f"too little data to audit: it takes at least {LEAST_PEOPLE} users with {LEAST_LIKES} likes or "
+            f"more, and {fit.sum():,} of the {users:,} have that many"
+        )
+    order = rng.permutation(users)
+    apart = min(int(fit.sum()) // 4, MOST_OUTSIDERS)
+    joining = int(np.clip(NEWCOMER_SHARE * fit.sum() / 2, *NEWCOMERS))
+    end = np.flatnonzero(fit[order])[apart + joining]
+    left_out, rest = order[:end][fit[order[:end]]], order[end:]
+    third = np.flatnonzero(fit[rest])[fit[rest].sum() // 3]
+    reference, members = np.split(rest, [min(third, MOST_REFERENCE)])
+    able = members[fit[members]]
+    each = int(np.clip(VICTIM_SHARE * len(able), *VICTIMS))
+    victims, suspects = able[: 2 * each], able[2 * each :][:apart]
+    return Cast(members, suspects, victims, left_out[apart:], left_out[:apart], reference)
+
+
+def audit(
+    data: Dataset, config: Config | None = None, progress: Progress = quiet, trainer: Trainer = train_shadow
+) -> Audit:
+    config, real = config or Config(), consenting(data)
+    rng = np.random.default_rng(config.seed)
+    parts = cast(real, rng)
+    raters = int(real.per_item(marked(len(real.user_ids), parts.members)[real.user]).max())
+    if raters < config.min_support:
+        raise InputError(
+            f"too little data to audit: an item needs {config.min_support} raters to be learned "
+            f"(--min-support), and the most rated has {raters} among the users that the shadows train on"
+        )
+    lone, lifted = np.split(np.arange(len(parts.victims)), 2)
+    events = canaries.plant(real, parts.victims, np.repeat([0, config.min_support - 1], len(lone)))
+    first, fakes = len(real.item_ids), np.arange(len(real.user_ids), len(events.user_ids))
+    catalog = data.catalog and data.catalog.select(
+        list(dict.fromkeys([*data.catalog.ids, *events.item_ids[first:]]))
+    )
+
+    def release(number: int, users: Ints) -> Shadow:
+        progress(f"Training shadow release {number} of 2, on {len(users):,} users")
+        taught = events.of_users(marked(len(events.user_ids), np.append(users, fakes)))
+        return trainer(replace(data, events=taught, catalog=catalog, forget=None), config, progress)
+
+    old, new = release(1, parts.members), release(2, np.append(parts.members, parts.newcomers))
+    progress("Attacking them")
+    alone, joined = [
+        canaries.leak(old.scores, old.popularity, events, parts.victims[kind], first + kind, first)
+        for kind in (lone, lifted)
+    ]
+    everyone, most_active = _membership(events, parts, old, rng)
+    by_scores, by_counts = _joining(events, parts, old, new, rng)
+    return Audit(
+        len(parts.members), config.min_support - 1, everyone, most_active, alone, joined, by_scores, by_counts
+    )
+
+
+def _told_apart(suspicion: Floats, inside: Mask, rng: np.random.Generator) -> Detection | None:
+    return detect(suspicion[inside], suspicion[~inside], rng)
+
+
+def _counts(likes: Sequence[Ints]) -> Ints:
+    return np.array([len(items) for items in likes])
+
+
+def _membership(
+    events: Events, parts: Cast, shadow: Shadow, rng: np.random.Generator
+) -> tuple[Detection | None, Detection | None]:
+    """For everyone, and for the tenth with the most events."""
+    people = np.append(parts.suspects, parts.outsiders)
+    cases, inside = halve(events, people, rng), np.arange(len(people)) < len(parts.suspects)
+    ease, liked = (
+        fit_ease(events.of_users(marked(len(events.user_ids), parts.reference)), FIRST_RIDGE),
+        events.liked,
+    )
+    references = [
+        membership.depth(lambda _, at: ease.scores(events.item[at], liked[at]), events, cases),
+        membership.depth(lambda *_: ease.popularity, events, cases),
+    ]
+    likes = _counts(membership.liked_items(events, cases))
+    suspicion = membership.suspicion(membership.depth(shadow.scores, events, cases), references, likes)
+    activity = events.per_user()[people]
+    active = activity >= np.quantile(activity, 0.9)
+    return _told_apart(suspicion, inside, rng), _told_apart(suspicion[active], inside[active], rng)
+
+
+def _joining(
+    events: Events, parts: Cast, old: Shadow, new: Shadow, rng: np.random.Generator
+) -> tuple[Detection | None, Detection | None]:
+    """The older release is the best reference that an attacker could wish for."""
+    people = np.append(parts.newcomers, parts.outsiders)
+    cases, inside = halve(events, people, rng), np.arange(len(people)) < len(parts.newcomers)
+    before, after = (membership.depth(shadow.scores, events, cases) for shadow in (old, new))
+    likes = membership.liked_items(events, cases)
+    by_scores = membership.suspicion(after, [before], _counts(likes))
+    return _told_apart(by_scores, inside, rng), _told_apart(membership.counted(old, new, likes), inside, rng)

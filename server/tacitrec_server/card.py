@@ -1,0 +1,160 @@
+"""A bundle's model card, as labelled sections for people to read.
+
+Anyone can write a bundle, so nothing here relies on what its card holds.
+"""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from tacitrec_server.terminal import plain
+from tacitrec_shared.contents import Contents
+
+if TYPE_CHECKING:
+    from tacitrec_server.data.events import Events
+
+_LABELS = {
+    "Data": {
+        "contributors": "Contributors",
+        "events": "Events on items with enough raters",
+        "raters_sharing_a_vote": "Accounts that act together and share a vote",
+        "forgotten": "Users left out at their request",
+        "panel_stability": "Stability of the raters' objectivity (Spearman)",
+    },
+    "Model": {
+        "probability": "A prediction is the probability",
+        "columns": "Columns in an item's vector, at most",
+        "penalty": "Penalty",
+        "rounds": "Rounds of training",
+        "held_out_users": "Held-out users who chose these",
+        "held_out_ndcg": "Their nDCG",
+        "uses_tags": "Uses tags",
+        "uses_times": "Uses times",
+        "imported_lists": "Lists come from another recommender",
+        "seed": "Seed",
+    },
+    "Protection of contributors": {
+        "privacy": "Privacy level, from 0 to 1",
+        "min_support": "Raters that an item needs",
+        "rare_items_kept": "Lists keep items with fewer raters",
+    },
+}
+_TOLD_BY_CONTENTS = {"items", "learned_items", "feedback", "accounts", "panel_groups"}
+_SCORERS = {
+    "metacf": "a set encoder and a head, trained by MetaCF",
+    "tags": "tags alone: nothing was learned",
+    "none": "none: the accounts' lists alone",
+}
+_DETECTIONS = {
+    "membership": "Membership",
+    "most_active": "Membership, most active tenth",
+    "joining_by_scores": "Who joined between two releases, by scores",
+    "joining_by_counts": "Who joined between two releases, by popularity",
+}
+_LEAKS = {"lone_rater": "A lone rater", "lifted_rater": "A rater lifted by fake accounts"}
+_LIMITS = (
+    "This is aggregation, not differential privacy. Each figure is what one attack achieved, and a better "
+    "attack may achieve more."
+)
+NO_AUDIT = "No audit was run, so what this bundle gives away is unmeasured. See `tacitrec audit --record`."
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    rows: Sequence[tuple[str, str]]
+    remarks: Sequence[str] = ()
+
+
+def trained_on(card: Mapping[str, Any], events: "Events") -> bool:
+    """Whether the card counts exactly these users and events."""
+    least, support = card.get("min_support"), events.per_item()
+    if not isinstance(least, int):
+        return False
+    counts = len(events.user_ids), int(support[support >= least].sum())
+    return (card.get("contributors"), card.get("events")) == counts
+
+
+def sections(bundle_id: str, contents: Contents) -> list[Section]:
+    card = contents.card
+    found = [Section("Bundle", list(_contents_rows(bundle_id, contents)))]
+    for title, labels in _LABELS.items():
+        found.append(Section(title, [(labels[key], _shown(card[key])) for key in labels if key in card]))
+    labelled = _TOLD_BY_CONTENTS.union(*_LABELS.values(), ["audit"])
+    found.append(Section("Other", [(key, _shown(card[key])) for key in card if key not in labelled]))
+    audited = audit_section(card["audit"]) if "audit" in card else Section("Audit", [], [NO_AUDIT])
+    return [*(section for section in found if section.rows), audited]
+
+
+def _contents_rows(bundle_id: str, contents: Contents) -> Iterator[tuple[str, str]]:
+    feedback, settings = contents.feedback, contents.settings
+    stars = f"stars from {feedback.low:g} to {feedback.high:g}, liked from {feedback.like:g}"
+    yield "Id", bundle_id
+    yield "Items", f"{len(contents.catalog):,}, of which {contents.learned:,} are learned"
+    yield "Feedback", stars if feedback.kind == "stars" else f"{feedback.kind}, so no rating is predicted"
+    yield "Scorer", _SCORERS[contents.scorer]
+    yield "Modes", ", ".join(contents.modes)
+    for label, groups in (("Accounts", contents.accounts), ("Panel groups", contents.panel)):
+        least = min((group.size for group in groups), default=0)
+        yield label, f"{len(groups):,}, each an average of {least:,} people or more" if groups else "none"
+    rerank, repeat = settings.reranking, settings.repeat_after_days
+    goods = [f"quality {rerank.quality:g}", f"long tail {rerank.long_tail:g}", f"variety {rerank.variety:g}"]
+    yield "Reranking", ", ".join([*goods, *(f"{cap} at most by {name}" for name, cap in rerank.caps.items())])
+    yield "Half-life of an event", f"{settings.half_life_days:g} days"
+    yield "Items come back", "never" if repeat is None else f"after {repeat:g} days"
+
+
+def audit_section(audit: Any) -> Section:
+    """From the card's "audit" entry."""
+    try:
+        rows = [row for key, label in _DETECTIONS.items() for row in _detection_rows(label, audit[key])]
+        rows += [row for key, label in _LEAKS.items() for row in _leak_rows(label, audit[key])]
+        how = (
+            f"Measured on shadow bundles with the same settings and {audit['shadow_contributors']:,} of the "
+            f"contributors, with {audit['fake_accounts']} fake accounts to a victim."
+        )
+    except (TypeError, KeyError, ValueError, OverflowError):
+        return Section("Audit", [("In a form that this version cannot read", _shown(audit))])
+    reading = "An AUC of 0.5 is a coin toss, and a leak of 0 is none. Brackets hold 95% intervals."
+    return Section("Audit", rows, [how, reading, _LIMITS])
+
+
+def _figure(found: Mapping[str, float], form: str) -> str:
+    return f"{found['value']:{form}} ({found['low']:{form}} to {found['high']:{form}})"
+
+
+def _detection_rows(label: str, found: Any) -> Iterator[tuple[str, str]]:
+    if found is None:
+        yield label, "too few people to measure"
+        return
+    yield (
+        label,
+        f"AUC {_figure(found['auc'], '.3f')}, {found['inside']:,} people against {found['outside']:,}",
+    )
+    hits = _figure(found["hits"], ".1%") if found["hits"] else "needs 100 outsiders to measure"
+    yield "  caught at 1% false alarms", hits
+
+
+def _leak_rows(label: str, found: Any) -> Iterator[tuple[str, str]]:
+    yield label, f"{found['learned']} of {found['victims']} planted items were learned"
+    yield "  leak into a page", _figure(found["page"], "z.1%")
+    yield "  leak with popularity removed", _figure(found["contrast"], "z.1%")
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int | float):
+        return f"{value:,}" if isinstance(value, int) else f"{value:.4g}"
+    return "unknown" if value is None else value if isinstance(value, str) else json.dumps(value)
+
+
+def as_text(found: Sequence[Section]) -> str:
+    blocks = []
+    for section in found:
+        rows = [(plain(label), plain(value)) for label, value in section.rows]
+        width = max((len(label) for label, _ in rows), default=0)
+        lines = [*(f"{label:{width}}  {value}" for label, value in rows), *map(plain, section.remarks)]
+        blocks.append("\n  ".join([section.title, *lines]))
+    return "\n\n".join(blocks)

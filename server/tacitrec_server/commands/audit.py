@@ -1,0 +1,41 @@
+"""`tacitrec audit`: what a bundle with these settings gives away about its contributors."""
+
+import argparse
+import json
+from pathlib import Path
+
+from tacitrec_server.commands import Subparsers
+from tacitrec_server.commands._training import add_training_arguments, training_config, training_data
+from tacitrec_server.terminal import say
+
+
+def register(subparsers: Subparsers) -> None:
+    summary = "train two shadow bundles with these settings, and attack their contributors"
+    parser = subparsers.add_parser("audit", help=summary, description=summary)
+    parser.add_argument(
+        "--record",
+        type=Path,
+        metavar="BUNDLE",
+        help="write the figures into this bundle's model card. Do so before publishing: its id changes",
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
+    add_training_arguments(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> None:
+    from tacitrec_server.audit.audit import audit
+    from tacitrec_server.audit.record import described_bundle, for_card, record
+    from tacitrec_server.card import as_text, audit_section
+    from tacitrec_server.evaluation.evaluate import consenting
+
+    config = training_config(args)
+    data = training_data(args, config)
+    if args.record:
+        described_bundle(args.record, consenting(data), config)  # before minutes of training
+    found = audit(data, config, say)
+    figures = for_card(found)
+    print(json.dumps(figures, indent=2) if args.json else as_text([audit_section(figures)]))
+    if args.record:
+        bundle_id = record(found, args.record, consenting(data), config)
+        say(f"Recorded in {args.record}, which is now bundle {bundle_id}")

@@ -1,0 +1,123 @@
+"""The figures for pages and for predictions. A page is a row of items, with -1 for an empty place."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from tacitrec_server.evaluation.estimates import Estimate, around, ratio, share
+from tacitrec_server.evaluation.results import Figures
+from tacitrec_shared.arrays import Array, Floats, Ints, Mask
+
+HEAD_SHARE = 0.2  # the long tail is what lies outside this share of the items, the most rated
+BINS = 10
+_NINETY = 1.6449  # standard deviations to each side, for 90% of a normal distribution
+
+
+def top(scores: Floats, excluded: Ints, k: int) -> Ints:
+    """The page of the highest scores. Ties go to the lower item."""
+    scores = scores.copy()
+    scores[excluded] = -np.inf
+    depth = min(k, len(scores))
+    near = np.flatnonzero((scores >= np.partition(scores, -depth)[-depth]) & (scores > -np.inf))
+    best = near[np.argsort(-scores[near], kind="stable")[:k]]
+    return np.concatenate([best, np.full(k - len(best), -1)])
+
+
+def ndcg(hits: Mask, likes: Ints) -> Floats:
+    """`hits` is `(users, k)`, and `likes` counts each user's hidden likes. 0 for a user with none."""
+    discount = 1 / np.log2(np.arange(2, hits.shape[1] + 2))
+    scores: Floats = hits @ discount / discount.cumsum()[np.clip(likes, 1, hits.shape[1]) - 1]
+    return scores
+
+
+@dataclass(frozen=True, eq=False)
+class Standing:
+    """`(items,)`: each item's raters, and its likes from the second panel, where there is one."""
+
+    support: Ints
+    approvals: "Floats | None"
+
+    @property
+    def tail(self) -> Mask:
+        head = np.argsort(-self.support, kind="stable")[: math.ceil(HEAD_SHARE * len(self.support))]
+        return ~np.isin(np.arange(len(self.support)), head[self.support[head] > 0])
+
+
+def page_figures(pages: Ints, hits: Mask, likes: Ints, standing: Standing) -> Figures:
+    """Accuracy is over the users with a hidden like, and the rest over all."""
+    k, judged, found, shown = pages.shape[1], likes > 0, hits.sum(axis=1), pages >= 0
+
+    def summed(values: Array) -> Array:
+        return np.asarray((values[pages] * shown).sum(axis=1))
+
+    approvals = standing.approvals
+    return {
+        "ndcg": share(ndcg(hits, likes), judged),
+        "recall": share(found / np.maximum(likes, 1), judged),
+        "precision": share(found / k, judged),
+        "f": share(2 * found / (k + likes), judged),
+        "mrr": share((found > 0) / (hits.argmax(axis=1) + 1), judged),
+        "long_tail": share(summed(standing.tail), shown.sum(axis=1)),
+        "rating_fairness": None if approvals is None else share(summed(approvals), summed(standing.support)),
+        "coverage": coverage(pages, len(standing.support)),
+    }
+
+
+def coverage(pages: Ints, items: int) -> Estimate:
+    """The share of the items on some page. Its error is the jackknife's, over users."""
+    counts, users = np.bincount(pages[pages >= 0], minlength=items), len(pages)
+    alone = ((counts[pages] == 1) & (pages >= 0)).sum(axis=1)
+    error = math.sqrt((users - 1) * alone.var())
+    return around(np.count_nonzero(counts) / items, error / items, users - 1).within(0, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Questions:
+    """`(questions,)`: whom each is put to, about which item, and the truth. `rating` is NaN without stars."""
+
+    case: Ints
+    item: Ints
+    liked: Mask
+    rating: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """`(questions,)`, NaN where the predictor does not say."""
+
+    probability: Floats
+    uncertainty: Floats
+    rating: Floats
+    rating_sd: Floats
+
+
+def averaged(case: Ints, values: Floats) -> Estimate | None:
+    """The mean of the values that are not NaN, none of which is negative."""
+    told = ~np.isnan(values)
+    found = ratio(np.bincount(case[told], values[told]), np.bincount(case[told]))
+    return found and found.within(0)
+
+
+def prediction_figures(asked: Questions, told: Answers) -> Figures:
+    error = np.abs(told.rating - asked.rating)
+    inside = np.where(np.isnan(error + told.rating_sd), np.nan, error <= _NINETY * told.rating_sd)
+    squared, covered = averaged(asked.case, error**2), averaged(asked.case, inside)
+    surprise = -np.log2(np.where(asked.liked, told.probability, 1 - told.probability))
+    return {
+        "rmse": squared and squared.root(),
+        "interval_90": covered and covered.within(0, 1),
+        "calibration_error": calibration_error(asked, told.probability),
+        "log_loss": averaged(asked.case, surprise),
+        "uncertainty": averaged(asked.case, told.uncertainty),
+    }
+
+
+def calibration_error(asked: Questions, probability: Floats) -> Estimate | None:
+    """The mean gap between the stated and the observed rate of liking, over tenths of the probability.
+
+    With the sign of each tenth's gap held fixed it is a sum over users, which gives the interval.
+    """
+    tenth, gap = np.minimum((probability * BINS).astype(int), BINS - 1), probability - asked.liked
+    signs = np.sign(np.bincount(tenth, gap, BINS))
+    return share(np.bincount(asked.case, signs[tenth] * gap), np.bincount(asked.case))
