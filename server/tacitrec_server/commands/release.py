@@ -74,7 +74,7 @@ def run_releases(args: argparse.Namespace) -> None:
             release.bundle_id,
             release.catalog_version,
             f"{release.published:%Y-%m-%d %H:%M}",
-            f"live, {release.rollout:g}%" if release.live else "replaced" if release.rollout else "halted",
+            release.state,
         )
         for release in releases(args.site)
     ]

@@ -12,12 +12,19 @@ def register(subparsers: Subparsers) -> None:
     parser.add_argument("--site", type=Path, required=True, metavar="DIR")
     parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (127.0.0.1)")
     parser.add_argument("--port", type=int, default=8000, metavar="N", help="0 takes a free one (8000)")
+    parser.add_argument(
+        "--page",
+        action=argparse.BooleanOptionalAction,
+        help="show the operator's page at / (by default, only on loopback)",
+    )
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> None:
-    from tacitrec_server.web.app import Server, create_app
+    from tacitrec_server.web.app import Server, create_app, is_loopback
 
-    server = Server(create_app(args.site), args.host, args.port)
-    print(plain(f"Serving {args.site} at {server.url}"), flush=True)
+    page = is_loopback(args.host) if args.page is None else args.page
+    server = Server(create_app(args.site, page=page), args.host, args.port)
+    served = f"{args.site} and the operator's page" if page else args.site
+    print(plain(f"Serving {served} at {server.url}"), flush=True)
     server.run()

@@ -5,8 +5,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from tacitrec import Bundle
+from tacitrec_server.errors import InputError
 from tacitrec_server.release.ledger import Ledger
 from tacitrec_server.release.repository import Repository
+from tacitrec_shared.site import Offer
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,10 @@ class SiteRelease:
     live: bool
     published: datetime
     expires: datetime
+
+    @property
+    def state(self) -> str:
+        return f"live, {self.rollout:g}%" if self.live else "replaced" if self.rollout else "halted"
 
 
 def releases(site: Path) -> list[SiteRelease]:
@@ -56,8 +62,19 @@ def expiry(site: Path) -> dict[str, datetime]:
 def current_bundle(site: Path) -> Bundle | None:
     """What a device outside any rollout has after an update, or None before the first release."""
     ledger = Ledger(Repository(site))
-    if (offer := ledger.general) is None:
-        return None
+    return _bundle(ledger, ledger.general) if ledger.general else None
+
+
+def release_bundle(site: Path, number: int) -> Bundle:
+    """That release's bundle, with its catalog update."""
+    ledger = Ledger(Repository(site))
+    for offer in ledger.offers:
+        if offer.number == number:
+            return _bundle(ledger, offer)
+    raise InputError(f"{site} does not hold release {number}")
+
+
+def _bundle(ledger: Ledger, offer: Offer) -> Bundle:
     contents, update = ledger.contents(offer), ledger.update(offer)
     return Bundle(
         offer.bundle_id, replace(contents, catalog=update.apply(contents.catalog)), update.withdrawn

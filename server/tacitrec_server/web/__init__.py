@@ -1,1 +1,1 @@
-"""The reference server: a site's files, read-only."""
+"""The reference server: a site's files and the operator's page, read-only."""

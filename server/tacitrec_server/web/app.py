@@ -1,5 +1,6 @@
 """The Flask app that serves a site, and waitress to run it. No route accepts anything."""
 
+import ipaddress
 import logging
 import re
 import socket
@@ -15,6 +16,7 @@ from waitress.server import TcpWSGIServer
 
 from tacitrec_server.errors import InputError
 from tacitrec_server.release.repository import require_site
+from tacitrec_server.web.page import operator_page
 from tacitrec_shared.site import METADATA, TARGETS
 
 _CHANGING = "public, max-age=60"
@@ -23,11 +25,14 @@ _METADATA_NAME = re.compile(r"timestamp\.json|[0-9]{1,18}\.(root|snapshot|target
 _TARGET_NAME = re.compile(r"[0-9a-f]{64}\.[0-9a-z]{1,64}\.(bundle|catalog|json)")
 
 
-def create_app(site: Path) -> Flask:
-    """Serves the site's own files and nothing else that lies in its folder."""
+def create_app(site: Path, page: bool = False) -> Flask:
+    """Serves the site's own files and nothing else in its folder. `page` adds the operator's page, at /."""
     require_site(site)
     site = site.absolute()
     app = Flask(__name__, static_folder=None)
+    app.config["PROVIDE_AUTOMATIC_OPTIONS"] = False
+    if page:
+        app.register_blueprint(operator_page(site))
 
     def whole(path: Path, caching: str) -> Response:
         # One read, because a publish may replace the file between asking its size and opening it.
@@ -63,6 +68,14 @@ def create_app(site: Path) -> Flask:
         return response
 
     return app
+
+
+def is_loopback(host: str) -> bool:
+    """Whether only this machine can reach a server on `host`. Any name but localhost counts as reachable."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 class _Anonymous(TcpWSGIServer):

@@ -1,0 +1,222 @@
+"""The operator's page: driven in a real browser, then its edges through Flask's client."""
+
+import html
+import re
+import tempfile
+import time
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+import pytest
+from playwright.sync_api import sync_playwright
+
+from bundles import world_bundle_path
+from devices import shelf_bundle
+from sites import catalog_of, files_of, make_site, tiny_bundle
+from tacitrec import Event, Ranker
+from tacitrec_server import release
+from tacitrec_server.cli import main
+from tacitrec_server.web import app as web
+from tacitrec_server.web.app import Server, create_app
+from tacitrec_shared.contents import parse_contents, read_contents
+from tacitrec_shared.tables import Table
+
+CHROMIUM = Path("/usr/bin/chromium")
+SCRIPT = "<script>document.title = 'ran'</script>"
+ODD_ID = 'a&like=b#"><i>寿司'
+
+
+def client_of(site):
+    return create_app(site.folder, page=True).test_client()
+
+
+def text_of(response, part="main"):
+    """The words of the element with this id or tag."""
+    markup = re.search(rf'<(?=\w+[^>]* id="{part}"|{part}>)(\w+).*?</\1>', response.text, re.DOTALL)[0]
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
+
+
+@pytest.fixture
+def browser():
+    if not CHROMIUM.exists():
+        pytest.skip(f"needs Chromium at {CHROMIUM}")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=CHROMIUM) as browser:
+        yield browser
+
+
+def test_an_operator_reads_the_site_and_previews_pages_in_a_browser(browser, tmp_path):
+    world = read_contents(world_bundle_path())[1]
+    ids, titles, tags = list(world.catalog.ids), list(world.catalog.titles), list(world.catalog.tags)
+    ids[0], titles[0], tags[0] = ODD_ID, SCRIPT, (SCRIPT, *tags[0])
+    marked = replace(
+        world,
+        catalog=replace(world.catalog, ids=ids, titles=titles, tags=tags),
+        card={**world.card, SCRIPT: SCRIPT},
+        accounts=[replace(account, name=f"{SCRIPT} {account.name}") for account in world.accounts],
+    )
+    site = make_site(tmp_path, marked.to_bytes())
+    site.publish("tiny", rollout=5)
+    bundle = release.current_bundle(site.folder)
+    page, requests, complaints = browser.new_page(), [], []
+    page.on("request", lambda request: requests.append((request.method, request.url)))
+    page.on("console", lambda message: complaints.append(message.text))
+
+    def texts(selector):
+        return page.locator(selector).all_text_contents()
+
+    def expected(mode, *history):
+        return [item.title for item in Ranker(bundle).recommend(history, 8, mode=mode, seed=0)]
+
+    with Server(create_app(site.folder, page=True)) as server:
+        page.goto(server.url)
+        assert texts("#releases .pill") == ["live, 5%", "live, 100%"]
+        assert f"{release.expiry(site.folder)['timestamp']:%Y-%m-%d %H:%M}" in texts("#releases td")
+        assert {"1,200", SCRIPT} <= set(texts("#card dd"))
+        assert sorted(texts("#accounts h3")) == sorted(account.name for account in bundle.accounts)
+        assert len(texts("#above bdi")) == len(texts("#below bdi")) == 8
+        assert page.evaluate("getComputedStyle(document.querySelector('.grid')).display") == "grid"
+
+        page.get_by_role("searchbox").fill(SCRIPT)
+        with page.expect_navigation():
+            page.get_by_role("button", name="Search").click()
+        assert texts(".found bdi") == [SCRIPT] == [page.get_by_role("searchbox").input_value()]
+        with page.expect_navigation():
+            page.get_by_role("link", name=f"Like {SCRIPT}", exact=True).click()
+        liked = Event(ODD_ID, "like")
+        assert texts(".chip bdi") == [SCRIPT]
+        assert f"Because you liked {SCRIPT}" in texts("#mode-accurate small")
+        for mode in ("adaptive", *bundle.modes):
+            assert len(texts(f"#mode-{mode} bdi")) == 8
+        assert texts("#mode-balanced bdi") == expected("balanced", liked) != expected("balanced")
+
+        page.get_by_role("searchbox").fill(titles[1].upper())
+        with page.expect_navigation():
+            page.keyboard.press("Enter")
+        with page.expect_navigation():
+            page.get_by_role("link", name=f"Dislike {titles[1]}", exact=True).click()
+        assert texts("#mode-accurate bdi") == expected("accurate", liked, Event(ids[1], "dislike"))
+        assert (page.locator("script, i").count(), page.title()) == (0, "tacitrec: the operator's page")
+        page.set_viewport_size({"width": 360, "height": 740})
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+        with page.expect_navigation():
+            page.get_by_role("link", name=f"Remove {SCRIPT}").click()
+        assert texts(".chip bdi") == [titles[1]]
+        with page.expect_navigation():
+            page.get_by_role("link", name="Release 2").click()
+        assert page.inner_text("h1") == "Release 2 live, 5%"
+    assert all(method == "GET" and url.startswith(server.url + "/") for method, url in requests)
+    assert complaints == []
+
+
+def test_it_is_off_unless_asked_for_and_no_route_accepts_anything(tmp_path):
+    site = make_site(tmp_path, "one")
+    off = create_app(site.folder).test_client()
+    assert [off.get(path).status_code for path in ("/", "/static/page.css", "/root.json")] == [404, 404, 200]
+    app = create_app(site.folder, page=True)
+    assert {frozenset(rule.methods) for rule in app.url_map.iter_rules()} == {frozenset({"GET", "HEAD"})}
+    assert app.test_client().post("/", data={"like": "jazz-1"}).status_code == 405
+    assert "default-src 'none'" in app.test_client().get("/").headers["Content-Security-Policy"]
+
+
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [
+        ("", 200),
+        ("--host localhost", 200),
+        ("--host ::1", 200),
+        ("--no-page", 404),
+        ("--host 0.0.0.0", 404),
+        ("--host ::", 404),
+        ("--host recs.example", 404),
+        ("--host 0.0.0.0 --page", 200),
+    ],
+)
+def test_serve_shows_it_on_loopback_or_when_asked(tmp_path, monkeypatch, options, status):
+    statuses = []
+
+    class Unbound:
+        url = ""
+
+        def __init__(self, app, host, port):
+            self.run = lambda: statuses.append(app.test_client().get("/").status_code)
+
+    monkeypatch.setattr(web, "Server", Unbound)
+    assert main(["serve", "--site", str(make_site(tmp_path).folder), *options.split()]) == 0
+    assert statuses == [status]
+
+
+def test_it_follows_the_site_with_no_restart(tmp_path):
+    site = make_site(tmp_path)
+    client = client_of(site)
+    assert text_of(client.get("/"), "h1") == "No release yet"
+    site.publish("one")
+    assert "JAZZ-0" in text_of(client.get("/"))
+    site.catalog(catalog_of({"fresh": "jazz"}), withdraw=["jazz-0"])
+    assert "JAZZ-0" not in text_of(client.get("/"))
+    assert "FRESH" in text_of(client.get("/?like=jazz-1&q=fresh"))
+    site.publish(tiny_bundle("two", forgotten=1))
+    assert text_of(client.get("/"), "h1") == "Release 2 live, 100%"
+    assert client.get("/?release=1").status_code == 410
+
+
+def test_the_lists_hold_the_items_whose_quality_and_popularity_differ_most(tmp_path):
+    contents = parse_contents(tiny_bundle(catalog=catalog_of(dict.fromkeys([*"abcde", "unrated"], ""))), "")[
+        1
+    ]
+    tables = {
+        "popularity": Table.exact(np.array([0.5, 0.4, 0.3, 0.2, 0.1])),
+        "quality": Table.exact(np.array([-2, -1, 0, 1, 2, 0])),
+    }
+    site = make_site(tmp_path, replace(contents, learned=5, tables=tables).to_bytes())
+    response = client_of(site).get("/")
+    assert text_of(response, "above").endswith("Popularity E 90 10 D 70 30")
+    assert text_of(response, "below").endswith("Popularity A 10 90 B 30 70")
+
+
+def test_a_bundle_of_imported_lists_shows_the_modes_that_it_has_and_no_expired_item(tmp_path):
+    site = make_site(tmp_path, shelf_bundle(scorer="none", expiring={"jazz-00": -1}))
+    response = client_of(site).get("/?like=jazz-05&like=unheard-of")
+    assert re.findall(r'id="mode-(\w+)"', response.text) == ["accounts", "adaptive", "quality", "popular"]
+    assert "JAZZ-01" in text_of(response, "accounts")
+    assert "JAZZ-00" not in response.text and "unheard-of" not in response.text
+
+
+def test_an_item_goes_when_it_expires_with_the_server_running(tmp_path, monkeypatch):
+    site = make_site(tmp_path, shelf_bundle(expiring={"jazz-00": 1}))
+    client = client_of(site)
+    assert "JAZZ-00" in text_of(client.get("/"), "accounts")
+    later = time.time() + 2 * 86_400
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert "JAZZ-00" not in text_of(client.get("/"), "accounts")
+
+
+@pytest.mark.parametrize(("age", "warning"), [(6.5, "expire in 12 hours"), (8, "have expired"), (1, None)])
+def test_it_warns_before_and_after_the_signatures_expire(tmp_path, age, warning):
+    site = make_site(tmp_path, "one", now=datetime.now(UTC) - timedelta(days=age))
+    text = text_of(client_of(site).get("/"))
+    assert warning in text if warning else "resign" not in text
+
+
+def test_a_preview_leaves_nothing_behind_and_has_limits(tmp_path, monkeypatch):
+    site = make_site(tmp_path, "one")
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    client, before = client_of(site), files_of(tmp_path)
+    picks = [f"{tag}-{number}" for tag in ("jazz", "crime") for number in range(10)]
+    assert "Remove one to add another" in client.get("/", query_string={"like": picks[:12]}).text
+    assert files_of(tmp_path) == before
+    for query in ({"like": picks[:13]}, {"q": "x" * 201}):
+        assert "takes up to 12 items" in client.get("/", query_string=query).text
+
+
+@pytest.mark.parametrize(
+    "spoil", [Path.unlink, lambda path: path.write_bytes(b"rot")], ids=["gone", "damaged"]
+)
+def test_a_broken_site_is_explained_to_the_operator_alone(tmp_path, capsys, spoil):
+    site = make_site(tmp_path, "one")
+    spoil(path := release.releases(site.folder)[0].bundle_path)
+    response = client_of(site).get("/")
+    assert (response.status_code, str(tmp_path) in response.text) == (500, False)
+    assert "could not be read" in response.text and str(path) in capsys.readouterr().err
