@@ -2,8 +2,9 @@
 
     python benchmarks/history.py BUNDLE
 
-Times `Recommender.recommend`, in its default mode, with 100 and with 10,000 stored events. They are random
-ratings, one an hour, and each tenth came from a click on a page, up to the number of pages that a store keeps.
+Times `Recommender.recommend` with 100 and with 10,000 stored events. They are random ratings within half of
+the catalog, one an hour, and each tenth came from a click on a page, up to the number of pages that a store
+keeps. An adaptive page's cost also depends on how many rankers take part, so "balanced" is timed too.
 """
 
 import argparse
@@ -29,7 +30,7 @@ ROUNDS = 25
 
 
 def fill(rec: Recommender, size: int, rng: np.random.Generator) -> None:
-    clicks, now, item_ids = min(size // 10, MAX_TRIALS), datetime.now(UTC), rec.bundle.item_ids
+    clicks, now, item_ids = min(size // 10, MAX_TRIALS), datetime.now(UTC), rec.bundle.item_ids[::2]
     events = [
         {
             "item_id": item_ids[rng.integers(len(item_ids))],
@@ -42,7 +43,7 @@ def fill(rec: Recommender, size: int, rng: np.random.Generator) -> None:
     rec.import_history(json.dumps({"format": "tacitrec history", "version": 1, "events": events}))
     for seed in range(clicks):
         page = rec.recommend(seed=seed)
-        rec.record(page[len(page) // 2].item_id, page=page)
+        rec.record(page[int(rng.integers(len(page)))].item_id, page=page)
 
 
 def main() -> None:
@@ -70,6 +71,9 @@ def main() -> None:
                 timed("recommend", size, partial(rec.recommend, seed=seed))
                 timed("record", size, partial(rec.record, page[1].item_id, page=page))
                 timed("recommend after a record", size, partial(rec.recommend, seed=seed))
+                timed("balanced", size, partial(rec.recommend, mode="balanced"))
+                rec.record(page[2].item_id)
+                timed("balanced after a record", size, partial(rec.recommend, mode="balanced"))
         for size in SIZES * 3:
             timed("open and first page", size, partial(lambda size: start(size).recommend(), size))
             timed("forget", size, partial(recs[size].forget, recs[size].history()[0].item_id))
