@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from tacitrec_server.data.read_events import read_events
-from tacitrec_server.quality.assess import assess
+from tacitrec_server.quality.assess import Assessment, assess
 from tacitrec_server.quality.objectivity import mid_ranks
 from tacitrec_shared.arrays import Floats, Mask
 
@@ -24,22 +24,30 @@ def auc(suspicion: Floats, fraud: Mask) -> float:
     return float((mid_ranks(suspicion)[fraud].mean() - (fraud.sum() + 1) / 2) / (~fraud).sum())
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="holds otc_network.csv and otc_gt.csv")
-    folder = parser.parse_args().folder
+def labelled(folder: Path) -> tuple[Assessment, list[int], Mask]:
+    """The assessment, the raters who have a label, and which of those are fraudulent."""
     events = read_events(folder / "otc_network.csv")
     found = assess(events)
     labels = dict(line.split(",") for line in (folder / "otc_gt.csv").read_text().split())
     raters = [user for user, user_id in enumerate(events.user_ids) if user_id in labels]
     fraud = np.array([int(labels[events.user_ids[user]]) < 0 for user in raters])
+    return found, raters, fraud
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="holds otc_network.csv and otc_gt.csv")
+    folder = parser.parse_args().folder
+    found, raters, fraud = labelled(folder)
     suspicion, shared = -found.fairness[raters], found.weight[raters] < 1
     print(f"{len(raters)} labelled raters, of whom {fraud.mean():.1%} are fraudulent")
     print(
-        f"Fairness: average precision {average_precision(suspicion, fraud):.3f}, AUC {auc(suspicion, fraud):.3f}"
+        f"Fairness: average precision {average_precision(suspicion, fraud):.3f}, "
+        f"AUC {auc(suspicion, fraud):.3f}"
     )
     print(
-        f"{np.sum(found.weight < 1)} accounts share a vote: {np.sum(shared & fraud)} are labelled fraudulent, {np.sum(shared & ~fraud)} benign"
+        f"{np.sum(found.weight < 1)} accounts share a vote: {np.sum(shared & fraud)} labelled fraudulent, "
+        f"{np.sum(shared & ~fraud)} benign"
     )
 
 

@@ -45,6 +45,7 @@ ATTACKS = {
     "drawn camouflage": Attack(camouflage="drawn", cover=100),
     "stolen histories": Attack(camouflage="stolen"),
     "4s and 5s": Attack(levels=(0.75, 1.0), camouflage="drawn"),
+    "2s to bury": Attack(side="bury", levels=(0.75,), camouflage="drawn"),
     "half the targets each": Attack(coverage=0.5, camouflage="drawn"),
     "half, 4s and 5s, 20 accounts": Attack(accounts=20, coverage=0.5, levels=(0.75, 1.0), camouflage="drawn"),
     "a quarter of 40 targets each": Attack(accounts=50, targets=40, coverage=0.25, camouflage="drawn"),
@@ -52,6 +53,7 @@ ATTACKS = {
     "3 targets": Attack(targets=3, camouflage="drawn"),
     "2 targets, stolen histories": Attack(targets=2, camouflage="stolen"),
     "1 target": Attack(targets=1),
+    "1 target, no camouflage": Attack(targets=1, cover=0),
     "1 target, bury, drawn": Attack(targets=1, side="bury", camouflage="drawn"),
     "targets with 1 to 4 ratings": Attack(rated=(1, 4)),
     "targets with 100 to 300 ratings": Attack(accounts=50, rated=(100, 300)),
@@ -136,9 +138,8 @@ def report(honest: Events, names: list[str], seeds: int) -> None:
     known = clean.count >= 20
     print(f"{len(honest):,} ratings assessed in {time.process_time() - started:.1f} s of CPU")
     print(f"Clean data: {np.sum(clean.weight < 1)} of {len(clean.weight):,} users share a vote")
-    print(
-        f"Spearman of quality with the mean, 20 or more ratings: {spearman(clean.quality[known], clean.mean[known]):.3f}"
-    )
+    agreement = spearman(clean.quality[known], clean.mean[known])
+    print(f"Spearman of quality with the mean, 20 or more ratings: {agreement:.3f}")
     print(f"Split-half stability of objectivity: {clean.stability:.2f}\n", flush=True)
     rows = []
     for name in names:

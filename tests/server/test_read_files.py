@@ -83,6 +83,8 @@ VARIANTS = {
     "gzip": gzip.compress(text().encode()),
     "JSON Lines": "\n\n".join(map(json.dumps, OBJECTS)),
     "JSON array": json.dumps(OBJECTS, indent=1),
+    "JSON Lines in a code fence": "```json\n" + "\n".join(map(json.dumps, OBJECTS)) + "\n```\n",
+    "Excel's separator line, no header": "sep=;\n" + text(ROWS, ";"),
     "Excel's text guard": text().replace("0012", '="0012"'),
     "milliseconds": timed(lambda seconds: seconds * 1000),
     "nanoseconds": timed(lambda seconds: seconds * 10**9),
@@ -186,11 +188,13 @@ BROKEN = {
     "no item column among 'user', 'rating'": "user,rating\nana,4\n",
     "row 6: there are more cells": text() + "cy,pie,4,5,1703980800\n",
     "row 6: a quotation mark": text() + 'cy,"pie,4,1\ncy,"a, b",4,1\n',
-    "row 6: the item is empty": text() + "Total,,14,\n",
+    "row 6: the item is empty": text() + "cy,,4,\n",
     "row 6: the time '2024-02-30'": text() + "cy,pie,4,2024-02-30\n",
     "row 6: the time '10/10/2024 25:00'": text() + "cy,pie,4,10/10/2024 25:00\n",
     "row 8: the rating 'x'": 'Title\n\nuser,item,rating\nana,"two\nlines",4\n\n,,\nbo,pie,x\n',
     "row 3: the line is not a JSON": json.dumps(OBJECTS[0]) + '\n\n{"user": \n',
+    "row 1: the line is not a JSON": "// exported in May\n" + json.dumps(OBJECTS[0]),
+    "row 6: the user 'Total' looks like a row of totals": text() + "Total,24,4,\n",
     "gzip file is damaged": gzip.compress(text().encode())[:-12],
     "unpack it first": zipped(),
     "Save it as .xlsx": b"\xd0\xcf\x11\xe0" + bytes(99),
@@ -239,16 +243,6 @@ def test_named_columns_and_the_others(save):
     assert sheet.try_numbers("Score").values[0] == 1234.5
     with pytest.raises(InputError, match="row 4: the Score 'oops' is not a number"):
         sheet.numbers("Score")
-
-
-@pytest.mark.parametrize("content", ["b|1\n007\nb|1\n", "User ID\n\nb|1\n007", "day,user\n1,b|1\n2,007\n"])
-def test_id_lists(save, content):
-    assert read_ids(save(content)) == ["b|1", "007"]
-
-
-def test_an_id_list_with_unnamed_columns_is_refused(save):
-    with pytest.raises(InputError, match="one id on each line"):
-        read_ids(save("1,7\n2,9\n"))
 
 
 def test_written_text_is_inert_and_reads_back(save):

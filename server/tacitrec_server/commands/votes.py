@@ -56,7 +56,7 @@ def register(subparsers: Subparsers) -> None:
     )
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
     add("--separator", metavar="TEXT", help="what separates the cells, such as ';' or tab")
-    add("--sheet", metavar="NAME", help="the worksheet of an xlsx file")
+    add("--sheet", action="append", default=[], metavar="NAME", help="a worksheet to read, in an xlsx file")
     parser.set_defaults(run=run, scale=None, like=None, action=[], kind=None, date_order=None)
 
 
@@ -84,8 +84,6 @@ def run(args: argparse.Namespace) -> None:
     if result.bias.form == "linear":
         weights = [*result.bias.weights.items(), ("(intercept)", result.bias.intercept)]
         print(table(("cue", "weight"), ((name, f"{weight:+.3f}") for name, weight in weights)), end="\n\n")
-    measured = result.measured.sum()
-    print(
-        f"Helpfulness: {measured:,} options measured by a randomized log, {len(log.options) - measured:,} estimated."
-    )
+    measured, estimated = result.measured.sum(), (~result.measured).sum()
+    print(f"Helpfulness: {measured:,} options measured by a randomized log, {estimated:,} estimated.")
     print(plain(f"Wrote {args.out / 'helpfulness.csv'} and {args.out / 'bias.json'}"))

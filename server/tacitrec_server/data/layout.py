@@ -64,18 +64,17 @@ def folded(header: str) -> str:
 
 
 def choose_separator(split: Callable[[str], Sequence[Row]], schema: Schema, options: ReadOptions) -> str:
-    """The separator that yields the best header or, failing that, rows of the most even width."""
+    """The separator that yields the best header and, among those, rows of the most even width."""
 
     def fit(separator: str) -> tuple[int, float]:
         rows = [row for row in split(separator) if any(row)]
         header = _header_row(rows, schema, options)
-        if header is not None:
-            return len(_matches(rows[header], schema, schema.placed(options))), 0
+        spelled = 0 if header is None else len(_matches(rows[header], schema, schema.placed(options)))
         if not rows or (separator == " " and len(schema.required) < 2):
-            return 0, 0
+            return spelled, 0
         width = _usual_width(rows)
         share = sum(len(row) == width for row in rows) / len(rows)
-        return 0, (width > 1) * min(share, 0.8)
+        return spelled, (width > 1) * min(share, 0.8)
 
     if options.separator and any(len(row) > 1 for row in split(options.separator)):
         return options.separator

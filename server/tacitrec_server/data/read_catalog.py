@@ -8,9 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from tacitrec_server.data.ids import MISSING, TOTALS
 from tacitrec_server.data.layout import Schema
 from tacitrec_server.data.options import INFER, ReadOptions
-from tacitrec_server.data.table import ITEM_SPELLINGS, MISSING, Reading, Sheet
+from tacitrec_server.data.table import ITEM_SPELLINGS, Reading, Sheet
 from tacitrec_server.errors import InputError
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.catalog import MAX_ITEMS, Catalog, Cell
@@ -27,7 +28,6 @@ ITEM_COLUMNS = Schema(
     flags={"item": "id"},
 )
 _TRUTH = {"true": True, "yes": True, "false": False, "no": False}
-_TOTALS = ("total", "totals", "grand total", "sum")
 _NO_TAGS = (*MISSING, "(no genres listed)")
 _NEVER = (*MISSING, "never", "Never")
 _FIGURE = re.compile(r"[$€£¥]? ?[\d.,]+ ?([$€£¥%]|[^\W\d]{1,7})?")  # a number with its unit
@@ -56,7 +56,7 @@ def read_catalog_rows(
         blank = [""] * len(sheet)
         ids = sheet.text("item")
         titles = sheet.text("title") if sheet.has("title") else blank
-        if ids and ids[-1].casefold() in _TOTALS and not titles[-1]:
+        if ids and ids[-1].casefold() in TOTALS and not titles[-1]:
             sheet.refuse(np.arange(len(ids)) == len(ids) - 1, "looks like a row of totals. Delete it", "item")
         tags = split_tags(sheet.text("tags") if sheet.has("tags") else blank)
         moments = sheet.times("expires", _NEVER) if sheet.has("expires") else np.full(len(sheet), np.nan)

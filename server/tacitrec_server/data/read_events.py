@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from tacitrec_server.data.events import Events
+from tacitrec_server.data.ids import MISSING, TOTALS
 from tacitrec_server.data.layout import Row, Schema, folded
 from tacitrec_server.data.merge import merge_rows, tally_ratings
 from tacitrec_server.data.options import INFER, Kind, ReadOptions
 from tacitrec_server.data.scale import infer_scale, looks_like_counts
-from tacitrec_server.data.table import ITEM_SPELLINGS, MISSING, USER_SPELLINGS, Reading, Sheet
+from tacitrec_server.data.table import ITEM_SPELLINGS, USER_SPELLINGS, Reading, Sheet
 from tacitrec_server.errors import InputError
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Floats, Ints, Mask
@@ -157,6 +158,8 @@ def _ids(sheet: Sheet, name: str) -> tuple[list[str], Ints]:
     ids, codes = sheet.distinct(name)
     if ids[:1] == [""]:
         sheet.refuse(codes == 0, "is empty", name)
+    if len(codes) > 1 and ids[codes[-1]].casefold() in TOTALS and codes[-1] not in codes[:-1]:
+        sheet.refuse(codes == codes[-1], "looks like a row of totals. Delete it", name)
     return ids, codes
 
 

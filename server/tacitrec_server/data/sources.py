@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import math
+import re
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _BLOCK = 1 << 22
 _SAMPLE_ROWS = 200
 _SPARE_CELLS = 4  # read past the last column, to notice rows that are too long
+_PREAMBLE = re.compile(r'\A(```\w*|"?sep=."?)$', re.MULTILINE)  # a code fence, or Excel's hint
+_JSON = re.compile(r"""\s*((#|//).*\n\s*)?(\[\s*)?\{\s*["'}]""")  # a GUID starts with a brace too
 _SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}
 FAULTS = {
     1: "there are more cells than columns. Put quotes around a cell that holds the separator",
@@ -96,9 +99,9 @@ def _text(
         raise InputError(f"--encoding: {encoding!r} is not a known encoding") from None
     with text:
         blocks = _blocks(path, text)
-        first = next(blocks, "")
+        first = _PREAMBLE.sub("", next(blocks, ""))
         blocks = chain([first], blocks)
-        if first.lstrip()[:1] == "{" or "".join(first[:200].split())[:2] == "[{":
+        if _JSON.match(first):
             return _json(db, path, blocks, staged, schema, options, encoding)
         sample = "\n".join(first.split("\n", _SAMPLE_ROWS)[:_SAMPLE_ROWS])
         separator = choose_separator(
@@ -183,7 +186,7 @@ def _json(
             out.write(GOOD + CELL + block.removesuffix("\n").replace("\n", f"\n{GOOD}{CELL}") + "\n")
     objects = f"""(
         SELECT line, CASE WHEN json_valid(c0) AND starts_with(ltrim(c0, ' \t'), '{{') THEN c0 END AS object
-        FROM {_read_staged(staged, 1)} WHERE trim(c0, ' \t') != ''
+        FROM {_read_staged(staged, 1)} WHERE trim(c0, ' \t') NOT IN ('', '```')
     )"""
     found = db.sql(f"""
         SELECT key FROM (SELECT line, unnest(keys) AS key, generate_subscripts(keys, 1) AS place FROM (

@@ -15,12 +15,14 @@ import numpy as np
 
 from tacitrec_server.data.csv_output import FORMULA
 from tacitrec_server.data.database import connect, distinct_text
-from tacitrec_server.data.layout import Schema, Spellings
+from tacitrec_server.data.ids import DESTROYED, ID_COLUMNS, MISSING, are_floats, oddities
+from tacitrec_server.data.layout import Schema, Spellings, folded
 from tacitrec_server.data.numbers import Parsed, parse_numbers
 from tacitrec_server.data.options import INFER, ReadOptions
 from tacitrec_server.data.sources import FAULTS, literal, open_source
 from tacitrec_server.data.times import from_epochs, parse_dates
 from tacitrec_server.errors import InputError
+from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Array, Floats, Ints, Mask
 
 
@@ -30,15 +32,14 @@ def _with_keys(*nouns: str) -> tuple[str, ...]:
 
 USER_SPELLINGS = (
     *_with_keys("user"), "uid", "username",
-    *_with_keys("customer", "member", "visitor", "client", "person", "rater", "reviewer", "profile", "account"),
+    *_with_keys("customer", "member", "visitor", "client", "person"),
+    *_with_keys("rater", "reviewer", "profile", "account"),
 )  # fmt: skip
 ITEM_SPELLINGS = (
     *_with_keys("item"), "iid", "sku", "asin", "isbn",
     *_with_keys("product", "movie", "film", "article", "book", "recipe", "track", "song", "video", "game"),
     *_with_keys("content", "show", "anime", "business", "artist"),
 )  # fmt: skip
-# What R, pandas, SQL and spreadsheets write for a missing value.
-MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "NaT", "\\N", "-")
 _BLANKS = " \t\n\u00a0\u200b\u3000"
 _NONE: Spellings = MappingProxyType({})
 
@@ -132,6 +133,22 @@ class Sheet:
         ]
         for fault, cause in FAULTS.items():
             self.refuse(faults == fault, cause)
+        for name in ID_COLUMNS:
+            if name in layout.positions:
+                self._check_ids(name)
+
+    def _check_ids(self, name: str) -> None:
+        column = self._column(name)
+        ids = [id_ for (id_,) in self._db.sql(f"SELECT DISTINCT {column} FROM cells ORDER BY 1").fetchall()]
+        for cause, form in DESTROYED.items():
+            if any(map(form.fullmatch, ids)):
+                self.refuse(self._fetch(f"regexp_full_match({column}, {literal(form.pattern)})"), cause, name)
+        if are_floats(ids):
+            self._db.execute(rf"UPDATE cells SET {column} = regexp_replace({column}, '\.0$', '')")
+            self.doubts.append(
+                f"{self.path}: every {name} ends in .0, which is dropped, so 12.0 is read as 12"
+            )
+        self.doubts += [f"{self.path}, column {self.header(name)!r}: {oddity}" for oddity in oddities(ids)]
 
     def __enter__(self) -> Self:
         return self
@@ -193,7 +210,8 @@ class Sheet:
         day, hour = self._column(name), self._column(clock)
         self._db.execute(f"""
             UPDATE cells SET {day} = {day} || ' ' || {hour}
-            WHERE regexp_matches({hour}, '^[0-9]{{1,2}}:') AND regexp_full_match({day}, '[^:]+[-/. ][^:]+')""")
+            WHERE regexp_matches({hour}, '^[0-9]{{1,2}}:')
+                AND regexp_full_match({day}, '[^:]+[-/. ][^:]+')""")
 
     def refuse(self, rows: Mask, cause: str, name: str | None = None) -> None:
         """Name the first of these rows, with its cell in the column `name`. A row is refused only once."""
@@ -212,6 +230,10 @@ class Sheet:
             raise InputError(message)
         self.problems.append(message)
         self.bad |= rows
+
+    def warn(self, progress: Progress) -> None:
+        for doubt in self.doubts:
+            progress(f"Warning: {doubt}")
 
     def reading(self) -> Reading:
         layout = self._source.layout
@@ -248,7 +270,7 @@ def read_columns(
     return Sheet(path, Schema(required, optional), options)
 
 
-def read_ids(path: Path, options: ReadOptions = INFER) -> list[str]:
+def read_ids(path: Path, options: ReadOptions = INFER, progress: Progress = quiet) -> list[str]:
     """The distinct ids of a list, in its order: one column, or several under a header that names the ids."""
     spellings = (*USER_SPELLINGS, *ITEM_SPELLINGS, "id", "ids", "users", "items")
     schema = Schema({"id": spellings}, unnamed=lambda _: ["id"], separators=("\t", ";", ","))
@@ -256,7 +278,13 @@ def read_ids(path: Path, options: ReadOptions = INFER) -> list[str]:
         if sheet.other_columns and sheet.header("id") == "column 1":
             raise InputError(f"{path}: expected one id on each line, or a header such as user_id or item_id")
         sheet.refuse(sheet.is_empty("id"), "is empty", "id")
-        return list(dict.fromkeys(sheet.text("id")))
+        ids = sheet.text("id")
+        # The rows above a late header may be a title, or people who asked to be left out.
+        headers = {folded(spelling) for spelling in spellings if spelling.endswith(" id")}
+        late = np.array([folded(id_) in headers for id_ in ids], bool)
+        sheet.refuse(late, "looks like a header. Delete it, and any title above it", "id")
+        sheet.warn(progress)
+        return list(dict.fromkeys(ids))
 
 
 def _cleaned(cell: str) -> str:

@@ -51,7 +51,7 @@ def _sketches(events: Events, rng: np.random.Generator) -> Ints:
 
 
 def _candidates(sketch: Ints, rng: np.random.Generator) -> Ints:
-    """`(pairs, 2)` rows of `sketch`. Only neighbours in a band's bucket are paired, which keeps this linear."""
+    """`(pairs, 2)` rows of `sketch`. Pairing only neighbours in a band's bucket keeps this linear."""
     pairs = []
     for band in np.split(sketch, _BANDS, axis=1):
         order = np.lexsort([rng.random(len(sketch)), *band.T])
@@ -64,7 +64,7 @@ def _candidates(sketch: Ints, rng: np.random.Generator) -> Ints:
 
 
 def _compare(events: Events, first: Ints, second: Ints, surprise: Floats) -> Iterator[Floats]:
-    """`(3, pairs)`, in parts: the items in common, and the sums of rating distance and `surprise` over them."""
+    """`(3, pairs)`, in parts: the items in common, and their sums of rating distance and `surprise`."""
     given, levels = events.per_user(), events.matrix(events.level + 1)  # + 1, so that no rating is a zero
     sizes = given[first] + given[second]
     for part in np.array_split(np.arange(len(first)), sizes.sum() // _CHUNK + 1):

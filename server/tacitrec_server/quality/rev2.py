@@ -13,7 +13,7 @@ MAX_ROUNDS = 100
 
 @dataclass(frozen=True, eq=False)
 class Rev2:
-    """`fairness` `(users,)` and `reliability` `(events,)` run from 0 to 1, `goodness` `(items,)` from -1 to 1."""
+    """`fairness` `(users,)` and `reliability` `(events,)` are in [0, 1], `goodness` `(items,)` in [-1, 1]."""
 
     fairness: Floats
     reliability: Floats
@@ -42,7 +42,7 @@ def rev2(ratings: Events) -> Rev2:
 
 
 def count_corrected(goodness: Floats, count: Floats) -> Floats:
-    """Fukuma's ranking score, `(items,)`. The count brings popularity back in, so `quality` does not use it."""
+    """Fukuma's ranking score, `(items,)`. The count brings popularity back in, so `quality` avoids it."""
     rated = count > 0
     median = np.median(goodness[rated]) if rated.any() else 0.0
     return np.asarray((goodness - median) * np.log1p(count))

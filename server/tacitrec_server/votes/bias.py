@@ -48,7 +48,7 @@ class Bias:
         """`(rows, cues)`, standardized."""
         if self.edge and np.bincount(log.trial).max(initial=0) > MAX_GRAPH_OPTIONS:
             raise InputError(
-                f"the graph form takes at most {MAX_GRAPH_OPTIONS} options in a trial. Use the linear or mlp form"
+                f"the graph form takes at most {MAX_GRAPH_OPTIONS} options in a trial. Use --form mlp"
             )
         columns = [cue.standardized(log.cues[:, log.cue_names.index(cue.name)]) for cue in self.cues]
         return torch.from_numpy(np.column_stack(columns))

@@ -98,7 +98,7 @@ def fit_bias(log: VoteLog, helpfulness: Floats, form: str, penalty: float, rng: 
 
 
 def fit_helpfulness(log: VoteLog, bias: Bias) -> Floats:
-    """`(options,)`. α · h changes when h is shifted, so the unknowns are shares, which fix each group's scale."""
+    """`(options,)`. Shifting h changes α · h, so the unknowns are shares, which fix each group's scale."""
     if not log.trials:
         return naive_helpfulness(log)
     alpha = torch.from_numpy(np.maximum(bias.alpha(log), LEAST_ALPHA))

@@ -7,6 +7,7 @@ import numpy as np
 
 from tacitrec_server.data.table import read_columns
 from tacitrec_server.errors import InputError
+from tacitrec_server.terminal import Progress, quiet
 from tacitrec_server.votes.log import GROUP_SPELLINGS, MAX_CUE, OPTION_SPELLINGS, VoteLog
 from tacitrec_shared.arrays import Floats
 
@@ -26,7 +27,7 @@ def naive_helpfulness(log: VoteLog) -> Floats:
     return np.asarray(np.log1p(vote_shares(log) / FLOOR))
 
 
-def read_helpfulness(path: Path) -> dict[str, float]:
+def read_helpfulness(path: Path, progress: Progress = quiet) -> dict[str, float]:
     """Helpfulness by item id, averaged over the groups that hold the item.
 
     A share of the votes is easier to win in a small group, so groups of unequal size are levelled first.
@@ -42,4 +43,5 @@ def read_helpfulness(path: Path) -> dict[str, float]:
             group = sheet.distinct("group")[1]
             rivals = np.bincount(group)[group]
             values = values + np.log(rivals / np.median(rivals))
+        sheet.warn(progress)
     return dict(zip(item_ids, (np.bincount(item, values) / np.bincount(item)).tolist(), strict=True))

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from tacitrec_server.data.ids import MISSING
 from tacitrec_server.data.options import INFER, ReadOptions
-from tacitrec_server.data.table import ITEM_SPELLINGS, MISSING, Sheet, read_columns
+from tacitrec_server.data.table import ITEM_SPELLINGS, Sheet, read_columns
 from tacitrec_server.errors import InputError
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Floats, Ints, Mask
@@ -80,6 +81,7 @@ def read_vote_log(
         _, first, same = np.unique(trial * len(pairs) + option, return_index=True, return_inverse=True)
         differs = (values != values[first[same]]).any(axis=1) | (chosen != chosen[first[same]])
         sheet.refuse(differs, "is in this trial twice, with different values", "item")
+        sheet.warn(progress)
     ids = [(groups[group], items[item]) for group, item in pairs.tolist()]
     whole = VoteLog(ids, pairs[:, 0], trial[first], option[first], chosen[first], names, values[first])
     log = whole.take(np.ones(len(first), bool))
