@@ -62,6 +62,6 @@ def training_data(args: argparse.Namespace, config: Config) -> "Dataset":
     options = reading_options(args)
     options = replace(options, actions={**config.actions, **options.actions})
     catalog = read_catalog(args.items, options, say) if args.items else None
-    forget = read_ids(args.forget, options) if args.forget else None
-    helpfulness = read_helpfulness(args.helpfulness) if args.helpfulness else {}
+    forget = read_ids(args.forget, options, say) if args.forget else None
+    helpfulness = read_helpfulness(args.helpfulness, say) if args.helpfulness else {}
     return Dataset(read_events(args.events, options, say), catalog, forget, helpfulness)
