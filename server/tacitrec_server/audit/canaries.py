@@ -77,9 +77,9 @@ def leak(scorer: Scorer, popularity: Floats, events: Events, victims: Ints, item
     probed = [scorer(events, at[events.item[at] == item]) for at, item in zip(histories, items, strict=True)]
 
     def excess(pages: list[Ints]) -> Estimate:
-        overlap = np.array([np.isin(pages, events.item[at]).mean(axis=1) for at in histories])
+        overlap = np.array([np.isin(pages, events.item[at]).sum(axis=1) for at in histories])
         own = overlap.diagonal()
-        return mean(own - (overlap.sum(axis=1) - own) / (len(own) - 1)).within(-1, 1)
+        return mean((own - (overlap.sum(axis=1) - own) / (len(own) - 1)) / PAGE).within(-1, 1)
 
     return Leak(
         excess([top(scores, planted, PAGE) for scores in probed]),

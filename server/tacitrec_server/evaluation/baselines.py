@@ -47,7 +47,7 @@ class Ease:
 
 def fit_ease(events: Events, ridge: float, likes_only: bool = True, most_items: int = MOST_ITEMS) -> Ease:
     counted = events.take(events.liked) if likes_only else events
-    counts = counted.per_item()
+    counts = events.per_item()
     modelled = np.argsort(-counts, kind="stable")[: np.clip(np.count_nonzero(counts), 1, most_items)]
     seen = counted.matrix(np.ones(len(counted)))[:, modelled]
     gram = (seen.T @ seen).toarray(order="F").astype(np.float64)

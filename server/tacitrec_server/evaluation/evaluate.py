@@ -95,6 +95,10 @@ def evaluate_bundles(
     """
     events = consenting(data)
     for bundle in bundles:
+        if (kind := bundle.card.get("feedback", events.feedback.kind)) != events.feedback.kind:
+            raise InputError(
+                f"bundle {bundle.id} learned from {kind}, and these events are read as {events.feedback.kind}"
+            )
         if trained_on(bundle.card, events):
             raise InputError(
                 f"bundle {bundle.id} seems to have trained on these very events, which would flatter it. "
@@ -129,7 +133,7 @@ class Bench:
         if (raters := int(known.per_item().max())) < min_support:
             raise InputError(
                 f"too little data to evaluate: an item needs {min_support} raters to be learned "
-                f"(--min-support), and the most rated has {raters} outside the test"
+                f"(--min-support), and the most rated has {raters}"
             )
         self._protocol, self._min_support, self._progress = protocol, min_support, progress
         self._asked = truth.questions(self.split, min_support, rng)
@@ -215,7 +219,10 @@ class Bench:
                 f"{ease.ridge:,.0f} and a lean of {ease.lean:g} toward popularity."
             )
         else:
-            yield "There are no baselines: the bundle's training events are not here to fit them on."
+            yield (
+                "The bundle's training events are not here, so there are no baselines, and an item's raters "
+                "are counted in these events."
+            )
         if not split.events.stars:
             yield (
                 "No stars, so no RMSE or rating fairness. Probabilities are tested against "

@@ -1,0 +1,47 @@
+import json
+import re
+
+import pytest
+
+from bundles import tags_contents, world_bundle, world_bundle_path
+from tacitrec_server.cli import main
+
+
+@pytest.fixture
+def inspect(capsys):
+    return lambda path, *flags: (main(["inspect", str(path), *flags]), *capsys.readouterr())
+
+
+def test_it_prints_the_card_in_sections_and_says_that_no_audit_was_run(inspect):
+    code, out, _ = inspect(world_bundle_path())
+    assert code == 0
+    assert {"Bundle", "Data", "Model", "Protection of contributors", "Audit"} <= set(out.splitlines())
+    assert re.search(r"Contributors +1,200\n", out)
+    assert world_bundle().id in out
+    assert world_bundle().card["probability"] in out
+    assert "No audit was run" in out
+
+
+def test_json_has_the_whole_card(inspect):
+    found = json.loads(inspect(world_bundle_path(), "--json")[1])
+    assert found["card"] == {**world_bundle().card, "audit": None}
+    assert (found["id"], found["items"]) == (world_bundle().id, 400)
+
+
+@pytest.mark.parametrize("audit", [None, 7, "\x1b[2J", {"membership": {"auc": {"value": "x"}}}])
+def test_a_strangers_card_is_shown_as_text_whatever_it_holds(inspect, tmp_path, audit):
+    card = {"\x1b]0;x\x07": ["a", {"b": 1}], "contributors": "many\nAudit", "audit": audit}
+    (tmp_path / "odd.bundle").write_bytes(tags_contents({"a": ["x"]}, card=card).to_bytes())
+    code, out, _ = inspect(tmp_path / "odd.bundle")
+    assert code == 0
+    assert "\x1b" not in out
+    assert out.splitlines().count("Audit") == 1
+    assert '["a", {"b": 1}]' in out
+    assert "cannot read" in out
+
+
+def test_a_damaged_bundle_gets_one_message(inspect, tmp_path):
+    (tmp_path / "cut.bundle").write_bytes(world_bundle_path().read_bytes()[:-100])
+    code, out, err = inspect(tmp_path / "cut.bundle")
+    assert (code, out, err.count("\n")) == (1, "", 1)
+    assert "cut.bundle is damaged" in err
