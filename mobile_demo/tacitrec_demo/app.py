@@ -1,0 +1,230 @@
+"""Which screen shows, and what each of the user's actions sets off."""
+
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+
+from kivy.app import App
+from kivy.clock import Clock
+from kivy.core.window import Window
+from kivy.uix.boxlayout import BoxLayout
+from kivy.uix.floatlayout import FloatLayout
+from kivy.uix.widget import Widget
+
+from tacitrec import Bundle, StoreError
+from tacitrec_demo import wording
+from tacitrec_demo.device import Device, Feed, Pick
+from tacitrec_demo.screens.base import Screen
+from tacitrec_demo.screens.detail import Detail
+from tacitrec_demo.screens.feed import FeedScreen
+from tacitrec_demo.screens.privacy import Privacy
+from tacitrec_demo.screens.search import Search
+from tacitrec_demo.screens.taste import Taste
+from tacitrec_demo.screens.waiting import Waiting
+from tacitrec_demo.screens.welcome import Welcome
+from tacitrec_demo.ui import shell, theme
+
+SCREENS: dict[str, type[Screen]] = {
+    "waiting": Waiting,
+    "welcome": Welcome,
+    "feed": FeedScreen,
+    "search": Search,
+    "taste": Taste,
+    "privacy": Privacy,
+}
+_BACK = 27  # Escape, and Android's back button
+
+
+class DemoApp(App):
+    title = "tacitrec"
+
+    def __init__(self, device: Device, note: str = "") -> None:
+        super().__init__()
+        self.device, self.note, self.feed = device, note, Feed(device)
+        self.opinions: Mapping[str, str] = {}
+        self.updating = False
+        self.wide = Window.width >= theme.WIDE
+        self.place = "waiting"
+        self._screens: dict[str, Screen] = {}
+        self._details: list[Detail] = []
+        self._dialog: Widget | None = None
+        self._bundle: Bundle | None = None
+        self._welcomed = device.data_dir / "welcomed"
+
+    def build(self) -> Widget:
+        Window.clearcolor = theme.PAPER
+        Window.bind(on_keyboard=self._key, size=self._resized)
+        self.root, self._frame, self._toast = FloatLayout(), BoxLayout(), shell.Toast()
+        self.root.add_widget(self._frame)
+        self.root.add_widget(self._toast)
+        self._read_opinions()
+        self._adopt_bundle()
+        self.update(quietly=True)
+        return self.root
+
+    def open_settings(self, *_: object) -> bool:
+        """Kivy would show its own panel on F1."""
+        return False
+
+    # Getting about
+
+    @property
+    def screen(self) -> Screen:
+        return self._details[-1] if self._details else self._screens[self.place]
+
+    def go(self, place: str) -> None:
+        self.place, self._details = place, []
+        if place not in self._screens:
+            self._screens[place] = SCREENS[place](self)
+        self._mount()
+
+    def back(self) -> None:
+        self._details.pop()
+        self._mount()
+
+    def finish_welcome(self) -> None:
+        with suppress(OSError):  # the worst that follows is another welcome
+            self._welcomed.touch()
+        del self._screens["welcome"]
+        self.go("feed")
+
+    def ask(self, title: str, *parts: Widget) -> None:
+        self.dismiss()
+        self._toast.clear_widgets()
+        self._dialog = shell.Dialog(title, *parts, wide=self.wide, close=self.dismiss)
+        self.root.add_widget(self._dialog)
+
+    def dismiss(self) -> None:
+        if self._dialog:
+            self.root.remove_widget(self._dialog)
+        self._dialog = None
+
+    def say(self, message: str) -> None:
+        self._toast.say(message)
+
+    def _mount(self) -> None:
+        parts = [self.screen]
+        if self.place in shell.TABS and self.wide:
+            parts.insert(0, shell.rail(self.place, self.go))
+        elif self.place in shell.TABS:
+            parts.append(shell.tab_bar(self.place, self.go))
+        self._toast.clear_widgets()
+        self._frame.clear_widgets()
+        self._frame.orientation = "horizontal" if self.wide else "vertical"
+        for part in parts:
+            self._frame.add_widget(part)
+        self.screen.refresh()
+
+    def _resized(self, *_: object) -> None:
+        if self.wide != (Window.width >= theme.WIDE):
+            self.wide, self._screens = not self.wide, {}
+            self.dismiss()
+            self.go(self.place)
+
+    def _key(self, _window: object, key: int, *_: object) -> bool:
+        if key != _BACK:
+            return False
+        if self._dialog:
+            self.dismiss()
+        elif self._details:
+            self.back()
+        elif self.place in shell.TABS and self.place != "feed":
+            self.go("feed")
+        else:
+            return False
+        return True
+
+    # The history
+
+    def react(self, pick: Pick, action: str) -> None:
+        """A second tap on the same button takes the reaction back."""
+        if not self.device.rec.status().personalizing:
+            self.say("Personalization is off, so that wasn’t saved.")
+            return
+        undo = self.opinions.get(pick.item_id) == action
+        change = (
+            partial(self.device.rec.forget, pick.item_id)
+            if undo
+            else partial(self.device.react, pick, action)
+        )
+        if self._change(change, pick) and isinstance(self.screen, FeedScreen):
+            self.screen.reveal_after(pick.item_id)
+            page = self.feed.picks[-1].page if self.feed.picks else None
+            answer = (
+                "The picks after it have changed." if page and page.personalized else "Saved on this device."
+            )
+            self.say(f"{'Forgotten' if undo else wording.ACTIONS[action]}. {answer}")
+
+    def open_item(self, pick: Pick) -> None:
+        self._details.append(Detail(self, pick))
+        self._mount()
+        if self.device.rec.status().personalizing and pick.item_id not in self.opinions:
+            self._change(partial(self.device.react, pick, "click"), pick)
+
+    def forget(self, item_id: str) -> None:
+        if self._change(partial(self.device.rec.forget, item_id)):
+            self.say("Forgotten, with what was learned from it.")
+
+    def erase(self) -> None:
+        self.dismiss()
+        if self._change(self.device.rec.reset):
+            self._screens = {self.place: self._screens[self.place]}  # a query or a chart would outlive it
+            self.say("Your history is erased.")
+
+    def personalize(self, on: bool) -> None:
+        self._change(partial(self.device.rec.personalize, on))
+
+    def _change(self, change: Callable[[], None], pick: Pick | None = None) -> bool:
+        """The feed keeps its place if the change came from one of its cards, and otherwise starts over."""
+        try:
+            change()
+        except StoreError as error:
+            self.say(f"That wasn’t saved: {error}")
+            return False
+        self._read_opinions()
+        if pick and self.place == "feed":
+            self.feed.rank_again_after((self._details[0].pick if self._details else pick).item_id)
+        else:
+            self.feed.restart()
+        self.screen.refresh()
+        return True
+
+    def _read_opinions(self) -> None:
+        with suppress(StoreError):  # pages still come, and the Privacy screen says what is wrong
+            self.opinions = self.device.opinions()
+
+    # The bundle
+
+    def update(self, quietly: bool = False) -> None:
+        def work() -> None:
+            try:
+                self.device.update()
+            finally:
+                Clock.schedule_once(lambda _: self._updated(quietly))  # only the main thread may draw
+
+        if self.device.server and not self.updating:
+            self.updating = True
+            threading.Thread(target=work, name="update", daemon=True).start()
+            self.screen.refresh()
+
+    def _updated(self, quietly: bool) -> None:
+        self.updating = False
+        before = self._bundle
+        self._adopt_bundle()
+        if not quietly and before:
+            news = "You’re up to date." if before is self._bundle else "The update is installed."
+            self.say(f"{wording.failure(error, True)[0]}." if (error := self.device.failure) else news)
+
+    def _adopt_bundle(self) -> None:
+        before, self._bundle = self._bundle, self.device.rec.bundle if self.device.ready else None
+        if self._bundle is None:
+            self.go("waiting")
+        elif before is None:
+            returning = self._welcomed.exists() or not self.device.rec.status().personalizing
+            self.go("feed" if returning else "welcome")
+        elif before is not self._bundle:  # it may have withdrawn what is on screen
+            self.feed.restart()
+            self.go(self.place)
+        else:
+            self.screen.refresh()

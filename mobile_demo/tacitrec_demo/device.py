@@ -1,0 +1,130 @@
+"""How the app uses the SDK. There is no Kivy here: this is the file to copy."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tacitrec import Bundle, Page, Recommender, TacitrecError
+from tacitrec_demo.traffic import Traffic
+
+PAGE_SIZE = 12  # fills the rows of one to four columns
+OPINIONS = ("like", "dislike")
+
+
+@dataclass(frozen=True)
+class Pick:
+    """What a card shows, and where it came from. `chance` is that of liking it."""
+
+    item_id: str
+    title: str
+    tags: tuple[str, ...]
+    reason: str
+    chance: float
+    page: Page | None = None
+    position: int = 0
+    new: bool = False
+
+
+class Device:
+    """One `Recommender` for the life of the app. Screens call `rec` directly where one call does the job."""
+
+    def __init__(
+        self, data_dir: Path, server: str | None, root: Path | None, fallback: Path | Bundle | None
+    ) -> None:
+        self.data_dir, self.server = data_dir, server
+        self.traffic = Traffic(data_dir / "requests.jsonl")
+        self.rec = Recommender(
+            data_dir, root, fallback, backend="numpy", timeout=15, on_request=self.traffic.add
+        )
+        self.failure: Exception | None = None
+
+    def update(self) -> None:
+        """Run it on a worker thread, and never in answer to a reaction, whose time the host would learn."""
+        try:
+            if self.server:
+                self.rec.update(self.server)
+            self.failure = None
+        except (TacitrecError, ValueError) as error:  # whatever was installed goes on serving
+            self.failure = error
+
+    @property
+    def ready(self) -> bool:
+        return self.rec.status().bundle_id is not None
+
+    def picks(self, page: Page) -> list[Pick]:
+        """In the page's own order: sorting or thinning a multileaved page would skew what it teaches."""
+        predictions = self.rec.predict([item.item_id for item in page])
+        return [
+            Pick(item.item_id, item.title, tuple(item.tags), str(item.reason), told.probability, page, place)
+            for place, (item, told) in enumerate(zip(page, predictions, strict=True))
+        ]
+
+    def named(self, item_ids: Iterable[str]) -> list[Pick]:
+        """Items that were not recommended, such as the results of a search."""
+        bundle = self.rec.bundle
+        return [
+            Pick(item.item_id, item.title, item.tags, "", told.probability)
+            for told in self.rec.predict(item_ids)
+            if (item := bundle.item(told.item_id))
+        ]
+
+    def question(self, skipped: Iterable[str]) -> Pick | None:
+        """One at a time, so that each answer shapes the next question."""
+        return next(iter(self.picks(self.rec.ask(1, exclude=skipped))), None)
+
+    def similar(self, item_id: str) -> list[Pick]:
+        return self.picks(self.rec.similar(item_id, PAGE_SIZE))
+
+    def react(self, pick: Pick, action: str) -> None:
+        """`page=` tells the multileaver which rankers earned the reaction. Raises StoreError."""
+        self.rec.record(pick.item_id, action, page=pick.page)
+
+    def opinions(self) -> dict[str, str]:
+        """The latest like or dislike of each item. None counts while personalization is off."""
+        if not self.rec.status().personalizing:
+            return {}
+        return {event.item_id: event.action for event in self.rec.history() if event.action in OPINIONS}
+
+
+class Feed:
+    """Pages laid end to end, with no item twice."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._mode: str | None = None
+        self._seen = 0
+        self.picks: list[Pick] = []
+        self.ended = False
+
+    @property
+    def mode(self) -> str:
+        modes = self._device.rec.modes  # a release may lack the mode that was chosen
+        return self._mode if self._mode in modes else modes[0]
+
+    def restart(self, mode: str | None = None) -> None:
+        self._mode = mode or self._mode
+        self.picks, self.ended, self._seen = [], False, 0
+
+    def more(self) -> None:
+        listed = [pick.item_id for pick in self.picks]
+        page = self._device.rec.recommend(PAGE_SIZE, mode=self.mode, exclude=listed)
+        self.picks = self.picks + self._device.picks(page)
+        self.ended = len(page) < PAGE_SIZE
+
+    def seen(self, count: int) -> None:
+        """The first `count` cards have been on screen. Without this, a card never seen would lose votes."""
+        furthest = {pick.page.id: pick.position + 1 for pick in self.picks[self._seen : count] if pick.page}
+        for page_id, upto in furthest.items():
+            self._device.rec.shown(page_id, upto)
+        self._seen = max(self._seen, min(count, len(self.picks)))
+
+    def rank_again_after(self, item_id: str) -> None:
+        """This card and those before it stay where they are, and a new page replaces the rest."""
+        listed = [pick.item_id for pick in self.picks]
+        kept = listed.index(item_id) + 1 if item_id in listed else 0
+        self.picks, self._seen = self.picks[:kept], min(self._seen, kept)
+        self.more()
+        self.picks[kept:] = [
+            replace(pick, new=bool(pick.page and pick.page.personalized) and pick.item_id not in listed)
+            for pick in self.picks[kept:]
+        ]

@@ -1,0 +1,103 @@
+"""One item, and more like it."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from kivy.metrics import dp
+from kivy.uix.widget import Widget
+
+from tacitrec_demo import wording
+from tacitrec_demo.device import Pick
+from tacitrec_demo.screens.base import Screen
+from tacitrec_demo.ui import controls, theme
+from tacitrec_demo.ui.cards import CardList, tag_line
+from tacitrec_demo.ui.controls import Pill
+from tacitrec_demo.ui.covers import Cover
+from tacitrec_demo.ui.icons import Ring
+from tacitrec_demo.ui.layout import Column, Panel, Row, space
+from tacitrec_demo.ui.text import Text
+
+if TYPE_CHECKING:
+    from tacitrec_demo.app import DemoApp
+
+MOST_FACTS = 4
+
+
+class Detail(Screen):
+    def __init__(self, app: "DemoApp", pick: Pick) -> None:
+        self.pick = pick
+        super().__init__(app)
+
+    def build(self) -> None:
+        pick, wide = self.pick, self.app.wide
+        self._buttons = Row(spacing=theme.S, size_hint_max_x=dp(340))
+        self._similar = self.device.similar(pick.item_id)
+        columns, rows = (4, 3) if wide else (5, 2)
+        cover = Cover(
+            pick.item_id,
+            pick.tags,
+            columns,
+            rows,
+            size_hint_y=None,
+            size_hint_max_x=dp(340) if wide else None,
+        )
+        cover.bind(width=lambda _, width: setattr(cover, "height", round(width * rows / columns)))
+        title = Text(pick.title, theme.TITLE if wide else theme.HEADING, lines=4)
+        words = Column(
+            Column(
+                title,
+                Text(tag_line(pick.tags), theme.SMALL, theme.MUTED, lines=3),
+                Text(pick.reason, theme.SMALL, theme.ACCENT, lines=3) if pick.reason else None,
+                spacing=theme.XS,
+            ),
+            self._forecast(),
+            self._facts(),
+            self._buttons,
+            spacing=theme.M,
+        )
+        card = Panel(Row(cover, words, spacing=theme.L)) if wide else Panel(cover, words)
+        more = Text("More like this", theme.HEADING) if self._similar else None
+        self.list = CardList("line", self.app, self.margin)
+        self.list.header.fill(card, space(0), more, space(0))
+        back = Pill("Back", self.app.back, controls.QUIET, "back", snug=True)
+        self.add_widget(Row(back, padding=(self.margin - theme.GAP, theme.M if wide else theme.S)))
+        self.add_widget(self.list)
+
+    def refresh(self) -> None:
+        opinion, react = self.app.opinions.get(self.pick.item_id), partial(self.app.react, self.pick)
+        disliked, liked = opinion == "dislike", opinion == "like"
+        self._buttons.fill(
+            Pill(
+                "Not for me",
+                partial(react, "dislike"),
+                controls.DESTRUCTIVE if disliked else controls.NEUTRAL,
+                "dislike",
+            ),
+            Pill(
+                "Liked" if liked else "Like",
+                partial(react, "like"),
+                controls.PRIMARY if liked else controls.TONAL,
+                "like",
+            ),
+        )
+        self.list.show(self._similar)
+
+    def _forecast(self) -> Widget:
+        """The card's own figure: a new prediction would count this very visit in the item's favour."""
+        about = "The estimated chance that you like it"
+        words = Column(
+            Text(wording.match(self.pick.chance), theme.STRONG), Text(about, theme.SMALL, theme.MUTED)
+        )
+        return Row(Ring(self.pick.chance, 32), words)
+
+    def _facts(self) -> Widget | None:
+        item = self.rec.bundle.item(self.pick.item_id)
+        cells = {name: cell for name, cell in item.columns.items() if cell not in (None, "")} if item else {}
+        facts = [
+            Column(
+                Text(name.capitalize(), theme.LABEL, theme.MUTED, lines=1),
+                Text(f"{cell:.10g}" if isinstance(cell, float) else str(cell), theme.SMALL, lines=1),
+            )
+            for name, cell in list(cells.items())[:MOST_FACTS]
+        ]
+        return Row(*facts, spacing=theme.S, size_hint_max_x=dp(120) * len(facts)) if facts else None

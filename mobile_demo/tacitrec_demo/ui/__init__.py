@@ -1,0 +1,1 @@
+"""The widgets. They know nothing of the SDK."""

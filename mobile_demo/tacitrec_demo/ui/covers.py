@@ -1,0 +1,91 @@
+"""Covers are drawn on the device, since fetching a picture would tell a server what was recommended."""
+
+import random
+import zlib
+from collections.abc import Sequence
+from functools import cache
+from itertools import product
+from typing import Any
+
+import numpy as np
+from kivy.clock import Clock
+from kivy.graphics import Color, Rectangle
+from kivy.metrics import dp
+from kivy.uix.widget import Widget
+
+from tacitrec_demo.ui import theme
+from tacitrec_demo.ui.masks import Shape, mask
+
+_MOTIFS: tuple[Shape, ...] = (
+    lambda x, y: np.hypot(x, y) - 1,  # a quarter circle
+    lambda x, y: np.hypot(x, y) - 1,
+    lambda x, y: np.maximum(np.hypot(x, y), np.hypot(1 - x, 1 - y)) - 1,  # a leaf
+    lambda x, y: np.hypot(x - 0.5, y - 0.5) - 0.32,  # a dot
+    lambda x, y: np.minimum(np.hypot(x - 0.5, y), np.hypot(x - 0.5, y - 0.5) + (y < 0.5)) - 0.5,  # two bowls
+    lambda x, y: np.abs(np.hypot(x, y) - 0.75) - 0.25,  # a bend
+    lambda x, y: (x + y - 1) / 2**0.5,  # a triangle
+)
+_CORNERS = (0, 0, 1, 0, 1, 1, 0, 1)
+
+
+@cache
+def _motif(number: int, pixels: int) -> Any:
+    return mask(_MOTIFS[number], pixels)
+
+
+@cache
+def _corner(pixels: int) -> Any:
+    """What lies outside a rounded corner."""
+    return mask(lambda x, y: 1 - np.hypot(1 - x, y), pixels)
+
+
+def _turned(quarters: int) -> tuple[int, ...]:
+    return _CORNERS[2 * quarters :] + _CORNERS[: 2 * quarters]
+
+
+class Cover(Widget):
+    """A mosaic of `columns` by `rows` tiles. The id sets the pattern, and the first tag the colours."""
+
+    def __init__(
+        self,
+        item_id: str,
+        tags: Sequence[str],
+        columns: int,
+        rows: int,
+        behind: theme.Rgba = theme.SURFACE,
+        **options: Any,
+    ) -> None:
+        super().__init__(**options)
+        self._seed = zlib.crc32(ascii(item_id).encode())
+        key = zlib.crc32(ascii(tags[0]).encode()) if tags else self._seed
+        self._family = theme.FAMILIES[key % len(theme.FAMILIES)]
+        self._columns, self._rows, self._behind = columns, rows, behind
+        self._later = Clock.create_trigger(self._draw, -1)
+        self.bind(pos=self._later, size=self._later)
+        self._later()
+
+    def _draw(self, *_: object) -> None:
+        chance = random.Random(self._seed)
+        xs = [round(self.x + self.width * n / self._columns) for n in range(self._columns + 1)]
+        ys = [round(self.y + self.height * n / self._rows) for n in range(self._rows + 1)]
+        pixels = 8 * max(1, round(self.height / self._rows / 8))  # few sizes, so few textures
+        self.canvas.clear()
+        with self.canvas:
+            for column, row in product(range(self._columns), range(self._rows)):
+                box = {
+                    "pos": (xs[column], ys[row]),
+                    "size": (xs[column + 1] - xs[column], ys[row + 1] - ys[row]),
+                }
+                ground, figure = chance.sample(self._family, 2)
+                Color(*ground)
+                Rectangle(**box)
+                Color(*figure)
+                motif = _motif(chance.randrange(len(_MOTIFS)), pixels)
+                Rectangle(texture=motif, tex_coords=_turned(chance.randrange(4)), **box)
+            Color(*self._behind)
+            radius = round(dp(10))
+            left, right, bottom, top = xs[0], xs[-1] - radius, ys[0], ys[-1] - radius
+            for quarters, pos in enumerate([(left, bottom), (left, top), (right, top), (right, bottom)]):
+                Rectangle(
+                    texture=_corner(radius), tex_coords=_turned(quarters), pos=pos, size=(radius, radius)
+                )

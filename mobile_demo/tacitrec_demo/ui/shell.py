@@ -1,0 +1,112 @@
+"""What surrounds the screens: the navigation, dialogs and passing messages."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from kivy.clock import Clock
+from kivy.graphics import Color, Rectangle
+from kivy.metrics import dp
+from kivy.uix.anchorlayout import AnchorLayout
+from kivy.uix.boxlayout import BoxLayout
+from kivy.uix.widget import Widget
+
+from tacitrec_demo.ui import controls, theme
+from tacitrec_demo.ui.controls import Action, TapRow, badge, fade_in
+from tacitrec_demo.ui.icons import Icon
+from tacitrec_demo.ui.layout import Column, Row, backed, space
+from tacitrec_demo.ui.scroller import Scroller
+from tacitrec_demo.ui.text import Text
+
+TABS = {"feed": "For you", "search": "Search", "taste": "Your taste", "privacy": "Privacy"}
+RAIL = dp(208)
+
+
+def _flat(widget: Widget, color: theme.Rgba) -> None:
+    with widget.canvas.before:
+        Color(*color)
+        shape = Rectangle(pos=widget.pos, size=widget.size)
+    widget.bind(
+        pos=lambda _, pos: setattr(shape, "pos", pos), size=lambda _, size: setattr(shape, "size", size)
+    )
+
+
+def logo() -> Widget:
+    return Row(badge("spark", controls.PRIMARY, 32), Text("tacitrec", theme.HEADING), spacing=theme.S)
+
+
+def tab_bar(current: str, go: Callable[[str], None]) -> Widget:
+    """The phone's navigation."""
+    bar = Row(spacing=0)
+    _flat(bar, theme.SURFACE)
+    for tab, name in TABS.items():
+        ink = theme.ACCENT if tab == current else theme.MUTED
+        pill = Row(Icon(tab, ink), padding=(theme.M, theme.XS), size_hint_x=None, width=dp(56))
+        pill.pos_hint = {"center_x": 0.5}
+        if tab == current:
+            backed(pill, theme.ACCENT_SOFT, theme.M)
+        face = Column(pill, Text(name, theme.LABEL, ink, align=0.5), padding=(0, dp(6)), spacing=dp(2))
+        bar.add_widget(TapRow(name, partial(go, tab), face))
+    _flat(line := space(1), theme.LINE)
+    return Column(line, bar)
+
+
+def rail(current: str, go: Callable[[str], None]) -> Widget:
+    """The laptop's navigation."""
+    side = BoxLayout(
+        orientation="vertical", size_hint_x=None, width=RAIL, padding=theme.GAP, spacing=theme.XS
+    )
+    _flat(side, theme.SURFACE)
+    side.add_widget(Column(logo(), padding=(theme.GAP, theme.M, 0, theme.L)))
+    for tab, name in TABS.items():
+        ink = theme.ACCENT if tab == current else theme.MUTED
+        row = TapRow(
+            name, partial(go, tab), Icon(tab, ink), Text(name, theme.STRONG, ink), padding=(theme.M, 0)
+        )
+        if tab == current:
+            backed(row, theme.ACCENT_SOFT, theme.TARGET / 2)
+        side.add_widget(row)
+    side.add_widget(Widget())
+    promise = Text("Ranked on this device. Your history never leaves it.", theme.SMALL, theme.MUTED)
+    side.add_widget(Column(promise, padding=theme.GAP))
+    return side
+
+
+class Dialog(AnchorLayout):
+    """A sheet over a scrim, at the foot of a phone and in the middle of a laptop. A tap outside closes it."""
+
+    def __init__(self, title: str, *parts: Widget, wide: bool, close: Action) -> None:
+        super().__init__(anchor_y="center" if wide else "bottom", padding=theme.S)
+        _flat(self, theme.SCRIM)
+        content = Column(Text(title, theme.HEADING), *parts, padding=dp(20), spacing=theme.M)
+        self._close, self._sheet = close, Scroller(content, size_hint_y=None, size_hint_max_x=dp(440))
+        backed(self._sheet, theme.SURFACE, theme.L)
+        self.add_widget(self._sheet)
+        content.bind(height=self._fit)
+        self.bind(height=self._fit)
+
+    def _fit(self, *_: object) -> None:
+        self._sheet.height = min(self._sheet.content.height, self.height - theme.TARGET)
+
+    def on_touch_down(self, touch: Any) -> bool:
+        if not super().on_touch_down(touch) and not touch.is_mouse_scrolling:
+            self._close()
+        return True
+
+
+class Toast(AnchorLayout):
+    """One message at a time, which goes by itself and lets taps through."""
+
+    def __init__(self) -> None:
+        super().__init__(anchor_y="bottom", padding=(theme.M, theme.M, theme.M, dp(76)))
+        self._hide = Clock.create_trigger(lambda _: self.clear_widgets(), 3)
+
+    def say(self, message: str) -> None:
+        self.clear_widgets()
+        words = Text(message, theme.SMALL, theme.SURFACE, align=0.5)
+        box = Column(words, padding=(theme.M, theme.GAP), size_hint_max_x=dp(340))
+        backed(box, theme.INK, theme.GAP)
+        self.add_widget(box)
+        fade_in(box)
+        self._hide.cancel()
+        self._hide()
