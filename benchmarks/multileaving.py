@@ -37,6 +37,7 @@ CHECKPOINTS = (0, 5, 10, 20)
 TOP = 100  # an account is as good as the share of this many of its items that the user likes
 CLICK_LIKED, CLICK_OTHER = 0.9, 0.05
 SINGLE_MODES = ("balanced", "discover", "accounts")
+APP_RANKERS = ("at random", "the user's likes first")
 PAPER_K, PAPER_RANK, PAPER_ACCOUNTS = 30, 20, 30  # the paper gives only the first
 
 Results = dict[str, float]
@@ -156,13 +157,32 @@ def adapt(person: Person, ranker: Ranker, folder: Path) -> Results:
     return results | {f"weight {name}": weight for name, weight in end.items()}
 
 
+def with_app_ranker(person: Person, bundle: Bundle, folder: Path) -> Results:
+    """The modes are about as good as each other, so add a ranker that is plainly worse, or plainly better."""
+    rng = np.random.default_rng(person.number)
+    shuffled = rng.permutation(bundle.item_ids).tolist()
+    knowing = sorted(shuffled, key=lambda item: item not in person.likes)
+    results = {}
+    for name, ranking in zip(APP_RANKERS, (shuffled, knowing), strict=True):
+        rankers = {name: lambda *_, ranking=ranking: ranking}
+        with Recommender(folder, fallback_bundle=bundle, profile=name, rankers=rankers) as rec:
+
+            def note(pages: int, name: str = name) -> None:
+                if pages in CHECKPOINTS:
+                    results[f"{name} {pages}"] = rec.weights().rankers[name]
+
+            results[name] = browse(person, rec, "adaptive", note)
+    return results
+
+
 class Paper:
     """SVD of the contributors' ratings, and each medoid's predictions as an account's list."""
 
     def __init__(self, events: Events, seed: int) -> None:
         self.item_ids = np.array(events.item_ids)
         ratings = events.matrix(events.rating)
-        left, strengths, self.items = svds(ratings, PAPER_RANK, random_state=seed)
+        factors: tuple[np.ndarray, ...] = svds(ratings, PAPER_RANK, random_state=seed)
+        left, strengths, self.items = factors
         users = left * strengths
         medoids = k_medoids(users, PAPER_ACCOUNTS, np.random.default_rng(seed))
         self.lists = [self.ranked(users[medoid]) for medoid in medoids]
@@ -261,6 +281,19 @@ def report_adaptive(found: dict[str, np.ndarray]) -> None:
     print(f"Users whose leader changed: {found['new leader'].mean():.0%}\n")
 
 
+def report_app_rankers(found: dict[str, np.ndarray]) -> None:
+    rows = [
+        [
+            name,
+            *(f"{found[f'{name} {pages}'].mean():.2f}" for pages in CHECKPOINTS),
+            f"{found[name].mean():.3f}",
+        ]
+        for name in APP_RANKERS
+    ]
+    header = ["Weight of an added ranker", *(f"{pages} pages" for pages in CHECKPOINTS), f"nDCG@{K}"]
+    print(table(header, rows), end="\n\n")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("events", type=Path, help="ratings")
@@ -284,6 +317,7 @@ def main() -> None:
         print(f"{len(people)} users, {PAGES} pages of {K}, {len(bundle.accounts)} accounts\n")
         report_accounts(gather(find_account(person, bundle, work / str(person.number)) for person in people))
         report_adaptive(gather(adapt(person, ranker, work / str(person.number)) for person in people))
+        report_app_rankers(gather(with_app_ranker(each, bundle, work / str(each.number)) for each in people))
     paper = Paper(shared, args.seed)
     found = gather(replay(person, paper, ranker) for person in people)
     central = found["Paper: central SVD"]

@@ -15,7 +15,7 @@ from tacitrec._records import FORGOTTEN, Trial, digest
 from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.recency import DAY
 
-RANKER_RATE = 0.05
+RANKER_RATE = 0.15
 ACCOUNT_RATE = 0.03
 EXPLORATION = 0.05  # this share of the weight stays as it started, so that a loser can come back
 
