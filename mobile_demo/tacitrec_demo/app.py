@@ -1,5 +1,6 @@
 """Which screen shows, and what each of the user's actions sets off."""
 
+import gc
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -51,8 +52,11 @@ class DemoApp(App):
         self._dialog: Widget | None = None
         self._bundle: Bundle | None = None
         self._welcomed = device.data_dir / "welcomed"
+        # Widgets are cyclic garbage. Left to itself, Python collects them in the middle of some reaction.
+        self._tidy = Clock.create_trigger(lambda _: gc.collect(), 0.6)
 
     def build(self) -> Widget:
+        gc.freeze()  # what is imported by now need never be searched for garbage
         Window.clearcolor = theme.PAPER
         Window.bind(on_keyboard=self._key, size=self._resized)
         self.root, self._frame, self._toast = FloatLayout(), BoxLayout(), shell.Toast()
@@ -85,6 +89,7 @@ class DemoApp(App):
 
     def finish_welcome(self) -> None:
         with suppress(OSError):  # the worst that follows is another welcome
+            self._welcomed.parent.mkdir(0o700, parents=True, exist_ok=True)
             self._welcomed.touch()
         del self._screens["welcome"]
         self.go("feed")
@@ -101,7 +106,7 @@ class DemoApp(App):
         self._dialog = None
 
     def say(self, message: str) -> None:
-        self._toast.say(message)
+        self._toast.say(message, self.wide)
 
     def _mount(self) -> None:
         parts = [self.screen]
@@ -188,6 +193,8 @@ class DemoApp(App):
         else:
             self.feed.restart()
         self.screen.refresh()
+        self._tidy.cancel()
+        self._tidy()
         return True
 
     def _read_opinions(self) -> None:

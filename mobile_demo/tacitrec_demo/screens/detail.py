@@ -14,7 +14,7 @@ from tacitrec_demo.ui.cards import CardList, tag_line
 from tacitrec_demo.ui.controls import Pill
 from tacitrec_demo.ui.covers import Cover
 from tacitrec_demo.ui.icons import Ring
-from tacitrec_demo.ui.layout import Column, Panel, Row, space
+from tacitrec_demo.ui.layout import Column, Panel, Row, capped, space
 from tacitrec_demo.ui.text import Text
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class Detail(Screen):
 
     def build(self) -> None:
         pick, wide = self.pick, self.app.wide
-        self._buttons = Row(spacing=theme.S, size_hint_max_x=dp(340))
+        self._buttons = Row(spacing=theme.S)
         self._similar = self.device.similar(pick.item_id)
         columns, rows = (4, 3) if wide else (5, 2)
         cover = Cover(
@@ -52,7 +52,7 @@ class Detail(Screen):
             ),
             self._forecast(),
             self._facts(),
-            self._buttons,
+            capped(self._buttons, dp(360), align=0),
             spacing=theme.M,
         )
         card = Panel(Row(cover, words, spacing=theme.L)) if wide else Panel(cover, words)
@@ -100,4 +100,4 @@ class Detail(Screen):
             )
             for name, cell in list(cells.items())[:MOST_FACTS]
         ]
-        return Row(*facts, spacing=theme.S, size_hint_max_x=dp(120) * len(facts)) if facts else None
+        return capped(Row(*facts, spacing=theme.S), dp(120) * len(facts), align=0) if facts else None

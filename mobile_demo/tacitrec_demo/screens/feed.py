@@ -33,7 +33,7 @@ class FeedScreen(Screen):
         self.add_widget(self._body)
         about = Text("The groups of people whose lists you are closest to.", theme.SMALL, theme.MUTED)
         panel = Panel(Column(Text("Your taste", theme.HEADING), about), self.chart, spacing=theme.M)
-        self._side = Column(panel, size_hint_x=None, width=dp(280), padding=(0, 0, self.margin, 0))
+        self._side = Column(panel, size_hint_x=None, width=dp(320), padding=(0, 0, self.margin, 0))
         self._side.pos_hint = {"top": 1}
         self.bind(width=self._fit_chart)
 
@@ -56,9 +56,10 @@ class FeedScreen(Screen):
             self.list.reveal(listed.index(item_id) + 1)
 
     def _fit_chart(self, *_: object) -> None:
-        shares = self.rec.weights().accounts if self.width >= dp(960) else {}
+        shares = self.rec.weights().accounts if self.width >= dp(840) else {}
         if shares:
             self.chart.show(shares)
+        self.list.content.padding[2] = theme.M if shares else self.margin
         if shares and not self._side.parent:
             self._body.add_widget(self._side)
         elif not shares:

@@ -109,7 +109,7 @@ class Privacy(Screen):
         elif status.stale:
             state = "alert", _WARNING, "Signature expired", "It was valid when installed. Check for updates."
         else:
-            state = "privacy", controls.TONAL, "Signature verified", "Against the keys built into this app."
+            state = "privacy", controls.TONAL, "Signature verified", "Against the keys that this app trusts."
         facts = [
             _fact("Bundle", status.bundle_id or ""),
             _fact("Items", f"{len(self.rec.bundle.item_ids):,}"),
@@ -123,7 +123,8 @@ class Privacy(Screen):
         self._panels["bundle"].fill(
             Row(badge(*state[:2]), _titled(*state[2:])),
             Column(*facts, spacing=theme.XS),
-            notice("alert", wording.failure(error, True)[0], str(error), warn=True) if error else None,
+            notice("alert", *wording.failure(error, True), warn=True) if error else None,
+            Text(str(error), theme.SMALL, theme.MUTED, lines=6) if error else None,
             Pill(label, self.app.update, controls.TONAL, "retry") if self.device.server else None,
         )
 

@@ -11,7 +11,7 @@ from tacitrec_demo.ui import theme
 from tacitrec_demo.ui.cards import CardList
 from tacitrec_demo.ui.controls import IconButton, empty
 from tacitrec_demo.ui.icons import Icon
-from tacitrec_demo.ui.layout import Column, Row, backed, space
+from tacitrec_demo.ui.layout import Column, Row, carded, space
 from tacitrec_demo.ui.text import Text, font_for
 
 LONGEST_QUERY = 100
@@ -36,9 +36,8 @@ class Search(Screen):
             input_filter=lambda text, _: text[: max(0, LONGEST_QUERY - len(self.field.text))],
         )
         self._clear = IconButton("Clear", self._reset, "close", (theme.SURFACE, theme.MUTED))
-        box = Row(Icon("search", theme.MUTED, 20), self.field, self._clear, padding=(theme.M, 0, 0, 0))
-        backed(box, theme.LINE, theme.TARGET / 2)
-        backed(box, theme.SURFACE, theme.TARGET / 2 - 1, inset=1)
+        self._box = box = Row(Icon("search", theme.MUTED, 20), self.field, padding=(theme.M, 0, 0, 0))
+        carded(box, theme.TARGET / 2)
         self.list = CardList("line", self.app, self.margin)
         self.add_widget(self.heading("Search", "Rate what you already know. Queries stay here."))
         self.add_widget(Column(box, padding=(self.margin, 0, self.margin, theme.GAP)))
@@ -60,7 +59,9 @@ class Search(Screen):
         query = self.field.text.strip()
         self.field.font_name = font_for(query)
         self.field.padding = 0, (theme.TARGET - self.field.line_height) / 2, 0, 0
-        self._clear.opacity = int(bool(self.field.text))
+        self._box.remove_widget(self._clear)
+        if self.field.text:
+            self._box.add_widget(self._clear)
         self._picks = self.device.named(self._index.find(query))
         count = len(self._picks)
         found = f"The first {count} results" if count == MOST_RESULTS else wording.counted(count, "result")

@@ -29,7 +29,7 @@ class Taste(Screen):
         rankers = _panel("What ranks your feed", Text(about, theme.SMALL, theme.MUTED), self._rankers)
         padding = (self.margin, 0, self.margin, theme.M)
         if self.app.wide:
-            side = Column(self._question, rankers, spacing=theme.M, size_hint_x=0.8)
+            side = Column(rankers, self._question, spacing=theme.S, size_hint_x=0.8)
             body = Row(self._groups, side, align="top", spacing=theme.M, padding=padding)
         else:
             body = Column(self._question, self._groups, rankers, spacing=theme.GAP, padding=padding)
@@ -60,7 +60,7 @@ class Taste(Screen):
             prompt = Text("React, and watch the bars move", theme.STRONG, lines=1)
             skip = Pill("Skip", lambda: self._skip(pick.item_id), controls.QUIET, snug=True)
             card = Card(pick, "line", self._question.width, self.app)
-            self._question.fill(card, Row(prompt, skip, padding=(theme.XS, 0, 0, 0), spacing=0))
+            self._question.fill(Row(prompt, skip, padding=(theme.XS, 0, 0, 0), spacing=0), card)
         else:
             self._question.fill()
 

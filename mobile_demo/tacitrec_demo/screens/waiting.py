@@ -7,7 +7,7 @@ from tacitrec_demo import wording
 from tacitrec_demo.screens.base import Screen
 from tacitrec_demo.ui import theme
 from tacitrec_demo.ui.controls import Pill, empty
-from tacitrec_demo.ui.layout import Column, centred
+from tacitrec_demo.ui.layout import Column, capped
 from tacitrec_demo.ui.shell import logo
 from tacitrec_demo.ui.text import Text
 
@@ -30,5 +30,5 @@ class Waiting(Screen):
         icon = "offline" if isinstance(error, TransferError) else "alert"
         self._body.fill(
             empty(icon, *wording.failure(error, False), retry, (theme.WARNING_SOFT, theme.WARNING)),
-            centred(Text(str(error), theme.SMALL, theme.MUTED, lines=5, align=0.5), 14 * theme.XL),
+            capped(Text(str(error), theme.SMALL, theme.MUTED, lines=5, align=0.5), 14 * theme.XL),
         )

@@ -12,7 +12,7 @@ from tacitrec_demo.ui import controls, theme
 from tacitrec_demo.ui.cards import tag_line
 from tacitrec_demo.ui.controls import Pill, badge, fade_in
 from tacitrec_demo.ui.covers import Cover
-from tacitrec_demo.ui.layout import Column, Panel, Row, backed, centred, space
+from tacitrec_demo.ui.layout import Column, Panel, Row, backed, capped, space
 from tacitrec_demo.ui.scroller import Scroller
 from tacitrec_demo.ui.shell import logo
 from tacitrec_demo.ui.text import Text
@@ -39,7 +39,7 @@ class Welcome(Screen):
             spacing=theme.S,
         )
         if not self.app.wide:
-            body = centred(Column(words, self._card, spacing=theme.M), dp(400))
+            body = capped(Column(words, self._card, spacing=theme.M), dp(400))
             self.add_widget(Scroller(Column(body, padding=(self.margin, theme.S))))
             return
         promises = [

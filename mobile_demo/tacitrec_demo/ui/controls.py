@@ -12,7 +12,7 @@ from kivy.uix.widget import Widget
 
 from tacitrec_demo.ui import theme
 from tacitrec_demo.ui.icons import Icon
-from tacitrec_demo.ui.layout import Column, Row, backed
+from tacitrec_demo.ui.layout import Column, Row, backed, capped
 from tacitrec_demo.ui.scroller import DRAGGED
 from tacitrec_demo.ui.text import Text
 from tacitrec_demo.ui.theme import Rgba
@@ -144,8 +144,7 @@ def empty(icon: str, title: str, detail: str, button: Widget | None = None, look
     words = Column(
         Text(title, theme.HEADING, align=0.5), Text(detail, color=theme.MUTED, align=0.5), spacing=theme.XS
     )
-    options = {"size_hint_max_x": dp(420), "pos_hint": {"center_x": 0.5}}
-    return Column(disc, words, button, spacing=theme.M, padding=(theme.M, theme.XL), **options)
+    return capped(Column(disc, words, button, spacing=theme.M, padding=(theme.M, theme.XL)), dp(420))
 
 
 def fade_in(widget: Widget, start: float = 0.3) -> None:

@@ -25,6 +25,7 @@ _MOTIFS: tuple[Shape, ...] = (
     lambda x, y: np.abs(np.hypot(x, y) - 0.75) - 0.25,  # a bend
     lambda x, y: (x + y - 1) / 2**0.5,  # a triangle
 )
+ACCENTED = 0.4  # the chance that a dark or a pale tile takes the second tag's colour
 _CORNERS = (0, 0, 1, 0, 1, 1, 0, 1)
 
 
@@ -44,7 +45,7 @@ def _turned(quarters: int) -> tuple[int, ...]:
 
 
 class Cover(Widget):
-    """A mosaic of `columns` by `rows` tiles. The id sets the pattern, and the first tag the colours."""
+    """A mosaic of `columns` by `rows` tiles. The id sets the pattern, and the first tags the colours."""
 
     def __init__(
         self,
@@ -57,15 +58,14 @@ class Cover(Widget):
     ) -> None:
         super().__init__(**options)
         self._seed = zlib.crc32(ascii(item_id).encode())
-        key = zlib.crc32(ascii(tags[0]).encode()) if tags else self._seed
-        self._family = theme.FAMILIES[key % len(theme.FAMILIES)]
+        keys = [zlib.crc32(ascii(tag).encode()) for tag in tags[:2]] or [self._seed]
+        self._family, self._accents = (theme.FAMILIES[keys[n] % len(theme.FAMILIES)] for n in (0, -1))
         self._columns, self._rows, self._behind = columns, rows, behind
         self._later = Clock.create_trigger(self._draw, -1)
         self.bind(pos=self._later, size=self._later)
         self._later()
 
     def _draw(self, *_: object) -> None:
-        chance = random.Random(self._seed)
         xs = [round(self.x + self.width * n / self._columns) for n in range(self._columns + 1)]
         ys = [round(self.y + self.height * n / self._rows) for n in range(self._rows + 1)]
         pixels = 8 * max(1, round(self.height / self._rows / 8))  # few sizes, so few textures
@@ -76,7 +76,10 @@ class Cover(Widget):
                     "pos": (xs[column], ys[row]),
                     "size": (xs[column + 1] - xs[column], ys[row + 1] - ys[row]),
                 }
+                chance = random.Random(self._seed * 64 + column * 8 + self._rows - row)  # alike at any size
                 ground, figure = chance.sample(self._family, 2)
+                if chance.random() < ACCENTED and ground != self._family[1]:
+                    figure = self._accents[1]
                 Color(*ground)
                 Rectangle(**box)
                 Color(*figure)

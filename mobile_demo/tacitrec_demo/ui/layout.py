@@ -25,10 +25,10 @@ def backed(widget: Widget, color: Rgba, radius: float = theme.RADIUS, inset: flo
     return ink
 
 
-def carded(widget: Widget) -> None:
+def carded(widget: Widget, radius: float = theme.RADIUS) -> None:
     """White, with a hairline."""
-    backed(widget, theme.LINE)
-    backed(widget, theme.SURFACE, theme.RADIUS - 1, inset=1)
+    backed(widget, theme.LINE, radius)
+    backed(widget, theme.SURFACE, radius - 1, inset=1)
 
 
 class Column(BoxLayout):
@@ -67,7 +67,13 @@ def space(height: float) -> Widget:
     return Widget(size_hint_y=None, height=height)
 
 
-def centred(widget: Widget, most: float) -> Widget:
-    """For a column: no wider than `most`, and in the middle."""
-    widget.size_hint_max_x, widget.pos_hint = most, {"center_x": 0.5}
-    return widget
+def capped(widget: Widget, most: float, align: float = 0.5) -> Widget:
+    """No wider than `most` in a column, where Kivy ignores `size_hint_max_x`."""
+    holder = Column(widget)
+
+    def pad(*_: object) -> None:
+        spare = max(0, holder.width - most)
+        holder.padding = round(align * spare), 0, round((1 - align) * spare), 0
+
+    holder.fbind("width", pad)
+    return holder

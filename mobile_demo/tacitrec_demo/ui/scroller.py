@@ -7,6 +7,7 @@ from typing import Any
 
 from kivy.animation import Animation
 from kivy.clock import Clock
+from kivy.graphics import Color, Rectangle
 from kivy.metrics import dp
 from kivy.properties import NumericProperty
 from kivy.uix.relativelayout import RelativeLayout
@@ -29,12 +30,15 @@ class Scroller(StencilView):
     def __init__(self, content: Widget, **options: Any) -> None:
         super().__init__(**options)
         self.content = content
+        self._goal = 0.0
         self._sheet = RelativeLayout(size_hint=(None, None), height=0)
         self._thumb = Widget(size_hint=(None, None), width=theme.XS)
         self._thumb_ink = backed(self._thumb, theme.CLEAR, theme.XS / 2)
         self._sheet.add_widget(content)
         self.add_widget(self._sheet)
         self.add_widget(self._thumb)
+        with self.canvas:  # a hairline, where the content has slid under a heading
+            self._edge_ink, self._edge = Color(*theme.CLEAR), Rectangle()
         self._later = Clock.create_trigger(self._arrange, -1)
         self.bind(pos=self._later, size=self._later, offset=self._later)
         content.bind(height=self._later)
@@ -45,17 +49,20 @@ class Scroller(StencilView):
 
     def glide(self, offset: float, seconds: float = 0.3) -> None:
         Animation.cancel_all(self)
-        Animation(offset=min(max(offset, 0), self.end), d=seconds, t="out_cubic").start(self)
+        self._goal = min(max(offset, 0), self.end)
+        Animation(offset=self._goal, d=seconds, t="out_cubic").start(self)
 
     def jump(self, offset: float) -> None:
         Animation.cancel_all(self)
-        self.offset = min(max(offset, 0), self.end)
+        self.offset = self._goal = min(max(offset, 0), self.end)
 
     def _arrange(self, *_: object) -> None:
         offset = min(self.offset, self.end)
         self._sheet.width, self._sheet.pos = self.width, (round(self.x), round(self.top + offset))
         self.content.top = 0
         self._thumb_ink.rgba = (*theme.INK[:3], 0.18 if offset else 0)
+        self._edge_ink.rgba = theme.LINE if offset else theme.CLEAR
+        self._edge.pos, self._edge.size = (self.x, self.top - 1), (self.width, 1)
         if self.end:
             self._thumb.height = max(theme.XL, self.height**2 / self.content.height)
             self._thumb.right = self.right - theme.XS
@@ -67,6 +74,8 @@ class Scroller(StencilView):
         if touch.is_mouse_scrolling:
             self.jump(self.offset + dp(64) * _WHEEL.get(touch.button, 0))
             return True
+        if abs(self._goal - self.offset) > theme.TARGET:  # a touch that stops a fling is not a tap
+            touch.ud[DRAGGED] = True
         self.jump(self.offset)
         touch.grab(self)
         touch.ud[self] = [(touch.time_update, touch.y)]

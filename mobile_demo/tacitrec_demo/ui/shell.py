@@ -98,11 +98,12 @@ class Toast(AnchorLayout):
     """One message at a time, which goes by itself and lets taps through."""
 
     def __init__(self) -> None:
-        super().__init__(anchor_y="bottom", padding=(theme.M, theme.M, theme.M, dp(76)))
+        super().__init__(anchor_y="bottom")
         self._hide = Clock.create_trigger(lambda _: self.clear_widgets(), 3)
 
-    def say(self, message: str) -> None:
+    def say(self, message: str, wide: bool) -> None:
         self.clear_widgets()
+        self.padding = (RAIL, 0, 0, theme.L) if wide else (theme.M, 0, theme.M, dp(76))
         words = Text(message, theme.SMALL, theme.SURFACE, align=0.5)
         box = Column(words, padding=(theme.M, theme.GAP), size_hint_max_x=dp(340))
         backed(box, theme.INK, theme.GAP)

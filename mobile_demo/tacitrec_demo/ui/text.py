@@ -69,9 +69,10 @@ def _lines(text: str, style: Style, width: int, most: int) -> tuple[Any, ...]:
     """A rendered label for each line, in white, for the canvas to tint."""
     text = " ".join(_CONTROLS.sub(" ", text[:LONGEST]).split())
     options = {"font_size": round(sp(style.size)), "bold": style.bold, "font_name": font_for(text)}
-    extents = CoreLabel(font_hinting="light", **options).get_cached_extents()
+    options["font_kerning"] = False  # SDL kerns by whole pixels, which runs words together
+    extents = CoreLabel(**options).get_cached_extents()
     lines = wrap(text, width, most, lambda part: float(extents(part)[0]))
-    labels = tuple(CoreLabel(text=line, font_hinting="light", **options) for line in lines)
+    labels = tuple(CoreLabel(text=line, **options) for line in lines)
     for label in labels:
         label.refresh()
     return labels

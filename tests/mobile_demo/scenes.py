@@ -1,0 +1,182 @@
+"""What the robot does in each process: `python scenes.py SCENE ARGUMENT...`, which prints the result."""
+
+import json
+import runpy
+import sys
+from pathlib import Path
+
+from robot import visit
+
+from tacitrec_demo import launch
+
+
+def titles(robot):
+    return [card.pick.title for card in robot.cards()]
+
+
+def history(robot):
+    return [[event.item_id, event.action] for event in robot.rec.history()]
+
+
+def check_targets(robot):
+    for target in robot.targets():
+        assert min(target.size) >= 48, f"{target.name} is {target.size} on {robot.app.place}"
+        left, right = (target.to_window(x, 0)[0] for x in (target.x, target.right))
+        assert left >= 0 and right <= robot.window.width, f"{target.name} is off the side"
+
+
+def first_visit(robot):
+    robot.updated()
+    assert robot.sees("1 of 5")
+    check_targets(robot)
+    for answer in ("Like", "I don’t know it", "Not for me", "I don’t know it", "I don’t know it"):
+        robot.tap(answer)
+    assert [action for _, action in history(robot)] == ["like", "dislike"]
+    assert robot.sees("Adaptive") and robot.sees("Sample [b]recipes[/b]") and robot.sees("% match")
+
+    # Something unlike the first answer, so that the feed has to move.
+    tastes = {robot.rec.bundle.item(item_id).tags[0] for item_id, _ in history(robot)}
+    robot.tap("Search")
+    robot.type(cuisine := min({"Thai", "Mexican", "French"} - tastes))
+    check_targets(robot)
+    for card in robot.cards()[:2]:
+        assert cuisine in card.pick.tags
+        robot.tap("Like", card)
+    robot.tap("For you")
+    assert cuisine in {pick.tags[0] for pick in robot.app.feed.picks[:6]}
+
+    before, picture = robot.cards(), robot.pixels()
+    robot.tap("Like", before[1])
+    after = robot.cards()
+    assert after[:2] == before[:2] and after[2].pick.page.id != before[2].pick.page.id
+    assert history(robot)[-1] == [before[1].pick.item_id, "like"]
+    assert (robot.pixels() != picture).any()
+    (page,) = json.loads(robot.rec.export())["pages"]
+    assert page["clicked"] == [1] and 2 <= page["seen"] <= 5
+
+    robot.drag((180, 200), (180, 500))
+    assert robot.app.screen.list.offset >= 300 and len(history(robot)) == 5, "a drag is not a tap"
+    for _ in range(4):
+        robot.wheel(30)
+    listed = [pick.item_id for pick in robot.app.feed.picks]
+    assert len(set(listed)) == len(listed) > 36 and len(robot.cards()) <= 6
+
+    place, card = robot.app.screen.list.offset, robot.cards()[2]
+    robot.click(card)
+    assert robot.sees("More like this") and card.pick.title not in titles(robot) and titles(robot)
+    assert history(robot)[-1] == [card.pick.item_id, "click"]
+    check_targets(robot)
+    robot.escape()
+    assert card in robot.cards() and robot.app.screen.list.offset == place
+
+    robot.tap("Adaptive")
+    check_targets(robot)
+    robot.tap("Popular")
+    assert titles(robot)[0] == robot.rec.recommend(1, mode="popular")[0].title
+
+    robot.tap("Your taste")
+    check_targets(robot)
+    shares, picture = robot.app.screen.groups.shares, robot.pixels()
+    robot.tap("Like")
+    assert robot.app.screen.groups.shares != shares and (robot.pixels()[330:560] != picture[330:560]).any()
+
+    robot.tap("Privacy")
+    check_targets(robot)
+    assert robot.sees("Signature verified") and robot.sees("5 requests") and robot.sees("7 events")
+    return {"history": history(robot), "urls": [request.url for request in robot.app.device.traffic.requests]}
+
+
+def offline_visit(robot):
+    robot.updated()
+    stored = history(robot)
+    assert robot.sees("Can’t reach the server") and robot.sees("Your taste")
+    assert robot.app.feed.picks[0].page.personalized and len(robot.cards()) >= 6
+    check_targets(robot)
+
+    robot.tap("Privacy")
+    check_targets(robot)
+    assert robot.sees("6 requests") and robot.sees("Signature verified")
+    robot.tap("Export")
+    robot.tap("Done")
+    robot.tap("Forget")
+    assert history(robot) == stored[:-1]
+
+    robot.tap("Personalization")
+    robot.tap("For you")
+    robot.tap("Like", robot.cards()[0])
+    assert robot.sees("Personalization is off") and history(robot) == stored[:-1]
+    assert not robot.app.feed.picks[0].page.personalized
+    robot.tap("Turn on")
+
+    robot.tap("Privacy")
+    robot.tap("Erase")
+    robot.tap("Keep it")
+    assert history(robot)
+    robot.tap("Erase")
+    robot.tap("Erase all")
+    assert history(robot) == [] and robot.sees("Nothing is stored")
+    robot.resize(launch.PHONE)
+    robot.tap("For you")
+    assert robot.cards() and not robot.sees("Because you")
+    return stored
+
+
+def refused_then_odd_titles(robot):
+    """The site's bundle is damaged, and a sound copy lies beside the site."""
+    from tacitrec_demo.ui.text import Text, font_for
+
+    robot.updated()
+    assert robot.sees("An update was refused") and robot.sees("needs one download")
+    parent = robot.app.device.data_dir.parent
+    (parent / "sound").replace(next((parent / "site" / "targets").glob("*.bundle")))
+    robot.tap("Try again")
+    robot.updated()
+    robot.tap("Skip")
+    drawn = {
+        text.text: [label.text for label in text._labels]
+        for card in robot.cards()
+        for text in robot._all(Text, card)
+        if text.text == card.pick.title
+    }
+    for card in robot.cards():
+        assert all(part.y >= 0 and part.right <= card.width for part in card.children), card.pick.title
+    assert robot.sees("That’s everything") and robot.sees("Hard to say")
+
+    robot.tap("Search")
+    robot.type("千と")
+    assert len(robot.cards()) == 1
+    robot.type("[b]")
+    assert robot.sees("Nothing matches “千と[b]”")
+    robot.tap("Clear")
+    robot.until(lambda: len(robot.cards()) == len(drawn))
+    for card in robot.cards():
+        robot.tap("Dislike", card)
+    robot.tap("Your taste")
+    assert robot.sees("This catalog has no groups")
+    robot.tap("For you")
+    assert robot.sees("Nothing left to show")
+    return {"drawn": drawn, "cjk_font": font_for("千と千尋")}
+
+
+def staged(robot):
+    robot.updated()
+    robot.tap("Like")
+    robot.tap("Skip")
+    for tab in ("Search", "Your taste", "Privacy", "For you"):
+        robot.tap(tab)
+    assert robot.cards() and robot.app.feed.picks[0].page.personalized
+    return {
+        "source": robot.rec.status().source,
+        "sdk": sys.modules["tacitrec"].__file__,
+        "note": robot.app.note,
+    }
+
+
+if __name__ == "__main__":
+    scene = globals()[sys.argv.pop(1)]
+    if scene is staged:
+        print(json.dumps(visit(scene, lambda: runpy.run_path(str(Path(sys.argv[1], "main.py"))))))
+    else:
+        from tacitrec_demo.__main__ import main
+
+        print(json.dumps(visit(scene, main)))

@@ -1,0 +1,51 @@
+"""The real window, under Xvfb, against a real server. The steps are in `scenes.py`."""
+
+import json
+import shutil
+import subprocess
+from dataclasses import replace
+
+from bundles import world_bundle_path
+from sites import catalog_of, files_of, make_site, tiny_bundle
+
+
+def arguments(site, server, tmp_path):
+    return ["--server", server.url, "--root", site.folder / "root.json", "--data-dir", tmp_path / "data"]
+
+
+def test_onboard_like_restart_offline_and_erase(play, tmp_path):
+    site = make_site(tmp_path, world_bundle_path())
+    with site.serve() as server:
+        start = arguments(site, server, tmp_path)
+        first = play("first_visit", *start, "--phone", "--note", "Sample [b]recipes[/b]")
+    assert all(url.startswith((f"{server.url}/metadata/", f"{server.url}/targets/")) for url in first["urls"])
+
+    assert play("offline_visit", *start) == first["history"]
+
+    (export,) = (tmp_path / "data" / "exports").iterdir()
+    events = json.loads(export.read_text())["events"]
+    assert [[event["item_id"], event["action"]] for event in events] == first["history"]
+    kept = files_of(tmp_path / "data")
+    holding = [name for name, data in kept.items() if b"recipe-" in data and not name.endswith(".bundle")]
+    assert holding == [f"exports/{export.name}"]
+    assert not (tmp_path / "home" / ".kivy").exists()
+
+
+def test_a_refused_update_is_retried_and_titles_stay_text(play, tmp_path):
+    markup, cjk, endless = "[b]x[/b] &bl; [size=99]", "千と千尋の神隠し" * 6, "W" * 900
+    titles = [markup, cjk, endless, "two\nlines\x00"]
+    catalog = replace(catalog_of({f"item-{n}": "[i]tag" for n in range(4)}), titles=titles)
+    site = make_site(tmp_path, tiny_bundle(catalog=catalog))
+    target = next((site.folder / "targets").glob("*.bundle"))
+    shutil.copyfile(target, tmp_path / "sound")
+    target.write_bytes(target.read_bytes()[::-1])
+    with site.serve() as server:
+        seen = play("refused_then_odd_titles", *arguments(site, server, tmp_path))
+    drawn = seen["drawn"]
+    assert " ".join(drawn[markup]) == markup and drawn["two\nlines\x00"] == ["two lines"]
+    for title in (cjk, endless):
+        assert len(drawn[title]) == 2 and drawn[title][1].endswith("…")
+        assert title.startswith("".join(drawn[title])[:-1])
+    fonts = subprocess.run(["fc-list"], capture_output=True).stdout if shutil.which("fc-list") else b""
+    if b"NotoSansCJK-Regular.ttc" in fonts:
+        assert seen["cjk_font"].endswith("NotoSansCJK-Regular.ttc")
