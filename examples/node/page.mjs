@@ -1,18 +1,21 @@
 // Steps 4 and 5 of docs/ranking.md: the filters, and the `accurate` page.
 import { DAY } from "./history.mjs";
 
+/** A boolean counts as the number 0 or 1. */
+const plain = (value) => (typeof value === "boolean" ? Number(value) : value);
+
 function cellValues(cell) {
   if (Array.isArray(cell)) return cell;
   if (typeof cell !== "string" || !cell.includes("|")) return [cell];
   return [cell, ...cell.split("|").map((part) => part.trim())];
 }
 
-/** A wanted value, and the number or boolean that it stands for if it is text. */
+/** A wanted value, and the number that it stands for if it is text. */
 function meanings(value) {
-  if (typeof value !== "string") return [value];
+  if (typeof value !== "string") return [plain(value)];
   if (/^-?\d+(\.\d+)?$/.test(value)) return [value, Number(value)];
-  if (/^(true|yes|y)$/i.test(value)) return [value, true];
-  if (/^(false|no|n)$/i.test(value)) return [value, false];
+  if (/^(true|yes|y)$/i.test(value)) return [value, 1];
+  if (/^(false|no|n)$/i.test(value)) return [value, 0];
   return [value];
 }
 
@@ -21,10 +24,11 @@ function passes(cell, condition) {
     const wanted = [condition].flat().flatMap(meanings);
     return cellValues(cell).some((value) => wanted.includes(value));
   }
-  if ("not" in condition) return !passes(cell, condition.not);
-  return (
-    typeof cell === "number" && cell >= (condition.min ?? -Infinity) && cell <= (condition.max ?? Infinity)
-  );
+  return Object.entries(condition).every(([key, value]) => {
+    if (key === "not") return !passes(cell, value);
+    if (key !== "min" && key !== "max") throw new Error(`unknown condition ${JSON.stringify(key)}`);
+    return typeof cell === "number" && (key === "min" ? cell >= value : cell <= value);
+  });
 }
 
 /** The rows that pass every filter, in catalog order. */
@@ -42,7 +46,7 @@ export function allowedRows({ manifest, catalog }, entries, now, { candidates, e
   );
   for (const [name, condition] of Object.entries(where ?? {})) {
     if (!columns.has(name)) throw new Error(`the catalog has no column ${JSON.stringify(name)}`);
-    rows = rows.filter((row) => passes(columns.get(name)[row], condition));
+    rows = rows.filter((row) => passes(plain(columns.get(name)[row]), condition));
   }
   return rows;
 }
