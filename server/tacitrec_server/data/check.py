@@ -14,6 +14,7 @@ from tacitrec_server.data.table import Reading
 from tacitrec_shared.feedback import Feedback
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_TYPES: Mapping[type, str] = {bool: "true or false", float: "number"}
 
 
 @dataclass(frozen=True)
@@ -59,10 +60,7 @@ def check_files(events: Path, items: Path | None = None, options: ReadOptions = 
     if items is not None:
         listed, reading = read_catalog_rows(items, options, lenient=True)
         missing = sorted(item_ids.difference(listed.ids))
-        types = {
-            name: {bool: "true or false", float: "number"}.get(type(_first(column)), "text")
-            for name, column in listed.columns.items()
-        }
+        types = {name: _TYPES.get(type(_first(column)), "text") for name, column in listed.columns.items()}
         tags = {tag for tags in listed.tags for tag in tags}
         catalog = CatalogCheck(len(listed), len(tags), len(missing), types, reading)
         warnings += [*reading.problems, *reading.doubts]
@@ -72,7 +70,7 @@ def check_files(events: Path, items: Path | None = None, options: ReadOptions = 
                 f"{missing[0]!r}. They will have no title or tags"
             )
 
-    first, last = (None, None) if rows.time is None else (np.nanmin(rows.time), np.nanmax(rows.time))
+    first, last = (None if rows.time is None else float(end(rows.time)) for end in (np.nanmin, np.nanmax))
     return Check(
         events=len(pairs),
         users=len(set(rows.user_ids) - {""}),

@@ -69,7 +69,7 @@ class Events:
     def of_users(self, keep: Mask) -> "Events":
         """The events of the users in `keep`, `(users,)`, who are numbered anew."""
         kept = self.take(keep[self.user])
-        user_ids = [self.user_ids[user] for user in np.flatnonzero(keep)]
+        user_ids = [self.user_ids[user] for user in np.flatnonzero(keep).tolist()]
         return replace(kept, user_ids=user_ids, user=(np.cumsum(keep, dtype=np.int32) - 1)[kept.user])
 
     def of_items(self, items: Ints) -> "Events":

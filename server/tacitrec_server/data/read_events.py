@@ -246,4 +246,4 @@ def _merged(rows: EventRows) -> Events:
 
 def _in_use(ids: Sequence[str], codes: Ints) -> tuple[list[str], Ints]:
     used = np.bincount(codes, minlength=len(ids)) > 0
-    return [ids[code] for code in np.flatnonzero(used)], (np.cumsum(used, dtype=np.int32) - 1)[codes]
+    return [ids[code] for code in np.flatnonzero(used).tolist()], (np.cumsum(used, dtype=np.int32) - 1)[codes]

@@ -123,8 +123,8 @@ def _seeds(claims: _Claims) -> Iterator[Ints]:
     rarest.eliminate_zeros()
     holders = rarest.T.tocsr()
     support, strength = np.diff(holders.indptr), np.zeros(len(claims.item))
-    draws = holders @ (np.diff(rarest.indptr) - 1.0)  # the other claims that each claim's holders made
-    companions = {}
+    draws = np.asarray(holders @ (np.diff(rarest.indptr) - 1.0))  # the other claims that the holders made
+    companions: dict[int, Ints] = {}
     for start in range(0, len(support), _CHUNK):
         together = (holders[start : start + _CHUNK] @ rarest).tocoo()
         often = (together.data >= MIN_RING / 2) & (together.row + start != together.col)
@@ -137,8 +137,8 @@ def _seeds(claims: _Claims) -> Iterator[Ints]:
         seed, other = seed[close], other[close]
         np.maximum.at(strength, seed, surprise[close] / support[seed])
         found, starts = np.unique(seed, return_index=True)
-        companions |= dict(zip(found, np.split(other, starts)[1:], strict=True))
-    for claim in np.argsort(-strength, kind="stable")[: len(companions)]:
+        companions |= dict(zip(found.tolist(), np.split(other, starts)[1:], strict=True))
+    for claim in np.argsort(-strength, kind="stable")[: len(companions)].tolist():
         yield np.append(claim, companions[claim])
 
 
@@ -177,7 +177,7 @@ def _chance(draws: "Floats | Ints | float", share: "Floats | float") -> Floats:
     return np.asarray(-np.expm1(-draws * share)).clip(1e-9, 0.99)
 
 
-def _belongs(hits: Ints, tries: int, chance: Floats, density: float, users: int) -> Ints:
+def _belongs(hits: Ints, tries: int, chance: Floats, density: float, users: int) -> Mask:
     """Whether so many hits are likelier for a member than for a bystander, of whom there are many more."""
     density = min(density, 0.9)
     odds = hits * np.log(density / chance) + (tries - hits) * np.log((1 - density) / (1 - chance))

@@ -58,7 +58,8 @@ def debiased_level(ratings: Events, weight: Floats) -> Floats:
         votes = trust @ rated
         raw = ratio(trust @ levels - (trust * habit) @ rated, votes, 0)
         scatter = squares - 2 * habit * total + given * habit**2  # each user's sum of (rating - habit)²
-        noise = max(trust @ scatter - votes @ raw**2, 0) / max(np.maximum(votes - 1, 0).sum(), 1) + 1e-9
+        freedom = max(float(np.maximum(votes - 1, 0).sum()), 1)
+        noise = max(float(trust @ scatter - votes @ raw**2), 0) / freedom + 1e-9
         prior, strength = _prior(raw, votes, noise)
         level = (raw * votes + strength * prior) / (votes + strength)
         expected = rated @ level

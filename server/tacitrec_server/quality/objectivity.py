@@ -78,7 +78,7 @@ def spearman(first: Floats, second: Floats) -> float | None:
     if len(first) < 10:
         return None
     ranks = [mid_ranks(values) for values in (first, second)]
-    return float(np.corrcoef(ranks)[0, 1]) if min(map(np.ptp, ranks)) > 0 else None
+    return float(np.corrcoef(ranks[0], ranks[1])[0, 1]) if min(map(np.ptp, ranks)) > 0 else None
 
 
 def mid_ranks(values: Floats) -> Floats:

@@ -25,16 +25,16 @@ def rev2(ratings: Events) -> Rev2:
     score = 2 * ratings.level - 1
     given, received = ratings.per_user(), np.maximum(ratings.per_item(), 1)
     fairness, goodness = np.ones(len(given), np.float32), np.ones(len(received), np.float32)
-    reliability = np.ones(len(ratings), np.float32)
+    reliability: Floats = np.ones(len(ratings), np.float32)
     # Sums by sparse product: `bincount` would widen every index and value in every round.
     summed = ratings.matrix(score)
     each_user, each_item = fairness.copy(), goodness.copy()
     for _ in range(MAX_ROUNDS):
         before = np.concatenate([fairness, goodness])
-        summed.data = reliability * score
+        summed.data[:] = reliability * score
         goodness = (each_user @ summed / received).astype(np.float32)
         reliability = (np.repeat(fairness + 1, given) - np.abs(score - goodness[ratings.item]) / 2) / 2
-        summed.data = reliability
+        summed.data[:] = reliability
         fairness = np.where(given > 0, summed @ each_item / np.maximum(given, 1), 1).astype(np.float32)
         if np.abs(np.concatenate([fairness, goodness]) - before).max(initial=0) < TOLERANCE:
             break

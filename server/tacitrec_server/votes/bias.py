@@ -89,12 +89,12 @@ def _pairs(trial: Ints) -> tuple[Ints, Ints]:
 
 def _shapes(form: str, cues: int) -> list[list[tuple[int, int]]]:
     """Of the layers of `node`, and of `edge`."""
-    widths = {
+    by_form: dict[str, list[tuple[int, ...]]] = {
         "linear": [(cues, 1), ()],
         "mlp": [(cues, *HIDDEN, 1), ()],
         "graph": [(cues + 1, *HIDDEN, 1), (2 * cues, *HIDDEN, 1)],
-    }[form]
-    return [[(inputs + 1, outputs) for inputs, outputs in pairwise(mlp)] for mlp in widths]
+    }
+    return [[(inputs + 1, outputs) for inputs, outputs in pairwise(mlp)] for mlp in by_form[form]]
 
 
 def unbiased(form: str, cues: Sequence[Cue], rng: np.random.Generator) -> Bias:
