@@ -30,7 +30,7 @@ def failure(error: Exception, ready: bool) -> tuple[str, str]:
     elif isinstance(error, ValueError):
         title, advice = "The server’s address is wrong", "Start the app with another one."
     else:
-        title, advice = "An update was refused", "It failed its checks. Try again later."
+        title, advice = "An update was refused", "What the server sent failed its checks. Try again later."
     state = "Your picks still work offline." if ready else "The app needs one download to start."
     return title, f"{state} {advice}"
 

@@ -158,6 +158,33 @@ def refused_then_odd_titles(robot):
     return {"drawn": drawn, "cjk_font": font_for("千と千尋")}
 
 
+def withdrawal(robot):
+    """The site is a folder, and "later" beside it is the same site after it has withdrawn jazz-0."""
+    robot.updated()
+    robot.tap("Skip")
+    before = titles(robot)
+    site = Path(robot.app.device.server)
+    site.rename(site.with_name("spent"))
+    site.with_name("later").rename(site)
+    robot.tap("Privacy")
+    robot.tap("Check for updates")
+    robot.updated()
+    assert robot.sees("catalog update 1")
+    robot.tap("For you")
+    return [before, titles(robot)]
+
+
+def unwritable(robot):
+    robot.tap("Skip")
+    before = robot.cards()
+    robot.app.say = (said := []).append  # a toast goes by the clock
+    robot.tap("Like")
+    assert robot.cards() == before and not robot.app.opinions
+    robot.tap("Privacy")
+    assert robot.sees("Your history can’t be read") and robot.sees("Shipped with the app")
+    return said
+
+
 def staged(robot):
     robot.updated()
     robot.tap("Like")

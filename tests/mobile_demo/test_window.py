@@ -49,3 +49,19 @@ def test_a_refused_update_is_retried_and_titles_stay_text(play, tmp_path):
     fonts = subprocess.run(["fc-list"], capture_output=True).stdout if shutil.which("fc-list") else b""
     if b"NotoSansCJK-Regular.ttc" in fonts:
         assert seen["cjk_font"].endswith("NotoSansCJK-Regular.ttc")
+
+
+def test_an_update_takes_a_withdrawn_item_off_the_open_feed(play, tmp_path):
+    site = make_site(tmp_path, tiny_bundle(catalog=catalog_of({"jazz-0": "jazz", "jazz-1": "jazz"})))
+    earlier = shutil.copytree(site.folder, tmp_path / "earlier")
+    site.catalog(withdraw=["jazz-0"])
+    site.folder.rename(tmp_path / "later")
+    before, after = play("withdrawal", "--server", earlier, "--root", earlier / "root.json", "--phone")
+    assert sorted(before) == ["JAZZ-0", "JAZZ-1"] and after == ["JAZZ-1"]
+
+
+def test_a_reaction_that_cannot_be_stored_is_not_shown_as_stored(play, tmp_path):
+    bundle = tmp_path / "one.bundle"
+    bundle.write_bytes(tiny_bundle())
+    (message,) = play("unwritable", "--fallback", bundle, "--data-dir", bundle / "data", "--phone")
+    assert message.startswith("That wasn’t saved")

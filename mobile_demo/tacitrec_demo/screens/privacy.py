@@ -140,14 +140,13 @@ class Privacy(Screen):
             detail = "It was set aside, and a new one began. Erase deletes both."
             trouble = notice("alert", "An earlier history was damaged", detail, warn=True)
         detail = f"{wording.counted(len(events), 'event')}, stored on this device only."
+        if not events:
+            detail = "" if status.store_error else "Nothing is stored. What you like or open is listed here."
         export = Pill("Export", self._export, controls.TONAL, "export")
         erase = Pill("Erase", self._confirm_erase, controls.CAUTION, "erase")
         start = Pill("Answer a few questions", partial(self.app.go, "welcome"), controls.TONAL)
         self._panels["history"].fill(
-            _titled(
-                "Your history",
-                detail if events else "Nothing is stored. What you like or open will be listed here.",
-            ),
+            _titled("Your history", detail),
             trouble,
             self._paged("history", events, self._event_row) if events else None,
             Row(export, erase, spacing=theme.S)

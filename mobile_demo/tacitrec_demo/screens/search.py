@@ -20,7 +20,7 @@ LONGEST_QUERY = 100
 class Search(Screen):
     def build(self) -> None:
         self._index: Index | None = None
-        self.field = TextInput(
+        self.field: TextInput = TextInput(
             hint_text="Title or tag",
             multiline=False,
             write_tab=False,

@@ -44,10 +44,11 @@ class Taste(Screen):
         if accounts:
             least = min(account.size for account in accounts)
             groups = wording.counted(len(accounts), "group")
-            self._about.set(f"Your share in {groups}, each the average of {least:,} or more people.")
+            people = f", each the average of {least:,} or more people" if least > 1 else ""
+            self._about.set(f"Your share in {groups}{people}.")
             self._groups.fill(self._chart)
         else:
-            detail = "Too few people have contributed to form any. Your feed follows the tags that you like."
+            detail = "So there is nothing to chart. Your feed still follows your reactions."
             self._groups.fill(Panel(empty("taste", "This catalog has no groups", detail)))
         self._ask()
 

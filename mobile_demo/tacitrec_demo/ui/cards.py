@@ -40,7 +40,7 @@ def tag_line(tags: Sequence[str]) -> str:
 
 def card_height(form: Form, width: float) -> int:
     """Every card has room for two lines of title and of reason, so that a grid needs no measuring."""
-    title, small = sp(theme.STRONG.leading), sp(theme.SMALL.leading)
+    title, small = float(sp(theme.STRONG.leading)), float(sp(theme.SMALL.leading))
     if form == "line":
         return round(2 * title + small + 2 * S + XS)
     words = GAP + 2 * title + 3 * small + XS + TARGET + XS

@@ -61,6 +61,8 @@ class Tappable(Widget):
 
 
 class TapRow(Tappable, Row):
+    height: float
+
     def __init__(self, name: str, action: Action, *children: Widget | None, **options: Any) -> None:
         super().__init__(*children, **options)
         self.name, self.action = name, action
@@ -76,7 +78,10 @@ class Pill(TapRow):
         self, name: str, action: Action, look: Look = PRIMARY, icon: str = "", *, snug: bool = False
     ) -> None:
         ground, ink = look
-        parts = [*([Icon(icon, ink, 20)] if icon else []), Text(name, theme.STRONG, ink, snug=True)]
+        parts: list[Widget] = [
+            *([Icon(icon, ink, 20)] if icon else []),
+            Text(name, theme.STRONG, ink, snug=True),
+        ]
         super().__init__(name, action, spacing=theme.S, height=theme.TARGET)
         self.fill(Widget(), *(parts[::-1] if icon == "down" else parts), Widget())
         if ground != theme.CLEAR:

@@ -25,12 +25,13 @@ _HAN_FONTS = (*_ALL_CJK, "Hiragino Sans GB.ttc", "msyh.ttc", "YuGothR.ttc", "Dro
 _HANGUL_FONTS = (*_ALL_CJK, "AppleSDGothicNeo.ttc", "malgun.ttf", "NanumGothic.ttf")
 
 
-def font_for(text: str) -> str:
+def font_for(text: str, bold: bool = False) -> str:
     """Kivy draws a label in one font, with no fallback, and its own fonts have no CJK."""
+    heavy = ("NotoSansCJK-Bold.ttc",) if bold else ()
     if _HANGUL.search(text):
-        return _system_font(_HANGUL_FONTS)
+        return _system_font(heavy + _HANGUL_FONTS)
     if _CJK.search(text):
-        return _system_font(_HAN_FONTS)
+        return _system_font(heavy + _HAN_FONTS)
     return "data/fonts/DejaVuSans.ttf" if _BEYOND_ROBOTO.search(text) else "Roboto"
 
 
@@ -68,7 +69,11 @@ def wrap(text: str, width: float, most: int, measure: Callable[[str], float]) ->
 def _lines(text: str, style: Style, width: int, most: int) -> tuple[Any, ...]:
     """A rendered label for each line, in white, for the canvas to tint."""
     text = " ".join(_CONTROLS.sub(" ", text[:LONGEST]).split())
-    options = {"font_size": round(sp(style.size)), "bold": style.bold, "font_name": font_for(text)}
+    options = {
+        "font_size": round(sp(style.size)),
+        "bold": style.bold,
+        "font_name": font_for(text, style.bold),
+    }
     options["font_kerning"] = False  # SDL kerns by whole pixels, which runs words together
     extents = CoreLabel(**options).get_cached_extents()
     lines = wrap(text, width, most, lambda part: float(extents(part)[0]))
@@ -80,6 +85,8 @@ def _lines(text: str, style: Style, width: int, most: int) -> tuple[Any, ...]:
 
 class Text(Widget):
     """As tall as its lines. With `snug` it is also as wide as its one line, and otherwise it wraps."""
+
+    width: float
 
     def __init__(
         self,

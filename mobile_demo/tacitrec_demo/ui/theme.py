@@ -62,8 +62,7 @@ BODY = Style(15, 22)
 SMALL = Style(13, 18)
 LABEL = Style(12, 16, bold=True)
 
-XS, S, M, L, XL = (round(dp(size)) for size in (4, 8, 16, 24, 32))
-GAP = round(dp(12))
-TARGET = round(dp(48))  # the least width and height of anything that can be tapped
+XS, S, GAP, M, L, XL = (round(float(dp(size))) for size in (4, 8, 12, 16, 24, 32))
+TARGET = round(float(dp(48)))  # the least width and height of anything that can be tapped
 RADIUS = dp(16)
 WIDE = dp(840)  # from this width, the laptop's layout
