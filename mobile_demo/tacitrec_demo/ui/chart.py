@@ -12,7 +12,6 @@ from tacitrec_demo.ui.icons import Icon
 from tacitrec_demo.ui.layout import backed
 from tacitrec_demo.ui.text import Text
 
-SCALES = (0.25, 0.5, 1.0)  # the share that fills a bar is the least of these that holds the leader
 NOTICEABLE = 0.005
 
 
@@ -77,9 +76,8 @@ class Chart(Widget):
                 self.add_widget(self._bars[name])
             bar = self._bars[name]
             bar.label(shares[name], shares[name] - before.get(name, shares[name]))
-            length = shares[name] / next((scale for scale in SCALES if scale >= shares[names[0]]), 1)
             Animation.cancel_all(bar)
-            Animation(place=place, length=length, d=0.45, t="out_cubic").start(bar)
+            Animation(place=place, length=shares[name], d=0.45, t="out_cubic").start(bar)
         self._arrange()
 
     def _arrange(self, *_: object) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kivy.graphics import Color, SmoothRoundedRectangle
+from kivy.graphics import Color, SmoothLine, SmoothRoundedRectangle
 from kivy.uix.boxlayout import BoxLayout
 from kivy.uix.widget import Widget
 
@@ -27,8 +27,17 @@ def backed(widget: Widget, color: Rgba, radius: float = theme.RADIUS, inset: flo
 
 def carded(widget: Widget, radius: float = theme.RADIUS) -> None:
     """White, with a hairline."""
-    backed(widget, theme.LINE, radius)
     backed(widget, theme.SURFACE, radius - 1, inset=1)
+    with widget.canvas.before:
+        Color(*theme.LINE)
+        edge = SmoothLine(width=1)
+
+    def follow(*_: object) -> None:
+        box = round(widget.x) + 0.5, round(widget.y) + 0.5, round(widget.width) - 1, round(widget.height) - 1
+        edge.rounded_rectangle = (*box, radius, 16)
+
+    widget.bind(pos=follow, size=follow)
+    follow()
 
 
 class Column(BoxLayout):
