@@ -8,15 +8,15 @@ import numpy as np
 
 from tacitrec._bundle import Bundle
 from tacitrec._filters import id_list
-from tacitrec._multileave import Comparison, multileave
 from tacitrec._order import OUT
 from tacitrec._page import Page, Recommendation
 from tacitrec._query import Query
-from tacitrec._random import Random
 from tacitrec._records import MAX_PAGE_ITEMS, Trial
 from tacitrec._rerank import Caps
 from tacitrec._weights import ACCOUNT_RATE, RANKER_RATE, Ledger, Weights, moved
 from tacitrec_shared.arrays import Floats
+from tacitrec_shared.multileave import Comparison, multileave
+from tacitrec_shared.splitmix import Random
 
 START = {"balanced": 0.6, "discover": 0.3, "accounts": 0.1}
 APP_START = 0.2  # for each ranker that the app adds; the weights are then scaled to sum to 1

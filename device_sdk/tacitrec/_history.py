@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from itertools import repeat
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -16,10 +16,11 @@ if TYPE_CHECKING:
     from tacitrec._taste import Taste
 
 MOST_READ = 1000  # entries that the scorer reads, so that a long history costs little more than a short one
+_NO_ROWS: Ints = np.empty(0, np.intp)
+_NO_NUMBERS: Floats = np.empty((3, 0))  # for each entry: level, weight and the latest time, NaN for none
 
 
-@dataclass(frozen=True, eq=False)
-class Signals:
+class Signals(NamedTuple):
     """What the scorer reads. Each field has one entry per item; `rows` is -1 for one not in the bundle.
 
     `levels` and `weights` are as `Feedback` defines them, with the weights faded by age.
@@ -41,15 +42,14 @@ class History:
         self._feedback = bundle._contents.feedback
         self._slot_of: dict[str, int] = {}
         self._events: list[Event] = []
-        self._rows: Ints = np.empty(0, np.intp)
-        self._numbers: Floats = np.empty((3, 0))  # level, weight and the latest time, NaN for none
+        self._rows, self._numbers = _NO_ROWS, _NO_NUMBERS
         self.extend(events)
 
     def __len__(self) -> int:
         return len(self._events)
 
     def item_ids(self) -> list[str]:
-        return list(self._slot_of)
+        return [event.item_id for event in self._events]
 
     def extend(self, events: Iterable[Event]) -> None:
         try:
@@ -62,13 +62,12 @@ class History:
             return
         self.taste = None
         slot_of, start = self._slot_of, len(self._events)
-        if not start:
-            slot_of.update(zip(ids, range(len(ids)), strict=True))
-            if len(slot_of) == len(ids):  # the usual case, with nothing to merge
-                self._events, self._rows, self._numbers = added, self._find(ids), numbers
-                return
-            slot_of.clear()
-        first = []
+        if not start and len(set(ids)) == len(ids):  # the usual case, with nothing to merge
+            self._events, self._rows, self._numbers = added, self._find(ids), numbers
+            return
+        if not slot_of:
+            slot_of.update(zip(self.item_ids(), range(start), strict=True))
+        first: list[int] = []
         for index, item_id in enumerate(ids):
             if item_id not in slot_of:
                 slot_of[item_id] = start + len(first)
@@ -80,20 +79,19 @@ class History:
             self._merge(slot_of[ids[index]], added[index], *numbers[:, index].tolist())
 
     def _find(self, ids: list[str]) -> Ints:
-        find = self.bundle._row_of.get
-        return np.array([find(item_id, -1) for item_id in ids], np.intp)
+        return np.fromiter(map(self.bundle._row_of.get, ids, repeat(-1)), np.intp, len(ids))
 
     def _measure(self, events: list[Event]) -> Floats:
         """Level, weight and time of each event, `(3, events)`."""
         numbers = np.empty((3, len(events)))
         ratings = [event.rating for event in events]
-        if None in ratings:
+        if set(map(type, ratings)) != {float}:
             meaning = {action: self._feedback.of_action(action) for action in {e.action for e in events}}
             numbers[:2] = np.array([meaning[event.action] for event in events]).T
             if rated := [index for index, rating in enumerate(ratings) if rating is not None]:
                 numbers[:2, rated] = self._feedback.of_ratings(np.array([ratings[i] for i in rated]))
         else:
-            numbers[0], numbers[1] = self._feedback.of_ratings(np.array(ratings))
+            numbers[0], numbers[1] = self._feedback.of_ratings(np.fromiter(ratings, float, len(events)))
         times = [event.time for event in events]
         if any(times):
             numbers[2] = [moment.timestamp() if moment else math.nan for moment in times]
@@ -114,17 +112,15 @@ class History:
 
     def signals(self, now: float) -> Signals:
         """A snapshot. Ages run from the newest event, and one dated after `now` counts as happening now."""
-        levels, weights, times = self._numbers
+        events, rows, numbers = self._events, self._rows, self._numbers
+        if len(events) > MOST_READ:
+            read = np.sort(np.argsort(np.fmin(numbers[2], math.inf), kind="stable")[-MOST_READ:])
+            events, rows, numbers = [events[slot] for slot in read.tolist()], rows[read], numbers[:, read]
+        both = numbers[:2].astype(np.float32)
         if self.newest > -math.inf:
-            ages = np.fmax(min(self.newest, now) - times, 0)
-            weights = weights * fade(ages, self.bundle._contents.settings.half_life_days)
-        if len(self) <= MOST_READ:
-            return Signals(self._events[:], self._rows, levels.astype(np.float32), weights.astype(np.float32))
-        read = np.sort(np.argsort(np.fmin(times, math.inf), kind="stable")[-MOST_READ:])
-        events = [self._events[slot] for slot in read.tolist()]
-        return Signals(
-            events, self._rows[read], levels[read].astype(np.float32), weights[read].astype(np.float32)
-        )
+            ages = np.fmax(min(self.newest, now) - numbers[2], 0)
+            both[1] *= fade(ages, self.bundle._contents.settings.half_life_days)
+        return Signals(events[:], rows, both[0], both[1])
 
     def spent(self, now: float) -> Ints:
         """The catalog rows that a page must leave out. A dislike never comes back."""

@@ -11,11 +11,11 @@ from tacitrec._blend import Blend
 from tacitrec._explore import Explorer
 from tacitrec._order import OUT, best
 from tacitrec._page import Page, Reason, Recommendation
-from tacitrec._random import Random
 from tacitrec._rerank import Caps, rerank
 from tacitrec._taste import Taste
 from tacitrec_shared.arrays import Floats, Ints, Mask
 from tacitrec_shared.settings import Reranking
+from tacitrec_shared.splitmix import Random
 
 MODES = ("balanced", "accurate", "discover", "accounts", "panel", "quality", "popular")
 EXPLORING = 0.3  # the share of a `discover` page that explores
@@ -106,19 +106,6 @@ class Query:
             return reasons.EXPLORE if row in explored else reasons.by_balance(taste, row)
 
         return self.assemble(rows, self._utility[rows].tolist(), mode, explain, taste.personalized)
-
-    def questions(self, k: int) -> Page:
-        taste, model = self.taste, self._model
-        modelled = model.contents.scorer != "none"
-        utility = self._allowed(taste.relevance if modelled else np.log(model.popularity + np.float32(1e-4)))
-        explorer = Explorer(taste, utility)
-        rows: list[int] = []
-        while len(rows) < k and (row := explorer.choose(utility, rows)) is not None:
-            rows.append(row)
-            utility[row] = OUT
-        rows += best(utility, k - len(rows)).tolist()
-        scores = [1 / place for place in range(1, len(rows) + 1)]
-        return self.assemble(rows, scores, "ask", lambda _: reasons.QUESTION, taste.personalized)
 
     def _group_weights(self, blend: Blend) -> tuple[Floats, bool]:
         """The weights that the history gives some groups, and whether it moved them."""

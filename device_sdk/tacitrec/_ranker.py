@@ -17,6 +17,7 @@ from tacitrec._history import History
 from tacitrec._model import Model
 from tacitrec._page import Page, Prediction, Reason
 from tacitrec._query import Query, page_size
+from tacitrec._questions import priorities
 from tacitrec._taste import Taste
 from tacitrec_shared.arrays import Floats
 from tacitrec_shared.settings import Reranking
@@ -90,11 +91,15 @@ class Ranker:
         seed: int | None = None,
         now: datetime | None = None,
     ) -> Page:
-        """The items whose ratings would teach the model most, among those that the user is likely to know."""
+        """Items that many know and that set tastes apart. Pass those that the user skipped as `exclude`."""
         digest = self._digest(history)
         exclude = [*id_list("exclude", exclude), *digest.item_ids()]
         query = self._query(digest, candidates=candidates, exclude=exclude, where=where, seed=seed, now=now)
-        return query.questions(page_size(k))
+        return query.top(self._priorities, page_size(k), "ask", lambda _: reasons.QUESTION, False)
+
+    @cached_property
+    def _priorities(self) -> Floats:
+        return priorities(self._model)
 
     def similar(
         self,

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from tacitrec._event import Event
-from tacitrec._multileave import UNLISTED, Comparison
+from tacitrec_shared.multileave import UNLISTED, Comparison
 
 EXPORT_VERSION = 1
 MAX_EXPORT_BYTES = 256 * 2**20

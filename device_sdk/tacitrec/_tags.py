@@ -42,8 +42,11 @@ class TagIndex:
         length = math.hypot(*weights.values())
         return {tag: weight / length for tag, weight in weights.items()}
 
-    def commonest(self, count: int) -> list[str]:
-        return sorted(self._rarity, key=lambda tag: (self._rarity[tag], tag))[:count]
+    def table(self, tag_sets: Sequence[Sequence[str]], most_tags: int) -> Floats:
+        """Their vectors over the commonest tags, `(sets, tags)`."""
+        tags = sorted(self._rarity, key=lambda tag: (self._rarity[tag], tag))[:most_tags]
+        shares = [[unit.get(tag, 0.0) for tag in tags] for unit in map(self.vector, tag_sets)]
+        return np.array(shares, np.float32).reshape(len(tag_sets), len(tags))
 
     def vector(self, tags: Sequence[str]) -> Mapping[str, float]:
         """The unit vector of these tags. A tag that no item has is left out."""

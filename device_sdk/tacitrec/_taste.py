@@ -22,8 +22,9 @@ class Taste:
     def __init__(self, model: Model, signals: Signals) -> None:
         self.model = model
         self.signals = signals
-        rows = signals.rows
-        self._all_scored = not len(rows) or (rows.min() >= 0 and rows.max() < model.scored)
+        self._known = signals.rows.view(np.uintp) < model.scored  # unsigned, so -1 is not
+        self._all_scored = np.count_nonzero(self._known) == len(self._known)
+        self.inputs, self._owner = self._read()
 
     def tags_of(self, entry: int) -> Sequence[str]:
         """The catalog's tags, or those remembered with the event where the item has gone."""
@@ -31,19 +32,21 @@ class Taste:
         return self.model.catalog.tags[row] if row >= 0 else self.signals.events[entry].tags
 
     def _aversion(self) -> Floats:
-        """A dislike counts against the item's neighbours. A poor rating mostly shows what the user tries, which
-        the network has learned to read, so it counts against them only as far as poor ratings are the rule."""
+        """A dislike counts against the item's neighbours.
+
+        A poor rating mostly shows what the user tries, which the network has learned to read. So it counts
+        against them only as far as poor ratings are the rule.
+        """
         signals = self.signals
         aversion = (signals.levels < min(LOW_LEVEL, self.model.like_level)).astype(np.float32)
         low = aversion.nonzero()[0].tolist()
         if low:
             counted = signals.weights if self._all_scored else signals.weights * (signals.rows >= 0)
-            aversion *= (float(aversion @ counted) / max(float(counted.sum()), 1e-9)) ** 4
+            aversion *= (float(aversion.dot(counted)) / max(float(np.add.reduce(counted)), 1e-9)) ** 4
             if disliked := [entry for entry in low if signals.events[entry].rating is None]:
                 aversion[disliked] = 1
         return aversion
 
-    @cached_property
     def _read(self) -> tuple[Inputs, "Ints | None"]:
         """The network's inputs, and the history entry behind each unless they match one for one.
 
@@ -52,7 +55,7 @@ class Taste:
         signals, aversion = self.signals, self._aversion()
         if self._all_scored:
             return Inputs(signals.rows, signals.levels, signals.weights, aversion), None
-        known = (signals.rows >= 0) & (signals.rows < self.model.scored)
+        known = self._known
         owner = known.nonzero()[0]
         rows, weights = signals.rows[owner], signals.weights[owner]
         if self.model.contents.tags:
@@ -64,10 +67,6 @@ class Taste:
             owner, rows = np.concatenate([owner, entries]), np.concatenate([rows, tag_rows])
             weights = np.concatenate([weights, signals.weights[entries] / counts], dtype=np.float32)
         return Inputs(rows, signals.levels[owner], weights, aversion[owner]), owner
-
-    @property
-    def inputs(self) -> Inputs:
-        return self._read[0]
 
     @cached_property
     def opinions(self) -> Floats:
@@ -101,12 +100,11 @@ class Taste:
         if scored is not None and model.scored == model.size:
             return scored
         match = model.tag_index.match(self._tag_profile) if self._tag_profile else None
-        relevance = np.zeros(model.size, np.float32)
         if scored is None:
-            relevance += 0.01 * model.quality if match is None else 0.01 * model.quality + TAG_SCALE * match
-            return relevance
-        mean = float(scored.sum()) / len(scored)
-        span = max(float(scored.max()) - mean, 1.0)
+            return np.float32(0.01) * model.quality + (0 if match is None else np.float32(TAG_SCALE) * match)
+        mean = float(np.add.reduce(scored)) / len(scored)
+        span = max(float(scored[scored.argmax()]) - mean, 1.0)
+        relevance = np.empty(model.size, np.float32)
         relevance[: model.scored] = scored
         relevance[model.scored :] = mean - 0.25 * span
         if match is not None:
@@ -134,7 +132,7 @@ class Taste:
     @cached_property
     def _effects(self) -> tuple[Ints, Floats]:
         """The liked entries that the network read, and how far each moved the user's vector."""
-        network, (inputs, owner) = self.model.network, self._read
+        network, inputs, owner = self.model.network, self.inputs, self._owner
         assert network
         owner = np.arange(len(inputs.rows)) if owner is None else owner
         liked = np.flatnonzero(np.bincount(owner, minlength=len(self.opinions)) * self.opinions > 0)

@@ -10,9 +10,9 @@ from functools import cached_property
 import numpy as np
 
 from tacitrec._bundle import Bundle
-from tacitrec._multileave import UNLISTED, credit, weighted_preferences
 from tacitrec._records import FORGOTTEN, Trial, digest
 from tacitrec_shared.arrays import Floats, Ints
+from tacitrec_shared.multileave import UNLISTED, credit, weighted_preferences
 from tacitrec_shared.recency import DAY
 
 RANKER_RATE = 0.15

@@ -77,4 +77,4 @@ class Feedback:
             weights = np.log1p(np.maximum(ratings, 0)) / math.log1p(self.typical_count)
             return np.full_like(ratings, self.click_level), np.clip(weights, *COUNT_WEIGHTS)
         levels = np.minimum(np.maximum((ratings - self.low) / (self.high - self.low), 0), 1)
-        return levels, np.ones_like(ratings)
+        return levels, np.ones(len(ratings), ratings.dtype)

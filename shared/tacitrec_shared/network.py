@@ -7,8 +7,8 @@ solved for this history. A head turns both into a calibrated probability, a rati
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,11 +17,10 @@ from tacitrec_shared.tables import Table
 
 SIZE_TERMS = 4  # what the encoder is told of the history as a whole
 FEATURES = 12  # what the head is told of an item and the history
-BLOCK = 16  # columns of `vectors` that are multiplied together
+BLOCK = 32  # columns of `vectors` that are multiplied together
 
 
-@dataclass(frozen=True, eq=False)
-class Inputs:
+class Inputs(NamedTuple):
     """A history, each field `(entries,)`. `rows` index the tables, and `levels` run from 0 to 1.
 
     `weights` say how much each entry counts. `aversion` is the share of that which counts against the item's
@@ -59,7 +58,7 @@ class Network:
         scale, stored = np.float32(self._tables["vectors"].scale), self._stored[: self.learned]
         blocks = []
         for start in range(0, self.width, BLOCK):
-            used = stored[:, start : start + BLOCK].any(axis=1).nonzero()[0]
+            used = np.flatnonzero(stored[:, start : start + BLOCK].any(axis=1))
             rows = int(used.max(initial=-1)) + 1 if start else self.learned
             block = np.ascontiguousarray(stored[:rows, start : start + BLOCK].T, np.float32)
             block *= scale
@@ -86,8 +85,9 @@ class Network:
         """The user's vector, `(2 + width,)`."""
         stored = self._stored.take(inputs.rows, axis=0).astype(np.float32)
         channels = self._channels(inputs)
-        count, opinion, against = channels.sum(axis=1).tolist()
-        sums = (channels * self._gains[inputs.rows]) @ stored
+        count, opinion, against = np.add.reduce(channels, 1).tolist()
+        channels *= self._gains[inputs.rows]
+        sums = channels.dot(stored)
         size = math.log1p(count) / 2 - 1.5
         state = np.empty(2 * self.width + SIZE_TERMS, np.float32)
         np.multiply(sums[:2].ravel(), 1 / math.sqrt(count + 1), out=state[:-SIZE_TERMS])
@@ -100,10 +100,21 @@ class Network:
     def encode_without(self, inputs: Inputs, left_out: Mask) -> Floats:
         """The user's vector, `(cases, 2 + width)`, without the entries in each row of `left_out`."""
         channels = self._channels(inputs)[:, None, :] * ~left_out
-        count, opinion, against = channels.sum(axis=2, keepdims=True)
-        sums = (channels * self._gains[inputs.rows]) @ self._stored.take(inputs.rows, axis=0).astype(
-            np.float32
-        )
+        return self._encode_many(channels.sum(axis=2, keepdims=True), channels @ self._read(inputs.rows))
+
+    def encode_with(self, inputs: Inputs, extra: Inputs) -> Floats:
+        """The user's vector, `(extra entries, 2 + width)`, with each entry of `extra` added in turn."""
+        channels, added = self._channels(inputs)[:, None, :], self._channels(extra)[:, :, None]
+        sums = channels @ self._read(inputs.rows) + added * self._read(extra.rows)
+        return self._encode_many(channels.sum(axis=2, keepdims=True) + added, sums)
+
+    def _read(self, rows: Ints) -> Floats:
+        read: Floats = self._stored.take(rows, axis=0) * self._gains[rows, None]
+        return read
+
+    def _encode_many(self, totals: Floats, sums: Floats) -> Floats:
+        """As `encode`, from each channel's totals, `(3, cases, 1)`, and sums, `(3, cases, width)`."""
+        count, opinion, against = totals
         size = np.log1p(count) / 2 - 1.5
         terms = [np.ones_like(size), size, size * size, opinion / (count + 2)]
         users = self._forward(np.hstack([*(sums[:2] / np.sqrt(count + 1)), *terms]))
@@ -119,8 +130,8 @@ class Network:
         return channels
 
     def _forward(self, state: Floats) -> Floats:
-        user: Floats = np.maximum(state @ self._in, 0) @ self._out + self._bias
-        gated = (state[..., -SIZE_TERMS:] @ self._gate) * state[..., :-SIZE_TERMS]
+        user: Floats = np.maximum(state.dot(self._in), 0).dot(self._out) + self._bias
+        gated = state[..., -SIZE_TERMS:].dot(self._gate) * state[..., :-SIZE_TERMS]
         user[..., 2:] += gated[..., : self.width] + gated[..., self.width :]
         return user
 
@@ -128,9 +139,9 @@ class Network:
         """Each learned item's log-odds of being liked next, `(learned,)`."""
         user = self.encode(inputs)
         (_, stop, block), *rest = self._blocks
-        scores: Floats = user[:stop] @ block
+        scores: Floats = user[:stop].dot(block)
         for start, stop, block in rest:
-            scores[: block.shape[1]] += user[start:stop] @ block
+            scores[: block.shape[1]] += user[start:stop].dot(block)
         return scores
 
     def traits(self, rows: Ints) -> Floats:

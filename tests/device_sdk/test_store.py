@@ -10,10 +10,10 @@ import pytest
 
 from devices import everything_in, traces
 from tacitrec import Event, StoreError, _database, _offers, _store
-from tacitrec._multileave import Comparison
 from tacitrec._offers import new_page_id
 from tacitrec._records import Trial, digest
 from tacitrec._store import Store
+from tacitrec_shared.multileave import Comparison
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 KEY = bytes(range(32))

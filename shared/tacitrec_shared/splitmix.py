@@ -11,10 +11,12 @@ class Random:
     def __init__(self, seed: int | None) -> None:
         if seed is not None and not isinstance(seed, Integral):
             raise ValueError(f"seed must be a whole number or None, not {seed!r}")
-        self._state = int.from_bytes(os.urandom(8)) if seed is None else int(seed) & _MASK
+        self._state: int | None = None if seed is None else int(seed) & _MASK
 
     def uniform(self) -> float:
         """A number in [0, 1), from the top 53 bits of the next output."""
+        if self._state is None:  # most pages draw nothing
+            self._state = int.from_bytes(os.urandom(8))
         self._state = z = (self._state + 0x9E3779B97F4A7C15) & _MASK
         z = ((z ^ (z >> 30)) * 0xBF58476D1CE4E5B9) & _MASK
         z = ((z ^ (z >> 27)) * 0x94D049BB133111EB) & _MASK

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tacitrec._multileave import Comparison, credit, multileave, preferences, weighted_preferences
-from tacitrec._random import Random
+from tacitrec_shared.multileave import Comparison, credit, multileave, preferences, weighted_preferences
+from tacitrec_shared.splitmix import Random
 
 
 def credits(rankings, shown, clicked, seen=None):

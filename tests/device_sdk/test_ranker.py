@@ -1,0 +1,283 @@
+import math
+from collections import Counter
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tacitrec
+from bundles import as_bundle, tagged, world, world_bundle
+from tacitrec import Event, Ranker
+from tacitrec_shared.splitmix import Random
+
+NOW = datetime(2026, 6, 1, tzinfo=UTC)
+MODES = ("balanced", "accurate", "discover", "accounts", "panel", "quality", "popular")
+
+item_ids = st.integers(1, 420).map("recipe-{}".format)  # the last twenty are unknown
+histories = st.lists(
+    st.builds(
+        Event,
+        item_ids,
+        st.sampled_from(["view", "click", "like", "purchase", "dislike", "unheard-of"]),
+        rating=st.none() | st.floats(-1e9, 1e9) | st.integers(1, 5),
+        time=st.none() | st.datetimes(datetime(1971, 1, 1), datetime(2200, 1, 1), timezones=st.just(UTC)),  # noqa: DTZ001
+    ),
+    max_size=25,
+)
+
+
+@pytest.fixture(scope="module")
+def ranker():
+    return Ranker(world_bundle())
+
+
+@pytest.fixture(scope="module")
+def thai(ranker):
+    return [Event(item_id, "like") for item_id in tagged(ranker.bundle, "Thai")[:3]]
+
+
+def ids(page):
+    return [item.item_id for item in page]
+
+
+def test_the_public_names_are_these():
+    assert " ".join(tacitrec.__all__) == (
+        "Account Bundle BundleError Event Item Page Prediction Ranker Reason Recommendation Recommender "
+        "Release Status StoreError TacitrecError TransferError Updater Weights"
+    )
+    assert [name for name in dir(tacitrec) if not name.startswith("_")] == sorted(tacitrec.__all__)
+
+
+def test_the_generator_gives_splitmix64s_reference_outputs():
+    random = Random(1234567)
+    outputs = (6457827717110365317, 3203168211198807973, 9817491932198370423)
+    assert [random.uniform() for _ in outputs] == [(output >> 11) / 2**53 for output in outputs]
+
+
+@given(
+    histories,
+    st.sampled_from([*MODES, "ask", "similar"]),
+    st.integers(0, 45),
+    st.none() | st.lists(item_ids, max_size=60),
+    st.lists(item_ids, max_size=30),
+    st.none() | st.sampled_from(["Thai", "vegetarian", "nonesuch"]),
+)
+def test_a_page_holds_what_qualifies_once_each_and_is_as_full_as_it_can_be(
+    ranker, history, mode, k, candidates, exclude, tag
+):
+    filters = {"candidates": candidates, "exclude": exclude, "where": tag and {"tags": tag}}
+    if mode == "similar":
+        history = [Event("recipe-1")]
+
+    def page():
+        if mode == "similar":
+            return ranker.similar("recipe-1", k, seed=1, now=NOW, **filters)
+        if mode == "ask":
+            return ranker.ask(history, k, seed=1, now=NOW, **filters)
+        return ranker.recommend(history, k, mode=mode, seed=1, now=NOW, **filters)
+
+    qualify = set(tagged(ranker.bundle, *filter(None, [tag]))) - {e.item_id for e in history} - set(exclude)
+    qualify &= qualify if candidates is None else set(candidates)
+    first = page()
+    assert len(set(ids(first))) == len(first) == min(k, len(qualify))
+    assert set(ids(first)) <= qualify
+    assert first == page()
+    assert first.bundle_id == ranker.bundle.id
+    for item in first[:5]:
+        assert math.isfinite(item.score)
+        assert 0 <= item.uncertainty <= 1
+        assert item.reason.item_id in {None, *(event.item_id for event in history)}
+
+
+@given(histories)
+def test_accurate_is_the_order_of_the_scores(ranker, history):
+    scores, seen = ranker.scores(history, now=NOW), {event.item_id for event in history}
+    assert np.isfinite(scores).all()
+    order = [ranker.bundle.item_ids[row] for row in np.argsort(-scores, kind="stable")]
+    page = ranker.recommend(history, 20, mode="accurate", now=NOW)
+    assert ids(page) == [item_id for item_id in order if item_id not in seen][:20]
+
+
+@given(histories, st.lists(item_ids, max_size=30))
+def test_rerank_never_drops_or_invents(ranker, history, given_ids):
+    page = ranker.rerank(history, given_ids, now=NOW)
+    assert sorted(ids(page)) == sorted(set(given_ids))
+    assert [item.score for item in page] == sorted((item.score for item in page), reverse=True)
+
+
+@given(histories, st.lists(item_ids, max_size=8))
+def test_the_backends_agree(ranker, by_onnx, history, asked):
+    ours, theirs = ranker.scores(history, now=NOW), by_onnx.scores(history, now=NOW)
+    assert np.abs(ours - theirs).max() <= 1e-4 * np.ptp(ours)
+    both = (each.predict(history, asked, now=NOW) for each in (ranker, by_onnx))
+    for one, other in zip(*both, strict=True):
+        for name in ("probability", "rating", "rating_sd"):
+            assert getattr(one, name) == pytest.approx(getattr(other, name), abs=2e-3)
+
+
+@pytest.fixture(scope="module")
+def by_onnx():
+    return Ranker(world_bundle(), "onnxruntime")
+
+
+def test_predictions_follow_the_history_and_pages_carry_their_uncertainty(ranker):
+    dishes = tagged(ranker.bundle, "Thai")
+    asked = [*dishes[8:16], "unknown"]
+    fan, foe = (ranker.predict([Event(each, rating=stars) for each in dishes[:8]], asked) for stars in (5, 1))
+    assert [told.item_id for told in fan] == asked
+    for high, low in zip(fan, foe, strict=True):
+        assert high.probability > low.probability
+        assert 5 >= high.rating > low.rating >= 1
+        chance = high.probability
+        assert high.uncertainty == pytest.approx(
+            -chance * math.log2(chance) - (1 - chance) * math.log2(1 - chance)
+        )
+    history = [Event(dishes[0], "like")]
+    page = ranker.recommend(history)
+    told = ranker.predict(history, ids(page))
+    assert [item.uncertainty for item in page] == [each.uncertainty for each in told]
+
+
+def test_an_unknown_id_changes_no_page(ranker, thai):
+    for mode in MODES:
+        with_unknown = ranker.recommend([*thai, Event("unknown", rating=1)], mode=mode, seed=0)
+        assert ids(with_unknown) == ids(ranker.recommend(thai, mode=mode, seed=0))
+
+
+def test_quality_and_popular_are_the_same_for_everyone(ranker, thai):
+    for mode, figure in (("quality", "quality"), ("popular", "popularity")):
+        page = ranker.recommend(thai, mode=mode)
+        assert page == ranker.recommend([], mode=mode, exclude=[event.item_id for event in thai])
+        assert not page.personalized
+        values = [getattr(ranker.bundle.item(item.item_id), figure) for item in page]
+        assert values == sorted(values, reverse=True)
+
+
+def test_a_rating_speaks_instead_of_the_action_and_a_glance_undoes_no_opinion(ranker):
+    def scores(*events):
+        return ranker.scores(events).tolist()
+
+    assert scores(Event("recipe-1", "dislike", rating=5)) == scores(Event("recipe-1", rating=5))
+    assert scores(Event("recipe-1", "dislike"), Event("recipe-1", "view")) == scores(
+        Event("recipe-1", "dislike")
+    )
+    assert scores(Event("recipe-1", "dislike"), Event("recipe-1", "like")) == scores(
+        Event("recipe-1", "like")
+    )
+
+
+def test_a_reason_cites_the_like_whose_removal_costs_the_item_most(ranker, thai):
+    history = thai + [Event(item_id, "like") for item_id in tagged(ranker.bundle, "Italian")[:3]]
+
+    def standing(events, item_id):
+        scores = ranker.scores(events).astype(float)
+        return scores[ranker.bundle.item_ids.index(item_id)] - scores.mean()
+
+    for item in ranker.recommend(history, 8, mode="accurate"):
+        without = {e.item_id: standing([o for o in history if o is not e], item.item_id) for e in history}
+        assert (item.reason.kind, item.reason.item_id) == ("history", min(without, key=without.get))
+        assert ranker.bundle.item(item.reason.item_id).title in item.reason.text
+
+
+def test_similar_items_share_a_tag(ranker):
+    for item_id in ranker.bundle.item_ids[:200:20]:
+        tags = set(ranker.bundle.item(item_id).tags) - {"vegetarian"}
+        assert sum(bool(tags & set(item.tags)) for item in ranker.similar(item_id, 5)) >= 4
+
+
+@pytest.mark.parametrize(
+    ("where", "holds"),
+    [
+        ({"course": "soup"}, lambda item: item.columns["course"] == "soup"),
+        ({"course": ["soup", "salad"]}, lambda item: item.columns["course"] in ("soup", "salad")),
+        ({"tags": {"not": ["Thai", "beef"]}}, lambda item: not {"Thai", "beef"} & set(item.tags)),
+        ({"minutes": {"min": 20, "max": 30}}, lambda item: 20 <= item.columns["minutes"] <= 30),
+        ({"minutes": lambda minutes: minutes > 60}, lambda item: item.columns["minutes"] > 60),
+    ],
+)
+def test_where_selects_exactly(ranker, where, holds):
+    wanted = {item_id for item_id in ranker.bundle.item_ids if holds(ranker.bundle.item(item_id))}
+    assert 0 < len(wanted) < 400
+    assert set(ids(ranker.recommend([], 400, where=where))) == wanted
+
+
+def test_each_reranking_setting_does_its_job(ranker, thai):
+    def page(**settings):
+        return ranker.recommend(thai, 10, reranking={"quality": 0, "long_tail": 0, "variety": 0} | settings)
+
+    def quality(items):
+        return np.mean([ranker.bundle.item(item.item_id).quality for item in items])
+
+    def cuisines(items):
+        return Counter(item.tags[0] for item in items)
+
+    assert ids(page()) == ids(ranker.recommend(thai, 10, mode="accurate"))
+    assert quality(page(quality=1)) > quality(page())
+    assert len(cuisines(page(variety=1))) > len(cuisines(page()))
+    assert sum(ranker.bundle.item_ids.index(item_id) >= 100 for item_id in ids(page(long_tail=0.8))) >= 8
+    assert max(Counter(tag for item in page(caps={"tags": 2}) for tag in item.tags).values()) == 2
+    courses = Counter(ranker.bundle.item(each).columns["course"] for each in ids(page(caps={"course": 3})))
+    assert max(courses.values()) == 3
+
+
+def test_the_operators_settings_are_the_default(thai):
+    contents = world_bundle()._contents
+    capped = replace(contents.settings.reranking, caps={"tags": 1})
+    bundle = as_bundle(replace(contents, settings=replace(contents.settings, reranking=capped)))
+    assert sum("Thai" in item.tags for item in Ranker(bundle).recommend(thai, 5)) == 1
+    assert sum("Thai" in item.tags for item in Ranker(bundle).recommend(thai, 5, reranking={"caps": {}})) > 1
+
+
+def test_balanced_pages_have_higher_true_quality_than_accurate_ones(ranker):
+    histories = {}
+    for user, item_id, stars, _ in world().ratings:
+        histories.setdefault(user, []).append(Event(item_id, rating=stars))
+    honest = [histories[user][::3] for user in list(world().tastes)[:200]]
+    quality = {
+        mode: np.mean([world().quality[each] for h in honest for each in ids(ranker.recommend(h, mode=mode))])
+        for mode in ("balanced", "accurate")
+    }
+    assert quality["balanced"] > quality["accurate"]
+
+
+def test_discover_gives_three_places_in_ten_to_exploring(ranker, thai):
+    kinds = [item.reason.kind for item in ranker.recommend(thai, 10, mode="discover")]
+    assert kinds.count("explore") == 3
+
+
+def test_the_questions_are_well_known_and_spread_over_the_cuisines(ranker):
+    asked = ranker.ask([], 10)
+    assert max(map(ranker.bundle.item_ids.index, ids(asked))) < 100
+    assert len({item.tags[0] for item in asked}) >= 7
+    assert ids(ranker.ask([Event(asked[0].item_id, "like")], 8, exclude=asked[1:2])) == ids(asked)[2:]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda ranker: ranker.recommend([], -1), "k must be"),
+        (lambda ranker: ranker.recommend([], 2.5), "k must be"),
+        (lambda ranker: ranker.recommend(["recipe-1"]), "sequence of Event"),
+        (lambda ranker: ranker.recommend([], mode="best"), "there is no mode 'best'"),
+        (lambda ranker: ranker.recommend([], mode="adaptive"), "only a Recommender"),
+        (lambda ranker: ranker.recommend([], exclude="recipe-1"), "collection of ids"),
+        (lambda ranker: ranker.recommend([], candidates=[1]), "must be text"),
+        (lambda ranker: ranker.recommend([], where={"colour": "red"}), "no column 'colour'"),
+        (lambda ranker: ranker.recommend([], where={"course": {"min": 1}}), "column of numbers"),
+        (lambda ranker: ranker.recommend([], reranking={"spice": 1}), "reranking takes"),
+        (lambda ranker: ranker.recommend([], reranking={"variety": 2}), "from 0 to 1"),
+        (lambda ranker: ranker.recommend([], now=NOW.replace(tzinfo=None)), "time zone"),
+        (lambda ranker: ranker.recommend([], seed="a"), "seed must be"),
+        (lambda ranker: Ranker(ranker.bundle, "torch"), "backend must be"),
+        (lambda ranker: Ranker("model.bundle"), "needs a Bundle"),
+        (lambda ranker: Event(17), "must be text"),
+        (lambda ranker: Event("a", rating=math.nan), "finite"),
+        (lambda ranker: Event("a", time=NOW.replace(tzinfo=None) + timedelta(1)), "time zone"),
+    ],
+)
+def test_misuse_is_a_value_error_that_says_why(ranker, call, message):
+    with pytest.raises(ValueError, match=message):
+        call(ranker)
