@@ -66,7 +66,8 @@ def generate(seed: int = 0, *, users: int = 1200, items: int = 400, ring: int = 
     joined = rng.uniform(0, 0.8 * _DAYS, users)[user]
     day = joined + rng.random(len(user)) * (_DAYS - joined)
     honest = users - ring
-    user, item, stars, day = (column[user < honest] for column in (user, item, stars, day))
+    kept = user < honest
+    user, item, stars, day = user[kept], item[kept], stars[kept], day[kept]
 
     pushed = np.zeros(0, int)
     if ring:

@@ -1,0 +1,74 @@
+"""`tacitrec demo`."""
+
+import argparse
+import importlib.util
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+from tacitrec_server.commands import Subparsers
+from tacitrec_server.commands._reading import add_reading_arguments, reading_options
+from tacitrec_server.terminal import plain, say
+
+LOOPBACK = "127.0.0.1"
+
+
+def register(subparsers: Subparsers) -> None:
+    parser = subparsers.add_parser("demo", help="train, sign, serve and recommend, in an app or the terminal")
+    add = parser.add_argument
+    add(
+        "--data",
+        default="sample",
+        metavar="sample|movielens|PATH",
+        help="PATH is an events file or its folder",
+    )
+    add("--items", type=Path, metavar="FILE", help="the catalog (default: items.* or movies.* beside PATH)")
+    add("--dir", type=Path, default=Path(".demo"), help="keeps the work for the next run (default: .demo)")
+    add("--terminal", action="store_true", help="print the walkthrough even where there is a display")
+    add("--host", help="keep serving on this address, for a phone on the same network")
+    add("--port", type=int, default=0, metavar="N", help="default: a free one")
+    add("--movielens-url", metavar="URL", help="a mirror of ml-latest-small.zip")
+    add_reading_arguments(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> None:
+    from tacitrec_server.demo import movielens
+    from tacitrec_server.demo.stage import build, find_data
+    from tacitrec_server.demo.walkthrough import walk
+    from tacitrec_server.web.app import Server, create_app
+
+    source = find_data(args.data, args.items, args.dir, args.movielens_url or movielens.URL, say)
+    stage = build(source, reading_options(args), args.dir, say)
+    local = args.host in (None, LOOPBACK, "localhost", "::1")
+    with Server(create_app(stage.site, page=local), args.host or LOOPBACK, args.port) as server:
+        url = f"http://{LOOPBACK}:{server.port}" if args.host == "0.0.0.0" else server.url
+        if args.host:
+            address = "this machine's address" if args.host == "0.0.0.0" else args.host
+            say(f"Serving a phone at {address}, port {server.port}. Its app needs the root {stage.root}")
+        app = ["--server", url, "--root", str(stage.root), "--data-dir", str(stage.folder / "app")]
+        if not args.terminal and _show_app([*app, f"--note={source.label}"], url if local else None):
+            return
+        for paragraph in walk(url, stage.root, source.label):
+            print(f"\n{paragraph}", flush=True)
+        print(plain(f"The bundle is {stage.bundle}, and the signed site is {stage.site}."), flush=True)
+        if args.host:
+            say("Still serving. Stop with Ctrl+C")
+            threading.Event().wait()
+
+
+def _show_app(arguments: list[str], page_url: str | None) -> bool:
+    """Run the app until it is closed. False if it cannot be shown."""
+    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        say("There is no display, so here is the walkthrough")
+        return False
+    if not importlib.util.find_spec("kivy"):
+        say('The app needs the demo extra. In the checkout, run: pip install ".[demo]"')
+        return False
+    say("Opening the app" + (f". The operator's page is at {page_url}" if page_url else ""))
+    failed = subprocess.call([sys.executable, "-m", "tacitrec_demo", *arguments])
+    if failed:
+        say("The app could not run, so here is the walkthrough")
+    return not failed

@@ -1,0 +1,74 @@
+"""The demo in a terminal: one person's page, changing as they react. It uses the SDK as an app would."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tacitrec import Page, Recommender
+from tacitrec_server.terminal import plain, table
+
+PAGE = 6
+WIDTH = 44  # of a title or its tags
+
+
+def walk(url: str, root: Path, label: str) -> Iterator[str]:
+    """The paragraphs to print."""
+    requests: list[int] = []
+    with (
+        TemporaryDirectory(prefix="tacitrec-demo-") as device,
+        Recommender(device, root, on_request=lambda _, size: requests.append(size)) as rec,
+    ):
+        bundle = rec.update(url)
+        downloaded = len(requests)
+        yield plain(
+            f"{label}: a device downloads one bundle of {len(bundle.item_ids):,} items from {url} "
+            f"({sum(requests) / 1000:,.0f} kB in {downloaded} requests) and checks its signature."
+        )
+        yield _show("1. Knowing nothing about its owner, it starts with what most people like.", _page(rec))
+        step = 1
+        for step, (liked, kind) in enumerate(_tastes(rec), 2):
+            titles = "; ".join(item.title for item_id in liked if (item := bundle.item(item_id)))
+            for item_id in liked:
+                rec.record(item_id, "like")
+            also = "also " * (step > 2)
+            yield _show(f"{step}. The owner {also}likes {kind}: {titles}.", _page(rec))
+        if page := _page(rec):
+            rec.record(page[0].item_id, "dislike")
+            yield _show(f"{step + 1}. The owner dislikes {page[0].title}.", _page(rec))
+        yield (
+            f"Those {len(rec.history())} reactions were stored on the device and ranked there. "
+            f"Requests made since the download: {len(requests) - downloaded}."
+        )
+
+
+def _page(rec: Recommender) -> Page:
+    return rec.recommend(PAGE, mode=rec.bundle.modes[0])
+
+
+def _tastes(rec: Recommender) -> Iterator[tuple[list[str], str]]:
+    """Two sets of items to like, each with a name. They follow a tag, where the catalog has tags."""
+    bundle = rec.bundle
+    items = [item for item_id in bundle.item_ids[:400] if (item := bundle.item(item_id))]
+    counts = Counter(tag for item in items for tag in item.tags)
+    for _ in range(2):
+        taken = {event.item_id for event in rec.history()}
+        near = {tag for item in _page(rec) for tag in item.tags} if taken else set()
+        # The commonest tags, such as "Drama", say too little to show in six lines.
+        fit = (t for item in items for t in item.tags if 6 <= counts[t] <= len(items) / 7 and t not in near)
+        if tag := next(fit, None):
+            tagged = [item.item_id for item in items if tag in item.tags and item.item_id not in taken]
+            yield tagged[:3], f"three items tagged “{tag}”"
+        elif page := rec.recommend(len(items) // 3, mode=bundle.modes[0]):
+            first = page[-1].item_id
+            yield [first, *(item.item_id for item in rec.similar(first, 2))], "these"
+
+
+def _show(heading: str, page: Page) -> str:
+    def short(text: str) -> str:
+        return text if len(text) <= WIDTH else text[: WIDTH - 1] + "…"
+
+    rows = [(short(item.title), short(", ".join(item.tags)), item.reason) for item in page]
+    listing = textwrap.indent(table(("Title", "Tags", "Why"), rows), "   ")
+    return f"{textwrap.fill(plain(heading), 110, subsequent_indent='   ')}\n\n{listing}"
