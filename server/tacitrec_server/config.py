@@ -14,7 +14,7 @@ _WHOLE_NUMBERS = {"seed": 0, "min_support": 1, "accounts": 1, "account_size": 20
 
 @dataclass(frozen=True)
 class Config:
-    """`accounts` and `half_life_days` are chosen from the data when None. `actions` adds to the default weights."""
+    """`accounts` and `half_life_days` come from the data when None. `actions` adds to the defaults."""
 
     seed: int = 0
     min_support: int = 5

@@ -3,6 +3,7 @@
 Whatever builds a bundle starts from `prepare`, and sees no event on an item with too few raters.
 """
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -62,7 +63,9 @@ def prepare(
         min_support = contributors + 1
     # Rare items go before the raters are weighed, so that nothing at all follows from their events.
     supported = events.of_items(np.flatnonzero(events.per_item() >= min_support))
-    weights, panel, quality = np.ones(contributors), np.empty(0, np.intp), np.empty(0)
+    weights: Floats = np.ones(contributors)
+    panel: Ints = np.empty(0, np.intp)
+    quality: Floats = np.empty(0)
     card: dict[str, Any] = {
         "contributors": contributors,
         "events": len(supported),
@@ -79,11 +82,23 @@ def prepare(
     order = np.argsort(-support, kind="stable")[: int((support > min_support - 1e-3).sum())]
     learned = supported.of_items(order)
     whole = _ordered_catalog(learned, events, catalog, progress)
-    popularity = learned.per_item(weights[learned.user] * learned.liked) / weights.sum()
+    popularity = _blurred_likes(learned, weights) / weights.sum()
     standing = _standing(quality[order], support[order], whole, helpfulness or {}, progress)
-    tables = {"popularity": Table.half(popularity), "quality": Table.quantized(standing)}
+    tables = {"popularity": Table.half(np.minimum(popularity, 1)), "quality": Table.quantized(standing)}
     card |= {"items": len(whole), "learned_items": len(order), "feedback": events.feedback.kind}
     return Prepared(learned, whole, weights.astype(np.float32), panel, tables, card)
+
+
+def _blurred_likes(learned: Events, weights: Floats) -> Floats:
+    """Each item's likes, with noise, since exact counts from two releases would spell out who came or went.
+
+    The noise is seeded by the events themselves: the same data repeats it, and any other draws it afresh.
+    """
+    likes = learned.per_item(weights[learned.user] * learned.liked)
+    seed = hashlib.sha256(learned.item.tobytes() + learned.level.tobytes()).digest()
+    noise = np.random.default_rng(int.from_bytes(seed)).standard_normal(len(likes))
+    blurred: Floats = np.maximum(likes + noise * (2 + np.sqrt(likes) / 2), 0.5)
+    return blurred
 
 
 def _ordered_catalog(learned: Events, events: Events, catalog: Catalog | None, progress: Progress) -> Catalog:
@@ -92,8 +107,8 @@ def _ordered_catalog(learned: Events, events: Events, catalog: Catalog | None, p
     if catalog and (missing := set(events.item_ids) - listed):
         if len(missing) == len(events.item_ids):
             raise InputError(
-                f"none of the events' items is in the items file: the events have ids such as {min(missing)!r},"
-                f" and the items such as {catalog.ids[0]!r}"
+                "none of the events' items is in the items file: the events have ids such as "
+                f"{min(missing)!r}, and the items such as {catalog.ids[0]!r}"
             )
         progress(f"Warning: {len(missing):,} items, such as {min(missing)!r}, are not in the items file")
     ids = [*learned.item_ids, *sorted(listed.union(events.item_ids).difference(learned.item_ids))]
@@ -125,7 +140,7 @@ def _standing(
                 f"none of the helpfulness file's items, such as {min(helpfulness)!r}, is in the data"
             )
         progress(f"Taking the helpfulness of {len(rows):,} items as the prior on their quality")
-        prior = _standardized(np.array([helpfulness[catalog.ids[row]] for row in rows]))
+        prior = _standardized(np.array([helpfulness[catalog.ids[row]] for row in rows.tolist()]))
         share = HELPFULNESS_RATERS / (HELPFULNESS_RATERS + raters[rows])
         standing[rows] += share * (prior - standing[rows])
     return np.clip(standing, -QUALITY_RANGE, QUALITY_RANGE)

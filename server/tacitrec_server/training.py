@@ -22,6 +22,7 @@ from tacitrec_server.model.privacy import Privacy
 from tacitrec_server.model.shard import Shard
 from tacitrec_server.model.team import Team
 from tacitrec_server.terminal import Progress, quiet
+from tacitrec_shared.arrays import Mask
 from tacitrec_shared.catalog import Catalog
 from tacitrec_shared.contents import Contents
 from tacitrec_shared.scorer import network_shapes
@@ -32,7 +33,7 @@ LEAST_USERS = 10  # for each worker, on the items that can be learned
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`forget` names the users who withdrew their consent. `helpfulness`, by item id, is a prior on quality."""
+    """`forget` names the users who withdrew consent. `helpfulness`, by item id, is a prior on quality."""
 
     events: Events
     catalog: Catalog | None = None
@@ -92,9 +93,8 @@ def _begin(data: Dataset, config: Config, progress: Progress) -> tuple[Prepared,
         gone = set(data.forget)
         events = events.of_users(np.array([user not in gone for user in events.user_ids], bool))
         events = events.of_items(np.flatnonzero(events.per_item()))
-        progress(
-            f"Leaving out {len(data.events.user_ids) - len(events.user_ids):,} of the {len(gone):,} users to forget"
-        )
+        found = len(data.events.user_ids) - len(events.user_ids)
+        progress(f"Leaving out {found:,} of the {len(gone):,} users to forget")
         card["forgotten"] = len(gone)  # even those already gone from the events may be in an earlier release
     prepared = prepare(events, data.catalog, config.min_support, data.helpfulness, progress)
     catalog, learned, weights = prepared.catalog, prepared.events, prepared.weights
@@ -114,7 +114,7 @@ def _begin(data: Dataset, config: Config, progress: Progress) -> tuple[Prepared,
     )
 
 
-def _deal(prepared: Prepared, held_out: Any, workers: int, work: Path | None) -> list[Shard]:
+def _deal(prepared: Prepared, held_out: Mask, workers: int, work: Path | None) -> list[Shard]:
     """One shard in memory for a lone worker. For several, a Parquet file each."""
     events, weights = prepared.events, prepared.weights
     if workers == 1 or work is None:

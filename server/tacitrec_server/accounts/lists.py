@@ -92,6 +92,7 @@ def read_lists(
         else:
             progress("There is no rank or score column, so the lists are in the order of the rows")
             order = np.argsort(account, kind="stable")
+        sheet.warn(progress)
     ranked = np.split(item[order], np.searchsorted(account[order], np.arange(1, len(accounts))))
     return [rows[np.sort(np.unique(rows, return_index=True)[1])] for rows in ranked]
 

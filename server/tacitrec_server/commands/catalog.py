@@ -49,8 +49,8 @@ def run(args: argparse.Namespace) -> None:
         args.keys,
         read_changes(args.items, args.site, options, say) if args.items else None,
         whole=args.whole,
-        withdraw=args.withdraw + (read_ids(args.withdraw_file, options) if args.withdraw_file else []),
-        restore=args.restore + (read_ids(args.restore_file, options) if args.restore_file else []),
+        withdraw=args.withdraw + (read_ids(args.withdraw_file, options, say) if args.withdraw_file else []),
+        restore=args.restore + (read_ids(args.restore_file, options, say) if args.restore_file else []),
         passphrase=passphrase(args),
         progress=say,
     )

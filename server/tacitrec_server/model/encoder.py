@@ -13,7 +13,7 @@ from tacitrec_server.model.shard import Examples, Shard
 from tacitrec_shared.arrays import Array, Floats, Ints
 from tacitrec_shared.network import SIZE_TERMS
 
-HIDDEN = 256
+HIDDEN = 128
 DROPOUT = 0.4
 ALL_ITEMS_UP_TO = 4096  # past this, the items that a user did not choose are sampled
 SAMPLED = 3072
@@ -103,7 +103,7 @@ class Encoder(nn.Module):
         hidden = torch.relu(torch.cat([both, terms], 1) @ self.first)
         hidden = hidden if drop is None else hidden * self.tensor(drop)
         told = (hidden @ self.last + self.offset).view(users, self.outputs, -1)
-        interests, tastes = ((terms @ self.gate) * both).split(self.width, 1)
+        interests, tastes = torch.split((terms @ self.gate) * both, self.width, 1)
         direct = torch.stack([interests + tastes, interests][: self.outputs], 1)
         return told + functional.pad(direct, (2, 0))
 

@@ -16,7 +16,7 @@ HELD_OUT_SHARE, MOST_HELD_OUT = 0.15, 3000
 
 @dataclass(frozen=True, eq=False)
 class Facts:
-    """`support`, `likes` and `widths` are `(items,)`; item i uses the first `widths[i]` columns of its vector.
+    """`support`, `likes` and `widths` are `(items,)`; item i uses the first `widths[i]` columns.
 
     An opinion is `(level - centre) * stretch`. `sketch`, `(items, width)`, is where the vectors start.
     `tagging`, `(items, tags)`, marks the tags of each item.
@@ -80,16 +80,16 @@ def gather(prepared: Prepared, held_out: Mask, privacy: Privacy, rng: np.random.
 
 def _sketch(seen: "csr_array[np.float32]", width: int, rng: np.random.Generator) -> Floats:
     """The leading directions of the normalized user-item graph, by randomized SVD (Halko et al., 2011)."""
-    per_item, per_user = seen.sum(axis=0) + 1, seen.sum(axis=1) + 1
+    per_item: Floats = seen.sum(axis=0) + 1
+    per_user: Floats = seen.sum(axis=1) + 1
     seen.data /= np.sqrt(np.repeat(per_user, np.diff(seen.indptr)) * per_item[seen.indices])
     basis = rng.standard_normal((seen.shape[1], width + 9), np.float32)
     for _ in range(3):
         basis = np.linalg.qr(seen.T @ (seen @ basis))[0]
     images = seen @ basis
     powers, turn = np.linalg.eigh(images.T @ images)
-    found = ((basis @ turn) * np.sqrt(np.maximum(powers, 0)))[:, ::-1][
-        :, 1 : width + 1
-    ]  # the first is popularity
+    found = ((basis @ turn) * np.sqrt(np.maximum(powers, 0)))[:, ::-1]
+    found = found[:, 1 : width + 1]  # the first is popularity
     sketch = rng.normal(0, 1e-3, (seen.shape[1], width)).astype(np.float32)
     found = found / per_item[:, None] ** 0.25
     sketch[:, : found.shape[1]] += 0.1 * found / (np.sqrt((found**2).sum() / max(found.size, 1)) + 1e-6)

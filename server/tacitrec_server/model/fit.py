@@ -50,7 +50,8 @@ def fit_scorer(
         if not facts.stars:
             return OpinionModel.blank(facts.items)
         shape = len(shard.vote), facts.items
-        opinions = csr_array((facts.opinions(shard.level), shard.item, shard.starts.astype(np.int32)), shape)
+        entries = facts.opinions(shard.level), shard.item, shard.starts.astype(np.int32)
+        opinions = csr_array(entries, shape, dtype=np.float32)
         votes = shard.vote * (everyone | ~shard.held_out)
         allowed = np.arange(FACTORS) < facts.widths[:, None]
         return fit_opinions(opinions, shard.weight, votes, allowed, team, np.random.default_rng(seed), start)

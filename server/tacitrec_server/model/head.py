@@ -1,7 +1,7 @@
 """The head that gives the probability of liking, the rating and its spread.
 
-It is fitted on the held-out users, under MetaCF's masking, so it is calibrated for people whom the model has not
-seen and for histories of every length. Its inputs come from the device's own code.
+It is fitted on the held-out users, under MetaCF's masking, so it is calibrated for people whom the model has
+not seen and for histories of every length. Its inputs come from the device's own code.
 """
 
 import math
@@ -11,7 +11,7 @@ import torch
 from torch.nn import functional
 
 from tacitrec_server.model.facts import Facts
-from tacitrec_server.model.shard import Shard, draw
+from tacitrec_server.model.shard import Shard, draw, kept_shares
 from tacitrec_server.model.team import Team
 from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.network import FEATURES, Inputs, Network
@@ -32,7 +32,7 @@ def _cases(
     users = np.tile(shard.users(held_out=True), int(np.clip(HISTORIES // max(facts.held_out, 1), 1, 20)))
     if not len(users):
         return np.empty((0, FEATURES + 2), np.float32)
-    shares = rng.random(len(users)) ** 1.5  # short histories change the answer most
+    shares = kept_shares(np.diff(shard.starts)[users], rng)
     examples = draw(shard, users, shares, rng.random(len(users)) < 0.5, half_life, rng)
     found = []
     for own in np.split(np.arange(len(examples.at)), np.flatnonzero(np.diff(examples.owner)) + 1):

@@ -92,7 +92,7 @@ def _moments(
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """Sums over each item's raters, under their posteriors, with z = [1, taste].
 
-    They are the upper triangle of zzᵀ, opinion × z and opinion², then the sum of generosity² and of the votes.
+    They are the upper triangle of zzᵀ, opinion × z and opinion², then the sums of generosity² and of votes.
     """
     (users, items), size = opinions.shape, traits.shape[1]
     inner, outer = np.triu_indices(size), np.triu_indices(size + 1)

@@ -14,6 +14,7 @@ from tacitrec_shared.arrays import Floats, Ints
 MOST_COLUMNS = 96
 FREE_NUMBERS = 250_000  # in all the vectors together, or
 NUMBERS_AN_ITEM = 32  # this many on average, whichever is more
+FEW_EVENTS = 16  # up to this many, a user's events all count in full
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,6 @@ class Privacy:
 
     @staticmethod
     def user_weights(counts: Ints) -> Floats:
-        """What each of a user's events counts for. The most active are the most exposed, so theirs count less."""
-        weights: Floats = counts.astype(np.float32) ** -0.5
+        """What each of a user's events counts for. Less for the most active, who are the most exposed."""
+        weights: Floats = np.maximum(counts, FEW_EVENTS).astype(np.float32) ** -0.5
         return weights

@@ -1,4 +1,4 @@
-"""The course of a training run. Held-out users decide when to stop, the penalty, the width and the half-life."""
+"""The course of a training run. Held-out users choose its length, penalty, width and half-life."""
 
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -15,6 +15,7 @@ MOST_TRIALS = 3
 PENALTY_STEP = 3.0
 FINAL_ROUNDS = 3  # with the held-out users too
 GAIN = 1.001  # the least that counts as better
+AS_GOOD = 0.997  # a stronger penalty is more private, so it wins what is nearly a tie
 WIDTHS = (8, 16, 32, 48, 64, 80)
 HALF_LIVES = (14.0, 45.0, 180.0)  # days, tried against the default
 
@@ -31,7 +32,7 @@ class Course:
 
 
 class Search:
-    """A resumed search replays its decisions from the saved scores, and trains only the rounds that are new."""
+    """A resumed search replays its decisions from the saved scores, and trains only the new rounds."""
 
     def __init__(
         self,
@@ -58,13 +59,15 @@ class Search:
         course, trainer, penalty = self.course, self._trainer, self._least_penalty
         misses = 0
         while misses < 2 and self._round < MOST_ROUNDS:
-            misses = 0 if self._try(penalty) else misses + 1
+            misses = 0 if self._try(penalty, 1) > GAIN else misses + 1
         for _ in range(MOST_TRIALS):
             penalty *= PENALTY_STEP
-            if not sum(self._try(penalty) for _ in range(TRIAL_ROUNDS)):
+            *_, last = (self._try(penalty, AS_GOOD) for _ in range(TRIAL_ROUNDS))
+            if last < AS_GOOD:
                 break
         self._resume_from = trainer.state() if course.final_rounds else None
         trainer.restore(self._kept)
+        self.best = self._score()
         for width in (*(width for width in WIDTHS if width < trainer.live.width), trainer.live.width):
             trainer.narrow(width)
             course.width = width
@@ -89,21 +92,19 @@ class Search:
             self._save()
             self._progress(f"Round {number + 1}: with every contributor")
 
-    def _try(self, penalty: float) -> bool:
-        """Train one more round, and say whether it was clearly the best yet."""
+    def _try(self, penalty: float, enough: float) -> float:
+        """Train one more round. Returns its score over the best before it, and keeps it if that is enough."""
         course, number = self.course, self._round
         self._round += 1
         if number >= self._replayed:
             self._trainer.run_round(number, penalty, course.half_life_days, everyone=False)
-            course.scores.append(self._score())
-            if course.scores[-1] >= self.best:
+            course.scores.append(score := self._score())
+            if score >= enough * self.best:
                 course.penalty, self._kept = penalty, self._trainer.state()
             self._save()
-            self._progress(
-                f"Round {number + 1}: held-out nDCG {course.scores[-1]:.4f} at a penalty of {penalty:g}"
-            )
-        clearly, self.best = course.scores[number] > self.best * GAIN, max(self.best, course.scores[number])
-        return clearly
+            self._progress(f"Round {number + 1}: held-out nDCG {score:.4f} at a penalty of {penalty:g}")
+        before, self.best = self.best, max(self.best, course.scores[number])
+        return course.scores[number] / max(before, 1e-9)
 
     def _score(self, half_life_days: float | None = None) -> float:
         trainer, days = self._trainer, half_life_days or Settings.half_life_days

@@ -52,9 +52,8 @@ class Team:
             gradients = [each.grad for each in parameters if each.grad is not None]
             flat = torch.cat([gradient.ravel() for gradient in gradients])
             distributed.all_reduce(flat)
-            for gradient, summed in zip(
-                gradients, flat.split([each.numel() for each in gradients]), strict=True
-            ):
+            sums = torch.split(flat, [each.numel() for each in gradients])
+            for gradient, summed in zip(gradients, sums, strict=True):
                 gradient.copy_(summed.view_as(gradient))
 
     def from_leader(self, work: Callable[[], T]) -> T:

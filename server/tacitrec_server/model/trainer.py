@@ -10,7 +10,7 @@ import torch
 from tacitrec_server.model.encoder import Encoder
 from tacitrec_server.model.facts import Facts
 from tacitrec_server.model.privacy import Privacy
-from tacitrec_server.model.shard import Shard, draw
+from tacitrec_server.model.shard import Shard, draw, kept_shares
 from tacitrec_server.model.team import Team
 
 LEARNING_RATE = 6e-3
@@ -28,8 +28,8 @@ class Trainer:
         self.average = copy.deepcopy(self.live, {id(facts): facts}).requires_grad_(False)
         named = dict(self.live.named_parameters())
         steady = [named.pop(name) for name in ("biases", "offset", "gate")]
-        groups = [{"params": list(named.values())}, {"params": steady, "weight_decay": 0.0}]
-        self.optimizer = torch.optim.AdamW(groups, LEARNING_RATE, weight_decay=DECAY, fused=True)
+        self.optimizer = torch.optim.AdamW(named.values(), LEARNING_RATE, weight_decay=DECAY, fused=True)
+        self.optimizer.add_param_group({"params": steady, "weight_decay": 0.0})
         self.batch = int(np.clip(facts.users // 250, min(128, max(facts.users // 4, 1)), 1024))
         self.steps = 0
 
@@ -43,9 +43,11 @@ class Trainer:
         passes = [rng.permutation(users) for _ in range(math.ceil(steps * share / len(users)))]
         parameters = list(self.live.parameters())
         for batch in np.concatenate(passes)[: steps * share].reshape(steps, share):
-            kept = rng.uniform(0, 0.99, share)  # MetaCF: every length of history is trained for
-            examples = draw(shard, batch, kept, rng.random(share) < 0.5, half_life_days, rng)
-            weights = shard.vote[batch] * Privacy.user_weights(shard.starts[batch + 1] - shard.starts[batch])
+            counts = shard.starts[batch + 1] - shard.starts[batch]
+            examples = draw(
+                shard, batch, kept_shares(counts, rng), rng.random(share) < 0.5, half_life_days, rng
+            )
+            weights = shard.vote[batch] * Privacy.user_weights(counts)
             self.optimizer.zero_grad()
             self.live.learn(shard, examples, weights / (share * team.size), rng)
             team.sum_gradients(parameters)
@@ -63,7 +65,7 @@ class Trainer:
         self.average.narrow(width)
 
     def state(self) -> dict[str, Any]:
-        parts = {"live": self.live, "average": self.average, "optimizer": self.optimizer}
+        parts: dict[str, Any] = {"live": self.live, "average": self.average, "optimizer": self.optimizer}
         return copy.deepcopy(
             {name: part.state_dict() for name, part in parts.items()} | {"steps": self.steps}
         )
