@@ -1,0 +1,50 @@
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from bundles import ROOT, world_bundle_path
+from sites import make_site
+from tacitrec_server.cli import build_parser
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text("utf-8"))
+
+
+def run_as_an_app(code, folder):
+    site = make_site(folder, world_bundle_path())
+    shutil.copy(site.folder / "root.json", folder)
+    shutil.copy(world_bundle_path(), folder / "shipped.bundle")
+    with site.serve() as server:
+        command = [sys.executable, "-W", "error", "-c", code.replace("http://127.0.0.1:8000", server.url)]
+        return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def test_the_readmes_example_runs_in_ten_lines(tmp_path):
+    (code,) = blocks(PAGES[0], "python")
+    assert len(code.splitlines()) <= 10
+    assert len(run_as_an_app(code, tmp_path).splitlines()) == 10
+
+
+def test_the_embedding_guides_examples_run_in_order(tmp_path):
+    assert "Because you liked" in run_as_an_app(
+        "".join(blocks(ROOT / "docs/embedding.md", "python")), tmp_path
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_commands_parse(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.+)", path.read_text("utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+    for command in re.findall(r"(?m)^tacitrec (.+)", "".join(blocks(page, "sh")).replace("\\\n", " ")):
+        assert build_parser().parse_args(shlex.split(re.split(r" [>|] ", command)[0], comments=True)).run
