@@ -61,7 +61,7 @@ def _by_network(taste: Taste, pool: Ints, chance: Floats) -> Floats:
 def _by_tags(taste: Taste, pool: Ints) -> Floats:
     """Each item's tags, `(pool, tags)`, each counting for less the more the history has said of it."""
     tags = taste.model.catalog.tags
-    entries = [*(tags[row] for row in pool.tolist()), *map(taste.tags_of, range(len(taste.opinions)))]
+    entries = [*(tags[row] for row in pool.tolist()), *taste.tags]
     table = taste.model.tag_index.table(entries, WATCHED)
     news: Floats = table[: len(pool)] / (1 + 2 * taste.signals.weights @ table[len(pool) :] ** 2)
     return news

@@ -61,9 +61,17 @@ class Model:
     @cached_property
     def reach(self) -> Floats:
         """How high each unscored item can climb. A new one has not yet had its chance, and a rare one has."""
-        return np.where(np.arange(self.scored, self.size) < self.trained_size, RARE_REACH, NEW_REACH).astype(
-            "f"
-        )
+        trained = np.arange(self.scored, self.size) < self.trained_size
+        return np.where(trained, np.float32(RARE_REACH), np.float32(NEW_REACH))
+
+    @cached_property
+    def most_reach(self) -> float:
+        return float(self.reach.max(initial=0))
+
+    @cached_property
+    def even_shares(self) -> Floats:
+        """A product with these is a mean over the scored items, in less time than numpy's own."""
+        return np.full(self.scored, 1 / self.scored, np.float32)
 
     @cached_property
     def tagged(self) -> bool:

@@ -38,7 +38,7 @@ class Query:
         if mode not in model.bundle.modes:
             raise ValueError(self._refusal(mode))
         if mode == "accurate":
-            return self.top(taste.relevance, k, mode, partial(reasons.by_history, taste), taste.personalized)
+            return self._accurate(k)
         if mode in ("balanced", "discover"):
             return self._reranked(mode, k)
         if mode == "accounts":
@@ -71,6 +71,18 @@ class Query:
         """The page of the highest `scores`, `(items,)`."""
         rows = best(self._allowed(scores), k)
         return self.assemble(rows.tolist(), scores[rows].tolist(), mode, explain, personalized)
+
+    def _accurate(self, k: int) -> Page:
+        """The items that only have tags are not matched unless one could reach the page."""
+        taste, explain = self.taste, partial(reasons.by_history, self.taste)
+        if self._model.backend and k:
+            scores = taste.learned[0].copy()
+            scores[self._blocked[: len(scores)]] = OUT
+            rows = best(scores, k)
+            values = scores[rows].tolist()
+            if len(values) == k and values[-1] > taste.ceiling:
+                return self.assemble(rows.tolist(), values, "accurate", explain, taste.personalized)
+        return self.top(taste.relevance, k, "accurate", explain, taste.personalized)
 
     def _listed(
         self, rows: Ints, scores: Floats, k: int, mode: str, explain: reasons.Explain, personalized: bool

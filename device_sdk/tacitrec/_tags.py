@@ -59,15 +59,16 @@ class TagIndex:
         """The unit vector of a weighted sum of items' tags. A dislike has a negative weight."""
         total: dict[str, float] = {}
         for tags, weight in opinions:
-            for tag, share in self.vector(tags).items():
+            for tag, share in self.vector(tags).items() if weight else ():
                 total[tag] = total.get(tag, 0.0) + weight * share
         length = math.hypot(*total.values())
         return {tag: value / length for tag, value in total.items()} if length > 1e-9 else {}
 
     def match(self, profile: Mapping[str, float]) -> Floats:
         """Each indexed item's cosine with a unit vector of tags."""
-        match = np.zeros(self._sets, np.float32)
-        for tag in sorted(profile.keys() & self._holders.keys()):
-            sets, shares = self._holders[tag]
-            match[sets] += np.float32(profile[tag]) * shares
-        return match[self._set_of]
+        tags = sorted(profile.keys() & self._holders.keys())
+        if not tags:
+            return np.zeros(len(self._set_of), np.float32)
+        sets, shares = zip(*map(self._holders.__getitem__, tags), strict=True)
+        weights = np.repeat([profile[tag] for tag in tags], list(map(len, sets))) * np.concatenate(shares)
+        return np.bincount(np.concatenate(sets), weights, self._sets).astype(np.float32)[self._set_of]

@@ -15,6 +15,7 @@ from tacitrec_shared.network import Inputs
 
 LOW_LEVEL = 0.3  # a rating under this far up the scale is a poor one
 TAG_SCALE = 4.0  # relevance for a perfect tag match, where there is no network to compare with
+UNSCORED_START = 0.25  # spans below the mean, for an item that only has tags and matches none
 MOST_CAUSES = 200  # the history entries that a reason chooses among
 
 
@@ -26,10 +27,14 @@ class Taste:
         self._all_scored = np.count_nonzero(self._known) == len(self._known)
         self.inputs, self._owner = self._read()
 
-    def tags_of(self, entry: int) -> Sequence[str]:
-        """The catalog's tags, or those remembered with the event where the item has gone."""
-        row = int(self.signals.rows[entry])
-        return self.model.catalog.tags[row] if row >= 0 else self.signals.events[entry].tags
+    @cached_property
+    def tags(self) -> list[Sequence[str]]:
+        """Each entry's: the catalog's, or those remembered with the event where the item has gone."""
+        tags, entries = (
+            self.model.catalog.tags,
+            zip(self.signals.rows.tolist(), self.signals.events, strict=True),
+        )
+        return [tags[row] if row >= 0 else event.tags for row, event in entries]
 
     def _aversion(self) -> Floats:
         """A dislike counts against the item's neighbours.
@@ -60,7 +65,7 @@ class Taste:
         rows, weights = signals.rows[owner], signals.weights[owner]
         if self.model.contents.tags:
             found = [
-                (entry, self.model.tag_rows(self.tags_of(entry))) for entry in (~known).nonzero()[0].tolist()
+                (entry, self.model.tag_rows(self.tags[entry])) for entry in (~known).nonzero()[0].tolist()
             ]
             extra = np.array([(entry, row, len(each)) for entry, each in found for row in each], np.intp)
             entries, tag_rows, counts = extra.reshape(-1, 3).T
@@ -80,13 +85,26 @@ class Taste:
     def _tag_profile(self) -> dict[str, float]:
         if not self.model.tagged or self.model.scored == self.model.size:
             return {}
-        pulls = enumerate(self.opinions.tolist())
-        return self.model.tag_index.profile((self.tags_of(entry), pull) for entry, pull in pulls if pull)
+        return self.model.tag_index.profile(zip(self.tags, self.opinions.tolist(), strict=True))
 
     @property
     def personalized(self) -> bool:
         """Whether `relevance` differs from that of an empty history."""
         return bool(np.count_nonzero(self.inputs.weights) or self._tag_profile)
+
+    @cached_property
+    def learned(self) -> tuple[Floats, float, float]:
+        """The network's relevance, `(scored,)`, its mean, and the span from there to its best."""
+        assert self.model.backend
+        scores = self.model.backend.relevance(self.inputs)
+        mean = float(scores.dot(self.model.even_shares))
+        return scores, mean, max(scores.item(scores.argmax()) - mean, 1.0)
+
+    @property
+    def ceiling(self) -> float:
+        """No item that the network does not score has a higher relevance."""
+        _, mean, span = self.learned
+        return mean + span * (self.model.most_reach - UNSCORED_START + 1e-4)
 
     @cached_property
     def relevance(self) -> Floats:
@@ -96,17 +114,15 @@ class Taste:
         the network's mean and its best for this user, so that it competes fairly whatever their spread.
         """
         model = self.model
-        scored = model.backend.relevance(self.inputs) if model.backend else None
-        if scored is not None and model.scored == model.size:
-            return scored
         match = model.tag_index.match(self._tag_profile) if self._tag_profile else None
-        if scored is None:
+        if not model.backend:
             return np.float32(0.01) * model.quality + (0 if match is None else np.float32(TAG_SCALE) * match)
-        mean = float(np.add.reduce(scored)) / len(scored)
-        span = max(float(scored[scored.argmax()]) - mean, 1.0)
+        scores, mean, span = self.learned
+        if model.scored == model.size:
+            return scores
         relevance = np.empty(model.size, np.float32)
-        relevance[: model.scored] = scored
-        relevance[model.scored :] = mean - 0.25 * span
+        relevance[: model.scored] = scores
+        relevance[model.scored :] = mean - UNSCORED_START * span
         if match is not None:
             relevance[model.scored :] += span * model.reach * np.where(match > 0, np.abs(match) ** 0.5, match)
         return relevance
@@ -148,7 +164,7 @@ class Taste:
             gains = effects @ (model.network.outputs(np.array([row]))[0] - model.network.usual_output)
         elif model.tagged:
             unit, entries = model.tag_index.vector(model.catalog.tags[row]), np.flatnonzero(self.opinions > 0)
-            others = (model.tag_index.vector(self.tags_of(entry)) for entry in entries.tolist())
+            others = (model.tag_index.vector(self.tags[entry]) for entry in entries.tolist())
             overlap = [sum(share * other.get(tag, 0.0) for tag, share in unit.items()) for other in others]
             gains = self.opinions[entries] * overlap
         else:

@@ -83,11 +83,10 @@ class Network:
 
     def encode(self, inputs: Inputs) -> Floats:
         """The user's vector, `(2 + width,)`."""
-        stored = self._stored.take(inputs.rows, axis=0).astype(np.float32)
         channels = self._channels(inputs)
         count, opinion, against = np.add.reduce(channels, 1).tolist()
         channels *= self._gains[inputs.rows]
-        sums = channels.dot(stored)
+        sums = channels.dot(self._stored.take(inputs.rows, 0))
         size = math.log1p(count) / 2 - 1.5
         state = np.empty(2 * self.width + SIZE_TERMS, np.float32)
         np.multiply(sums[:2].ravel(), 1 / math.sqrt(count + 1), out=state[:-SIZE_TERMS])

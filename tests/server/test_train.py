@@ -26,7 +26,7 @@ HEADER = ("user", "item", "rating", "time")
 @pytest.fixture(autouse=True)
 def briefly(monkeypatch):
     """The real training, with fewer steps."""
-    monkeypatch.setattr(trainer, "ROUND_STEPS", 25)
+    monkeypatch.setattr(trainer, "ROUND_STEPS", (25, 25))
     monkeypatch.setattr(search, "MOST_ROUNDS", 3)
     monkeypatch.setattr(search, "MOST_TRIALS", 1)
     monkeypatch.setattr(head, "STEPS", 60)

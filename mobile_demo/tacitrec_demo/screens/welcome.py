@@ -1,4 +1,4 @@
-"""A few questions, each chosen by `ask` in the light of the answers so far."""
+"""A few questions, chosen by `ask`."""
 
 from functools import partial
 

@@ -21,6 +21,7 @@ HIDDEN = 24
 HISTORIES = 4000
 ASKED = 24  # hidden events for each history, at the most
 UNSEEN = 4  # with clicks only: sampled unseen items for each click
+NEWCOMERS = 0.3  # the first few events change the answer most
 STEPS, BATCH = 600, 1024
 EXPECTED, RELEVANCE = 0, 5  # places in `Network.features`
 
@@ -32,7 +33,7 @@ def _cases(
     users = np.tile(shard.users(held_out=True), int(np.clip(HISTORIES // max(facts.held_out, 1), 1, 20)))
     if not len(users):
         return np.empty((0, FEATURES + 2), np.float32)
-    shares = kept_shares(np.diff(shard.starts)[users], rng)
+    shares = kept_shares(np.diff(shard.starts)[users], rng, NEWCOMERS)
     examples = draw(shard, users, shares, rng.random(len(users)) < 0.5, half_life, rng)
     found = []
     for own in np.split(np.arange(len(examples.at)), np.flatnonzero(np.diff(examples.owner)) + 1):

@@ -10,7 +10,7 @@ from tacitrec_server.data.events import Events
 from tacitrec_shared.arrays import Floats, Ints, Mask
 from tacitrec_shared.recency import fade
 
-NEWCOMERS, FIRST_EVENTS = 0.1, 6  # this share of the examples keeps only up to about so many events
+FIRST_EVENTS = 4  # about the most that a newcomer has
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,13 +78,13 @@ class Examples:
     share: Floats
 
 
-def kept_shares(counts: Ints, rng: np.random.Generator) -> Floats:
-    """How much of each user's row to keep: a uniform share, as in MetaCF, or just a few events.
+def kept_shares(counts: Ints, rng: np.random.Generator, newcomers: float) -> Floats:
+    """How much of each user's row to keep: a uniform share, as in MetaCF, or for `newcomers` a few events.
 
     With MetaCF alone an empty history would nearly always be that of someone with one or two events, and a
     handful of such accounts would choose every new device's first page.
     """
-    most = np.where(rng.random(len(counts)) < NEWCOMERS, np.minimum(FIRST_EVENTS / counts, 1), 1)
+    most = np.where(rng.random(len(counts)) < newcomers, np.minimum(FIRST_EVENTS / counts, 1), 1)
     return most * rng.uniform(0, 0.99, len(counts))
 
 

@@ -15,8 +15,9 @@ from tacitrec_server.model.team import Team
 
 LEARNING_RATE = 6e-3
 DECAY = 0.1
-AVERAGING = 0.01  # how far the published weights move toward the live ones in a step
-ROUND_STEPS = 120  # a round is this many steps, or a pass over the users if that is more
+NEWCOMERS = 0.05  # of the examples
+AVERAGING = 0.8  # over a round's steps: how far the published weights move toward the live ones in each
+ROUND_STEPS = 80, 160  # one for every ten items, within these. Or a pass over the users, if that is more
 
 
 class Trainer:
@@ -39,14 +40,14 @@ class Trainer:
         rng = np.random.default_rng([self.seed, number, team.rank])
         users = shard.users(held_out=None if everyone else False)
         population = self.facts.users - (0 if everyone else self.facts.held_out)
-        steps, share = max(ROUND_STEPS, population // self.batch), math.ceil(self.batch / team.size)
+        steps = max(int(np.clip(self.facts.items // 10, *ROUND_STEPS)), population // self.batch)
+        share = math.ceil(self.batch / team.size)
         passes = [rng.permutation(users) for _ in range(math.ceil(steps * share / len(users)))]
         parameters = list(self.live.parameters())
         for batch in np.concatenate(passes)[: steps * share].reshape(steps, share):
             counts = shard.starts[batch + 1] - shard.starts[batch]
-            examples = draw(
-                shard, batch, kept_shares(counts, rng), rng.random(share) < 0.5, half_life_days, rng
-            )
+            kept = kept_shares(counts, rng, NEWCOMERS)
+            examples = draw(shard, batch, kept, rng.random(share) < 0.5, half_life_days, rng)
             weights = shard.vote[batch] * Privacy.user_weights(counts)
             self.optimizer.zero_grad()
             self.live.learn(shard, examples, weights / (share * team.size), rng)
@@ -58,7 +59,7 @@ class Trainer:
                 self.optimizer.step()
                 self.steps += 1
                 for mean, now in zip(self.average.parameters(), parameters, strict=True):
-                    mean.lerp_(now, max(AVERAGING, 4 / (self.steps + 4)))
+                    mean.lerp_(now, max(AVERAGING / steps, 4 / (self.steps + 4)))
 
     def narrow(self, width: int) -> None:
         self.live.narrow(width)
