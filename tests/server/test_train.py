@@ -42,8 +42,8 @@ def trained(tmp_path):
     return run
 
 
-def thai_share(bundle, action="like"):
-    history = [Event(item_id, action) for item_id in tagged(bundle, "Thai")[:3]]
+def thai_share(bundle, action="like", among=slice(3)):
+    history = [Event(item_id, action) for item_id in tagged(bundle, "Thai")[among]]
     return np.mean(["Thai" in item.tags for item in Ranker(bundle).recommend(history, 5, mode="accurate")])
 
 
@@ -99,7 +99,8 @@ def test_twelve_users_get_a_message_and_a_bundle_that_ranks_by_tags(tmp_path, ca
 
 def test_clicks_alone_learn_tastes_and_give_no_ratings(trained):
     bundle = as_bundle(trained([row[:2] for row in SMALL.ratings], HEADER[:2]))
-    assert thai_share(bundle, "click") >= 0.6
+    # Nearly everyone clicks the most famous three, so those say little of a taste.
+    assert thai_share(bundle, "click", slice(3, 8)) >= 0.6 > thai_share(bundle, "click", slice(0))
     assert "sampled unseen" in bundle.card["probability"]
     thai, french = tagged(bundle, "Thai"), tagged(bundle, "French")
     near, far = Ranker(bundle).predict([Event(item_id) for item_id in thai[1:5]], [thai[0], french[-1]])
