@@ -231,16 +231,21 @@ def test_the_operators_settings_are_the_default(thai):
     assert sum("Thai" in item.tags for item in Ranker(bundle).recommend(thai, 5, reranking={"caps": {}})) > 1
 
 
-def test_balanced_pages_have_higher_true_quality_than_accurate_ones(ranker):
+def test_balanced_pages_have_higher_true_quality_and_fewer_of_the_rings_items_than_accurate_ones(ranker):
     histories = {}
     for user, item_id, stars, _ in world().ratings:
         histories.setdefault(user, []).append(Event(item_id, rating=stars))
-    honest = [histories[user][::3] for user in list(world().tastes)[:200]]
-    quality = {
-        mode: np.mean([world().quality[each] for h in honest for each in ids(ranker.recommend(h, mode=mode))])
-        for mode in ("balanced", "accurate")
-    }
-    assert quality["balanced"] > quality["accurate"]
+
+    def listed(mode, k):
+        pages = (ranker.recommend(histories[user][::2], k, mode=mode) for user in list(world().tastes)[:600])
+        return [item_id for page in pages for item_id in ids(page)]
+
+    balanced, accurate = listed("balanced", 10), listed("accurate", 10)
+    assert np.mean([*map(world().quality.get, balanced)]) > np.mean([*map(world().quality.get, accurate)])
+    assert not set(world().pushed).intersection(balanced + accurate)
+    # The ring shares one vote in training too, so its items only show far down.
+    pushed = [sum(each in world().pushed for each in listed(mode, 120)) for mode in ("balanced", "accurate")]
+    assert pushed[0] < pushed[1]
 
 
 def test_discover_gives_three_places_in_ten_to_exploring(ranker, thai):
