@@ -24,15 +24,15 @@ class Accuracy:
         return f"{self.hits.mean():.3f} / {self.gains.mean():.3f}"
 
 
-def accuracy(split: Split, scores: Scores, *, seen_only: bool = False) -> Accuracy:
+def accuracy(split: Split, scores: Scores, *, least_clicks: int = 0) -> Accuracy:
     """Rate `scores`, which are aligned with `split.candidates`.
 
     A tie counts as the mean over every way of breaking it. A negative that equals the held-out item is
-    skipped. `seen_only` removes the items with no training click, whether held out or negative.
+    skipped. Items with fewer than `least_clicks` in training are removed, whether held out or negative.
     """
     if not np.isfinite(scores).all():
         raise ValueError("a score is not finite, and would rank first by losing no comparison")
-    allowed = split.item_counts[split.candidates] >= seen_only
+    allowed = split.item_counts[split.candidates] >= least_clicks
     rivals = allowed & (split.candidates != split.candidates[:, :1])
     cases = allowed[:, 0]
     first = ((scores > scores[:, :1]) & rivals).sum(axis=1)[cases]

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tacitrec_server import terminal
+from tacitrec_server.contributors import MIN_SUPPORT
 
 from . import baselines
 from .metrics import Floats, accuracy, entropy, mean_with_margin
@@ -25,7 +26,10 @@ FEWEST_IN_A_POINT = 100
 
 
 def accuracy_table(split: Split, results: Results) -> str:
-    """HR@10 / NDCG@10 for each model, and how its hits differ from CFNet's and ours on the same users."""
+    """HR@10 / NDCG@10 for each model, and its lead in NDCG@10 over CFNet and ours on the same users.
+
+    The supported items are those with enough raters for a bundle to hold anything learned of them.
+    """
     runs: dict[str, Run | None] = {
         "popularity": Run(baselines.popularity(split)),
         "never-seen first": Run(baselines.unseen_first(split)),
@@ -36,24 +40,26 @@ def accuracy_table(split: Split, results: Results) -> str:
             if run := results.load(f"{model}.{branch}"):
                 runs[f"{label} ({branch})"] = run
 
-    def seen_hits_over(run: Run, other: Run | None) -> str:
+    def lead(run: Run, other: Run | None, least_clicks: int) -> str:
         if other is None or other is run:
             return ""
-        ours, theirs = (accuracy(split, each.scores, seen_only=True).hits for each in (run, other))
+        ours, theirs = (
+            accuracy(split, each.scores, least_clicks=least_clicks).gains for each in (run, other)
+        )
         return "{:+.3f} ± {:.3f}".format(*mean_with_margin(ours - theirs))
 
     def cells(run: Run | None) -> list[object]:
         if run is None:
-            return ["not run", "", "", "", ""]
+            return ["not run", *[""] * 6]
         return [
-            accuracy(split, run.scores),
-            accuracy(split, run.scores, seen_only=True),
-            seen_hits_over(run, runs["CFNet"]),
-            seen_hits_over(run, runs["tacitrec"]),
+            *(accuracy(split, run.scores, least_clicks=least) for least in (0, 1, MIN_SUPPORT)),
+            lead(run, runs["CFNet"], 1),
+            *(lead(run, runs["tacitrec"], least) for least in (1, MIN_SUPPORT)),
             "" if run.epoch is None else run.epoch,
         ]
 
-    header = ["model", "all items", "seen items", "seen HR - CFNet's", "seen HR - tacitrec's", "epoch"]
+    header = ["model", "all items", "seen items", "supported items"]
+    header += ["seen: over CFNet", "seen: over tacitrec", "supported: over tacitrec", "epoch"]
     return terminal.table(header, ([label, *cells(run)] for label, run in runs.items()))
 
 

@@ -104,7 +104,7 @@ def train(test: Split, masking: Masking, schedule: Schedule, progress: Progress)
             result = accuracy(validation, scores)
             progress(
                 f"{name} epoch {epoch}: loss {loss:.4f}, validation {result}, "
-                f"seen {accuracy(validation, scores, seen_only=True)}, {time.process_time() - started:.1f} s"
+                f"seen {accuracy(validation, scores, least_clicks=1)}, {time.process_time() - started:.1f} s"
             )
             if result.hits.mean() > best_hits:
                 best_hits = result.hits.mean()
