@@ -2,6 +2,7 @@
 
 import http.client
 import io
+import re
 import time
 import urllib.error
 import urllib.parse
@@ -98,7 +99,8 @@ def _explain(url: str, error: Exception) -> TransferError:
         kind = Missing if error.code in (403, 404) else TransferError  # S3 answers 403 for a missing file
         return kind(f"cannot fetch {url}: the server answered {error.code}")
     if isinstance(error, FileNotFoundError):
-        return Missing(f"cannot fetch {url}: there is no such file")
+        hint = ". A URL starts with http:// or https://" if re.match(r"[\w.-]+[.:]\w+/", url) else ""
+        return Missing(f"cannot fetch {url}: there is no such file{hint}")
     if type(error) is http.client.BadStatusLine:  # whose text is the server's own
         return TransferError(f"cannot fetch {url}: the server does not speak HTTP")
     cause = error.reason if isinstance(error, urllib.error.URLError) else error

@@ -55,17 +55,22 @@ class Column:
 def _values(cell: Any) -> tuple[Any, ...]:
     """What a cell holds: tags and text such as "nuts|milk" hold several values."""
     if isinstance(cell, str) and "|" in cell:
-        return (cell, *(part.strip() for part in cell.split("|")))
-    return cell if isinstance(cell, tuple) else (cell,)
+        cell = (cell, *(part.strip() for part in cell.split("|")))
+    return tuple(map(_caseless, cell if isinstance(cell, tuple) else (cell,)))
+
+
+def _caseless(value: Any) -> Any:
+    """A filter against "Nuts" must keep out "nuts"."""
+    return value.lower() if isinstance(value, str) else value
 
 
 def _wanted(condition: Any) -> set[Any]:
     """The values asked for. Text also stands for the number or truth value that the server read it as."""
     single = isinstance(condition, str) or not isinstance(condition, Iterable)
-    wanted = {condition} if single else set(condition)
+    wanted = set(map(_caseless, [condition] if single else condition))
     for text in [value for value in wanted if isinstance(value, str)]:
-        if text.lower() in _TRUTH:
-            wanted.add(_TRUTH[text.lower()])
+        if text in _TRUTH:
+            wanted.add(_TRUTH[text])
         elif text.removeprefix("-").replace(".", "", 1).isdecimal():
             wanted.add(float(text))
     return wanted

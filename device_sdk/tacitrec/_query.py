@@ -58,7 +58,8 @@ class Query:
         modes = self._model.bundle.modes
         if mode in MODES:
             lacking = ", ".join(name for name in MODES if name not in modes)
-            return f"this bundle lacks the mode {mode!r}. It has {', '.join(modes)}, and lacks {lacking}"
+            why = ", which needs stars and enough raters" if mode == "panel" else ""
+            return f"this bundle lacks the mode {mode!r}{why}. It has {', '.join(modes)}, and lacks {lacking}"
         hint = "only a Recommender has the mode" if mode == "adaptive" else "there is no mode"
         return f"{hint} {mode!r}. This bundle has {', '.join(modes)}"
 

@@ -126,9 +126,9 @@ class Ranker:
 
     @cached_property
     def _for_anyone(self) -> Floats:
-        """Relevance to an empty history. Unscored items are already placed by their tags alone."""
+        """Relevance to an empty history. An unscored item has only its tags to show, so it gets the highest."""
         relevance = self.scores([])
-        relevance[self._model.scored :] = relevance.max(initial=0) / 2 + relevance[self._model.scored :] / 2
+        relevance[self._model.scored :] = relevance.max(initial=0)
         return relevance
 
     def rerank(self, history: Events, item_ids: Iterable[str], *, now: datetime | None = None) -> Page:

@@ -64,7 +64,7 @@ def by_history(taste: Taste, row: int) -> Reason:
         return by_standing(taste, row)
     cited = model.bundle.item(event.item_id)
     title = cited.title if cited else "an item that has left the catalog"
-    verb = _VERBS.get(event.action, "chose") if event.rating is None else "liked"
+    verb = _VERBS.get(event.action.lower(), "chose") if event.rating is None else "liked"
     if row < model.scored:
         return Reason("history", f"Because you {verb} {title}", event.item_id)
     shared = [tag for tag in model.catalog.tags[row] if tag in (cited.tags if cited else event.tags)]

@@ -74,6 +74,9 @@ class Recommender:
             if isinstance(fallback_bundle, Bundle | None)
             else Path(fallback_bundle).absolute()
         )
+        # It is read only when needed, so a wrong path would otherwise first show on an offline start.
+        if isinstance(self._shipped, Path) and not self._shipped.exists():
+            raise BundleError(f"there is no fallback bundle at {self._shipped}")
         self._store = Store(Path(data_dir).absolute(), profile, key, retention, clock)
         self._backend, self._clock = backend, clock
         self._lock = threading.RLock()
@@ -170,6 +173,8 @@ class Recommender:
             ranker, contest, history = self._ready(paused)
             bundle, k, now = ranker.bundle, page_size(k), clock if now is None else now
             mode = self.modes[0] if mode is None else mode
+            if mode not in (*MODES, *self.modes):
+                raise ValueError(f"there is no mode {mode!r}. The modes are {', '.join(self.modes)}")
             query = ranker._query(
                 history,
                 candidates=candidates,
@@ -183,7 +188,7 @@ class Recommender:
             def app(name: str) -> Iterable[str]:
                 return self._app_rankers[name](bundle, () if paused else tuple(self._store.events))
 
-            if isinstance(mode, str) and mode in self._app_rankers:
+            if mode in self._app_rankers:
                 return app_page(query, mode, app, k)
             if paused or not (mode == "adaptive" or (mode == "accounts" and mode in bundle.modes)):
                 return query.page(bundle.modes[0] if mode == "adaptive" else mode, k)

@@ -147,7 +147,7 @@ def read_export(text: str | bytes) -> tuple[list[Event], list[Trial]]:
     place = "this is not an exported tacitrec history"
     try:
         data = json.loads(text)
-        if data["format"] != "tacitrec history":
+        if not isinstance(data, dict) or data["format"] != "tacitrec history":
             raise ValueError("it names another format")
         if data["version"] > EXPORT_VERSION:
             place = "the export cannot be read"

@@ -16,6 +16,7 @@ from tacitrec_shared.network import Inputs
 LOW_LEVEL = 0.3  # a rating under this far up the scale is a poor one
 TAG_SCALE = 4.0  # relevance for a perfect tag match, where there is no network to compare with
 UNSCORED_START = 0.25  # spans below the mean, for an item that only has tags and matches none
+LEAST_LIFT = 0.3  # the log-odds that a history must add to an item, for a reason to cite it
 MOST_CAUSES = 200  # the history entries that a reason chooses among
 
 
@@ -30,11 +31,10 @@ class Taste:
     @cached_property
     def tags(self) -> list[Sequence[str]]:
         """Each entry's: the catalog's, or those remembered with the event where the item has gone."""
-        tags, entries = (
-            self.model.catalog.tags,
-            zip(self.signals.rows.tolist(), self.signals.events, strict=True),
-        )
-        return [tags[row] if row >= 0 else event.tags for row, event in entries]
+        tags, (events, rows, *_) = self.model.catalog.tags, self.signals
+        return [
+            tags[row] if row >= 0 else event.tags for row, event in zip(rows.tolist(), events, strict=True)
+        ]
 
     def _aversion(self) -> Floats:
         """A dislike counts against the item's neighbours.
@@ -146,22 +146,24 @@ class Taste:
         return list(map(Prediction, item_ids, chance.tolist(), entropy.tolist(), ratings, spreads))
 
     @cached_property
-    def _effects(self) -> tuple[Ints, Floats]:
-        """The liked entries that the network read, and how far each moved the user's vector."""
+    def _effects(self) -> tuple[Ints, Floats, Floats]:
+        """The liked entries that were read, and how far the user's vector moved by each and by all."""
         network, inputs, owner = self.model.network, self.inputs, self._owner
         assert network
         owner = np.arange(len(inputs.rows)) if owner is None else owner
         liked = np.flatnonzero(np.bincount(owner, minlength=len(self.opinions)) * self.opinions > 0)
         liked = liked[np.argsort(self.opinions[liked], kind="stable")[-MOST_CAUSES:]]
-        effects = network.encode(inputs) - network.encode_without(inputs, owner == liked[:, None])
-        return liked, effects
+        left_out = np.vstack([owner == liked[:, None], np.ones(len(owner), bool)])
+        effects = network.encode(inputs) - network.encode_without(inputs, left_out)
+        return liked, effects[:-1], effects[-1]
 
     def cause(self, row: int) -> Event | None:
         """The liked item without which this one would fall furthest, against the rest of the catalog."""
         model = self.model
         if model.network and row < model.scored:
-            entries, effects = self._effects
-            gains = effects @ (model.network.outputs(np.array([row]))[0] - model.network.usual_output)
+            entries, effects, whole = self._effects
+            output = model.network.outputs(np.array([row]))[0] - model.network.usual_output
+            gains = (effects @ output) * (whole @ output >= LEAST_LIFT)
         elif model.tagged:
             unit, entries = model.tag_index.vector(model.catalog.tags[row]), np.flatnonzero(self.opinions > 0)
             others = (model.tag_index.vector(self.tags[entry]) for entry in entries.tolist())

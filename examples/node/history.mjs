@@ -14,7 +14,9 @@ function levelAndWeight(action, rating, feedback) {
     return [clickLevel, clip(Math.log1p(Math.max(rating, 0)) / Math.log1p(typical), 0.25, 2)];
   }
   if (rating !== null) return [clip((rating - low) / (high - low), 0, 1), 1];
-  const weight = new Map(Object.entries({ ...ACTIONS, ...actions })).get(action) ?? 0;
+  const named = Object.entries({ ...ACTIONS, ...actions });
+  const byCase = new Map(named.map(([name, each]) => [name.toLowerCase(), each]));
+  const weight = new Map(named).get(action) ?? byCase.get(action.toLowerCase()) ?? 0;
   return weight < 0 ? [0, -weight] : [weight > 1 ? 1 : clickLevel, weight];
 }
 

@@ -4,6 +4,8 @@ import { DAY } from "./history.mjs";
 /** A boolean counts as the number 0 or 1. */
 const plain = (value) => (typeof value === "boolean" ? Number(value) : value);
 
+const lower = (value) => (typeof value === "string" ? value.toLowerCase() : value);
+
 function cellValues(cell) {
   if (Array.isArray(cell)) return cell;
   if (typeof cell !== "string" || !cell.includes("|")) return [cell];
@@ -21,8 +23,8 @@ function meanings(value) {
 
 function passes(cell, condition) {
   if (condition === null || typeof condition !== "object" || Array.isArray(condition)) {
-    const wanted = [condition].flat().flatMap(meanings);
-    return cellValues(cell).some((value) => wanted.includes(value));
+    const wanted = [condition].flat().flatMap(meanings).map(lower);
+    return cellValues(cell).some((value) => wanted.includes(lower(value)));
   }
   return Object.entries(condition).every(([key, value]) => {
     if (key === "not") return !passes(cell, value);

@@ -76,7 +76,11 @@ def unpack(packed: bytes) -> tuple[str, dict[str, Any], dict[str, bytes]]:
     for name, data in members.items():
         if hashlib.sha256(data).hexdigest() != manifest["sha256"][name]:
             raise BundleError(f"{name} does not match its hash, so it is damaged or was tampered with")
-    return hashlib.sha256(head).hexdigest()[:16], manifest, members
+    return bundle_id(head), manifest, members
+
+
+def bundle_id(manifest: bytes) -> str:
+    return hashlib.sha256(manifest).hexdigest()[:16]
 
 
 def _check_directory(entries: list[zipfile.ZipInfo], packed_size: int) -> None:

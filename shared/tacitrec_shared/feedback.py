@@ -65,8 +65,11 @@ class Feedback:
         return min(1.0, self.like_level + 0.05)
 
     def of_action(self, action: str) -> tuple[float, float]:
-        """Level and weight of an action. One that the bundle does not name weighs nothing."""
-        weight = self.actions.get(action, DEFAULT_ACTIONS.get(action, 0.0))
+        """Level and weight of an action, in any letter case. One that is not named weighs nothing."""
+        weight = self.actions.get(action)
+        if weight is None:
+            named = {name.lower(): each for name, each in {**DEFAULT_ACTIONS, **self.actions}.items()}
+            weight = named.get(action.lower(), 0.0)
         if weight < 0:
             return 0.0, -weight
         return (1.0 if weight > 1 else self.click_level), weight

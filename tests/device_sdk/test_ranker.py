@@ -182,6 +182,20 @@ def test_a_reason_cites_the_like_whose_removal_costs_the_item_most(ranker, thai)
         assert ranker.bundle.item(item.reason.item_id).title in item.reason.text
 
 
+def test_a_reason_cites_no_like_for_an_item_that_the_history_did_not_lift(ranker, thai):
+    lifts = ranker.scores(thai) - ranker.scores([])
+    lift_of = dict(zip(ranker.bundle.item_ids, lifts - lifts.mean(), strict=True))
+    page = ranker.recommend(thai, 150, mode="accurate")
+    cited = [lift_of[item.item_id] for item in page if item.reason.kind == "history"]
+    assert 10 < len(cited) < 140 and min(cited) > 0.25
+
+
+@pytest.mark.parametrize("action", ["Like", "DISLIKE", "Purchase"])
+def test_an_actions_letter_case_does_not_matter(ranker, action):
+    page = ranker.recommend([Event("recipe-17", action)])
+    assert page.personalized and page == ranker.recommend([Event("recipe-17", action.lower())])
+
+
 def test_similar_items_share_a_tag(ranker):
     for item_id in ranker.bundle.item_ids[:200:20]:
         tags = set(ranker.bundle.item(item_id).tags) - {"vegetarian"}
@@ -192,6 +206,11 @@ def test_similar_items_share_a_tag(ranker):
     ("where", "holds"),
     [
         ({"course": "soup"}, lambda item: item.columns["course"] == "soup"),
+        (
+            {"allergen": {"not": ["NUTS"]}},
+            lambda item: "nuts" not in str(item.columns["allergen"]).split("|"),
+        ),
+        ({"tags": "korean"}, lambda item: "Korean" in item.tags),
         ({"course": ["soup", "salad"]}, lambda item: item.columns["course"] in ("soup", "salad")),
         ({"tags": {"not": ["Thai", "beef"]}}, lambda item: not {"Thai", "beef"} & set(item.tags)),
         ({"minutes": {"min": 20, "max": 30}}, lambda item: 20 <= item.columns["minutes"] <= 30),

@@ -413,3 +413,13 @@ def test_no_item_id_reaches_a_log_or_an_error(start, data, tmp_path, caplog, cap
     assert status.set_aside
     assert caplog.records  # python-tuf logs its updates, so the log was being read
     assert "vegan" not in repr([caplog.text, capfd.readouterr(), errors, status, rec])
+
+
+def test_slips_in_the_arguments_are_named(start, tmp_path):
+    with pytest.raises(BundleError, match=r"no fallback bundle at .*typo"):
+        start(fallback_bundle=tmp_path / "typo.bundle")
+    rec = start(rankers={"editors": lambda *_: []}, trusted_root=make_site(tmp_path).root)
+    with pytest.raises(ValueError, match=r"no mode 'acurate'\. The modes are adaptive, .*editors"):
+        rec.recommend(mode="acurate")
+    with pytest.raises(TransferError, match="starts with http"):
+        rec.update("127.0.0.1:8000")
