@@ -18,9 +18,9 @@ _LABELS = {
     "Data": {
         "contributors": "Contributors",
         "events": "Events on items with enough raters",
-        "raters_sharing_a_vote": "Accounts that act together and share a vote",
+        "raters_sharing_a_vote": "Raters who act together and share a vote",
         "forgotten": "Users left out at their request",
-        "panel_stability": "Stability of the raters' objectivity (Spearman)",
+        "panel_stability": "Stability of the panel's choice (0 is chance, 1 is exact)",
     },
     "Model": {
         "probability": "A prediction is the probability",

@@ -4,10 +4,13 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tacitrec_server.errors import InputError
 from tacitrec_shared.settings import Reranking, Settings
+
+if TYPE_CHECKING:
+    from tacitrec_shared.catalog import Catalog
 
 _WHOLE_NUMBERS = {"seed": 0, "min_support": 1, "accounts": 1, "account_size": 20, "panel_size": 10}
 
@@ -40,6 +43,14 @@ class Config:
         if not all(isinstance(weight, int | float) and abs(weight) <= 100 for weight in weights):
             raise ValueError("actions must give each action a weight from -100 to 100, such as share = 2")
         self.settings(Settings.half_life_days)
+
+    def check_caps(self, catalog: "Catalog | None") -> None:
+        columns = ["tags", *(catalog.columns if catalog else ())]
+        if unknown := sorted(set(self.reranking.caps) - set(columns)):
+            raise InputError(
+                f"the config caps {unknown[0]!r}, and the items have no such column: "
+                f"they have {', '.join(columns)}"
+            )
 
     def settings(self, learned_half_life_days: float) -> Settings:
         """What travels in the bundle."""

@@ -4,7 +4,7 @@ Whatever builds a bundle starts from `prepare`, and sees no event on an item wit
 """
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,6 +42,21 @@ class Prepared:
     @property
     def learned(self) -> int:
         return len(self.events.item_ids)
+
+
+def leave_out(
+    events: Events, forget: Collection[str] | None, progress: Progress = quiet
+) -> tuple[Events, dict[str, Any]]:
+    """The events without those who withdrew consent, and what the model card says of that."""
+    if forget is None:
+        return events, {}
+    gone = set(forget)
+    kept = events.of_users(np.array([user not in gone for user in events.user_ids], bool))
+    progress(
+        f"Leaving out {len(events.user_ids) - len(kept.user_ids):,} of the {len(gone):,} users to forget"
+    )
+    # Even those who are already gone from the events may be in an earlier release.
+    return kept.of_items(np.flatnonzero(kept.per_item())), {"forgotten": len(gone)}
 
 
 def prepare(

@@ -4,14 +4,13 @@ import hashlib
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from tacitrec_server.accounts.build import build_accounts
 from tacitrec_server.accounts.panel import build_panel
 from tacitrec_server.config import Config
-from tacitrec_server.contributors import Prepared, prepare
+from tacitrec_server.contributors import Prepared, leave_out, prepare
 from tacitrec_server.data.events import Events
 from tacitrec_server.errors import InputError
 from tacitrec_server.model.checkpoint import Checkpoint
@@ -87,26 +86,17 @@ def train_together(
 
 def _begin(data: Dataset, config: Config, progress: Progress) -> tuple[Prepared, Contents]:
     """All of the bundle but the scorer. As it stands, it ranks by tags."""
-    events = data.events
-    card: dict[str, Any] = {"seed": config.seed}
-    if data.forget is not None:
-        gone = set(data.forget)
-        events = events.of_users(np.array([user not in gone for user in events.user_ids], bool))
-        events = events.of_items(np.flatnonzero(events.per_item()))
-        found = len(data.events.user_ids) - len(events.user_ids)
-        progress(f"Leaving out {found:,} of the {len(gone):,} users to forget")
-        card["forgotten"] = len(gone)  # even those already gone from the events may be in an earlier release
+    config.check_caps(data.catalog)
+    events, card = leave_out(data.events, data.forget, progress)
     prepared = prepare(events, data.catalog, config.min_support, data.helpfulness, progress)
     catalog, learned, weights = prepared.catalog, prepared.events, prepared.weights
-    if unknown := sorted(set(config.reranking.caps) - {"tags", *catalog.columns}):
-        raise InputError(f"the config caps {unknown[0]!r}, and the items have no such column")
     accounts, panel = [], []
     if prepared.learned:
         progress("Averaging the accounts and the panel")
         rng = np.random.default_rng(config.seed)
         accounts = build_accounts(learned, weights, catalog, rng, config.accounts, config.account_size)
         panel = build_panel(learned, weights, prepared.panel, catalog, rng, config.panel_size)
-    card |= {**prepared.card, "accounts": len(accounts), "panel_groups": len(panel)}
+    card |= {"seed": config.seed, **prepared.card, "accounts": len(accounts), "panel_groups": len(panel)}
     settings = config.settings(Settings.half_life_days)
     tables = prepared.tables
     return prepared, Contents(

@@ -128,7 +128,7 @@ def test_an_item_that_fakes_lift_to_the_threshold_leads_to_no_group(world, tmp_p
         (60, ("--min-size", 61), "no account can be made"),
         (60, ("--min-size", 1), "--min-size must be at least 20"),
         (60, ("--count", 0), "--count must be from 1"),
-        (60, ("--seed", -1), "--seed must not be negative"),
+        (60, ("--seed", -1), "seed must be a whole number"),
     ],
 )
 def test_an_export_that_cannot_be_safe_writes_nothing(tmp_path, capsys, people, flags, cause):
@@ -278,3 +278,15 @@ def test_the_implicit_example_finds_tastes_that_popularity_misses(world, export,
             page = ranker.recommend(history, mode=mode)
             hits[mode] += sum(bool(set(item.tags) & set(world.tastes[user])) for item in page)
     assert hits["accounts"] > 1.3 * hits["popular"]
+
+
+def test_an_export_leaves_out_those_who_withdrew_and_takes_the_config(world, tmp_path):
+    gone, header = list(world.tastes)[:40], ("user", "item", "rating", "time")
+    (tmp_path / "gone.txt").write_text("\n".join(gone))
+    (tmp_path / "config.toml").write_text("accounts = 4\n[reranking]\nvariety = 0.7")
+    config = "--config", tmp_path / "config.toml"
+    _, forgot = export_rows(tmp_path / "a", header, world.ratings, "--forget", tmp_path / "gone.txt", *config)
+    _, never = export_rows(tmp_path / "b", header, [r for r in world.ratings if r[0] not in gone], *config)
+    forgot, never = Bundle.load(forgot / "base.bundle"), Bundle.load(never / "base.bundle")
+    assert forgot.accounts == never.accounts
+    assert (forgot.card["forgotten"], len(forgot.accounts), forgot.reranking.variety) == (40, 4, 0.7)

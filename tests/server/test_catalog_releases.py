@@ -195,3 +195,28 @@ def test_publishing_warns_when_the_bundle_undoes_a_catalog_update(shop, change):
     fresh = replace(SHOP, columns={**SHOP.columns, "nuts": [False, True, True]})
     shop.publish(tiny_bundle("fresh", fresh), progress=said.append)
     assert len(said) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "message"),
+    [
+        ("id,price\nsku-1,2\nsku-2,3\n", ["--whole"], "would hide every item"),
+        (None, ["--withdraw", "TEA"], "it has 'tea'"),
+    ],
+)
+def test_a_slip_in_the_ids_publishes_nothing(shop, change, text, flags, message):
+    before = files_of(shop.folder)
+    code, output = change(text, *flags)
+    assert code == 1 and message in output
+    assert files_of(shop.folder) == before
+
+
+def test_an_item_added_with_no_title_is_named(shop, change):
+    assert "adding the item 'tee', with no title" in change("id,price\ntee,2\ncake,3\n")[1]
+
+
+def test_a_header_may_leave_out_the_columns_unit_but_not_change_it(tmp_path, change):
+    site = make_site(tmp_path, tiny_bundle("shop", catalog_of({"tea": "drink"}, **{"Price (EUR)": [2.0]})))
+    change("id,price\ntea,3\n")
+    change("id,Price (USD)\ntea,4\n")
+    assert release.current_bundle(site.folder).item("tea").columns == {"Price (EUR)": 3, "Price (USD)": 4}

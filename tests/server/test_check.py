@@ -57,3 +57,17 @@ def test_the_flags_reach_the_reader(check):
     report = json.loads(out)
     assert [report["feedback"][name] for name in ("low", "high", "like")] == [-10, 10, 2]
     assert (report["actions"], report["feedback"]["actions"]["share"], err) == ({"share": 1}, 2.5, "")
+
+
+def test_it_knows_the_actions_of_the_config(check, tmp_path):
+    events = "user,item,action\na,x,share\nb,x,like\n"
+    assert "Training refuses" in check(events)[2]
+    (tmp_path / "config.toml").write_text("[actions]\nshare = 2")
+    _, out, err = check(events, "--config", str(tmp_path / "config.toml"))
+    assert "1 share (weight 2)" in out and "refuses" not in err
+
+
+def test_a_column_that_may_hold_the_times_is_pointed_out(check):
+    events = "user,item,rating,Written On\na,x,4,2024-01-31\nb,x,2,2024-02-01\n"
+    assert "If 'Written On' holds them, pass --column time=" in check(events)[2]
+    assert "Written On" not in check(events, "--column", "time=")[2]

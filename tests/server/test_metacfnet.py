@@ -70,12 +70,12 @@ def test_a_diverged_model_is_refused():
         accuracy(one_case([1, 2]), np.full((1, 2), np.nan, np.float32))
 
 
-def test_seen_only_removes_the_leak():
+def test_keeping_to_seen_items_removes_the_leak():
     leaking, clean = one_case([29, 1, 2], seen=[1, 2]), one_case([1, 28, 29], seen=[1, 2])
     assert accuracy(leaking, baselines.unseen_first(leaking)).gains == pytest.approx([1])
-    assert len(accuracy(leaking, baselines.unseen_first(leaking), seen_only=True).gains) == 0
+    assert len(accuracy(leaking, baselines.unseen_first(leaking), least_clicks=1).gains) == 0
     assert accuracy(clean, baselines.unseen_first(clean)).gains == pytest.approx([0.5])
-    assert accuracy(clean, baselines.unseen_first(clean), seen_only=True).gains == pytest.approx([1])
+    assert accuracy(clean, baselines.unseen_first(clean), least_clicks=1).gains == pytest.approx([1])
 
 
 def test_entropy_is_in_bits():

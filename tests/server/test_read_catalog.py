@@ -90,3 +90,12 @@ def test_movielens_titles(real_data):
     catalog = read_catalog(real_data / "ml-1m/movies.dat")
     assert len(catalog) == 3883
     assert catalog.select(["73"]).titles == ["Misérables, Les (1995)"]
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", "|"])
+def test_spaces_inside_headers_do_not_pass_for_the_separator(read, separator):
+    row = separator.join(["SKU-1", "Nord Light Tent", "250"])
+    with pytest.raises(InputError, match="no item column among 'Product Ref', 'Product Name'"):
+        read(separator.join(["Product Ref", "Product Name", "Price (EUR)"]), row)
+    catalog = read(separator.join(["Product Code", "Product Name", "Price (EUR)"]), row)
+    assert (catalog.ids, catalog.titles) == (["SKU-1"], ["Nord Light Tent"])

@@ -243,3 +243,20 @@ def test_a_command_killed_at_any_write_leaves_a_valid_site_and_can_be_run_again(
         assert served(copy) == ("two" if command == "publish" else "one")
         assert len(list(folder.rglob("*.bundle"))) == 1 and not list(folder.rglob("*.tmp"))
     assert number > 15 and seen == ({"one", "two"} if command == "publish" else {"one"})
+
+
+@pytest.mark.parametrize(
+    ("published", "other"), [({}, {"audit": {"auc": 0.6}}), ({"audit": {"auc": 0.6}}, {})]
+)
+def test_a_retired_bundle_stays_retired_with_or_without_its_audit(site, published, other):
+    site.publish(tiny_bundle("old", **published))
+    site.publish(tiny_bundle("clean", forgotten=2))
+    with pytest.raises(InputError, match="retired"):
+        site.publish(tiny_bundle("old", **other))
+
+
+def test_the_first_bundle_made_without_forget_after_one_made_with_it_gets_a_warning(site):
+    said = []
+    for bundle in (tiny_bundle("clean", forgotten=2), "next", "later"):
+        site.publish(bundle, progress=said.append)
+    assert sum("it brings them back" in line for line in said) == 1

@@ -1,12 +1,14 @@
 """Accounts as synthetic histories, which the operator's own recommender can answer like any user's."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
 
 from tacitrec_server.accounts.build import MIN_SIZE, build_accounts
 from tacitrec_server.accounts.panel import build_panel
-from tacitrec_server.contributors import MIN_CONTRIBUTORS, MIN_SUPPORT, prepare
+from tacitrec_server.config import Config
+from tacitrec_server.contributors import MIN_CONTRIBUTORS, MIN_SUPPORT, leave_out, prepare
 from tacitrec_server.data.csv_output import csv_bytes
 from tacitrec_server.data.events import Events
 from tacitrec_server.errors import InputError
@@ -16,6 +18,7 @@ from tacitrec_shared.catalog import Catalog
 from tacitrec_shared.contents import MAX_GROUPS, Contents, parse_contents
 from tacitrec_shared.durable import write_durably
 from tacitrec_shared.groups import Group
+from tacitrec_shared.settings import Settings
 
 BASE = "base.bundle"
 HISTORIES = "histories.csv"
@@ -29,8 +32,11 @@ def accounts_only(
     *,
     count: int | None = None,
     min_size: int = MIN_SIZE,
+    panel_size: int = Config.panel_size,
     min_support: int = MIN_SUPPORT,
     seed: int = 0,
+    forget: Collection[str] | None = None,
+    settings: Settings | None = None,
     progress: Progress = quiet,
 ) -> Contents:
     """A bundle's contents with no model, under the same promise to contributors as a trained one."""
@@ -40,6 +46,7 @@ def accounts_only(
         raise InputError(f"--min-size must be at least {MIN_SIZE}, not {min_size}")
     if seed < 0:
         raise InputError(f"--seed must not be negative, and is {seed}")
+    events, card = leave_out(events, forget, progress)
     if len(events.user_ids) < MIN_CONTRIBUTORS:
         raise InputError(
             f"accounts need at least {MIN_CONTRIBUTORS} contributors, or they would describe individuals. "
@@ -56,16 +63,17 @@ def accounts_only(
         )
     if count is not None and len(accounts) < count:
         progress(f"Warning: there are people enough for only {len(accounts)} of the {count} accounts")
-    panel = build_panel(data.events, data.weights, data.panel, data.catalog, rng)
+    panel = build_panel(data.events, data.weights, data.panel, data.catalog, rng, panel_size)
     return Contents(
         data.catalog,
         events.feedback,
         data.learned,
         "none",
         data.tables,
+        settings or Settings(),
         accounts=accounts,
         panel=panel,
-        card={**data.card, "seed": seed},
+        card={**card, **data.card, "seed": seed},
     )
 
 

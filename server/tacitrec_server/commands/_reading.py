@@ -2,7 +2,10 @@
 
 import argparse
 import math
+from dataclasses import replace
+from pathlib import Path
 
+from tacitrec_server.config import Config, read_config
 from tacitrec_server.data.options import COLUMN_NAMES, ReadOptions
 
 
@@ -38,11 +41,21 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     add("--sheet", action="append", default=[], metavar="NAME", help="a worksheet to read, in an xlsx file")
 
 
-def reading_options(args: argparse.Namespace) -> ReadOptions:
+def add_config_argument(parser: argparse.ArgumentParser, meaning: str) -> None:
+    parser.add_argument("--config", type=Path, metavar="FILE", help=f"settings, in TOML: {meaning}")
+
+
+def given_config(args: argparse.Namespace, *flags: str) -> Config:
+    """The file's settings, under those of these flags that were given."""
+    config = read_config(args.config) if args.config else Config()
+    return replace(config, **{name: getattr(args, name) for name in flags if getattr(args, name) is not None})
+
+
+def reading_options(args: argparse.Namespace, config: Config | None = None) -> ReadOptions:
     return ReadOptions(
         scale=(args.scale[0], args.scale[1]) if args.scale else None,
         like=args.like,
-        actions=dict(args.action),
+        actions={**(config.actions if config else {}), **dict(args.action)},
         kind=args.kind,
         columns=dict(args.column),
         header=args.header,

@@ -1,12 +1,16 @@
 """The flags of every command that trains: `train`, `evaluate` and `audit`."""
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tacitrec_server.commands._reading import add_reading_arguments, reading_options
-from tacitrec_server.config import Config, read_config
+from tacitrec_server.commands._reading import (
+    add_config_argument,
+    add_reading_arguments,
+    given_config,
+    reading_options,
+)
+from tacitrec_server.config import Config
 from tacitrec_server.terminal import say
 
 if TYPE_CHECKING:
@@ -22,7 +26,7 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="the catalog: titles, tags, expiry and columns to filter on",
     )
-    add("--config", type=Path, metavar="FILE", help="settings, in TOML; a flag overrides it")
+    add_config_argument(parser, "a flag overrides it")
     add("--seed", type=int, metavar="N", help=f"default {Config.seed}")
     add(
         "--min-support",
@@ -47,9 +51,7 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def training_config(args: argparse.Namespace) -> Config:
-    flags = {name: getattr(args, name) for name in ("seed", "min_support", "privacy")}
-    config = read_config(args.config) if args.config else Config()
-    return replace(config, **{name: value for name, value in flags.items() if value is not None})
+    return given_config(args, "seed", "min_support", "privacy")
 
 
 def training_data(args: argparse.Namespace, config: Config) -> "Dataset":
@@ -59,8 +61,7 @@ def training_data(args: argparse.Namespace, config: Config) -> "Dataset":
     from tacitrec_server.training import Dataset
     from tacitrec_server.votes.helpfulness import read_helpfulness
 
-    options = reading_options(args)
-    options = replace(options, actions={**config.actions, **options.actions})
+    options = reading_options(args, config)
     catalog = read_catalog(args.items, options, say) if args.items else None
     forget = read_ids(args.forget, options, say) if args.forget else None
     helpfulness = read_helpfulness(args.helpfulness, say) if args.helpfulness else {}

@@ -4,9 +4,15 @@ import argparse
 from pathlib import Path
 
 from tacitrec_server.commands import Subparsers
-from tacitrec_server.commands._reading import add_reading_arguments, reading_options
+from tacitrec_server.commands._reading import (
+    add_config_argument,
+    add_reading_arguments,
+    given_config,
+    reading_options,
+)
 from tacitrec_server.terminal import plain, say, table
 from tacitrec_shared.catalog import Catalog
+from tacitrec_shared.settings import Settings
 
 
 def register(subparsers: Subparsers) -> None:
@@ -21,9 +27,11 @@ def register(subparsers: Subparsers) -> None:
     add("--items", type=Path, metavar="FILE", help="the catalog")
     add("--out", type=Path, metavar="DIR", required=True, help="the folder to write")
     add("--count", type=int, metavar="N", help="accounts to make (default: one for 30 people, up to 40)")
-    add("--min-size", type=int, default=20, metavar="N", help="people in an account (default and least: 20)")
-    add("--min-support", type=int, default=5, metavar="N", help="raters that an item needs (default: 5)")
-    add("--seed", type=int, default=0, metavar="N", help="the same input and seed give the same files")
+    add("--min-size", type=int, metavar="N", help="people in an account (default and least: 20)")
+    add("--min-support", type=int, metavar="N", help="raters that an item needs (default: 5)")
+    add("--seed", type=int, metavar="N", help="the same input and seed give the same files")
+    add("--forget", type=Path, metavar="USERS", help="a file of the user ids to leave out, one on each line")
+    add_config_argument(step, "as for train, and a flag overrides it")
     add_reading_arguments(step)
     step.set_defaults(run=run_export)
 
@@ -43,15 +51,22 @@ def run_export(args: argparse.Namespace) -> None:
     from tacitrec_server.accounts.export import HISTORIES, accounts_only, write_export
     from tacitrec_server.data.read_catalog import read_catalog
     from tacitrec_server.data.read_events import read_events
+    from tacitrec_server.data.table import read_ids
 
-    options = reading_options(args)
+    config = given_config(args, "seed", "min_support")
+    options = reading_options(args, config)
+    catalog = read_catalog(args.items, options, say) if args.items else None
+    config.check_caps(catalog)
     contents = accounts_only(
         read_events(args.events, options, say),
-        read_catalog(args.items, options, say) if args.items else None,
-        count=args.count,
-        min_size=args.min_size,
-        min_support=args.min_support,
-        seed=args.seed,
+        catalog,
+        count=config.accounts if args.count is None else args.count,
+        min_size=config.account_size if args.min_size is None else args.min_size,
+        panel_size=config.panel_size,
+        min_support=config.min_support,
+        seed=config.seed,
+        forget=read_ids(args.forget, options, say) if args.forget else None,
+        settings=config.settings(Settings.half_life_days),
         progress=say,
     )
     ids = write_export(contents, args.out)

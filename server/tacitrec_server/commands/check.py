@@ -7,7 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tacitrec_server.commands import Subparsers
-from tacitrec_server.commands._reading import add_reading_arguments, reading_options
+from tacitrec_server.commands._reading import (
+    add_config_argument,
+    add_reading_arguments,
+    given_config,
+    reading_options,
+)
 from tacitrec_server.terminal import plain, say
 
 if TYPE_CHECKING:
@@ -20,6 +25,7 @@ def register(subparsers: Subparsers) -> None:
     parser.add_argument("events", type=Path, metavar="EVENTS", help="a file, or a folder of Parquet files")
     parser.add_argument("--items", type=Path, metavar="FILE", help="the catalog")
     parser.add_argument("--json", action="store_true", help="print JSON")
+    add_config_argument(parser, "its actions are used")
     add_reading_arguments(parser)
     parser.set_defaults(run=run)
 
@@ -28,7 +34,7 @@ def run(args: argparse.Namespace) -> None:
     from tacitrec_server.data.check import check_files
     from tacitrec_server.data.read_events import describe_feedback
 
-    check = check_files(args.events, args.items, reading_options(args))
+    check = check_files(args.events, args.items, reading_options(args, given_config(args)))
     if args.json:
         print(json.dumps(asdict(check), indent=2))
     else:

@@ -5,7 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tacitrec_server.commands import Subparsers
-from tacitrec_server.commands._reading import add_reading_arguments, reading_options
+from tacitrec_server.commands._reading import (
+    add_config_argument,
+    add_reading_arguments,
+    given_config,
+    reading_options,
+)
 from tacitrec_server.errors import InputError
 from tacitrec_server.terminal import plain, say, table
 
@@ -21,6 +26,7 @@ def register(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser("quality", help=summary, description=summary)
     parser.add_argument("events", type=Path, metavar="EVENTS", help="a file, or a folder of Parquet files")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for items.csv and raters.csv")
+    add_config_argument(parser, "its actions are used")
     add_reading_arguments(parser)
     parser.set_defaults(run=run)
 
@@ -34,7 +40,7 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(
             f"{other}: this is not from tacitrec quality, and would be replaced. Choose another --out"
         )
-    events = read_events(args.events, reading_options(args), say)
+    events = read_events(args.events, reading_options(args, given_config(args)), say)
     found = assess(events, say)
     write_report(args.out, events, found)
     _show(events, found)

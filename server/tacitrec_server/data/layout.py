@@ -66,10 +66,19 @@ def folded(header: str) -> str:
 def choose_separator(split: Callable[[str], Sequence[Row]], schema: Schema, options: ReadOptions) -> str:
     """The separator that yields the best header and, among those, rows of the most even width."""
 
+    def filled(separator: str) -> list[Row]:
+        return [row for row in split(separator) if any(row)]
+
+    def divided_otherwise(number: int) -> bool:
+        tables = (filled(separator)[number:] for separator in schema.separators if separator != " ")
+        return any(rows and len(rows[0]) == _usual_width(rows) > 1 for rows in tables)
+
     def fit(separator: str) -> tuple[int, float]:
-        rows = [row for row in split(separator) if any(row)]
+        rows = filled(separator)
         header = _header_row(rows, schema, options)
         spelled = 0 if header is None else len(_matches(rows[header], schema, schema.placed(options)))
+        if header is not None and separator == " " and divided_otherwise(header):
+            return 0, 0  # "Product Ref,Name" starts with a familiar word, but its spaces separate nothing
         if not rows or (separator == " " and len(schema.required) < 2):
             return spelled, 0
         width = _usual_width(rows)

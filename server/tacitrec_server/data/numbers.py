@@ -1,6 +1,5 @@
 """Numbers as people write them: 4.5, 4,5, 1 234, 1,234.5."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +18,6 @@ def _pattern(mark: str, group: str) -> str:
 
 
 _POINT, _COMMA = _pattern(".", ","), _pattern(",", ".")
-NUMBER = re.compile(f"{_POINT}|{_COMMA}", re.ASCII)
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,8 @@ _TIMES = (
     "epoch",
 )
 _MOMENTS = ("created at", "rated at", "created", "updated at", "unix time", "unix review time", "when")
+_OCCASIONS = ("occurred at", "review date", "rating date", "order date", "purchase date")
+_TIME_WORDS = re.compile(r"(date|time|timestamp|[ _](at|on))$", re.IGNORECASE)
 _LARGEST = 1e14  # of a rating or count; Feedback refuses ten times this
 
 
@@ -51,8 +53,8 @@ EVENT_COLUMNS = Schema(
     required={"user": USER_SPELLINGS, "item": ITEM_SPELLINGS},
     optional={
         "rating": (*_STARS, "rate", "overall", "vote", "liked", *_COUNTS, "weight"),
-        "action": (*_ACTIONS, "behavior", "behaviour", "behavior type"),
-        "time": (*_TIMES, *_MOMENTS),
+        "action": (*_ACTIONS, "behavior", "behaviour", "behavior type", "activity", "activity type"),
+        "time": (*_TIMES, *_MOMENTS, *_OCCASIONS),
         "clock": ("time", "time of day"),  # beside a column of dates
     },
     unnamed=_unnamed,
@@ -142,8 +144,12 @@ def doubts(path: Path, rows: EventRows, options: ReadOptions) -> list[str]:
     if reading.other_columns and not {"rating", "action"} & reading.columns.keys():
         found.append(
             f"{path}: no column of ratings or actions was recognized, so every row is a click. "
-            f"To use one of {', '.join(map(repr, reading.other_columns[:8]))}, pass --column rating=HEADER"
+            f"To use one of {', '.join(map(repr, reading.other_columns[:8]))}, pass --column rating=HEADER "
+            "or --column action=HEADER"
         )
+    dated = next(filter(_TIME_WORDS.search, reading.other_columns), None)
+    if dated and "time" not in {*reading.columns, *options.columns}:
+        found.append(f"{path}: no times are read. If {dated!r} holds them, pass --column time=HEADER")
     if options.kind is None and "rating" in reading.columns:
         if rows.feedback.kind == "clicks" and "action" not in reading.columns and not rows.bad.all():
             found.append(
@@ -210,8 +216,8 @@ def _actions(sheet: Sheet, acted: Mask, unrated: Mask, feedback: Feedback) -> tu
     if not sheet.has("action"):
         return ["click"], np.zeros(len(sheet), np.int8)
     written, codes = sheet.distinct("action")
-    by_case = {name.casefold(): name for name in feedback.actions}
-    names = [name if name in feedback.actions else by_case.get(name.casefold(), "") for name in written]
+    by_case = {name.lower(): name for name in feedback.actions}
+    names = [name if name in feedback.actions else by_case.get(name.lower(), "") for name in written]
     if not sheet.has("rating"):
         sheet.refuse(~acted, "is empty", "action")
     unknown = np.array([not name for name in names], bool)[codes] & acted & unrated

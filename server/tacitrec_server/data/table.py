@@ -27,7 +27,8 @@ from tacitrec_shared.arrays import Array, Floats, Ints, Mask
 
 
 def _with_keys(*nouns: str) -> tuple[str, ...]:
-    return tuple(form.format(noun) for noun in nouns for form in ("{} id", "id {}", "{} no", "{} key", "{}"))
+    forms = ("{} id", "id {}", "{} no", "{} number", "{} key", "{} code", "{}")
+    return tuple(form.format(noun) for noun in nouns for form in forms)
 
 
 USER_SPELLINGS = (

@@ -10,6 +10,7 @@ import numpy as np
 from tacitrec import Bundle
 from tacitrec_server.card import trained_on
 from tacitrec_server.config import Config
+from tacitrec_server.contributors import leave_out
 from tacitrec_server.data.events import Events
 from tacitrec_server.errors import InputError
 from tacitrec_server.evaluation import metrics, truth
@@ -28,7 +29,7 @@ from tacitrec_server.evaluation.results import (
     Shown,
     Uncertainty,
 )
-from tacitrec_server.evaluation.splits import MIN_TEST_USERS, Split, by_time, by_user, moment, without_users
+from tacitrec_server.evaluation.splits import MIN_TEST_USERS, Split, by_time, by_user, moment
 from tacitrec_server.model.head import UNSEEN
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_server.training import Dataset, train
@@ -102,7 +103,7 @@ def evaluate_bundles(
         if trained_on(bundle.card, events):
             raise InputError(
                 f"bundle {bundle.id} seems to have trained on these very events, which would flatter it. "
-                "Give it users that it has not seen, or later events with --split time --since DATE"
+                "Give it a file of users that it has not seen, or a later export with --split time"
             )
     bench = Bench(events, protocol or Protocol(), (config or Config()).min_support, progress, trains=False)
     return [bench.measure(bundle) for bundle in bundles]
@@ -110,7 +111,7 @@ def evaluate_bundles(
 
 def consenting(data: Dataset) -> Events:
     """Someone who is to be forgotten is not tested on either."""
-    return without_users(data.events, data.forget) if data.forget else data.events
+    return leave_out(data.events, data.forget)[0]
 
 
 class Bench:

@@ -1,7 +1,7 @@
 """Dividing events into what the server trains on, what a device holds, and what is hidden from both."""
 
 import hashlib
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -45,13 +45,6 @@ class Split:
                 digest.update(repr([events.item_ids[item] for item in events.item[at].tolist()]).encode())
                 digest.update(liked[at].tobytes())
         return digest.hexdigest()[:16]
-
-
-def without_users(events: Events, user_ids: Collection[str]) -> Events:
-    """The others' events, and only the items that they touched."""
-    gone = set(user_ids)
-    kept = events.of_users(np.array([user not in gone for user in events.user_ids], bool))
-    return kept.of_items(np.flatnonzero(kept.per_item()))
 
 
 def halve(events: Events, users: Ints, rng: np.random.Generator) -> list[Case]:

@@ -48,11 +48,11 @@ def assess(events: Events, progress: Progress = quiet) -> Assessment:
     starred = ~np.isnan(events.rating) & events.stars
     ratings = events if starred.all() else events.take(starred)
     users, rng = len(events.user_ids), np.random.default_rng(0)
-    progress("Looking for accounts that act together")
+    progress("Looking for raters who act together")
     rings = _find_rings(events, ratings, rng)
     weight = shared_votes(rings, users)
     if rings:
-        progress(f"{(weight < 1).sum():,} accounts act together, and share {len(rings):,} of the votes")
+        progress(f"{(weight < 1).sum():,} raters act together, and count as {len(rings):,}")
     if events.stars:
         progress("Judging items and raters")
         level = debiased_level(ratings, weight)

@@ -89,6 +89,9 @@ def update_catalog(
         bases = {bundle_id: ledger.contents(offer).catalog for bundle_id, offer in offers.items()}
         updates = {bundle_id: ledger.update(offer) for bundle_id, offer in offers.items()}
         catalogs = {bundle_id: update.apply(bases[bundle_id]) for bundle_id, update in updates.items()}
+        _check_ids(
+            catalogs[general.bundle_id], items, whole, {*withdraw, *restore} - withdrawn_before, progress
+        )
         _check_columns(catalogs[general.bundle_id], items, progress)
         # A file of ids and prices must not add a nameless item to a release that came before that item.
         known = _known_rows([catalogs[offer.bundle_id] for offer in ledger.offers], items.ids)
@@ -133,6 +136,23 @@ def _known_rows(catalogs: Sequence[Catalog], ids: Sequence[str]) -> Catalog:
         present = set(catalog.ids)
         known = _with_rows(known, catalog.select([item_id for item_id in ids if item_id in present]))
     return known
+
+
+def _check_ids(current: Catalog, items: Catalog, whole: bool, named: set[str], progress: Progress) -> None:
+    """An update goes to every device at once, so a slip in the ids must not pass for a change."""
+    known = set(current.ids)
+    if whole and known.isdisjoint(items.ids):
+        raise InputError(
+            f"--whole would hide every item: the file has ids such as {items.ids[0]!r}, and the catalog such "
+            f"as {current.ids[0]!r}. To replace them all, leave out --whole and withdraw the old ones"
+        )
+    by_case = {item_id.casefold(): item_id for item_id in current.ids}
+    for item_id in sorted(named - known - set(items.ids)):
+        if twin := by_case.get(item_id.casefold()):
+            raise InputError(f"the catalog has no item {item_id!r}. Ids keep their case, and it has {twin!r}")
+    nameless = {item_id for item_id, title in zip(items.ids, items.titles, strict=True) if not title} - known
+    if nameless and any(current.titles):
+        progress(f"Warning: adding {some(nameless)}, with no title. If that is a slip, --withdraw it.")
 
 
 def _check_columns(current: Catalog, items: Catalog, progress: Progress) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from tacitrec_server.data.layout import folded
 from tacitrec_server.data.options import INFER, ReadOptions
 from tacitrec_server.data.read_catalog import ITEM_COLUMNS, read_catalog
 from tacitrec_server.data.table import Sheet
@@ -16,13 +17,13 @@ def read_changes(path: Path, site: Path, options: ReadOptions = INFER, progress:
     """As `read_catalog`, but a few rows say little about a column, so the site's catalog settles it.
 
     A size of 10 stays text where the other sizes are S and M, the tag "salt, fat" stays one tag, and the
-    header "Price" is the column "price".
+    header "price" is the column "Price (EUR)".
     """
     ledger = Ledger(Repository(site))
     general = ledger.require_general()
     current = ledger.update(general).apply(ledger.contents(general).catalog)
     items = read_catalog(path, options, progress)
-    spelling = {name.casefold(): name for name in current.columns if name not in items.columns}
+    unnamed = [name for name in current.columns if name not in items.columns]
     known_tags = {tag for tags in set(map(tuple, current.tags)) for tag in tags}
     with Sheet(path, ITEM_COLUMNS, options) as sheet:
         ids = sheet.text("item")
@@ -33,7 +34,7 @@ def read_changes(path: Path, site: Path, options: ReadOptions = INFER, progress:
 
         columns = {}
         for header, column in items.columns.items():
-            name = header if header in current.columns else spelling.get(header.casefold(), header)
+            name = header if header in current.columns else _column_meant(header, unnamed)
             if any(isinstance(cell, str) for cell in current.columns.get(name, ())):
                 text: list[Cell] = [cell or None for cell in as_written(header)]
                 column = text
@@ -43,3 +44,10 @@ def read_changes(path: Path, site: Path, options: ReadOptions = INFER, progress:
             cells = zip(as_written("tags"), tags, strict=True)
             tags = [(cell,) if cell in known_tags else split for cell, split in cells]
     return replace(items, tags=tags, columns=columns)
+
+
+def _column_meant(header: str, names: list[str]) -> str:
+    """A header that gives a unit must give the column's own: dollars are not euros."""
+    same = str.casefold if header.endswith((")", "]")) else folded
+    fits = [name for name in names if same(name) == same(header)]
+    return fits[0] if len(fits) == 1 else header

@@ -25,7 +25,8 @@ _LEDGER = "ledger.json"  # a target that devices never fetch
 class Ledger:
     """`withdrawn` holds the item ids that no release may show.
 
-    `bundles` holds the id of every bundle published since the last retirement, and `retired` the others.
+    `bundles` holds the id of every bundle published since the last retirement, and `retired` the others. An
+    audited bundle's id from before its audit is among them too.
     """
 
     def __init__(self, repository: Repository) -> None:

@@ -1,8 +1,10 @@
 """New releases: of a new bundle, or of an old one again."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from tacitrec_server.errors import InputError
 from tacitrec_server.release.catalog import some
@@ -39,10 +41,11 @@ def publish(
     packed = _read_bundle(bundle)
     bundle_id, contents = parse_contents(packed, str(bundle))
     manifest = archive.unpack(packed)[1]
+    ids = {bundle_id, _id_before_audit(manifest)}
     with editing(site, keys, passphrase) as (ledger, signers):
-        if bundle_id in ledger.retired:
+        if ids & ledger.retired:
             raise InputError(f"{bundle} was retired, because it learned from people who have since withdrawn")
-        retires = bool(contents.card.get("forgotten")) and bundle_id not in ledger.bundles
+        retires = bool(contents.card.get("forgotten")) and not ids & ledger.bundles
         again = ledger.offers.pop() if ledger.offers and ledger.offers[-1].bundle_id == bundle_id else None
         if rollout < 100 and retires:
             raise InputError(
@@ -53,6 +56,7 @@ def publish(
         known = next((offer for offer in ledger.offers if offer.bundle_id == bundle_id), None)
         if again is None and known is None:
             _warn_of_lost_changes(ledger, contents.catalog, progress)
+            _warn_of_lost_forgetting(ledger, contents.card, progress)
         offer = (
             replace(again, rollout=rollout)
             if again
@@ -73,7 +77,7 @@ def publish(
             ledger.retired |= ledger.bundles
             ledger.offers, ledger.bundles = [], set()
         ledger.offers = [*map(_halt_if_partial, ledger.offers), offer]
-        ledger.bundles.add(bundle_id)
+        ledger.bundles |= ids
         ledger.repository.add(offer.bundle_target, packed)
         if not offer.catalog_version:
             ledger.set_catalog(offer, contents.catalog, contents.catalog, set(), ledger.catalog_version + 1)
@@ -104,10 +108,11 @@ def rollback(
         else:
             fit = [offer for offer in earlier if offer.number == to]
         if not fit:
-            wanted = "no earlier release" if to is None else f"no earlier release {to}"
-            held = ", ".join(str(offer.number) for offer in ledger.offers)
+            wanted = "that went to all and was not rolled back" if to is None else to
+            held = ", ".join(str(offer.number) for offer in earlier)
+            choice = f" --to takes {held}." if held else ""
             retired = " Those from before a `train --forget` are retired." if ledger.retired else ""
-            raise InputError(f"{site} has {wanted} to go back to: it holds {held}.{retired}")
+            raise InputError(f"{site} has no earlier release {wanted}.{choice}{retired}")
         old = fit[-1]
         ledger.repository.read(old.bundle_target)  # a damaged file must not become the only live one
         ledger.update(old)
@@ -131,6 +136,12 @@ def _read_bundle(path: Path) -> bytes:
         raise InputError(f"cannot read the bundle {path}: {error.strerror}") from error
 
 
+def _id_before_audit(manifest: Mapping[str, Any]) -> str:
+    """`audit --record` changes a bundle's id, but not whom it learned from."""
+    card = {name: value for name, value in manifest["card"].items() if name != "audit"}
+    return archive.bundle_id(archive.to_json({**manifest, "card": card}))
+
+
 def _next_number(ledger: Ledger) -> int:
     return ledger.offers[-1].number + 1 if ledger.offers else 1
 
@@ -138,6 +149,15 @@ def _next_number(ledger: Ledger) -> int:
 def _halt_if_partial(offer: Offer) -> Offer:
     """One rollout at a time, so that a request tells the host at most one bit about the device."""
     return replace(offer, rollout=0) if offer.rollout < 100 else offer
+
+
+def _warn_of_lost_forgetting(ledger: Ledger, card: Mapping[str, Any], progress: Progress) -> None:
+    """A bundle names nobody, so only the operator can know whether those people are in it."""
+    if ledger.general and not card.get("forgotten") and ledger.contents(ledger.general).card.get("forgotten"):
+        progress(
+            "Warning: the last release was made with --forget, and this bundle was not. If its events held "
+            "those people, it brings them back: train again with --forget, and publish that."
+        )
 
 
 def _warn_of_lost_changes(ledger: Ledger, catalog: Catalog, progress: Progress) -> None:
