@@ -126,7 +126,7 @@ class Ranker:
 
     @cached_property
     def _for_anyone(self) -> Floats:
-        """Relevance to an empty history. An unscored item has only its tags to show, so it gets the highest."""
+        """Relevance to an empty history. An unscored item has only tags to show, so gets the highest."""
         relevance = self.scores([])
         relevance[self._model.scored :] = relevance.max(initial=0)
         return relevance
