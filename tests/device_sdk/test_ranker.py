@@ -230,16 +230,24 @@ def test_each_reranking_setting_does_its_job(ranker, thai):
     def quality(items):
         return np.mean([ranker.bundle.item(item.item_id).quality for item in items])
 
-    def cuisines(items):
-        return Counter(item.tags[0] for item in items)
-
     assert ids(page()) == ids(ranker.recommend(thai, 10, mode="accurate"))
     assert quality(page(quality=1)) > quality(page())
-    assert len(cuisines(page(variety=1))) > len(cuisines(page()))
     assert sum(ranker.bundle.item_ids.index(item_id) >= 100 for item_id in ids(page(long_tail=0.8))) >= 8
     assert max(Counter(tag for item in page(caps={"tags": 2}) for tag in item.tags).values()) == 2
     courses = Counter(ranker.bundle.item(each).columns["course"] for each in ids(page(caps={"course": 3})))
     assert max(courses.values()) == 3
+
+
+def test_variety_brings_in_other_cuisines_for_people_who_like_only_one(ranker):
+    # Summed over every cuisine: one page alone can turn on how the processor rounds in training.
+    def cuisines_shown(variety):
+        settings = {"quality": 0, "long_tail": 0, "variety": variety}
+        pages = (ranker.recommend(history, 10, reranking=settings) for history in histories)
+        return sum(len({item.tags[0] for item in page}) for page in pages)
+
+    cuisines = {ranker.bundle.item(item_id).tags[0] for item_id in ranker.bundle.item_ids}
+    histories = [[Event(each, "like") for each in tagged(ranker.bundle, name)[:3]] for name in cuisines]
+    assert cuisines_shown(1) >= 1.5 * cuisines_shown(0)
 
 
 def test_the_operators_settings_are_the_default(thai):
