@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from tacitrec import Bundle
+from tacitrec import Bundle, Event
 from tacitrec_server.demo.world import generate
 from tacitrec_shared.catalog import Catalog
 from tacitrec_shared.contents import Contents, parse_contents
@@ -64,6 +64,10 @@ def world_bundle():
 def tagged(bundle, *tags):
     """The ids that have all these tags, most rated first."""
     return [item_id for item_id in bundle.item_ids if set(tags) <= set(bundle.item(item_id).tags)]
+
+
+def reactions(tag, count=3, action="like", **details):
+    return [Event(item_id, action, **details) for item_id in tagged(world_bundle(), tag)[:count]]
 
 
 def tags_contents(tags_by_id, **changes):

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tacitrec
-from bundles import as_bundle, tagged, world, world_bundle
+from bundles import as_bundle, reactions, tagged, world, world_bundle
 from tacitrec import Event, Ranker
 from tacitrec_shared.splitmix import Random
 
@@ -35,8 +35,8 @@ def ranker():
 
 
 @pytest.fixture(scope="module")
-def thai(ranker):
-    return [Event(item_id, "like") for item_id in tagged(ranker.bundle, "Thai")[:3]]
+def thai():
+    return reactions("Thai")
 
 
 def ids(page):
@@ -170,7 +170,7 @@ def test_a_rating_speaks_instead_of_the_action_and_a_glance_undoes_no_opinion(ra
 
 
 def test_a_reason_cites_the_like_whose_removal_costs_the_item_most(ranker, thai):
-    history = thai + [Event(item_id, "like") for item_id in tagged(ranker.bundle, "Italian")[:3]]
+    history = thai + reactions("Italian")
 
     def standing(events, item_id):
         scores = ranker.scores(events).astype(float)
@@ -240,13 +240,13 @@ def test_each_reranking_setting_does_its_job(ranker, thai):
 
 def test_variety_brings_in_other_cuisines_for_people_who_like_only_one(ranker):
     # Summed over every cuisine: one page alone can turn on how the processor rounds in training.
+    cuisines = {ranker.bundle.item(item_id).tags[0] for item_id in ranker.bundle.item_ids}
+
     def cuisines_shown(variety):
         settings = {"quality": 0, "long_tail": 0, "variety": variety}
-        pages = (ranker.recommend(history, 10, reranking=settings) for history in histories)
+        pages = (ranker.recommend(reactions(name), 10, reranking=settings) for name in cuisines)
         return sum(len({item.tags[0] for item in page}) for page in pages)
 
-    cuisines = {ranker.bundle.item(item_id).tags[0] for item_id in ranker.bundle.item_ids}
-    histories = [[Event(each, "like") for each in tagged(ranker.bundle, name)[:3]] for name in cuisines]
     assert cuisines_shown(1) >= 1.5 * cuisines_shown(0)
 
 

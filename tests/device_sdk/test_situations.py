@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
-from bundles import as_bundle, tagged, world_bundle, world_bundle_path
+from bundles import as_bundle, reactions, tagged, world_bundle, world_bundle_path
 from sites import catalog_of, make_site
 from tacitrec import Event, Ranker, Recommender
 
@@ -16,10 +16,6 @@ NOW = datetime(2026, 6, 1, tzinfo=UTC)
 @pytest.fixture(scope="module")
 def ranker():
     return Ranker(world_bundle())
-
-
-def reactions(tag, count=3, action="like", **details):
-    return [Event(item_id, action, **details) for item_id in tagged(world_bundle(), tag)[:count]]
 
 
 def share(page, tag):
