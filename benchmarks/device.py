@@ -24,7 +24,7 @@ from scipy.sparse import csr_matrix
 
 from tacitrec import Bundle, Event, Ranker
 from tacitrec_server.terminal import table
-from tacitrec_shared.contents import read_contents
+from tacitrec_shared.format.contents import read_contents
 
 EVENTS, PAGES, STARTS = 50, 400, 15
 RESIDENT = "int(next(line for line in open('/proc/self/status') if line.startswith('VmHWM')).split()[1])"

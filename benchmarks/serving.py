@@ -23,7 +23,7 @@ from pathlib import Path
 from tacitrec import Updater
 from tacitrec_server import release
 from tacitrec_server.terminal import table
-from tacitrec_shared.contents import read_contents
+from tacitrec_shared.format.contents import read_contents
 
 NEW_ITEMS = 100  # in the catalog update
 HEADER_BYTES = 500  # assumed, for a request and its response; TLS handshakes are left out

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from tacitrec import Ranker, TacitrecError, Updater
 from tacitrec_server import release
-from tacitrec_shared.contents import read_contents
+from tacitrec_shared.format.contents import read_contents
 
 PATIENCE = 600  # seconds
 

@@ -12,10 +12,10 @@ from filelock import FileLock
 
 from tacitrec import Bundle, Event
 from tacitrec_server.demo.world import generate
-from tacitrec_shared.catalog import Catalog
-from tacitrec_shared.contents import Contents, parse_contents
-from tacitrec_shared.feedback import Feedback
-from tacitrec_shared.tables import Table
+from tacitrec_shared.format.catalog import Catalog
+from tacitrec_shared.format.contents import Contents, parse_contents
+from tacitrec_shared.format.feedback import Feedback
+from tacitrec_shared.format.tables import Table
 
 ROOT = Path(__file__).parent.parent
 
@@ -30,7 +30,7 @@ def world_bundle_path():
     """Trained by the real command, and kept for as long as the code that trains it is the same."""
     folders = (
         "shared",
-        *(f"server/tacitrec_server/{name}" for name in ("model", "accounts", "quality", "demo")),
+        *(f"server/tacitrec_server/{name}" for name in ("scorers", "privacy", "accounts", "quality", "demo")),
     )
     sources = [path for folder in folders for path in sorted((ROOT / folder).rglob("*.py"))]
     sources += sorted((ROOT / "server/tacitrec_server").glob("*.py"))

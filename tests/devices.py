@@ -5,13 +5,13 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from tacitrec._records import digest
-from tacitrec_shared.catalog import Catalog
-from tacitrec_shared.contents import Contents
-from tacitrec_shared.feedback import Feedback
-from tacitrec_shared.groups import Group
-from tacitrec_shared.settings import Settings
-from tacitrec_shared.tables import Table
+from tacitrec._store.records import digest
+from tacitrec_shared.format.catalog import Catalog
+from tacitrec_shared.format.contents import Contents
+from tacitrec_shared.format.feedback import Feedback
+from tacitrec_shared.format.groups import Group
+from tacitrec_shared.format.settings import Settings
+from tacitrec_shared.format.tables import Table
 
 SHELVES = ("jazz", "crime", "vegan", "grill")
 

@@ -14,10 +14,10 @@ import pytest
 from tacitrec import Updater
 from tacitrec_server import release
 from tacitrec_server.web.app import Server, create_app
-from tacitrec_shared.catalog import Catalog
-from tacitrec_shared.contents import Contents
-from tacitrec_shared.feedback import Feedback
-from tacitrec_shared.tables import Table
+from tacitrec_shared.format.catalog import Catalog
+from tacitrec_shared.format.contents import Contents
+from tacitrec_shared.format.feedback import Feedback
+from tacitrec_shared.format.tables import Table
 
 TAGS = ("jazz", "crime", "vegan")
 

@@ -12,7 +12,7 @@ import pytest
 
 from bundles import ROOT, world_bundle_path
 from sites import make_site
-from tacitrec_shared.archive import SDK_VERSION
+from tacitrec_shared.format.archive import SDK_VERSION
 
 pytestmark = pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout")
 

@@ -2,13 +2,13 @@
 
 from tacitrec._bundle import Account, Bundle, Item
 from tacitrec._event import Event
-from tacitrec._installed import Release
+from tacitrec._multileave.weights import Weights
 from tacitrec._page import Page, Prediction, Reason, Recommendation
 from tacitrec._ranker import Ranker
 from tacitrec._recommender import Recommender
 from tacitrec._status import Status
+from tacitrec._update.installed import Release
 from tacitrec._updater import Updater
-from tacitrec._weights import Weights
 from tacitrec_shared.errors import BundleError, StoreError, TacitrecError, TransferError
 
 __all__ = [

@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from tacitrec_shared.catalog import Catalog, Cell
-from tacitrec_shared.contents import Contents, read_contents
-from tacitrec_shared.settings import Reranking
+from tacitrec_shared.format.catalog import Catalog, Cell
+from tacitrec_shared.format.contents import Contents, read_contents
+from tacitrec_shared.format.settings import Reranking
 
 
 @dataclass(frozen=True)

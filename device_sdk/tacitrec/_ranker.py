@@ -9,18 +9,18 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tacitrec import _reasons as reasons
 from tacitrec._bundle import Bundle
 from tacitrec._event import Event
-from tacitrec._filters import Where, id_list
-from tacitrec._history import History
-from tacitrec._model import Model
 from tacitrec._page import Page, Prediction, Reason
-from tacitrec._query import Query, page_size
-from tacitrec._questions import priorities
-from tacitrec._taste import Taste
+from tacitrec._ranking import reasons as reasons
+from tacitrec._ranking.filters import Where, id_list
+from tacitrec._ranking.history import History
+from tacitrec._ranking.model import Model
+from tacitrec._ranking.query import Query, page_size
+from tacitrec._ranking.questions import priorities
+from tacitrec._ranking.taste import Taste
 from tacitrec_shared.arrays import Floats
-from tacitrec_shared.settings import Reranking
+from tacitrec_shared.format.settings import Reranking
 
 Events: TypeAlias = Iterable[Event] | History
 Overrides: TypeAlias = Reranking | Mapping[str, Any] | None

@@ -13,25 +13,25 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from tacitrec._adaptive import Contest, app_page
 from tacitrec._bundle import Bundle
-from tacitrec._database import Unavailable
 from tacitrec._event import Event
-from tacitrec._filters import Where, id_list
-from tacitrec._history import History
-from tacitrec._offers import new_page_id
+from tacitrec._multileave.adaptive import Contest, app_page
+from tacitrec._multileave.weights import Weights
 from tacitrec._page import Page, Prediction
-from tacitrec._query import MODES, page_size
 from tacitrec._ranker import Overrides, Ranker, _seconds
-from tacitrec._records import MAX_PAGE_ITEMS, Trial, digest, read_export, write_export
-from tacitrec._rerank import Caps
+from tacitrec._ranking.filters import Where, id_list
+from tacitrec._ranking.history import History
+from tacitrec._ranking.query import MODES, page_size
+from tacitrec._ranking.rerank import Caps
 from tacitrec._status import Status
-from tacitrec._store import Store, system_clock
+from tacitrec._store.database import Unavailable
+from tacitrec._store.offers import new_page_id
+from tacitrec._store.records import MAX_PAGE_ITEMS, Trial, digest, read_export, write_export
+from tacitrec._store.store import Store, system_clock
 from tacitrec._updater import Fetch, OnRequest, Updater
-from tacitrec._weights import Weights
 from tacitrec_shared.arrays import Floats
 from tacitrec_shared.errors import BundleError
-from tacitrec_shared.feedback import Feedback
+from tacitrec_shared.format.feedback import Feedback
 
 AppRanker: TypeAlias = Callable[[Bundle, Sequence[Event]], Iterable[str]]
 AnyPath: TypeAlias = str | os.PathLike[str]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from tacitrec._installed import Release
+from tacitrec._update.installed import Release
 
 
 @dataclass(frozen=True)

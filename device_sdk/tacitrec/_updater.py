@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from tacitrec._bundle import Bundle
-from tacitrec._installed import Pointer, Release, Shelf, assemble
-from tacitrec_shared import archive
-from tacitrec_shared.catalog_update import MAX_UPDATE_BYTES
+from tacitrec._update.installed import Pointer, Release, Shelf, assemble
 from tacitrec_shared.durable import sync_folder, write_durably
 from tacitrec_shared.errors import BundleError, StoreError, TransferError
+from tacitrec_shared.format import archive
+from tacitrec_shared.format.catalog_update import MAX_UPDATE_BYTES
+from tacitrec_shared.format.site import Offer, choose
 from tacitrec_shared.locking import locked
-from tacitrec_shared.site import Offer, choose
 
 if TYPE_CHECKING:
-    from tacitrec._verify import VerifiedSite
+    from tacitrec._update.verify import VerifiedSite
 
 Fetch: TypeAlias = Callable[[str], bytes | Iterable[bytes] | None]
 OnRequest: TypeAlias = Callable[[str, int], object]
@@ -86,8 +86,8 @@ class Updater:
 
         Raises TransferError, BundleError or StoreError, and then the installed release is as it was.
         """
-        from tacitrec._fetch import Missing, Transport  # urllib and tuf take 0.4 s to import
-        from tacitrec._verify import VerifiedSite
+        from tacitrec._update.fetch import Missing, Transport  # urllib and tuf take 0.4 s to import
+        from tacitrec._update.verify import VerifiedSite
 
         root = self._read_root()
         transport = Transport(os.fspath(source), self._timeout, self._fetch, self._on_request)

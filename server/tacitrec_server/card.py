@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from tacitrec_server.terminal import plain
-from tacitrec_shared.contents import Contents
+from tacitrec_shared.format.contents import Contents
 
 if TYPE_CHECKING:
     from tacitrec_server.data.events import Events

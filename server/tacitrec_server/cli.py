@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from tacitrec_server import commands
 from tacitrec_server.terminal import say
-from tacitrec_shared.archive import SDK_VERSION
 from tacitrec_shared.errors import TacitrecError
+from tacitrec_shared.format.archive import SDK_VERSION
 
 _SERVER = (
     "charset_normalizer",

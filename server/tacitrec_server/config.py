@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tacitrec_server.errors import InputError
-from tacitrec_shared.settings import Reranking, Settings
+from tacitrec_shared.format.settings import Reranking, Settings
 
 if TYPE_CHECKING:
-    from tacitrec_shared.catalog import Catalog
+    from tacitrec_shared.format.catalog import Catalog
 
 _WHOLE_NUMBERS = {"seed": 0, "min_support": 1, "accounts": 1, "account_size": 20, "panel_size": 10}
 

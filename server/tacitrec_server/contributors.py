@@ -15,8 +15,8 @@ from tacitrec_server.errors import InputError
 from tacitrec_server.quality.assess import assess
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Floats, Ints
-from tacitrec_shared.catalog import Catalog
-from tacitrec_shared.tables import Table
+from tacitrec_shared.format.catalog import Catalog
+from tacitrec_shared.format.tables import Table
 
 MIN_SUPPORT = 5
 MIN_CONTRIBUTORS = 50

@@ -13,19 +13,19 @@ from tacitrec_server.config import Config
 from tacitrec_server.contributors import Prepared, leave_out, prepare
 from tacitrec_server.data.events import Events
 from tacitrec_server.errors import InputError
-from tacitrec_server.model.checkpoint import Checkpoint
-from tacitrec_server.model.facts import Facts, gather, hold_out
-from tacitrec_server.model.fit import Scorer, fit_scorer
-from tacitrec_server.model.graph import build_onnx
-from tacitrec_server.model.privacy import Privacy
-from tacitrec_server.model.shard import Shard
-from tacitrec_server.model.team import Team
+from tacitrec_server.privacy.capacity import Privacy
+from tacitrec_server.scorers.checkpoint import Checkpoint
+from tacitrec_server.scorers.facts import Facts, gather, hold_out
+from tacitrec_server.scorers.fit import Scorer, fit_scorer
+from tacitrec_server.scorers.graph import build_onnx
+from tacitrec_server.scorers.shard import Shard
+from tacitrec_server.scorers.team import Team
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Mask
-from tacitrec_shared.catalog import Catalog
-from tacitrec_shared.contents import Contents
+from tacitrec_shared.format.catalog import Catalog
+from tacitrec_shared.format.contents import Contents
+from tacitrec_shared.format.settings import Settings
 from tacitrec_shared.scorer import network_shapes
-from tacitrec_shared.settings import Settings
 
 LEAST_USERS = 10  # for each worker, on the items that can be learned
 

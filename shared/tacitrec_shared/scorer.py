@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from tacitrec_shared import onnx_guard
 from tacitrec_shared.errors import BundleError
-from tacitrec_shared.network import FEATURES, SIZE_TERMS
-from tacitrec_shared.tables import Table
+from tacitrec_shared.format import onnx_guard
+from tacitrec_shared.format.tables import Table
+from tacitrec_shared.scorers.network import FEATURES, SIZE_TERMS
 
 MAX_WIDTH = 1024
 MAX_FACTORS = 128

@@ -9,11 +9,11 @@ import pytest
 
 from devices import SHELVES, Clock, browse, ids, shelf_bundle
 from tacitrec import Recommender
-from tacitrec._adaptive import Entrant, draw_accounts, draw_adaptive
-from tacitrec._records import Trial, digest
-from tacitrec._weights import Ledger, moved
+from tacitrec._multileave.adaptive import Entrant, draw_accounts, draw_adaptive
+from tacitrec._multileave.weights import Ledger, moved
+from tacitrec._store.records import Trial, digest
+from tacitrec_shared.format.settings import Reranking
 from tacitrec_shared.multileave import Comparison, multileave
-from tacitrec_shared.settings import Reranking
 from tacitrec_shared.splitmix import Random
 
 

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tacitrec._blend import Blend
-from tacitrec_shared.groups import Group
+from tacitrec_shared.format.groups import Group
+from tacitrec_shared.scorers.mixture import Blend
 
 LIKE = 0.7
 POPULARITY = np.full(30, 0.1, np.float32)

@@ -9,10 +9,13 @@ from datetime import UTC, datetime, timedelta, timezone
 import pytest
 
 from devices import everything_in, traces
-from tacitrec import Event, StoreError, _database, _offers, _store
-from tacitrec._offers import new_page_id
-from tacitrec._records import Trial, digest
-from tacitrec._store import Store
+from tacitrec import Event, StoreError
+from tacitrec._store import database as _database
+from tacitrec._store import offers as _offers
+from tacitrec._store import store as _store
+from tacitrec._store.offers import new_page_id
+from tacitrec._store.records import Trial, digest
+from tacitrec._store.store import Store
 from tacitrec_shared.multileave import Comparison
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)

@@ -13,7 +13,8 @@ from pathlib import Path
 import pytest
 
 from devices import everything_in, shelf_bundle
-from tacitrec import Bundle, Recommender, _database
+from tacitrec import Bundle, Recommender
+from tacitrec._store import database as _database
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or not shutil.which("cc"), reason="needs Linux and a C compiler"
@@ -28,7 +29,8 @@ NEXT_SCHEMA = ("CREATE TABLE more (x)", "ALTER TABLE events ADD COLUMN note", "U
 DRIVER = """
 import ctypes, itertools, json, os, shutil, signal, sys, traceback
 from contextlib import suppress
-from tacitrec import Bundle, Recommender, StoreError, _database
+from tacitrec import Bundle, Recommender, StoreError
+from tacitrec._store import database as _database
 
 job = json.loads(sys.argv[1])
 bundle, key = Bundle.load(job["bundle"]), job["key"] and bytes.fromhex(job["key"])

@@ -13,7 +13,7 @@ from sites import catalog_of, make_site, tiny_bundle
 from tacitrec import BundleError, TransferError, Updater
 from tacitrec_server import release
 from tacitrec_server.release.ledger import editing
-from tacitrec_shared import archive
+from tacitrec_shared.format import archive
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ from tacitrec_server.accounts.build import build_accounts
 from tacitrec_server.accounts.names import name_groups
 from tacitrec_server.accounts.panel import build_panel
 from tacitrec_server.data.events import Events
-from tacitrec_shared.catalog import Catalog
-from tacitrec_shared.feedback import Feedback
+from tacitrec_shared.format.catalog import Catalog
+from tacitrec_shared.format.feedback import Feedback
 
 TASTES = ("jazz", "metal", "folk")
 EACH = 20  # items of a taste

@@ -22,7 +22,7 @@ from tacitrec_server.demo.world import generate
 from tacitrec_server.errors import InputError
 from tacitrec_server.evaluation.baselines import fit_ease, popularity
 from tacitrec_server.training import Dataset
-from tacitrec_shared.contents import read_contents
+from tacitrec_shared.format.contents import read_contents
 
 
 @pytest.fixture(scope="module")

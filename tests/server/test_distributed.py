@@ -63,7 +63,7 @@ def test_two_workers_survive_a_kill_and_match_one_process(tmp_path):
 
 
 def test_a_resumed_run_gives_the_same_bytes_as_an_unbroken_one(tmp_path, monkeypatch):
-    from tacitrec_server.model import head, trainer
+    from tacitrec_server.scorers import head, trainer
 
     monkeypatch.setattr(trainer, "ROUND_STEPS", (8, 8))
     monkeypatch.setattr(head, "STEPS", 10)

@@ -24,7 +24,7 @@ from tacitrec_server.evaluation.results import EASE, HISTORIES, POPULARITY
 from tacitrec_server.evaluation.splits import by_time, by_user, moment
 from tacitrec_server.evaluation.tables import as_text
 from tacitrec_server.training import Dataset
-from tacitrec_shared.contents import Contents, read_contents
+from tacitrec_shared.format.contents import Contents, read_contents
 
 HOSTILE = "<script>alert(1)</script>\x1b[2J"
 

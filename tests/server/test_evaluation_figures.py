@@ -13,7 +13,7 @@ from tacitrec_server.evaluation.baselines import fit_ease
 from tacitrec_server.evaluation.estimates import ratio
 from tacitrec_server.evaluation.gate import Earlier, compare, read_earlier
 from tacitrec_server.evaluation.results import HISTORIES, Evaluation, Pages
-from tacitrec_shared.feedback import Feedback
+from tacitrec_shared.format.feedback import Feedback
 
 
 def test_page_figures_match_those_worked_out_by_hand():

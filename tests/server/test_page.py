@@ -20,8 +20,8 @@ from tacitrec_server import release
 from tacitrec_server.cli import main
 from tacitrec_server.web import app as web
 from tacitrec_server.web.app import Server, create_app
-from tacitrec_shared.contents import parse_contents, read_contents
-from tacitrec_shared.tables import Table
+from tacitrec_shared.format.contents import parse_contents, read_contents
+from tacitrec_shared.format.tables import Table
 
 CHROMIUM = Path("/usr/bin/chromium")
 SCRIPT = "<script>document.title = 'ran'</script>"

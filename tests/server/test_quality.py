@@ -18,7 +18,7 @@ from tacitrec_server.demo.world import generate
 from tacitrec_server.quality.assess import assess
 from tacitrec_server.quality.objectivity import spearman
 from tacitrec_server.quality.rev2 import count_corrected, rev2
-from tacitrec_shared.feedback import Feedback
+from tacitrec_shared.format.feedback import Feedback
 
 
 def events_of(stars):

@@ -16,7 +16,7 @@ from tacitrec_server.config import Config
 from tacitrec_server.data.csv_output import csv_bytes
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.demo.world import generate
-from tacitrec_server.model import encoder, head, search, trainer
+from tacitrec_server.scorers import encoder, head, search, trainer
 from tacitrec_server.training import Dataset, train
 
 SMALL = generate(1, users=300, items=120, ring=0)

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from bundles import world_bundle_path
 from tacitrec import Bundle, BundleError, Event, Ranker
-from tacitrec_shared import archive
-from tacitrec_shared.contents import parse_contents
+from tacitrec_shared.format import archive
+from tacitrec_shared.format.contents import parse_contents
 
 
 @pytest.fixture(scope="module")

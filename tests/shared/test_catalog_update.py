@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from sites import catalog_of
 from tacitrec import BundleError
-from tacitrec_shared import archive
-from tacitrec_shared.catalog import Catalog
-from tacitrec_shared.catalog_update import CatalogUpdate
-from tacitrec_shared.site import Offer, choose
+from tacitrec_shared.format import archive
+from tacitrec_shared.format.catalog import Catalog
+from tacitrec_shared.format.catalog_update import CatalogUpdate
+from tacitrec_shared.format.site import Offer, choose
 
 ROW = st.tuples(
     st.sampled_from(["", "a", "é"]),

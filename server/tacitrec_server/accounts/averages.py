@@ -5,8 +5,8 @@ import numpy as np
 from tacitrec_server.accounts.names import name_groups
 from tacitrec_server.data.events import Events
 from tacitrec_shared.arrays import Floats, Ints, Mask
-from tacitrec_shared.catalog import Catalog
-from tacitrec_shared.groups import VALUE_STEPS, Group
+from tacitrec_shared.format.catalog import Catalog
+from tacitrec_shared.format.groups import VALUE_STEPS, Group
 
 MIN_BEHIND = 3  # members who must like an item for their group to list it
 

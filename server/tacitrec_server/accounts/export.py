@@ -14,11 +14,11 @@ from tacitrec_server.data.events import Events
 from tacitrec_server.errors import InputError
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Ints
-from tacitrec_shared.catalog import Catalog
-from tacitrec_shared.contents import MAX_GROUPS, Contents, parse_contents
 from tacitrec_shared.durable import write_durably
-from tacitrec_shared.groups import Group
-from tacitrec_shared.settings import Settings
+from tacitrec_shared.format.catalog import Catalog
+from tacitrec_shared.format.contents import MAX_GROUPS, Contents, parse_contents
+from tacitrec_shared.format.groups import Group
+from tacitrec_shared.format.settings import Settings
 
 BASE = "base.bundle"
 HISTORIES = "histories.csv"

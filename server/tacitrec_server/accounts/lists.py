@@ -13,9 +13,9 @@ from tacitrec_server.data.table import ITEM_SPELLINGS, USER_SPELLINGS, Sheet, re
 from tacitrec_server.errors import InputError
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Ints
-from tacitrec_shared.contents import Contents, read_contents
 from tacitrec_shared.durable import write_durably
-from tacitrec_shared.groups import Group
+from tacitrec_shared.format.contents import Contents, read_contents
+from tacitrec_shared.format.groups import Group
 
 _REQUIRED = {"account": ("account id", *USER_SPELLINGS), "item": ITEM_SPELLINGS}
 _OPTIONAL = {

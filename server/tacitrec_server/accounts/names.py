@@ -7,7 +7,7 @@ from itertools import count
 import numpy as np
 
 from tacitrec_shared.arrays import Floats, Ints
-from tacitrec_shared.catalog import Catalog
+from tacitrec_shared.format.catalog import Catalog
 
 _HEAD = 50  # of a list, which is what its name should describe
 _LEAST_EXCESS = 0.08  # of a tag's share of the head, over its share in the other lists

@@ -6,8 +6,8 @@ from tacitrec_server.accounts.averages import average_groups
 from tacitrec_server.accounts.tastes import cluster, taste_vectors, telling_likes
 from tacitrec_server.data.events import Events
 from tacitrec_shared.arrays import Floats, Ints, Mask
-from tacitrec_shared.catalog import Catalog
-from tacitrec_shared.groups import Group
+from tacitrec_shared.format.catalog import Catalog
+from tacitrec_shared.format.groups import Group
 
 MIN_SIZE = 10
 LISTED = 6_000  # items in all the lists together

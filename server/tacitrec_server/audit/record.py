@@ -10,8 +10,8 @@ from tacitrec_server.card import trained_on
 from tacitrec_server.config import Config
 from tacitrec_server.data.events import Events
 from tacitrec_server.errors import InputError
-from tacitrec_shared.contents import Contents, parse_contents, read_contents
 from tacitrec_shared.durable import write_durably
+from tacitrec_shared.format.contents import Contents, parse_contents, read_contents
 
 
 def for_card(found: Audit) -> dict[str, Any]:

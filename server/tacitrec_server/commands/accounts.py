@@ -11,8 +11,8 @@ from tacitrec_server.commands._reading import (
     reading_options,
 )
 from tacitrec_server.terminal import plain, say, table
-from tacitrec_shared.catalog import Catalog
-from tacitrec_shared.settings import Settings
+from tacitrec_shared.format.catalog import Catalog
+from tacitrec_shared.format.settings import Settings
 
 
 def register(subparsers: Subparsers) -> None:

@@ -7,8 +7,8 @@ from pathlib import Path
 from tacitrec_server.commands import Subparsers
 from tacitrec_server.errors import InputError
 from tacitrec_server.terminal import plain
-from tacitrec_shared.archive import DAMAGE, to_json
 from tacitrec_shared.durable import write_durably
+from tacitrec_shared.format.archive import DAMAGE, to_json
 
 
 def register(subparsers: Subparsers) -> None:
@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
     from tacitrec import Bundle, Ranker
     from tacitrec_server.conformance.answers import answer, differences
     from tacitrec_server.conformance.questions import questions
-    from tacitrec_shared.contents import read_contents
+    from tacitrec_shared.format.contents import read_contents
 
     ranker, (_, contents) = Ranker(Bundle.load(args.bundle), args.backend), read_contents(args.bundle)
     if not args.check:

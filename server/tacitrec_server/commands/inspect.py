@@ -18,7 +18,7 @@ def register(subparsers: Subparsers) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from tacitrec_server.card import as_text, sections
-    from tacitrec_shared.contents import read_contents
+    from tacitrec_shared.format.contents import read_contents
 
     bundle_id, contents = read_contents(args.bundle)
     if not args.json:

@@ -28,9 +28,9 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"--out {out} is a folder or one of the inputs. Name a file for the bundle")
     out.parent.mkdir(parents=True, exist_ok=True)
 
-    from tacitrec_server.model.team import assemble
+    from tacitrec_server.scorers.team import assemble
     from tacitrec_server.training import train_together
-    from tacitrec_shared.contents import parse_contents
+    from tacitrec_shared.format.contents import parse_contents
 
     with assemble(args.device) as team:
         work = args.work or (out.with_name(f"{out.name}.work") if team.size > 1 else None)

@@ -8,7 +8,7 @@ import numpy as np
 
 from tacitrec import Event, Ranker
 from tacitrec_server.conformance.questions import Json
-from tacitrec_shared.archive import FORMAT
+from tacitrec_shared.format.archive import FORMAT
 from tacitrec_shared.multileave import Comparison, credit, multileave, weighted_preferences
 from tacitrec_shared.splitmix import Random
 

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tacitrec_shared.contents import Contents
+from tacitrec_shared.format.contents import Contents
 from tacitrec_shared.recency import DAY
 
 Json: TypeAlias = dict[str, Any]

@@ -11,7 +11,7 @@ from tacitrec_server.data.options import INFER, ReadOptions
 from tacitrec_server.data.read_catalog import read_catalog_rows
 from tacitrec_server.data.read_events import EventRows, doubts, read_event_rows
 from tacitrec_server.data.table import Reading
-from tacitrec_shared.feedback import Feedback
+from tacitrec_shared.format.feedback import Feedback
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TYPES: Mapping[type, str] = {bool: "true or false", float: "number"}

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from tacitrec_shared.arrays import Array, Floats, Ints, Mask
-from tacitrec_shared.feedback import Feedback
+from tacitrec_shared.format.feedback import Feedback
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from tacitrec_server.data.options import INFER, ReadOptions
 from tacitrec_server.data.table import ITEM_SPELLINGS, Reading, Sheet
 from tacitrec_server.errors import InputError
 from tacitrec_server.terminal import Progress, quiet
-from tacitrec_shared.catalog import MAX_ITEMS, Catalog, Cell
+from tacitrec_shared.format.catalog import MAX_ITEMS, Catalog, Cell
 
 ITEM_COLUMNS = Schema(
     # In a catalog of songs "artist" is a column to filter on, and a plain "id" is the song.

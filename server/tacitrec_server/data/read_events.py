@@ -17,7 +17,7 @@ from tacitrec_server.data.table import ITEM_SPELLINGS, USER_SPELLINGS, Reading, 
 from tacitrec_server.errors import InputError
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Floats, Ints, Mask
-from tacitrec_shared.feedback import DEFAULT_ACTIONS, LIKE_LEVEL, Feedback
+from tacitrec_shared.format.feedback import DEFAULT_ACTIONS, LIKE_LEVEL, Feedback
 
 _STARS = ("rating", "ratings", "stars", "star rating", "user rating", "book rating", "rating value", "score")
 _COUNTS = ("plays", "playcount", "listencount", "listens", "count", "views", "clicks", "playtime")

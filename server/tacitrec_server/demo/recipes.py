@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tacitrec_shared.catalog import Catalog
+from tacitrec_shared.format.catalog import Catalog
 
 _MEATS = {"chicken", "beef", "pork", "lamb", "salmon", "shrimp"}
 _ALLERGENS = {"salmon": "fish", "shrimp": "shellfish", "tofu": "soy"}

@@ -9,8 +9,8 @@ from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.demo import movielens
 from tacitrec_server.errors import InputError
 from tacitrec_server.terminal import Progress
-from tacitrec_shared.archive import SDK_VERSION
 from tacitrec_shared.durable import write_durably
+from tacitrec_shared.format.archive import SDK_VERSION
 from tacitrec_shared.locking import locked
 
 _EVENT_NAMES, _ITEM_NAMES = ("events", "ratings"), ("items", "movies")

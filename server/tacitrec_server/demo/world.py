@@ -10,8 +10,8 @@ import numpy as np
 from tacitrec_server.data.csv_output import csv_bytes
 from tacitrec_server.demo.recipes import CUISINES, cookbook
 from tacitrec_shared.arrays import Floats, Ints
-from tacitrec_shared.catalog import Catalog
 from tacitrec_shared.durable import write_durably
+from tacitrec_shared.format.catalog import Catalog
 
 _START = datetime(2024, 1, 1, tzinfo=UTC).timestamp()
 _DAY = 86_400

@@ -17,7 +17,7 @@ from tacitrec_server.evaluation.results import HISTORIES
 from tacitrec_server.evaluation.splits import Split, moment
 from tacitrec_server.terminal import Progress
 from tacitrec_shared.arrays import Ints
-from tacitrec_shared.contents import Contents, parse_contents
+from tacitrec_shared.format.contents import Contents, parse_contents
 
 ADAPTIVE = "adaptive"
 BEFORE_ANY_EXPIRY = moment(0)

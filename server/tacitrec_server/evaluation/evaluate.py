@@ -30,11 +30,11 @@ from tacitrec_server.evaluation.results import (
     Uncertainty,
 )
 from tacitrec_server.evaluation.splits import MIN_TEST_USERS, Split, by_time, by_user, moment
-from tacitrec_server.model.head import UNSEEN
+from tacitrec_server.scorers.head import UNSEEN
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_server.training import Dataset, train
 from tacitrec_shared.arrays import Ints
-from tacitrec_shared.contents import Contents
+from tacitrec_shared.format.contents import Contents
 
 Trainer = Callable[[Dataset, Config, Progress], Contents]
 BLOCKS = MIN_TEST_USERS

@@ -6,8 +6,8 @@ from tacitrec_server.contributors import prepare
 from tacitrec_server.data.events import Events
 from tacitrec_server.evaluation.metrics import Answers, Questions
 from tacitrec_server.evaluation.splits import Split, marked
-from tacitrec_server.model.head import UNSEEN
 from tacitrec_server.quality.objectivity import objectivity
+from tacitrec_server.scorers.head import UNSEEN
 from tacitrec_shared.arrays import Floats, Ints, Mask
 
 PRIOR_RATINGS = 5  # the pull of the overall average on an item's

@@ -12,8 +12,8 @@ from tacitrec_server.release.keys import Passphrase
 from tacitrec_server.release.ledger import editing
 from tacitrec_server.release.repository import clock
 from tacitrec_server.terminal import Progress, quiet
-from tacitrec_shared.catalog import Catalog
-from tacitrec_shared.catalog_update import CatalogUpdate
+from tacitrec_shared.format.catalog import Catalog
+from tacitrec_shared.format.catalog_update import CatalogUpdate
 
 _TYPED = re.compile(r"[-+.,0-9]+|true|false|yes|no", re.IGNORECASE)
 

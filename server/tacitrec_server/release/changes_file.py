@@ -10,7 +10,7 @@ from tacitrec_server.data.table import Sheet
 from tacitrec_server.release.ledger import Ledger
 from tacitrec_server.release.repository import Repository
 from tacitrec_server.terminal import Progress, quiet
-from tacitrec_shared.catalog import Catalog, Cell
+from tacitrec_shared.format.catalog import Catalog, Cell
 
 
 def read_changes(path: Path, site: Path, options: ReadOptions = INFER, progress: Progress = quiet) -> Catalog:

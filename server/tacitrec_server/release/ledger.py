@@ -12,11 +12,11 @@ from securesystemslib.signer import Signer  # type: ignore[attr-defined]
 from tacitrec_server.errors import InputError
 from tacitrec_server.release.keys import ROLES, Keyring, Passphrase
 from tacitrec_server.release.repository import Repository
-from tacitrec_shared.archive import to_json
-from tacitrec_shared.catalog import Catalog
-from tacitrec_shared.catalog_update import CatalogUpdate
-from tacitrec_shared.contents import Contents, parse_contents
-from tacitrec_shared.site import RELEASES_FIELD, TARGETS, Offer
+from tacitrec_shared.format.archive import to_json
+from tacitrec_shared.format.catalog import Catalog
+from tacitrec_shared.format.catalog_update import CatalogUpdate
+from tacitrec_shared.format.contents import Contents, parse_contents
+from tacitrec_shared.format.site import RELEASES_FIELD, TARGETS, Offer
 
 KEPT_RELEASES = 5
 _LEDGER = "ledger.json"  # a target that devices never fetch

@@ -8,7 +8,7 @@ from tacitrec import Bundle
 from tacitrec_server.errors import InputError
 from tacitrec_server.release.ledger import Ledger
 from tacitrec_server.release.repository import Repository
-from tacitrec_shared.site import Offer
+from tacitrec_shared.format.site import Offer
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,11 @@ from tacitrec_server.release.ledger import Ledger, editing
 from tacitrec_server.release.listing import SiteRelease, releases
 from tacitrec_server.release.repository import clock
 from tacitrec_server.terminal import Progress, quiet
-from tacitrec_shared import archive
-from tacitrec_shared.catalog import Catalog
-from tacitrec_shared.catalog_update import CatalogUpdate
-from tacitrec_shared.contents import parse_contents
-from tacitrec_shared.site import Offer
+from tacitrec_shared.format import archive
+from tacitrec_shared.format.catalog import Catalog
+from tacitrec_shared.format.catalog_update import CatalogUpdate
+from tacitrec_shared.format.contents import parse_contents
+from tacitrec_shared.format.site import Offer
 
 
 def publish(

@@ -19,8 +19,8 @@ from tuf.api.metadata import Metadata, MetaFile, Root, Snapshot, TargetFile, Tar
 
 from tacitrec_server.errors import InputError
 from tacitrec_shared.durable import write_durably
+from tacitrec_shared.format.site import METADATA, TARGETS, stored_name
 from tacitrec_shared.locking import locked
-from tacitrec_shared.site import METADATA, TARGETS, stored_name
 
 ROOT_LIFE = timedelta(days=3650)
 TARGETS_LIFE = timedelta(days=365)

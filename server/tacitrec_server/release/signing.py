@@ -21,8 +21,8 @@ from tacitrec_server.release.repository import (
     write_timestamp,
 )
 from tacitrec_server.terminal import Progress, quiet
+from tacitrec_shared.format.site import METADATA, RELEASES_FIELD, TARGETS
 from tacitrec_shared.locking import locked
-from tacitrec_shared.site import METADATA, RELEASES_FIELD, TARGETS
 
 _NOTICE = timedelta(days=90)  # before a long-lived signature ends
 

@@ -17,7 +17,7 @@ from waitress.server import TcpWSGIServer
 from tacitrec_server.errors import InputError
 from tacitrec_server.release.repository import require_site
 from tacitrec_server.web.page import operator_page
-from tacitrec_shared.site import METADATA, TARGETS
+from tacitrec_shared.format.site import METADATA, TARGETS
 
 _CHANGING = "public, max-age=60"
 _FIXED = "public, max-age=86400, immutable"  # a day, so that a retired bundle leaves caches by itself

@@ -15,7 +15,7 @@ from tacitrec_server.card import Section, sections
 from tacitrec_server.release.listing import SiteRelease, expiry, release_bundle, releases
 from tacitrec_server.terminal import say
 from tacitrec_server.web.overview import Overview
-from tacitrec_shared.contents import read_contents
+from tacitrec_shared.format.contents import read_contents
 
 MAX_PICKS = 12
 MAX_SEARCH = 200  # characters

@@ -1,0 +1,1 @@
+"""Pages that several rankers share, and what their clicks teach."""

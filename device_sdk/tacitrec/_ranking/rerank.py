@@ -1,0 +1,95 @@
+"""The reranker behind `balanced` and `discover`: a page is filled slot by slot."""
+
+from collections.abc import Callable, Mapping
+from typing import Protocol
+
+import numpy as np
+
+from tacitrec._ranking.filters import Column
+from tacitrec._ranking.order import OUT, best
+from tacitrec_shared.arrays import Floats, Ints
+from tacitrec_shared.format.settings import Reranking
+
+SHORTLIST = 32  # the items weighed against each other for variety, and how many slots one shortlist fills
+SLOTS = 16
+VARIETY_SCALE = 2.0  # the relevance that an item loses for being the twin of a listed one, at variety 1
+
+
+class Explorer(Protocol):
+    def choose(self, utility: Floats, listed: list[int]) -> int | None:
+        """The row that would teach the model most, or None to leave the slot to the others."""
+
+
+class Caps:
+    """Counts the values on a page, and strikes the items whose value has had its share."""
+
+    def __init__(self, limits: Mapping[str, int], column: Callable[[str], Column]) -> None:
+        self._limits = [(column(name), limit, dict[object, int]()) for name, limit in limits.items()]
+
+    def count(self, row: int, utility: Floats) -> None:
+        for column, limit, counts in self._limits:
+            for value in set(column.values[column.codes[row]]) - {None, ""}:
+                counts[value] = counts.get(value, 0) + 1
+                if counts[value] == limit:
+                    utility[column.holding({value})] = OUT
+
+
+def due(share: float, slot: int) -> int:
+    """How many of the first `slot` slots a share asks for."""
+    return int(share * slot + 1e-9)
+
+
+def rerank(
+    utility: Floats,
+    k: int,
+    settings: Reranking,
+    tail_start: int,
+    likeness: Callable[[Ints], Floats],
+    caps: Caps | None,
+    explorer: Explorer | None = None,
+    exploring: float = 0.0,
+) -> tuple[list[int], set[int]]:
+    """The page's rows, and those of them that explore. `utility`, `(items,)`, is used up.
+
+    `likeness` gives the cosines among some rows. Rows from `tail_start` on are the long tail.
+    """
+    listed: list[int] = []
+    explored: set[int] = set()
+    in_tail = 0
+    while len(listed) < k:
+        shortlist = best(utility, SHORTLIST)
+        if not len(shortlist):
+            break
+        rows = shortlist.tolist()
+        position = {row: index for index, row in enumerate(rows)}
+        adjusted = utility[shortlist]
+        if settings.variety:
+            # Row j: every item's utility, were item j the only one listed. Greedy MMR (Carbonell and
+            # Goldstein, 1998) then takes the least of the listed items' rows.
+            beside = adjusted - np.maximum(likeness(shortlist), 0) * np.float32(
+                VARIETY_SCALE * settings.variety
+            )
+        for _ in range(min(SLOTS, k - len(listed))):
+            slot, row = len(listed) + 1, None
+            if explorer and len(explored) < due(exploring, slot):
+                row = explorer.choose(utility, listed)
+                explored.update(() if row is None else (row,))
+            if row is None and in_tail < due(settings.long_tail, slot) and tail_start < len(utility):
+                row = tail_start + int(utility[tail_start:].argmax())
+                row = None if utility[row] == OUT else row
+            if row is None:
+                index = adjusted.argmax()
+                if adjusted[index] == OUT:
+                    break
+                row = rows[index]
+            listed.append(row)
+            in_tail += row >= tail_start
+            utility[row] = OUT
+            if row in position:
+                if settings.variety:
+                    np.minimum(adjusted, beside[position[row]], out=adjusted)
+                adjusted[position[row]] = OUT
+            if caps:
+                caps.count(row, utility)
+                adjusted[utility[shortlist] == OUT] = OUT
+    return listed, explored

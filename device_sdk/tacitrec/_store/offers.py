@@ -1,0 +1,61 @@
+"""Multileaved pages that wait for a click, a small file each.
+
+They are not synced, so that drawing a page waits for neither the disk nor a lock. They outlive the process.
+A power cut or a full disk may lose one, which costs that page's credit and nothing else.
+"""
+
+import os
+import re
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+from tacitrec._store.cipher import Seal
+from tacitrec._store.database import make_private_folder
+from tacitrec._store.records import MALFORMED, Trial, to_json, trial_from_json
+
+MAX_OFFERS = 100
+_PAGE_ID = re.compile(r"[0-9a-f]{22}")
+
+
+def _stamp(time: datetime) -> str:
+    return f"{max(round(time.timestamp() * 1e6), 0):014x}"
+
+
+def new_page_id(time: datetime) -> str:
+    """Ids sort by time, so that the oldest files are known by their names."""
+    return _stamp(time) + os.urandom(4).hex()
+
+
+class Offers:
+    def __init__(self, folder: Path, seal: Seal) -> None:
+        self._folder = folder / "pages"
+        self._seal = seal
+
+    def put(self, trial: Trial) -> None:
+        with suppress(OSError):
+            if not self._folder.exists():
+                make_private_folder(self._folder.parent)
+                self._folder.mkdir(exist_ok=True)
+            (self._folder / trial.page_id).write_bytes(self._seal.close(to_json(trial)))
+            self._remove([name for name in self._names() if name != trial.page_id][: 1 - MAX_OFFERS])
+
+    def get(self, page_id: str) -> Trial | None:
+        if _PAGE_ID.fullmatch(page_id):
+            with suppress(OSError, *MALFORMED):
+                return trial_from_json(self._seal.open((self._folder / page_id).read_bytes()))
+        return None
+
+    def clear(self, before: datetime | None = None) -> None:
+        """Raises OSError."""
+        self._remove([name for name in self._names() if before is None or name < _stamp(before)])
+
+    def _names(self) -> list[str]:
+        try:
+            return sorted(os.listdir(self._folder))  # noqa: PTH208, since making Paths is most of the cost
+        except FileNotFoundError:
+            return []
+
+    def _remove(self, names: list[str]) -> None:
+        for name in names:
+            (self._folder / name).unlink(missing_ok=True)

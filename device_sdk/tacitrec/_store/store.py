@@ -1,0 +1,301 @@
+"""One profile's history: kept in SQLite, and mirrored in memory so that a page reads only what is new."""
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from sqlite3 import Connection
+
+from tacitrec._event import Event
+from tacitrec._store.cipher import PLAIN, Seal, is_encrypted
+from tacitrec._store.database import Damaged, Database, Unavailable, damage_if_unreadable, make_private_folder
+from tacitrec._store.offers import Offers
+from tacitrec._store.records import (
+    MALFORMED,
+    Record,
+    Trial,
+    event_from_json,
+    from_json,
+    to_json,
+    trial_from_json,
+)
+from tacitrec_shared.durable import sync_folder, write_durably
+from tacitrec_shared.errors import StoreError
+
+MAX_TRIALS = 200  # the latest pages with a click, from which the weights are derived
+_NEVER = datetime.max.replace(tzinfo=UTC)
+_LONGEST_RETENTION = timedelta(days=365_000)  # any longer would count back past the year 1
+
+Edit = Callable[[Record], Record | None]  # what a record becomes; None deletes it
+
+
+def system_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+def _since(limit: datetime) -> Edit:
+    return lambda record: record if record.time and record.time >= limit else None
+
+
+class Store:
+    """After `refresh`, `events` and `trials` are what the file holds. Not for two threads at once.
+
+    `events` only grows. When something is deleted it is replaced by a new list, so a reader that holds the
+    same list need only read its end. The file's `epoch` row tells other processes the same.
+    """
+
+    def __init__(
+        self,
+        data_dir: Path,
+        profile: str,
+        key: bytes | None,
+        retention: timedelta | None = None,
+        clock: Callable[[], datetime] = system_clock,
+    ) -> None:
+        if not isinstance(profile, str) or not profile:
+            raise ValueError(f"a profile's name must be text that is not empty, not {profile!r}")
+        if retention is not None and not (isinstance(retention, timedelta) and retention > timedelta(0)):
+            raise ValueError(f"retention must be a positive timedelta, not {retention!r}")
+        self._retention, self._clock = retention and min(retention, _LONGEST_RETENTION), clock
+        # A digest is a safe folder name for any text, also where file names ignore case.
+        digest = hashlib.sha256(profile.encode(errors="surrogatepass")).hexdigest()[:16]
+        self.folder = data_dir / "profiles" / digest
+        self._seal = Seal(key)
+        self._database = Database(self.folder)
+        self._offers = Offers(self.folder, self._seal)
+        self._pause = self.folder / "paused"  # a file of its own, so that damage cannot turn learning on
+        self._start_over(None)
+
+    def _start_over(self, epoch: bytes | None) -> None:
+        self.events: list[Event] = []
+        self.trials: dict[str, Trial] = {}
+        self._epoch = epoch
+        self._event_seq = self._page_seq = 0
+        self._seq_of: dict[str, int] = {}
+        self._oldest = _NEVER
+
+    @property
+    def paused(self) -> bool:
+        return os.path.exists(self._pause)  # noqa: PTH110, since Path.exists raises on an unreadable folder
+
+    def pause(self, paused: bool) -> None:
+        with self._writing():
+            make_private_folder(self.folder)
+            if paused:
+                self._pause.touch()
+            else:
+                self._pause.unlink(missing_ok=True)
+            sync_folder(self.folder)
+
+    def set_aside(self) -> list[Path]:
+        return [path for path in self._database.set_aside() if path.suffix == ".sqlite"]
+
+    def close(self) -> None:
+        self._database.close()
+
+    @property
+    def encrypted(self) -> bool:
+        return self._seal.encrypts and not self._needs_encrypting()
+
+    def open(self) -> None:
+        """The first `refresh`, which also expires what lies beside the database."""
+        self.refresh()
+        if self._retention:
+            cutoff = self._clock() - self._retention
+            self._edit_files(_since(cutoff), cutoff)
+
+    def refresh(self) -> None:
+        if self._database.read(self._catch_up) is None and self._epoch is not None:
+            self._start_over(None)
+        if self._needs_encrypting():
+            self._edit(lambda record: record)
+        if self._retention and self._oldest < (cutoff := self._clock() - self._retention):
+            # What is about to expire goes too, so that a run of old events costs one rewrite.
+            self._expire(cutoff + min(self._retention / 100, timedelta(hours=1)))
+
+    def add(self, event: Event, page_id: str | None = None, liked: bool = False) -> None:
+        """Store an event, and with it the reaction to the page that it came from."""
+
+        def write(connection: Connection) -> None:
+            self._prepare(connection)
+            self._insert(connection, [event])
+            if page_id and (trial := self.trials.get(page_id) or self._offers.get(page_id)):
+                assert event.time is not None
+                if (changed := trial.reacted(event.item_id, liked, event.time)).clicked != trial.clicked:
+                    self._keep(connection, changed)
+
+        self._database.write(write)
+        if self._retention:
+            with suppress(Unavailable):  # the event is stored, whatever becomes of older ones
+                self.refresh()
+
+    def offer(self, trial: Trial) -> None:
+        self._offers.put(trial)
+
+    def looked_at(self, page_id: str, count: int) -> None:
+        def write(connection: Connection) -> None:
+            self._prepare(connection)
+            if page_id in self.trials:
+                self._keep(connection, self.trials[page_id].looked_at(count))
+
+        if trial := self.trials.get(page_id):
+            if trial.looked_at(count) != trial:
+                self._database.write(write)
+        elif trial := self._offers.get(page_id):
+            self._offers.put(trial.looked_at(count))
+
+    def merge(self, events: list[Event], trials: list[Trial]) -> int:
+        """Add what the store lacks, all or nothing. Returns the number of events added."""
+        new: list[Event] = []
+
+        def write(connection: Connection) -> None:
+            self._prepare(connection)
+            held = Counter(self.events)
+            new.clear()
+            for event in events:
+                held[event] -= 1
+                if held[event] < 0:
+                    new.append(event)
+            pages = {trial.page_id: trial for trial in trials} | self.trials
+            latest = sorted(pages.values(), key=lambda trial: trial.time)[-MAX_TRIALS:]
+            self._rewrite(connection, [*self.events, *new, *latest])
+
+        self._database.write(write)
+        with suppress(Unavailable):
+            self.refresh()
+        return len(new)
+
+    def forget(self, item_id: str) -> None:
+        def without(record: Record) -> Record | None:
+            if isinstance(record, Trial):
+                return record.without(item_id)
+            return None if record.item_id == item_id else record
+
+        self._edit(without)
+
+    def reset(self) -> None:
+        self._edit(lambda record: None)
+        with self._writing():
+            for path in self._database.set_aside():
+                path.unlink(missing_ok=True)
+                sync_folder(self.folder)
+
+    def _expire(self, limit: datetime) -> None:
+        unexpired = _since(limit)
+        try:
+            self._edit(unexpired, offers_before=limit)
+            self._database.read(self._catch_up)
+        except Unavailable:  # the file keeps them for now, but nothing may use them
+            if not all(map(unexpired, self.events)):
+                self.events = list(filter(unexpired, self.events))
+            self.trials = {page_id: trial for page_id, trial in self.trials.items() if unexpired(trial)}
+            raise
+
+    def _edit(self, edit: Edit, offers_before: datetime | None = None) -> None:
+        """Pass every record through `edit`, and leave no trace in any file of what it took out."""
+
+        def write(connection: Connection) -> None:
+            self._catch_up(connection)
+            edited = [*map(edit, self.events), *map(edit, self.trials.values())]
+            self._rewrite(connection, [r for r in edited if isinstance(r, Event) or (r and r.clicked)])
+
+        self._edit_files(edit, offers_before)  # first, so that a crash leaves nothing that only these hold
+        self._database.write(write)
+        self._edit_files(edit, offers_before)  # the write may have set the store aside
+
+    def _edit_files(self, edit: Edit, offers_before: datetime | None) -> None:
+        def doomed(value: object) -> bool:
+            return edit(record := from_json(value)) is not record
+
+        with self._writing():
+            self._offers.clear(offers_before)
+            for path in self._database.set_aside():
+                data = path.read_bytes()
+                if (blanked := self._seal.blank(data, doomed)) != data:
+                    write_durably(path, blanked)
+            for path in self.folder.glob(".damaged-*"):  # left by a crash in the line above
+                path.unlink(missing_ok=True)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise Unavailable(f"cannot write in {self.folder}: {error.strerror}") from error
+
+    def _needs_encrypting(self) -> bool:
+        return self._seal.encrypts and self._epoch is not None and not is_encrypted(self._epoch)
+
+    def _prepare(self, connection: Connection) -> None:
+        """Start a write that adds records."""
+        self._catch_up(connection)
+        if self._needs_encrypting():
+            self._offers.clear()
+        if self._epoch is None or self._needs_encrypting():
+            self._rewrite(connection, [*self.events, *self.trials.values()])
+            self._catch_up(connection)
+
+    def _catch_up(self, connection: Connection) -> bool:
+        with damage_if_unreadable():
+            (epoch,) = connection.execute("SELECT max(CAST(body AS BLOB)) FROM epoch").fetchone()
+            if epoch != self._epoch:
+                self._check_key(epoch)
+                self._start_over(epoch)
+            query = "SELECT seq, CAST(body AS BLOB) FROM {} WHERE seq > ? ORDER BY seq"
+            event_rows = connection.execute(query.format("events"), [self._event_seq]).fetchall()
+            page_rows = connection.execute(query.format("pages"), [self._page_seq]).fetchall()
+        if not event_rows and not page_rows:
+            return True
+        if epoch is None:
+            raise Damaged("it has records and no epoch")
+        seal = self._seal if is_encrypted(epoch) else PLAIN
+        try:
+            events = list(map(event_from_json, seal.open_all([body for _, body in event_rows])))
+            trials = list(map(trial_from_json, seal.open_all([body for _, body in page_rows])))
+            seq_of = {trial.page_id: seq for trial, (seq, _) in zip(trials, page_rows, strict=True)}
+            self._event_seq = max([self._event_seq, *(seq for seq, _ in event_rows)])
+            self._page_seq = max([self._page_seq, *seq_of.values()])
+        except MALFORMED:
+            raise Damaged("a record cannot be read") from None  # the cause could quote an item id
+        self.events += events
+        if trials:
+            self._seq_of |= seq_of
+            known = self.trials | {trial.page_id: trial for trial in trials}
+            latest = sorted(known, key=self._seq_of.__getitem__)[-MAX_TRIALS:]
+            self.trials = {page_id: known[page_id] for page_id in latest}
+            self._seq_of = {page_id: self._seq_of[page_id] for page_id in latest}
+        records: list[Record] = [*events, *trials]
+        self._oldest = min([self._oldest, *(record.time for record in records if record.time)])
+        return True
+
+    def _check_key(self, epoch: bytes | None) -> None:
+        if epoch is not None and is_encrypted(epoch):
+            try:
+                self._seal.open(epoch)
+            except MALFORMED:
+                cause = "with another key" if self._seal.encrypts else "and no key was given"
+                raise StoreError(f"{self._database.path} is encrypted {cause}") from None
+
+    def _insert(self, connection: Connection, records: Iterable[Record]) -> None:
+        for record in records:
+            table = "events" if isinstance(record, Event) else "pages"
+            connection.execute(f"INSERT INTO {table} (body) VALUES (?)", [self._seal.close(to_json(record))])
+
+    def _keep(self, connection: Connection, trial: Trial) -> None:
+        """Store a page under a higher `seq` than any before, which is how other processes notice it."""
+        self._insert(connection, [trial])
+        connection.execute("DELETE FROM pages WHERE seq = ?", [self._seq_of.get(trial.page_id)])
+        connection.execute(
+            "DELETE FROM pages WHERE seq <= (SELECT seq FROM pages ORDER BY seq DESC LIMIT 1 OFFSET ?)",
+            [MAX_TRIALS],
+        )
+
+    def _rewrite(self, connection: Connection, records: list[Record]) -> None:
+        """Deleting single rows can leave the copies that rebalancing made. Emptying a table zeroes it all."""
+        for table in ("events", "pages", "epoch"):
+            connection.execute(f"DELETE FROM {table}")
+        connection.execute("INSERT INTO epoch VALUES (?)", [self._seal.close(os.urandom(8).hex())])
+        self._insert(connection, records)

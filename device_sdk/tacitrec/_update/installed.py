@@ -1,0 +1,113 @@
+"""The installed release: files named by their hash, and one small pointer that switches between them."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from tacitrec._bundle import Bundle
+from tacitrec_shared.durable import write_durably
+from tacitrec_shared.format import archive
+from tacitrec_shared.format.catalog_update import CatalogUpdate
+from tacitrec_shared.format.contents import parse_contents
+
+_POINTER = "installed.json"
+_POINTER_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Release:
+    """What is installed. `catalog_version` is 0 until the bundle has a catalog update.
+
+    `checked` is the time of the last successful update, and `expires` is when the site's word that this
+    was the release to have runs out. Past it the release is stale, and still serves.
+    """
+
+    number: int
+    bundle_id: str
+    catalog_version: int
+    checked: datetime
+    expires: datetime
+
+
+@dataclass(frozen=True)
+class Pointer:
+    """`files` names the bundle, then its catalog update if it has one."""
+
+    release: Release
+    files: tuple[str, ...]
+
+    def to_bytes(self) -> bytes:
+        times = {"checked": self.release.checked.timestamp(), "expires": self.release.expires.timestamp()}
+        return archive.to_json(
+            {"version": _POINTER_VERSION, **vars(self.release), **times, "files": self.files}
+        )
+
+    @classmethod
+    def from_bytes(cls, raw: bytes) -> "Pointer | None":
+        try:
+            data = json.loads(raw)
+            files = tuple(Path(name).name for name in data["files"])
+            if data["version"] != _POINTER_VERSION or len(files) not in (1, 2):
+                return None
+            checked, expires = (datetime.fromtimestamp(data[name], UTC) for name in ("checked", "expires"))
+            number, catalog_version = int(data["number"]), int(data["catalog_version"])
+            return cls(Release(number, data["bundle_id"], catalog_version, checked, expires), files)
+        except (*archive.DAMAGE, OSError):
+            return None
+
+
+def assemble(files: Mapping[str, bytes]) -> Bundle:
+    """The bundle in the first file, with the catalog update in the second. Raises BundleError."""
+    (name, packed), *updates = files.items()
+    bundle = Bundle(*parse_contents(packed, name))
+    for name, packed in updates:
+        update = CatalogUpdate.from_bytes(packed, bundle.id, name)
+        bundle = bundle._with_catalog(update.apply(bundle._contents.catalog), update.withdrawn)
+    return bundle
+
+
+class Shelf:
+    """The folder that holds them. Readers need no lock; writers hold the updater's."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._pointer_path = folder / _POINTER
+        self._parsed: tuple[bytes, Pointer | None] = (b"", None)
+
+    def pointer(self) -> Pointer | None:
+        try:
+            raw = self._pointer_path.read_bytes()
+        except OSError:
+            return None
+        parsed = self._parsed
+        if parsed[0] != raw:
+            parsed = self._parsed = raw, Pointer.from_bytes(raw)
+        return parsed[1]
+
+    def read(self, name: str) -> bytes | None:
+        """The file, if it is there and still has the hash that its name starts with."""
+        try:
+            data = (self.folder / name).read_bytes()
+        except OSError:
+            return None
+        return data if hashlib.sha256(data).hexdigest() == name.partition(".")[0] else None
+
+    def switch(self, pointer: Pointer, new_files: Mapping[str, bytes]) -> None:
+        """Until the last write, the old release is whole and is the one that the pointer names."""
+        old = self.pointer()
+        self._sweep([*pointer.files, *(old.files if old else ())])  # what a killed update left takes room
+        for name, data in new_files.items():
+            write_durably(self.folder / name, data)
+        write_durably(self._pointer_path, pointer.to_bytes())
+        self._sweep(pointer.files)
+
+    def _sweep(self, keep: Iterable[str]) -> None:
+        patterns = ("*.bundle", "*.catalog", "**/.*.tmp")
+        found = {path for pattern in patterns for path in self.folder.glob(pattern)}
+        for path in found - {self.folder / name for name in keep}:
+            with suppress(OSError):  # the next update tries again
+                path.unlink()

@@ -1,0 +1,119 @@
+"""python-tuf's client, fitted to a phone: durable writes, no links, and no files outside our folder."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from tuf.api import exceptions
+from tuf.ngclient.config import UpdaterConfig
+from tuf.ngclient.fetcher import FetcherInterface
+from tuf.ngclient.updater import Updater
+
+from tacitrec._update.fetch import Missing, Transport
+from tacitrec_shared.durable import write_durably
+from tacitrec_shared.errors import BundleError
+from tacitrec_shared.format import archive
+from tacitrec_shared.format.site import METADATA, RELEASES_FIELD, TARGETS, Offer, stored_name
+
+_LIMITS = UpdaterConfig(
+    root_max_length=2**17, timestamp_max_length=2**14, snapshot_max_length=2**17, targets_max_length=2**20
+)
+_MEANING: dict[type[Exception], str] = {
+    exceptions.UnsignedMetadataError: "it is not signed by the keys that the trusted root names, so the root "
+    "is another site's or the files were tampered with",
+    exceptions.ExpiredMetadataError: "its signatures have expired, so it needs `tacitrec resign`, "
+    "or an old copy is being served, or this device's clock is wrong",
+    exceptions.BadVersionNumberError: "it is older than what this device has seen, or mixes two versions",
+    exceptions.LengthOrHashMismatchError: "a file does not match its signed hash, so it is damaged or was "
+    "tampered with",
+}
+
+
+@dataclass(frozen=True)
+class Target:
+    """A file that the verified metadata vouches for."""
+
+    name: str
+    sha256: str
+    length: int
+
+    @property
+    def file(self) -> str:
+        return stored_name(self.name, self.sha256)
+
+
+class _Fetcher(FetcherInterface):
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+
+    def _fetch(self, url: str) -> Iterator[bytes]:
+        raise NotImplementedError("only download_bytes is used")
+
+    def download_bytes(self, url: str, max_length: int) -> bytes:
+        """The base class would spool through the system's temporary folder."""
+        try:
+            return self._transport.get(url, min(max_length, _LIMITS.targets_max_length))
+        except Missing as error:
+            if url.endswith(".root.json"):  # how TUF learns that the keys have not changed
+                raise exceptions.DownloadHTTPError(str(error), 404) from error
+            raise
+
+
+class _Client(Updater):
+    """These two hooks are not public in python-tuf, so tests check that they still take effect."""
+
+    def _persist_file(self, filename: str, data: bytes) -> None:
+        path = Path(filename)
+        if not path.exists() or path.read_bytes() != data:
+            write_durably(path, data)
+
+    def _update_root_symlink(self) -> None:
+        """Only a client with no `bootstrap` reads the link, and Android or Windows may allow none."""
+
+
+class VerifiedSite:
+    """A site's releases, once its metadata has passed every check. Raises BundleError or TransferError.
+
+    Metadata is stored as it passes, even if a later step fails, so that a revoked key stays revoked.
+    """
+
+    def __init__(self, folder: Path, root: bytes, transport: Transport) -> None:
+        self._transport = transport
+        try:
+            client = _Client(
+                str(folder), METADATA, fetcher=_Fetcher(transport), config=_LIMITS, bootstrap=root
+            )
+        except (exceptions.RepositoryError, *archive.DAMAGE) as error:
+            raise BundleError(f"the trusted root is damaged or is not a site's root.json: {error}") from error
+        try:
+            client.refresh()
+            trusted = client._trusted_set
+            self.offers = [
+                Offer.from_json(entry) for entry in trusted.targets.unrecognized_fields[RELEASES_FIELD]
+            ]
+        except (exceptions.RepositoryError, *archive.DAMAGE) as error:
+            meaning = _MEANING.get(type(error), "its metadata is damaged or is not tacitrec's")
+            raise BundleError(f"{transport.source} is refused: {meaning} ({error})") from error
+        self._targets = trusted.targets.targets
+        self.expires: datetime = min(role.expires for role in trusted)
+
+    def target(self, name: str, limit: int) -> Target:
+        listed = self._targets.get(name)
+        if listed is None or not str(listed.hashes.get("sha256", "")).isalnum():
+            raise BundleError(f"{self._transport.source} is refused: it offers {name} without a hash")
+        if listed.length > limit:
+            raise BundleError(
+                f"{name} is refused: it has {listed.length:,} bytes, past the limit of {limit:,}"
+            )
+        return Target(name, listed.hashes["sha256"], listed.length)
+
+    def download(self, target: Target) -> bytes:
+        data = self._transport.get(f"{TARGETS}/{target.file}", target.length)
+        if hashlib.sha256(data).hexdigest() != target.sha256:
+            raise BundleError(
+                f"{target.name} from {self._transport.source} does not match its signed hash, so it is "
+                "damaged or was tampered with"
+            )
+        return data

@@ -1,1 +1,0 @@
-"""The scorer: a set encoder for relevance, a factor model for ratings, and the head that joins them."""

@@ -1,0 +1,1 @@
+"""What a bundle may say of its contributors."""

@@ -1,0 +1,1 @@
+"""A trainer for each kind of scorer."""

@@ -1,0 +1,170 @@
+"""The set encoder in torch, and its loss."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from tacitrec_server.scorers.facts import Facts
+from tacitrec_server.scorers.shard import Examples, Shard
+from tacitrec_shared.arrays import Array, Floats, Ints
+from tacitrec_shared.scorers.network import SIZE_TERMS
+
+HIDDEN = 128
+DROPOUT = 0.4
+ALL_ITEMS_UP_TO = 4096  # past this, the items that a user did not choose are sampled
+SAMPLED = 3072
+
+
+@dataclass(frozen=True, eq=False)
+class Bags:
+    """Items in bags, in order, each with a weight."""
+
+    items: Tensor
+    starts: Tensor
+    weights: Tensor
+
+    def sum(self, table: Tensor) -> Tensor:
+        return functional.embedding_bag(
+            self.items, table, self.starts, mode="sum", per_sample_weights=self.weights
+        )
+
+
+class Encoder(nn.Module):
+    """An item's vector serves both to read a history and to be scored. Its tags say where it starts from."""
+
+    def __init__(self, facts: Facts, device: str, generator: torch.Generator) -> None:
+        super().__init__()
+        self.facts, self.device = facts, device
+        self.width = width = facts.sketch.shape[1]
+
+        def start(rows: int, columns: int, scale: float) -> nn.Parameter:
+            return nn.Parameter(
+                (2 * torch.rand(rows, columns, generator=generator) - 1) * scale / math.sqrt(rows)
+            )
+
+        self.own = nn.Parameter(torch.tensor(facts.sketch))
+        self.by_tag = nn.Parameter(torch.zeros(len(facts.tags), width))
+        self.gains = nn.Parameter(torch.zeros(facts.items, 1))
+        rates = np.column_stack([facts.likes + 1, facts.support + 1]) / facts.users
+        self.biases = nn.Parameter(torch.tensor(np.log(rates), dtype=torch.float32))
+        self.first = start(2 * width + SIZE_TERMS, HIDDEN, 1.0)
+        # With stars, a second output learns what gets rated at all, which nearly doubles the evidence.
+        self.outputs = 2 if facts.stars else 1
+        self.last = start(HIDDEN, self.outputs * (width + 2), 0.1)
+        self.offset = nn.Parameter(torch.tensor([0.0, 1.0, *[0.0] * width]).repeat(self.outputs))
+        self.gate = nn.Parameter(torch.zeros(SIZE_TERMS, 2 * width))
+        self.gate.data[0] = 0.5
+        self.to(device)
+        self.mask = self.tensor(np.arange(width) < facts.widths[:, None]).float()
+        tagging, counts = facts.tagging, np.diff(facts.tagging.indptr)
+        shares = np.repeat(np.maximum(counts, 1) ** -0.5, counts).astype(np.float32)
+        self.tagging = Bags(
+            *map(self.tensor, (tagging.indices.astype(int), tagging.indptr[:-1].astype(int), shares))
+        )
+        self.chances = _sampling_chances(facts.support)
+
+    def tensor(self, values: Array) -> Tensor:
+        return torch.from_numpy(np.ascontiguousarray(values)).to(self.device)
+
+    def narrow(self, width: int) -> None:
+        """Use only the first columns from now on."""
+        self.mask = self.tensor(np.arange(self.width) < np.minimum(self.facts.widths, width)[:, None]).float()
+
+    def vectors(self) -> Tensor:
+        return (self.own + self.tagging.sum(self.by_tag) if self.facts.tags else self.own) * self.mask
+
+    def _bags(self, owner: Ints, items: Ints, weights: list[Floats], users: int) -> Bags:
+        """A bag for each array of weights and each user."""
+        starts = np.searchsorted(owner, np.arange(users)) + len(owner) * np.arange(len(weights))[:, None]
+        joined = (
+            np.tile(items.astype(np.int64), len(weights)),
+            starts.ravel(),
+            np.concatenate(weights, dtype="f"),
+        )
+        return Bags(*map(self.tensor, joined))
+
+    def encode(
+        self, shard: Shard, examples: Examples, vectors: Tensor, drop: "Floats | None" = None
+    ) -> Tensor:
+        """Each history's vectors, `(users, outputs, 2 + width)`. `drop` multiplies the hidden layer."""
+        users, read = len(examples.share), examples.kept & ~shard.disliked[examples.at]
+        owner, at, interest = examples.owner[read], examples.at[read], examples.weight[read]
+        opinion = interest * self.facts.opinions(shard.level[at])
+        count, opinions = (np.bincount(owner, each, users) for each in (interest, opinion))
+        scale, size = (count + 1)[owner] ** -0.5, np.log1p(count) / 2 - 1.5
+        channels = [interest * scale, opinion * scale] if self.facts.stretch else [interest * scale]
+        sums = self._bags(owner, shard.item[at], channels, users).sum(vectors * self.gains.exp())
+        both = torch.cat([sums[:users], sums[users:] if self.facts.stretch else torch.zeros_like(sums)], 1)
+        terms = self.tensor(np.column_stack([np.ones(users), size, size**2, opinions / (count + 2)])).float()
+        hidden = torch.relu(torch.cat([both, terms], 1) @ self.first)
+        hidden = hidden if drop is None else hidden * self.tensor(drop)
+        told = (hidden @ self.last + self.offset).view(users, self.outputs, -1)
+        interests, tastes = torch.split((terms @ self.gate) * both, self.width, 1)
+        direct = torch.stack([interests + tastes, interests][: self.outputs], 1)
+        return told + functional.pad(direct, (2, 0))
+
+    def table(self, vectors: Tensor, output: int = 0) -> Tensor:
+        """What an output's vector is multiplied by, `(items, 2 + width)`."""
+        biases = self.biases[:, output : output + 1]
+        return torch.cat([torch.ones_like(biases), biases, vectors], 1)
+
+    def targets(self, shard: Shard, at: Ints) -> list[Floats]:
+        """For each output, how far these events are what it predicts. A mere view is part of a like."""
+        strength = np.minimum(shard.weight[at], 1)
+        return [strength * (shard.level[at] >= self.facts.like_level), strength][: self.outputs]
+
+    def learn(self, shard: Shard, examples: Examples, weights: Floats, rng: np.random.Generator) -> None:
+        """Add the gradient of the logistic loss over every item outside the history. `weights` is by user.
+
+        The gradient for the log-odds is the chance less the target, so it is formed in place and the loss is
+        never computed. Targets are exact, and in a large catalog the chances are sampled.
+        """
+        users, vectors, items = len(weights), self.vectors(), shard.item[examples.at]
+        drop = (rng.random((users, HIDDEN), np.float32) >= DROPOUT) / np.float32(1 - DROPOUT)
+        told = self.encode(shard, examples, vectors, drop)
+        columns = np.flatnonzero(rng.random(len(self.chances)) < self.chances)
+        exact = len(columns) == len(self.chances)
+        place = np.full(len(self.chances), -1)
+        place[columns] = np.arange(len(columns))
+        shown, hidden = examples.kept & (place[items] >= 0), ~examples.kept
+        in_history = self.tensor(examples.owner[shown] * len(columns) + place[items[shown]])
+        # Hiding only a share of the row lowers every item's odds by that share.
+        shift = self.tensor(np.log1p(-examples.share).astype(np.float32)[:, None])
+        by_user = self.tensor(weights.astype(np.float32)[:, None])
+        pulls = []
+        for output, target in enumerate(self.targets(shard, examples.at[hidden])):
+            user, table = told[:, output], self.table(vectors, output)
+            scored = table if exact else table[self.tensor(columns)]
+            with torch.no_grad():
+                error = torch.addmm(shift, user, scored.T).sigmoid_()
+                error.view(-1).index_fill_(0, in_history, 0)
+                if exact:
+                    chosen = self.tensor(examples.owner[hidden] * len(columns) + items[hidden])
+                    error.view(-1).index_add_(0, chosen, self.tensor(-target))
+                by_item = self.tensor(1 / self.chances[columns, None])
+                to_user, to_item = (
+                    by_user * (error @ (scored * by_item)),
+                    by_item * (error.T @ (user * by_user)),
+                )
+            pulls.append((user * to_user).sum() + (scored * to_item).sum())
+            if not exact:
+                wanted = target > 0
+                bags = self._bags(
+                    examples.owner[hidden][wanted], items[hidden][wanted], [target[wanted]], users
+                )
+                pulls.append(-(user * by_user * bags.sum(table)).sum())
+        torch.autograd.backward(pulls)
+
+
+def _sampling_chances(support: Floats) -> Floats:
+    """Each item's chance of being scored in a step: certain for the popular, and in all about SAMPLED."""
+    if len(support) <= ALL_ITEMS_UP_TO:
+        return np.ones(len(support), np.float32)
+    chances = support.astype(np.float32) ** 0.75
+    for _ in range(30):
+        chances = np.minimum(chances * (SAMPLED / chances.sum()), 1, dtype=np.float32)
+    return chances

@@ -1,0 +1,110 @@
+"""What every worker must know of the whole data set, none of it about any one user."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from tacitrec_server.contributors import Prepared
+from tacitrec_server.privacy.capacity import Privacy
+from tacitrec_shared.arrays import Floats, Ints, Mask
+
+MOST_TAGS = 2000
+TAG_ITEMS = 3  # learned items that a tag needs, to be more than another name for them
+HELD_OUT_SHARE, MOST_HELD_OUT = 0.15, 3000
+
+
+@dataclass(frozen=True, eq=False)
+class Facts:
+    """`support`, `likes` and `widths` are `(items,)`; item i uses the first `widths[i]` columns.
+
+    An opinion is `(level - centre) * stretch`. `sketch`, `(items, width)`, is where the vectors start.
+    `tagging`, `(items, tags)`, marks the tags of each item.
+    """
+
+    users: int
+    held_out: int
+    events: int
+    stars: bool
+    timed: bool
+    like_level: float
+    centre: float
+    stretch: float
+    support: Floats
+    likes: Floats
+    widths: Ints
+    sketch: Floats
+    tags: list[str]
+    tagging: "csr_array[np.float32]"
+
+    @property
+    def items(self) -> int:
+        return len(self.support)
+
+    def opinions(self, levels: Floats) -> Floats:
+        opinions: Floats = (levels - np.float32(self.centre)) * np.float32(self.stretch)
+        return opinions
+
+
+def hold_out(prepared: Prepared, rng: np.random.Generator) -> Mask:
+    """The users, `(users,)`, on whom the model is chosen and calibrated before it learns from them too."""
+    events = prepared.events
+    fit = np.flatnonzero((events.per_user() >= 2) & (prepared.weights >= 0.5))
+    held_out = np.zeros(len(events.user_ids), bool)
+    held_out[rng.permutation(fit)[: min(int(HELD_OUT_SHARE * len(fit)), MOST_HELD_OUT)]] = True
+    return held_out
+
+
+def gather(prepared: Prepared, held_out: Mask, privacy: Privacy, rng: np.random.Generator) -> Facts:
+    events, votes = prepared.events, prepared.weights[prepared.events.user]
+    support = events.per_item(votes).astype(np.float32)
+    widths, spread = privacy.widths(support), float(events.level.std(dtype=np.float64))
+    tags, tagging = _tagging(prepared)
+    return Facts(
+        users=int((events.per_user() > 0).sum()),
+        held_out=int(held_out.sum()),
+        events=len(events),
+        stars=events.stars,
+        timed=events.time is not None,
+        like_level=events.feedback.like_level,
+        centre=float(events.level.mean(dtype=np.float64)),
+        stretch=0.7 / max(spread, 0.1) if spread > 1e-4 else 0.0,
+        support=support,
+        likes=events.per_item(votes * events.liked * np.minimum(events.weight, 1)).astype(np.float32),
+        widths=widths,
+        sketch=_sketch(events.matrix(votes * ~held_out[events.user]), int(widths.max()), rng),
+        tags=tags,
+        tagging=tagging,
+    )
+
+
+def _sketch(seen: "csr_array[np.float32]", width: int, rng: np.random.Generator) -> Floats:
+    """The leading directions of the normalized user-item graph, by randomized SVD (Halko et al., 2011)."""
+    per_item: Floats = seen.sum(axis=0) + 1
+    per_user: Floats = seen.sum(axis=1) + 1
+    seen.data /= np.sqrt(np.repeat(per_user, np.diff(seen.indptr)) * per_item[seen.indices])
+    basis = rng.standard_normal((seen.shape[1], width + 9), np.float32)
+    for _ in range(3):
+        basis = np.linalg.qr(seen.T @ (seen @ basis))[0]
+    images = seen @ basis
+    powers, turn = np.linalg.eigh(images.T @ images)
+    found = ((basis @ turn) * np.sqrt(np.maximum(powers, 0)))[:, ::-1]
+    found = found[:, 1 : width + 1]  # the first is popularity
+    sketch = rng.normal(0, 1e-3, (seen.shape[1], width)).astype(np.float32)
+    found = found / per_item[:, None] ** 0.25
+    sketch[:, : found.shape[1]] += 0.1 * found / (np.sqrt((found**2).sum() / max(found.size, 1)) + 1e-6)
+    return sketch
+
+
+def _tagging(prepared: Prepared) -> tuple[list[str], "csr_array[np.float32]"]:
+    items: dict[str, list[int]] = {}
+    for row, tags in enumerate(prepared.catalog.tags[: prepared.learned]):
+        for tag in set(tags):
+            items.setdefault(tag, []).append(row)
+    common = sorted((tag for tag in items if len(items[tag]) >= TAG_ITEMS), key=lambda t: (-len(items[t]), t))
+    common = common[:MOST_TAGS]
+    pairs = np.array([(row, column) for column, tag in enumerate(common) for row in items[tag]], np.int32)
+    rows, columns = pairs.reshape(-1, 2).T
+    return common, csr_array(
+        (np.ones(len(rows), np.float32), (rows, columns)), (prepared.learned, len(common))
+    )

@@ -1,0 +1,120 @@
+"""The rating model: a Gaussian factor model with the users integrated out, fitted by EM.
+
+An opinion is the item's usual one, plus its traits times the user's taste, plus noise. Tastes are standard
+normal and are never stored: the device solves for its own. The first trait is the same for every item, so the
+first taste is how generously the user rates.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from tacitrec_server.scorers.team import Team
+from tacitrec_shared.arrays import Floats, Mask
+
+FACTORS = 16
+ROUNDS = 25
+USERS_AT_ONCE = 8192
+
+
+@dataclass(frozen=True, eq=False)
+class OpinionModel:
+    """`traits` is `(items, 1 + FACTORS)`. `usual` and `disagreement`, the log of an item's relative noise,
+    are `(items,)`. `noise` is a variance."""
+
+    traits: Floats
+    usual: Floats
+    disagreement: Floats
+    noise: float
+
+    @classmethod
+    def blank(cls, items: int) -> "OpinionModel":
+        """For data with no stars."""
+        return cls(np.zeros((items, 1)), np.zeros(items), np.zeros(items), 1.0)
+
+
+def fit_opinions(
+    opinions: "csr_array[np.float32]",
+    weights: Floats,
+    votes: Floats,
+    allowed: Mask,
+    team: Team,
+    rng: np.random.Generator,
+    start: OpinionModel | None = None,
+) -> OpinionModel:
+    """`opinions` is `(users, items)`, and `weights` is aligned with its entries. `votes` is `(users,)`.
+
+    `allowed`, `(items, FACTORS)`, says which traits each item has enough raters for. Each item's traits have
+    a Gaussian prior whose variance is estimated too (Lim and Teh, 2007), so nothing needs tuning.
+    """
+    items, size = opinions.shape[1], FACTORS + 1
+    if start is None:
+        traits = np.column_stack([np.full(items, 0.3), rng.normal(0, 0.05, (items, FACTORS)) * allowed])
+        start = OpinionModel(traits, np.zeros(items), np.zeros(items), 0.4)
+        rounds = ROUNDS
+    else:
+        rounds = ROUNDS // 5
+    traits, usual, noise = start.traits.copy(), start.usual, start.noise
+    free = np.column_stack([np.ones(items, bool), allowed])  # the usual opinion, then the traits
+    prior = np.maximum(np.r_[usual.var(), (traits[:, 1:] ** 2).sum(0) / np.maximum(allowed.sum(0), 1)], 0.02)
+    upper = np.triu_indices(size + 1)
+    for _ in range(rounds):
+        packed, cross, squares, spread = map(
+            team.total, _moments(opinions, weights, votes, traits, usual, noise)
+        )
+        second = np.zeros((items, size + 1, size + 1))  # over a constant, generosity and the other tastes
+        second[:, upper[0], upper[1]] = second[:, upper[1], upper[0]] = packed
+        others = np.r_[0, 2 : size + 1]
+        inner = second[:, others][:, :, others] * (free[:, :, None] & free[:, None, :])
+        covariance = np.linalg.inv(inner / noise + np.diag(1 / prior))
+        target = (cross[:, others] - traits[0, 0] * second[:, others, 1]) * free / noise
+        solved = np.einsum("ijk,ik->ij", covariance, target)
+        usual, traits[:, 1:] = solved[:, 0], solved[:, 1:]
+        variances = np.einsum("ijj->ij", covariance)
+        prior = np.maximum(((solved**2 + variances) * free).sum(0) / np.maximum(free.sum(0), 1), 1e-4)
+        whole = np.column_stack([usual, traits])
+        error = squares - 2 * (whole * cross).sum(1) + np.einsum("ij,ijk,ik->i", whole, second, whole)
+        error += np.einsum("ijk,ijk->i", covariance, inner)
+        support = second[:, 0, 0]
+        noise = max(float(error.sum() / support.sum()), 0.01)
+        traits[:, 0] *= np.sqrt(spread[0] / spread[1])
+    return OpinionModel(traits, usual, np.log((np.maximum(error, 0) / noise + 30) / (support + 30)), noise)
+
+
+def _moments(
+    opinions: "csr_array[np.float32]",
+    weights: Floats,
+    votes: Floats,
+    traits: Floats,
+    usual: Floats,
+    noise: float,
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """Sums over each item's raters, under their posteriors, with z = [1, taste].
+
+    They are the upper triangle of zzᵀ, opinion × z and opinion², then the sums of generosity² and of votes.
+    """
+    (users, items), size = opinions.shape, traits.shape[1]
+    inner, outer = np.triu_indices(size), np.triu_indices(size + 1)
+    products = (traits[:, inner[0]] * traits[:, inner[1]] / noise).astype(np.float32, order="C")
+    second, cross = np.zeros((items, len(outer[0]))), np.zeros((items, size + 1))
+    squares, spread = np.zeros(items), np.zeros(2)
+    for first in range(0, users, USERS_AT_ONCE):
+        part, vote = opinions[first : first + USERS_AT_ONCE], votes[first : first + USERS_AT_ONCE]
+        weight = weights[opinions.indptr[first] :][: part.nnz]
+
+        def shaped(values: Floats, part: "csr_array[np.float32]" = part) -> "csr_array[np.float32]":
+            return csr_array((values.astype(np.float32), part.indices, part.indptr), shape=part.shape)
+
+        precision = np.empty((len(vote), size, size), np.float32)
+        precision[:, inner[0], inner[1]] = precision[:, inner[1], inner[0]] = shaped(weight) @ products
+        covariance = np.linalg.inv(precision + np.eye(size, dtype=np.float32))
+        pull = shaped(weight * (part.data - usual[part.indices])) @ (traits / noise).astype(np.float32)
+        mean = np.column_stack([np.ones(len(vote), np.float32), np.einsum("ujk,uk->uj", covariance, pull)])
+        moment = mean[:, :, None] * mean[:, None, :]
+        moment[:, 1:, 1:] += covariance
+        second += shaped(weight).T @ np.ascontiguousarray(moment[:, outer[0], outer[1]] * vote[:, None])
+        cross += shaped(weight * part.data).T @ (mean * vote[:, None])
+        squares += shaped(weight * part.data**2).T @ vote
+        spread += vote @ moment[:, 1, 1], vote.sum()
+    return second, cross, squares, spread

@@ -1,0 +1,1 @@
+"""The files that the server writes and a device reads."""

@@ -1,0 +1,93 @@
+"""A change to one bundle's catalog, made without retraining.
+
+It is cumulative: it holds every row that differs from the bundle's, so a device needs only the newest one.
+The container is the bundle's, with its hashes and its limits.
+"""
+
+import json
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+from typing import Any
+
+from tacitrec_shared.errors import BundleError
+from tacitrec_shared.format import archive
+from tacitrec_shared.format.catalog import MAX_ITEMS, Catalog
+
+MAX_UPDATE_BYTES = 64 * 2**20
+
+
+@dataclass(frozen=True)
+class CatalogUpdate:
+    """`items` are whole rows: each replaces the bundle's row of that id, or is appended, in this order."""
+
+    bundle_id: str
+    version: int
+    items: Catalog
+    withdrawn: frozenset[str]
+
+    @classmethod
+    def between(
+        cls, bundle_id: str, version: int, base: Catalog, wanted: Catalog, withdrawn: Set[str]
+    ) -> "CatalogUpdate":
+        """The smallest update that turns `base` into `wanted`, which starts with the rows of `base`."""
+        names = list(wanted.columns)
+        before, after = _rows(base, names), _rows(wanted, names)
+        changed = [new[0] for old, new in zip(before, after, strict=False) if old != new]
+        items = wanted.select([*changed, *wanted.ids[len(base) :]])
+        return cls(bundle_id, version, items, frozenset(withdrawn).intersection(wanted.ids))
+
+    def apply(self, base: Catalog) -> Catalog:
+        """Every row of `base` keeps its place, withdrawn or not, because the model's tables go by row."""
+        row_of = {item_id: row for row, item_id in enumerate(base.ids)}
+        rows = [row_of.setdefault(item_id, len(row_of)) for item_id in self.items.ids]
+        if len(row_of) > MAX_ITEMS:
+            raise BundleError(f"the catalog would have {len(row_of):,} items, and the limit is {MAX_ITEMS:,}")
+
+        def merged(old: Sequence[Any], new: Sequence[Any]) -> list[Any]:
+            column = [*old, *[None] * (len(row_of) - len(old))]
+            for row, value in zip(rows, new, strict=False):
+                column[row] = value
+            return column
+
+        return Catalog(
+            list(row_of),
+            merged(base.titles, self.items.titles),
+            merged(base.tags, self.items.tags),
+            merged(base.expires, self.items.expires),
+            {
+                name: merged(base.columns.get(name, ()), self.items.columns.get(name, ()))
+                for name in {**base.columns, **self.items.columns}
+            },
+        )
+
+    def to_bytes(self) -> bytes:
+        members = {
+            "items.json": archive.to_json(self.items.to_json()),
+            "withdrawn.json": archive.to_json(sorted(self.withdrawn)),
+        }
+        return archive.pack({"bundle_id": self.bundle_id, "catalog_version": self.version}, members)
+
+    @classmethod
+    def from_bytes(cls, packed: bytes, bundle_id: str, name: str) -> "CatalogUpdate":
+        """Raises BundleError unless `packed` is a whole update to that bundle. Errors call it `name`."""
+        try:
+            if len(packed) > MAX_UPDATE_BYTES:
+                raise BundleError(f"it has {len(packed):,} bytes, past the limit of {MAX_UPDATE_BYTES:,}")
+            _, manifest, members = archive.unpack(packed)
+            if manifest["bundle_id"] != bundle_id:
+                raise BundleError(f"it was made for the bundle {manifest['bundle_id']!r}, not {bundle_id!r}")
+            withdrawn = json.loads(members["withdrawn.json"])
+            if type(withdrawn) is not list or not set(map(type, withdrawn)) <= {str}:
+                raise ValueError("its withdrawals are not a list of ids")
+            items = Catalog.from_json(json.loads(members["items.json"]))
+            return cls(bundle_id, int(manifest["catalog_version"]), items, frozenset(withdrawn))
+        except BundleError as error:
+            raise BundleError(f"{name} is refused: {error}") from error
+        except archive.DAMAGE as error:
+            raise BundleError(f"{name} is damaged or is not a catalog update: {error}") from error
+
+
+def _rows(catalog: Catalog, names: Sequence[str]) -> list[tuple[Any, ...]]:
+    columns = [catalog.columns.get(name, [None] * len(catalog)) for name in names]
+    tags = map(tuple, catalog.tags)
+    return list(zip(catalog.ids, catalog.titles, tags, catalog.expires, *columns, strict=True))

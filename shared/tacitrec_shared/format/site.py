@@ -1,0 +1,89 @@
+"""What a site tells devices, beyond TUF itself. docs/releases.md describes the layout."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tacitrec_shared.format.archive import FORMAT, SDK_VERSION
+
+METADATA = "metadata"
+TARGETS = "targets"
+RELEASES_FIELD = "x-tacitrec-releases"  # in the signed targets metadata, oldest first
+
+
+@dataclass(frozen=True)
+class Offer:
+    """One release, as the site lists it.
+
+    `rollout` is the percentage of devices that should take it: 0 once it was halted or rolled back.
+    `catalog_version` is 0 while its bundle has no catalog update. `published` is in seconds since 1970.
+    """
+
+    number: int
+    bundle_id: str
+    format: int
+    lowest_sdk: str
+    rollout: float
+    catalog_version: int
+    published: int
+
+    @property
+    def bundle_target(self) -> str:
+        return f"{self.bundle_id}.bundle"
+
+    @property
+    def catalog_target(self) -> str:
+        return f"{self.bundle_id}.catalog"
+
+    @property
+    def readable(self) -> bool:
+        """Whether this version of the SDK can load it."""
+        return self.format <= FORMAT and _parts(self.lowest_sdk) <= _parts(SDK_VERSION)
+
+    def to_json(self) -> dict[str, Any]:
+        fields = dict(vars(self))
+        fields["basis_points"] = round(fields.pop("rollout") * 100)  # TUF's canonical JSON has no fractions
+        return fields
+
+    @classmethod
+    def from_json(cls, data: Any) -> "Offer":
+        """Raises ValueError, TypeError or KeyError. Fields that a later version adds are ignored."""
+        if not re.fullmatch(r"[0-9a-f]+", data["bundle_id"]):
+            raise ValueError("a release has a malformed bundle id")
+        if not re.fullmatch(r"[0-9]+(\.[0-9]+)*", data["lowest_sdk"]):
+            raise ValueError("a release has a malformed SDK version")
+        return cls(
+            int(data["number"]),
+            data["bundle_id"],
+            int(data["format"]),
+            data["lowest_sdk"],
+            int(data["basis_points"]) / 100,
+            int(data["catalog_version"]),
+            int(data["published"]),
+        )
+
+
+def choose(offers: Sequence[Offer], bucket: Callable[[int], float]) -> Offer | None:
+    """The newest release that this SDK reads and whose rollout takes the device in.
+
+    `bucket` gives the device's place, from 0 up to 100, in the release of that number. It is asked only
+    about a release that is part of the way out.
+    """
+    for offer in reversed(offers):
+        if (
+            offer.readable
+            and offer.rollout
+            and (offer.rollout >= 100 or bucket(offer.number) < offer.rollout)
+        ):
+            return offer
+    return None
+
+
+def stored_name(target: str, sha256: str) -> str:
+    """A target's file name under TUF's consistent snapshots."""
+    return f"{sha256}.{target}"
+
+
+def _parts(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")]

@@ -1,0 +1,1 @@
+"""The scorer interface, and a module for each kind."""

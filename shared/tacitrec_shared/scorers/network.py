@@ -1,0 +1,192 @@
+"""The "metacf" scorer in numpy. `model.onnx` computes the same, and docs/format.md spells it out.
+
+Relevance comes from a set encoder: the history's item vectors are summed, and a small network turns the sums
+into one vector to multiply every item's by. Ratings come from a Gaussian factor model, whose posterior is
+solved for this history. A head turns both into a calibrated probability, a rating and its spread.
+"""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from tacitrec_shared.arrays import Floats, Ints, Mask
+from tacitrec_shared.format.tables import Table
+
+SIZE_TERMS = 4  # what the encoder is told of the history as a whole
+FEATURES = 12  # what the head is told of an item and the history
+BLOCK = 32  # columns of `vectors` that are multiplied together
+
+
+class Inputs(NamedTuple):
+    """A history, each field `(entries,)`. `rows` index the tables, and `levels` run from 0 to 1.
+
+    `weights` say how much each entry counts. `aversion` is the share of that which counts against the item's
+    neighbours, and not as interest in them.
+    """
+
+    rows: Ints
+    levels: Floats
+    weights: Floats
+    aversion: Floats
+
+
+class Network:
+    """The tables' rows are the learned items, then one for any other item, then the tags."""
+
+    def __init__(self, tables: Mapping[str, Table], learned: int) -> None:
+        self.learned = learned
+        self._tables = tables
+        self._stored = tables["vectors"].stored
+        self._gains = tables["gains"].values() * np.float32(tables["vectors"].scale)
+        self._in, self._out, self._gate, self._bias = (
+            tables[f"encoder_{name}"].values() for name in ("in", "out", "gate", "bias")
+        )
+        self.centre, self.stretch, self._aversion, self.noise = tables["constants"].values().tolist()
+        self.width = self._stored.shape[1]
+
+    def vectors(self, rows: Ints) -> Floats:
+        vectors: Floats = self._stored.take(rows, axis=0).astype(np.float32)
+        vectors *= np.float32(self._tables["vectors"].scale)
+        return vectors
+
+    @cached_property
+    def _blocks(self) -> list[tuple[int, int, Floats]]:
+        """The output table without its zeros: an item with few raters uses only the first columns."""
+        scale, stored = np.float32(self._tables["vectors"].scale), self._stored[: self.learned]
+        blocks = []
+        for start in range(0, self.width, BLOCK):
+            used = np.flatnonzero(stored[:, start : start + BLOCK].any(axis=1))
+            rows = int(used.max(initial=-1)) + 1 if start else self.learned
+            block = np.ascontiguousarray(stored[:rows, start : start + BLOCK].T, np.float32)
+            block *= scale
+            if not start:
+                block = np.vstack([np.ones((1, rows), np.float32), self._biases[:rows], block])
+            blocks.append((start + 2 if start else 0, min(start + BLOCK, self.width) + 2, block))
+        return blocks
+
+    @cached_property
+    def _biases(self) -> Floats:
+        return self._tables["biases"].values()
+
+    def outputs(self, rows: Ints) -> Floats:
+        """What `encode`'s vector is multiplied by for these rows, `(rows, 2 + width)`."""
+        return np.column_stack([np.ones(len(rows), np.float32), self._biases[rows], self.vectors(rows)])
+
+    @cached_property
+    def usual_output(self) -> Floats:
+        """The mean of `outputs` over the learned items."""
+        vector = self._stored[: self.learned].mean(axis=0, dtype=np.float32) * self._tables["vectors"].scale
+        return np.concatenate([[1, self._biases[: self.learned].mean()], vector], dtype=np.float32)
+
+    def encode(self, inputs: Inputs) -> Floats:
+        """The user's vector, `(2 + width,)`."""
+        channels = self._channels(inputs)
+        count, opinion, against = np.add.reduce(channels, 1).tolist()
+        channels *= self._gains[inputs.rows]
+        sums = channels.dot(self._stored.take(inputs.rows, 0))
+        size = math.log1p(count) / 2 - 1.5
+        state = np.empty(2 * self.width + SIZE_TERMS, np.float32)
+        np.multiply(sums[:2].ravel(), 1 / math.sqrt(count + 1), out=state[:-SIZE_TERMS])
+        state[-SIZE_TERMS:] = 1, size, size * size, opinion / (count + 2)
+        user = self._forward(state)
+        if against:
+            user[2:] -= sums[2] * (self._aversion / math.sqrt(against + 1))
+        return user
+
+    def encode_without(self, inputs: Inputs, left_out: Mask) -> Floats:
+        """The user's vector, `(cases, 2 + width)`, without the entries in each row of `left_out`."""
+        channels = self._channels(inputs)[:, None, :] * ~left_out
+        return self._encode_many(channels.sum(axis=2, keepdims=True), channels @ self._read(inputs.rows))
+
+    def encode_with(self, inputs: Inputs, extra: Inputs) -> Floats:
+        """The user's vector, `(extra entries, 2 + width)`, with each entry of `extra` added in turn."""
+        channels, added = self._channels(inputs)[:, None, :], self._channels(extra)[:, :, None]
+        sums = channels @ self._read(inputs.rows) + added * self._read(extra.rows)
+        return self._encode_many(channels.sum(axis=2, keepdims=True) + added, sums)
+
+    def _read(self, rows: Ints) -> Floats:
+        read: Floats = self._stored.take(rows, axis=0) * self._gains[rows, None]
+        return read
+
+    def _encode_many(self, totals: Floats, sums: Floats) -> Floats:
+        """As `encode`, from each channel's totals, `(3, cases, 1)`, and sums, `(3, cases, width)`."""
+        count, opinion, against = totals
+        size = np.log1p(count) / 2 - 1.5
+        terms = [np.ones_like(size), size, size * size, opinion / (count + 2)]
+        users = self._forward(np.hstack([*(sums[:2] / np.sqrt(count + 1)), *terms]))
+        users[:, 2:] -= sums[2] * (self._aversion / np.sqrt(against + 1))
+        return users
+
+    def _channels(self, inputs: Inputs) -> Floats:
+        """Interest, opinion and aversion, `(3, entries)`."""
+        channels = np.empty((3, len(inputs.rows)), np.float32)
+        np.multiply(inputs.weights, inputs.aversion, out=channels[2])
+        np.subtract(inputs.weights, channels[2], out=channels[0])
+        np.multiply(channels[0], (inputs.levels - self.centre) * self.stretch, out=channels[1])
+        return channels
+
+    def _forward(self, state: Floats) -> Floats:
+        user: Floats = np.maximum(state.dot(self._in), 0).dot(self._out) + self._bias
+        gated = state[..., -SIZE_TERMS:].dot(self._gate) * state[..., :-SIZE_TERMS]
+        user[..., 2:] += gated[..., : self.width] + gated[..., self.width :]
+        return user
+
+    def relevance(self, inputs: Inputs) -> Floats:
+        """Each learned item's log-odds of being liked next, `(learned,)`."""
+        user = self.encode(inputs)
+        (_, stop, block), *rest = self._blocks
+        scores: Floats = user[:stop].dot(block)
+        for start, stop, block in rest:
+            scores[: block.shape[1]] += user[start:stop].dot(block)
+        return scores
+
+    def traits(self, rows: Ints) -> Floats:
+        """The rating model's factors, `(rows, factors)`."""
+        table = self._tables["traits"]
+        traits: Floats = table.stored.take(rows, axis=0).astype(np.float32) * np.float32(table.scale)
+        return traits
+
+    def _facts(self, rows: Ints) -> Floats:
+        """Each row's usual opinion, its raters' disagreement and its log support, `(3, rows)`."""
+        table = self._tables["facts"]
+        facts: Floats = table.stored.take(rows, axis=0).astype(np.float32).T * np.float32(table.scale)
+        return facts
+
+    def features(self, inputs: Inputs, wanted: Ints, relevance: Floats) -> Floats:
+        """The head's input for the `wanted` rows, `(wanted, FEATURES)`."""
+        weights, traits = inputs.weights, self.traits(inputs.rows).astype(np.float64)
+        opinions = (inputs.levels - self.centre) * self.stretch
+        surprise = opinions - self._facts(inputs.rows)[0]
+        weighted = traits.T * (weights / self.noise)
+        covariance = np.linalg.inv(weighted @ traits + np.eye(traits.shape[1]))
+        taste = covariance @ (weighted @ surprise)
+        count = float(weights.sum())
+        misfit = (weights @ (surprise - traits @ taste) ** 2 + 5 * self.noise) / (count + 5)
+        spread = (weights @ opinions**2 + 1) / (count + 2)
+        asked, (usual, disagreement, support) = self.traits(wanted), self._facts(wanted)
+        expected = usual + asked @ taste
+        doubt = np.sqrt(np.maximum(((asked @ covariance) * asked).sum(axis=1), 0) + 1e-4)
+        whole = [
+            math.log1p(count) / 2 - 1.5,
+            weights @ opinions / (count + 2),
+            weights @ surprise / (count + 2),
+        ]
+        whole += [math.log(misfit / self.noise), math.sqrt(spread), weights @ np.sign(opinions) / (count + 2)]
+        each = np.column_stack(
+            [expected, doubt, usual, disagreement, support, np.clip(relevance / 4 + 1, -3, 3)]
+        )
+        return np.hstack([each, np.tile(whole, (len(wanted), 1))]).astype(np.float32)
+
+    @cached_property
+    def _head(self) -> list[Floats]:
+        return [self._tables[f"head_{name}"].values() for name in ("in", "bias", "out", "skip")]
+
+    def predict(self, inputs: Inputs, wanted: Ints, relevance: Floats) -> Floats:
+        """Log-odds of liking, the expected level and its log standard deviation, `(wanted, 3)`."""
+        features = self.features(inputs, wanted, relevance)
+        first, bias, last, skip = self._head
+        told: Floats = np.tanh(features @ first + bias) @ last + features @ skip[:-1] + skip[-1]
+        return told
