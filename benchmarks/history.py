@@ -22,7 +22,7 @@ from pathlib import Path
 import numpy as np
 
 from tacitrec import Bundle, Recommender
-from tacitrec._store.store import MAX_TRIALS
+from tacitrec._store.store import MAX_IMPRESSIONS
 from tacitrec_server.terminal import table
 
 SIZES = (100, 10_000)
@@ -30,7 +30,7 @@ ROUNDS = 25
 
 
 def fill(rec: Recommender, size: int, rng: np.random.Generator) -> None:
-    clicks, now, item_ids = min(size // 10, MAX_TRIALS), datetime.now(UTC), rec.bundle.item_ids[::2]
+    clicks, now, item_ids = min(size // 10, MAX_IMPRESSIONS), datetime.now(UTC), rec.bundle.item_ids[::2]
     events = [
         {
             "item_id": item_ids[rng.integers(len(item_ids))],

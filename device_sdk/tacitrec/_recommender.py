@@ -25,8 +25,8 @@ from tacitrec._ranking.query import MODES, page_size
 from tacitrec._ranking.rerank import Caps
 from tacitrec._status import Status
 from tacitrec._store.database import Unavailable
-from tacitrec._store.offers import new_page_id
-from tacitrec._store.records import MAX_PAGE_ITEMS, Trial, digest, read_export, write_export
+from tacitrec._store.pending import new_page_id
+from tacitrec._store.records import MAX_PAGE_ITEMS, Impression, digest, read_export, write_export
 from tacitrec._store.store import Store, system_clock
 from tacitrec._updater import Fetch, OnRequest, Updater
 from tacitrec_shared.arrays import Floats
@@ -194,11 +194,11 @@ class Recommender:
                 return query.page(bundle.modes[0] if mode == "adaptive" else mode, k)
             limits = ranker._reranking(reranking).caps if mode == "adaptive" else None
             caps = partial(Caps, limits, ranker._model.filters.column) if limits else None
-            standing = contest.standing(query, self._store.trials, now.timestamp())
+            standing = contest.standing(query, self._store.impressions, now.timestamp())
             page, names, comparison = standing.page(mode, k, caps, app, new_page_id(clock))
             if len(page) > 1:
                 items = tuple(digest(item.item_id) for item in page[:MAX_PAGE_ITEMS])
-                self._store.offer(Trial(page.id, clock, items, names, comparison))
+                self._store.add_pending(Impression(page.id, clock, items, names, comparison))
             return page
 
     def ask(
@@ -254,8 +254,8 @@ class Recommender:
         with self._open():
             paused, now = self._store.paused, self._clock()
             ranker, contest, history = self._ready(paused)
-            trials = {} if paused else self._store.trials
-            return contest.standing(ranker._query(history, now=now), trials, now.timestamp()).weights()
+            impressions = {} if paused else self._store.impressions
+            return contest.standing(ranker._query(history, now=now), impressions, now.timestamp()).weights()
 
     # The history
 
@@ -324,13 +324,13 @@ class Recommender:
         """The events and the clicked pages, as JSON that is not encrypted."""
         with self._open():
             self._store.refresh()
-            return write_export(self._store.events, list(self._store.trials.values()))
+            return write_export(self._store.events, list(self._store.impressions.values()))
 
     def import_history(self, exported: str | bytes) -> int:
         """Add what an export holds and this profile lacks, all or nothing. Returns how many events."""
-        events, trials = read_export(exported)
+        events, impressions = read_export(exported)
         with self._open():
-            return self._store.merge(events, trials)
+            return self._store.merge(events, impressions)
 
     def _check_open(self) -> None:
         if self._closed:

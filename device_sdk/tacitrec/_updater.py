@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from tacitrec._bundle import Bundle
-from tacitrec._update.installed import Pointer, Release, Shelf, assemble
+from tacitrec._update.installed import Installation, Pointer, Release, assemble
 from tacitrec_shared.durable import sync_folder, write_durably
 from tacitrec_shared.errors import BundleError, StoreError, TransferError
 from tacitrec_shared.format import archive
 from tacitrec_shared.format.catalog_update import MAX_UPDATE_BYTES
-from tacitrec_shared.format.site import Offer, choose
+from tacitrec_shared.format.site import ReleaseEntry, choose
 from tacitrec_shared.locking import locked
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Updater:
     ) -> None:
         if not (isinstance(timeout, int | float) and 0 < timeout < math.inf):
             raise ValueError(f"timeout must be a positive number of seconds, not {timeout!r}")
-        self._shelf = Shelf(Path(data_dir).absolute() / FOLDER)
+        self._installation = Installation(Path(data_dir).absolute() / FOLDER)
         self._root = trusted_root if isinstance(trusted_root, bytes | None) else Path(trusted_root).absolute()
         self._timeout, self._fetch, self._on_request = timeout, fetch, on_request
         self._loading = threading.Lock()
@@ -58,7 +58,7 @@ class Updater:
 
     def release(self) -> Release | None:
         """What is installed, by any process, or None. It reads one small file."""
-        pointer = self._shelf.pointer()
+        pointer = self._installation.pointer()
         return pointer.release if pointer else None
 
     def current(self) -> Bundle | None:
@@ -69,14 +69,14 @@ class Updater:
         are damaged, which the next `update` mends.
         """
         with self._loading:
-            while (pointer := self._shelf.pointer()) is not None:
+            while (pointer := self._installation.pointer()) is not None:
                 if self._loaded is not None:
                     loaded, bundle = self._loaded
                     if loaded == pointer or (bundle is not None and loaded.files == pointer.files):
                         return bundle
                 bundle = self._load(pointer)
                 # A file is also missing when another process has just switched and swept.
-                if bundle is not None or self._shelf.pointer() == pointer:
+                if bundle is not None or self._installation.pointer() == pointer:
                     self._loaded = pointer, bundle
                     return bundle
             return None
@@ -91,7 +91,7 @@ class Updater:
 
         root = self._read_root()
         transport = Transport(os.fspath(source), self._timeout, self._fetch, self._on_request)
-        folder = self._shelf.folder
+        folder = self._installation.folder
         try:
             if not folder.is_dir():
                 folder.parent.mkdir(0o700, parents=True, exist_ok=True)
@@ -118,51 +118,51 @@ class Updater:
             raise BundleError(f"cannot read the trusted root {self._root}: {error.strerror}") from error
 
     def _install(self, site: "VerifiedSite") -> Bundle:
-        offer = self._choose(site.offers)
-        targets = [site.target(offer.bundle_target, archive.MAX_BUNDLE_BYTES)]
-        if offer.catalog_version:
-            targets.append(site.target(offer.catalog_target, MAX_UPDATE_BYTES))
+        entry = self._choose(site.entries)
+        targets = [site.target(entry.bundle_target, archive.MAX_BUNDLE_BYTES)]
+        if entry.catalog_version:
+            targets.append(site.target(entry.catalog_target, MAX_UPDATE_BYTES))
         files, new_files = {}, {}
         for target in targets:
-            data = self._shelf.read(target.file)
+            data = self._installation.read(target.file)
             if data is None:
                 data = new_files[target.file] = site.download(target)
-            files[f"release {offer.number}'s {target.name}"] = data
+            files[f"release {entry.number}'s {target.name}"] = data
         release = Release(
-            offer.number, offer.bundle_id, offer.catalog_version, datetime.now(UTC), site.expires
+            entry.number, entry.bundle_id, entry.catalog_version, datetime.now(UTC), site.expires
         )
         pointer = Pointer(release, tuple(target.file for target in targets))
         loaded = self._loaded
         bundle = (loaded[1] if loaded and loaded[0].files == pointer.files else None) or assemble(files)
-        if bundle.id != offer.bundle_id:
+        if bundle.id != entry.bundle_id:
             raise BundleError(
-                f"release {offer.number} names the bundle {offer.bundle_id}, and holds {bundle.id}"
+                f"release {entry.number} names the bundle {entry.bundle_id}, and holds {bundle.id}"
             )
-        self._shelf.switch(pointer, new_files)
+        self._installation.switch(pointer, new_files)
         with self._loading:
             self._loaded = pointer, bundle
         return bundle
 
-    def _choose(self, offers: Sequence[Offer]) -> Offer:
-        if offer := choose(offers, self._bucket):
-            return offer
-        if offers and not offers[-1].readable:
+    def _choose(self, entries: Sequence[ReleaseEntry]) -> ReleaseEntry:
+        if entry := choose(entries, self._bucket):
+            return entry
+        if entries and not (last := entries[-1]).readable:
             raise BundleError(
-                f"release {offers[-1].number} is newer than this SDK: it has format {offers[-1].format} and "
-                f"needs tacitrec {offers[-1].lowest_sdk}, and this is {archive.SDK_VERSION}: upgrade tacitrec"
+                f"release {last.number} is newer than this SDK: it has format {last.format} and "
+                f"needs tacitrec {last.lowest_sdk}, and this is {archive.SDK_VERSION}: upgrade tacitrec"
             )
         raise BundleError("the site has no release yet")
 
     def _bucket(self, number: int) -> float:
         """Steady while one release's rollout widens, and unrelated from one release to the next."""
-        path = self._shelf.folder / "rollout.seed"
+        path = self._installation.folder / "rollout.seed"
         if not path.exists():
             write_durably(path, os.urandom(16), 0o600)
         digest = hashlib.sha256(path.read_bytes() + str(number).encode()).digest()
         return int.from_bytes(digest[:4]) / 2**32 * 100
 
     def _load(self, pointer: Pointer) -> Bundle | None:
-        files = {name: data for name in pointer.files if (data := self._shelf.read(name)) is not None}
+        files = {name: data for name in pointer.files if (data := self._installation.read(name)) is not None}
         try:
             return assemble(files) if len(files) == len(pointer.files) else None
         except BundleError:

@@ -11,7 +11,7 @@ from devices import SHELVES, Clock, browse, ids, shelf_bundle
 from tacitrec import Recommender
 from tacitrec._multileave.adaptive import Entrant, draw_accounts, draw_adaptive
 from tacitrec._multileave.weights import Ledger, moved
-from tacitrec._store.records import Trial, digest
+from tacitrec._store.records import Impression, digest
 from tacitrec_shared.format.settings import Reranking
 from tacitrec_shared.multileave import Comparison, multileave
 from tacitrec_shared.splitmix import Random
@@ -172,10 +172,10 @@ def test_position_alone_moves_no_weight_even_of_accounts_that_took_no_part(start
         comparison = Comparison.of(rankings, shown)
         assert comparison.choices == (3, 2, 3)  # so these draws are every page, all equally likely
         for clicked, chance in {(0,): 0.5, (1,): 0.2, (2,): 0.1, (0, 2): 0.05}.items():
-            trial = Trial(
+            impression = Impression(
                 "page", clock.now, tuple(map(digest, shown)), ("a", "b", "c"), comparison, frozenset(clicked)
             )
-            earned = np.concatenate(ledger.totals({"page": trial}, clock.now.timestamp()))
+            earned = np.concatenate(ledger.totals({"page": impression}, clock.now.timestamp()))
             expected += chance * earned
             moved_at_all |= earned != 0
     assert moved_at_all[[0, 1, 2, 3, 5]].all()  # the three rankers, and the jazz and vegan accounts

@@ -11,10 +11,10 @@ import pytest
 from devices import everything_in, traces
 from tacitrec import Event, StoreError
 from tacitrec._store import database as _database
-from tacitrec._store import offers as _offers
+from tacitrec._store import pending as _pending
 from tacitrec._store import store as _store
-from tacitrec._store.offers import new_page_id
-from tacitrec._store.records import Trial, digest
+from tacitrec._store.pending import new_page_id
+from tacitrec._store.records import Impression, digest
 from tacitrec._store.store import Store
 from tacitrec_shared.multileave import Comparison
 
@@ -39,9 +39,11 @@ def event(item_id):
     return Event(item_id, "like", time=NOW)
 
 
-def trial(*item_ids):
+def impression(*item_ids):
     comparison = Comparison.of([item_ids, item_ids], item_ids)
-    return Trial(new_page_id(NOW), NOW, tuple(map(digest, item_ids)), ("balanced", "discover"), comparison)
+    return Impression(
+        new_page_id(NOW), NOW, tuple(map(digest, item_ids)), ("balanced", "discover"), comparison
+    )
 
 
 def ids(store):
@@ -97,33 +99,33 @@ def test_forgetting_leaves_no_copy_after_many_page_splits(open_store, tmp_path):
     store = open_store()
     store.merge([event(f"item-{number:04}-{'x' * (number % 300)}") for number in range(1500)], [])
     for number in range(40):
-        store.offer(page := trial(f"shown-{number}", "secret", f"other-{'y' * 40 * number}"))
+        store.add_pending(page := impression(f"shown-{number}", "secret", f"other-{'y' * 40 * number}"))
         store.add(event(f"shown-{number}"), page.page_id, liked=True)
         store.add(event("secret"), page.page_id, liked=True)
     assert traces("secret", tmp_path) == [True, True]
     store.forget("secret")
     assert traces("secret", tmp_path) == [False, False]
     assert len(ids(store)) == 1540
-    assert [page.clicked for page in store.trials.values()] == [{0}] * 40
+    assert [page.clicked for page in store.impressions.values()] == [{0}] * 40
     store.reset()
     assert not any(word in everything_in(tmp_path) for word in (b"item-", b"shown-", b"page_id"))
 
 
 def test_only_the_latest_pages_are_kept(open_store, monkeypatch):
-    monkeypatch.setattr(_store, "MAX_TRIALS", 3)
-    monkeypatch.setattr(_offers, "MAX_OFFERS", 4)
-    store, pages = open_store(), [trial(f"a{number}", "b") for number in range(6)]
+    monkeypatch.setattr(_store, "MAX_IMPRESSIONS", 3)
+    monkeypatch.setattr(_pending, "MAX_PENDING", 4)
+    store, pages = open_store(), [impression(f"a{number}", "b") for number in range(6)]
     for page in pages:
-        store.offer(page)
+        store.add_pending(page)
         store.add(event("b"), page.page_id, liked=True)
     store.refresh()
-    assert list(store.trials) == list(open_store().trials) == [page.page_id for page in pages[-3:]]
+    assert list(store.impressions) == list(open_store().impressions) == [page.page_id for page in pages[-3:]]
     assert len(list((store.folder / "pages").iterdir())) == 4
 
 
 def test_a_key_hides_everything_and_a_wrong_one_changes_nothing(open_store, tmp_path):
     store = open_store(KEY)
-    store.offer(page := trial("secret", "shown"))
+    store.add_pending(page := impression("secret", "shown"))
     store.add(Event("secret", "purchase", time=NOW, tags=("private",)), page.page_id, liked=True)
     before = everything_in(tmp_path)
     assert not any(word in before for word in (b"secret", b"page_id", b"purchase", b"private", b"2030-", KEY))
@@ -136,10 +138,10 @@ def test_a_key_hides_everything_and_a_wrong_one_changes_nothing(open_store, tmp_
 
 def test_a_first_key_encrypts_what_is_there(open_store, tmp_path):
     plain = open_store()
-    plain.offer(page := trial("secret", "shown"))
+    plain.add_pending(page := impression("secret", "shown"))
     plain.add(event("secret"), page.page_id, liked=True)
     store = open_store(KEY)
-    assert (ids(store), list(store.trials)) == (["secret"], [page.page_id])
+    assert (ids(store), list(store.impressions)) == (["secret"], [page.page_id])
     assert traces("secret", tmp_path) == [False, False]
     with pytest.raises(StoreError, match="no key was given"):
         plain.add(event("late"))
@@ -219,7 +221,7 @@ def test_forget_and_reset_reach_a_store_that_was_set_aside(open_store, key):
 
 def test_damage_anywhere_is_survived_or_refused_clearly(tmp_path):
     with closing(Store(tmp_path / "sound", "default", None)) as store:
-        store.merge([event(f"item-{number}") for number in range(100)], [trial("a", "b")])
+        store.merge([event(f"item-{number}") for number in range(100)], [impression("a", "b")])
     sound = (store.folder / "history.sqlite").read_bytes()
     draw = random.Random(0)
     spots = [*range(16, 112, 4), *range(3800, 4096, 8), *range(4096, len(sound), 4096)]

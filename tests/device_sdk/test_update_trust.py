@@ -12,7 +12,7 @@ import pytest
 from sites import catalog_of, make_site, tiny_bundle
 from tacitrec import BundleError, TransferError, Updater
 from tacitrec_server import release
-from tacitrec_server.release.ledger import editing
+from tacitrec_server.release.index import editing
 from tacitrec_shared.format import archive
 
 
@@ -46,11 +46,11 @@ def newest(site, pattern):
 
 def sign_unchecked(site, data, **changes):
     """Release these bytes without `publish`'s checks, as a later version or a thief might."""
-    with editing(site.folder, site.keys, None) as (ledger, signers):
-        offer = replace(ledger.offers[-1], number=ledger.offers[-1].number + 1, bundle_id="ab", **changes)
-        ledger.offers.append(offer)
-        ledger.repository.add(offer.bundle_target, data)
-        ledger.commit(signers, datetime.now(UTC))
+    with editing(site.folder, site.keys, None) as (index, signers):
+        entry = replace(index.entries[-1], number=index.entries[-1].number + 1, bundle_id="ab", **changes)
+        index.entries.append(entry)
+        index.repository.add(entry.bundle_target, data)
+        index.commit(signers, datetime.now(UTC))
 
 
 @pytest.mark.parametrize("file", ["bundle", "catalog", "targets", "snapshot", "timestamp"])
@@ -187,7 +187,7 @@ def test_an_old_app_keeps_getting_the_last_release_that_it_reads(site, refused, 
     for _ in range(7):
         sign_unchecked(site, b"from the future", **newer)
     assert site.device(tmp_path / "new device").update(site.folder).card["label"] == "one"
-    with editing(site.folder, site.keys, None) as (ledger, signers):
-        del ledger.offers[0]
-        ledger.commit(signers, datetime.now(UTC))
+    with editing(site.folder, site.keys, None) as (index, signers):
+        del index.entries[0]
+        index.commit(signers, datetime.now(UTC))
     refused(site.folder, "newer than this SDK.*upgrade")

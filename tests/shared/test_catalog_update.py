@@ -9,7 +9,7 @@ from tacitrec import BundleError
 from tacitrec_shared.format import archive
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.catalog_update import CatalogUpdate
-from tacitrec_shared.format.site import Offer, choose
+from tacitrec_shared.format.site import ReleaseEntry, choose
 
 ROW = st.tuples(
     st.sampled_from(["", "a", "é"]),
@@ -65,7 +65,9 @@ def test_withdrawals_must_be_a_list_of_ids(withdrawn):
 
 def test_a_device_takes_the_newest_release_that_it_reads_and_is_drawn_for():
     rollouts = [(1, 100), (1, 0), (1, 12.5), (2, 100)]
-    offers = [Offer(n, "ab", form, "0.1.0", share, 0, 0) for n, (form, share) in enumerate(rollouts, 1)]
-    assert [Offer.from_json(offer.to_json() | {"later": 1}) for offer in offers] == offers
-    assert [choose(offers, lambda _, at=at: at).number for at in (0, 12.4, 12.5, 99)] == [3, 3, 1, 1]
-    assert choose(offers[3:], lambda _: 0) is None
+    entries = [
+        ReleaseEntry(n, "ab", form, "0.1.0", share, 0, 0) for n, (form, share) in enumerate(rollouts, 1)
+    ]
+    assert [ReleaseEntry.from_json(entry.to_json() | {"later": 1}) for entry in entries] == entries
+    assert [choose(entries, lambda _, at=at: at).number for at in (0, 12.4, 12.5, 99)] == [3, 3, 1, 1]
+    assert choose(entries[3:], lambda _: 0) is None

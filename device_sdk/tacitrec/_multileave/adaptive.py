@@ -13,7 +13,7 @@ from tacitrec._ranking.filters import id_list
 from tacitrec._ranking.order import OUT
 from tacitrec._ranking.query import Query
 from tacitrec._ranking.rerank import Caps
-from tacitrec._store.records import MAX_PAGE_ITEMS, Trial
+from tacitrec._store.records import MAX_PAGE_ITEMS, Impression
 from tacitrec_shared.arrays import Floats
 from tacitrec_shared.multileave import Comparison, multileave
 from tacitrec_shared.splitmix import Random
@@ -70,8 +70,8 @@ class Contest:
         self._start = np.array(list(start.values()))
         self._ledger = Ledger(bundle, self.names)
 
-    def standing(self, query: Query, trials: Mapping[str, Trial], now: float) -> "Standing":
-        by_ranker, by_account = self._ledger.totals(trials, now)
+    def standing(self, query: Query, impressions: Mapping[str, Impression], now: float) -> "Standing":
+        by_ranker, by_account = self._ledger.totals(impressions, now)
         weights = moved(self._start, by_ranker, RANKER_RATE).tolist()
         return Standing(self.bundle, query, dict(zip(self.names, weights, strict=True)), by_account)
 

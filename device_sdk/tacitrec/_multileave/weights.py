@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from tacitrec._bundle import Bundle
-from tacitrec._store.records import FORGOTTEN, Trial, digest
+from tacitrec._store.records import FORGOTTEN, Impression, digest
 from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.multileave import UNLISTED, credit, weighted_preferences
 from tacitrec_shared.recency import DAY
@@ -41,10 +41,10 @@ def moved(start: Floats, earned: Floats, rate: float) -> Floats:
     return result
 
 
-def _pairs(trial: Trial) -> list[tuple[int, int, float]]:
-    seen = None if trial.seen is None else max(trial.seen, max(trial.clicked, default=0) + 1)
-    pairs = weighted_preferences(trial.comparison, trial.clicked, seen)
-    return [pair for pair in pairs if trial.items[pair[1]] != FORGOTTEN]
+def _pairs(impression: Impression) -> list[tuple[int, int, float]]:
+    seen = None if impression.seen is None else max(impression.seen, max(impression.clicked, default=0) + 1)
+    pairs = weighted_preferences(impression.comparison, impression.clicked, seen)
+    return [pair for pair in pairs if impression.items[pair[1]] != FORGOTTEN]
 
 
 def _lead(names: Sequence[str], credits: Sequence[float]) -> dict[str, float]:
@@ -67,33 +67,35 @@ class Ledger:
     def __init__(self, bundle: Bundle, names: Sequence[str]) -> None:
         self._bundle = bundle
         self._names = names
-        self._judged: dict[str, tuple[Trial, Floats]] = {}
-        self._trials: Mapping[str, Trial] | None = None
+        self._judged: dict[str, tuple[Impression, Floats]] = {}
+        self._impressions: Mapping[str, Impression] | None = None
         self._times: Floats = np.empty(0)
         self._credits: Floats = np.empty(0)
 
-    def totals(self, trials: Mapping[str, Trial], now: float) -> tuple[Floats, Floats]:
+    def totals(self, impressions: Mapping[str, Impression], now: float) -> tuple[Floats, Floats]:
         """The faded credit of the rankers and of the accounts. Pass a new mapping when the pages change."""
         contents = self._bundle._contents
-        if trials is not self._trials:
-            self._judged = {page_id: self._judgement(trial) for page_id, trial in trials.items()}
-            self._times = np.array([trial.time.timestamp() for trial in trials.values()])
+        if impressions is not self._impressions:
+            self._judged = {
+                page_id: self._judgement(impression) for page_id, impression in impressions.items()
+            }
+            self._times = np.array([impression.time.timestamp() for impression in impressions.values()])
             self._credits = np.array([credits for _, credits in self._judged.values()]).reshape(
-                len(trials), len(self._names) + len(contents.accounts)
+                len(impressions), len(self._names) + len(contents.accounts)
             )
-            self._trials = trials
+            self._impressions = impressions
         half_lives = np.maximum(now - self._times, 0) / (contents.settings.half_life_days * DAY)
         totals = np.exp2(-half_lives) @ self._credits
         return totals[: len(self._names)], totals[len(self._names) :]
 
-    def _judgement(self, trial: Trial) -> tuple[Trial, Floats]:
-        known = self._judged.get(trial.page_id)
-        if known is not None and known[0] is trial:
+    def _judgement(self, impression: Impression) -> tuple[Impression, Floats]:
+        known = self._judged.get(impression.page_id)
+        if known is not None and known[0] is impression:
             return known
-        pairs = _pairs(trial)
-        lead = _lead(trial.rankers, credit(trial.comparison.ranks, pairs))
-        by_account = credit(self._account_ranks(trial.items), pairs)
-        return trial, np.array([*(lead.get(name, 0.0) for name in self._names), *by_account])
+        pairs = _pairs(impression)
+        lead = _lead(impression.rankers, credit(impression.comparison.ranks, pairs))
+        by_account = credit(self._account_ranks(impression.items), pairs)
+        return impression, np.array([*(lead.get(name, 0.0) for name in self._names), *by_account])
 
     def _account_ranks(self, items: Sequence[str]) -> list[list[int]]:
         column_of, ranks = self._rank_table

@@ -24,7 +24,7 @@ def digest(item_id: str) -> str:
 
 
 @dataclass(frozen=True)
-class Trial:
+class Impression:
     """A multileaved page and what the user did with it. `rankers` names the rows of the comparison.
 
     `items` holds digests and `clicked` positions. `seen` is how many items the user looked at, if known.
@@ -38,7 +38,7 @@ class Trial:
     clicked: frozenset[int] = frozenset()
     seen: int | None = None
 
-    def reacted(self, item_id: str, liked: bool, time: datetime) -> "Trial":
+    def reacted(self, item_id: str, liked: bool, time: datetime) -> "Impression":
         """The latest reaction to an item stands. The page expires no later than the event does."""
         if (item := digest(item_id)) not in self.items:
             return self
@@ -46,17 +46,17 @@ class Trial:
         clicked = self.clicked | position if liked else self.clicked - position
         return replace(self, clicked=clicked, time=min(self.time, time))
 
-    def looked_at(self, count: int) -> "Trial":
+    def looked_at(self, count: int) -> "Impression":
         return replace(self, seen=max(self.seen or 0, min(count, len(self.items))))
 
-    def without(self, item_id: str) -> "Trial":
+    def without(self, item_id: str) -> "Impression":
         if (item := digest(item_id)) not in self.items:
             return self
         items = tuple(FORGOTTEN if other == item else other for other in self.items)
         return replace(self, items=items, clicked=self.clicked - {self.items.index(item)})
 
 
-Record = Event | Trial
+Record = Event | Impression
 
 
 def to_json(record: Record) -> dict[str, Any]:
@@ -89,11 +89,11 @@ def event_from_json(data: Any) -> Event:
     )
 
 
-def trial_from_json(data: Any) -> Trial:
+def impression_from_json(data: Any) -> Impression:
     """Raises one of MALFORMED, unless `multileave` could have made this page."""
     ranks = tuple(tuple(UNLISTED if rank is None else rank for rank in row) for row in data["ranks"])
     choices = tuple(data["choices"])
-    trial = Trial(
+    impression = Impression(
         data["page_id"],
         datetime.fromisoformat(data["time"]),
         tuple(data["items"]),
@@ -102,43 +102,43 @@ def trial_from_json(data: Any) -> Trial:
         frozenset(data["clicked"]),
         data["seen"],
     )
-    count = len(trial.items)
-    numbers = {*choices, *trial.clicked, trial.seen or 0}.union(*ranks)
+    count = len(impression.items)
+    numbers = {*choices, *impression.clicked, impression.seen or 0}.union(*ranks)
     if (
-        trial.time.utcoffset() is None
-        or set(map(type, (trial.page_id, *trial.items, *trial.rankers))) != {str}
+        impression.time.utcoffset() is None
+        or set(map(type, (impression.page_id, *impression.items, *impression.rankers))) != {str}
         or set(map(type, numbers)) != {int}
         or min(numbers) < 0
         or count > MAX_PAGE_ITEMS
-        or len(ranks) != len(trial.rankers)
+        or len(ranks) != len(impression.rankers)
         or {len(choices), *map(len, ranks)} != {count}
-        or max(trial.clicked, default=-1) >= count
-        or (trial.seen or 0) > count
+        or max(impression.clicked, default=-1) >= count
+        or (impression.seen or 0) > count
     ):
         raise ValueError("its fields do not fit together")
     best = [min(column) for column in zip(*ranks, strict=True)]
     if len(best) != count or any(min(choices[best[x] : x], default=2) < 2 for x in range(count)):
         raise ValueError("its items could not have been drawn in this order")
-    return trial
+    return impression
 
 
 def from_json(data: Any) -> Record:
-    return trial_from_json(data) if "page_id" in data else event_from_json(data)
+    return impression_from_json(data) if "page_id" in data else event_from_json(data)
 
 
-def write_export(events: list[Event], trials: list[Trial]) -> str:
+def write_export(events: list[Event], impressions: list[Impression]) -> str:
     """JSON with one record a line, so that a person can read it."""
 
-    def lines(records: list[Event] | list[Trial]) -> str:
+    def lines(records: list[Event] | list[Impression]) -> str:
         return ",".join(f"\n  {json.dumps(to_json(record))}" for record in records)
 
     return (
         f'{{"format": "tacitrec history", "version": {EXPORT_VERSION},\n'
-        f'"events": [{lines(events)}\n],\n"pages": [{lines(trials)}\n]}}\n'
+        f'"events": [{lines(events)}\n],\n"pages": [{lines(impressions)}\n]}}\n'
     )
 
 
-def read_export(text: str | bytes) -> tuple[list[Event], list[Trial]]:
+def read_export(text: str | bytes) -> tuple[list[Event], list[Impression]]:
     """Raises ValueError, which names the first record that is wrong."""
     if not isinstance(text, str | bytes):
         raise ValueError(f"give the text that export() returned, not {type(text).__name__}")
@@ -153,15 +153,15 @@ def read_export(text: str | bytes) -> tuple[list[Event], list[Trial]]:
             place = "the export cannot be read"
             raise ValueError(f"it has the newer version {data['version']}: upgrade tacitrec")
         listed_events, listed_pages = list(data["events"]), list(data.get("pages", ()))
-        events, trials = [], []
+        events, impressions = [], []
         for number, entry in enumerate(listed_events, 1):
             place = f"event {number} of the export is wrong"
             events.append(event_from_json(entry))
         for number, entry in enumerate(listed_pages, 1):
             place = f"page {number} of the export is wrong"
-            trials.append(trial_from_json(entry))
+            impressions.append(impression_from_json(entry))
     except KeyError as error:
         raise ValueError(f"{place}: it has no {error}") from error
     except MALFORMED as error:
         raise ValueError(f"{place}: {error}") from error
-    return events, trials
+    return events, impressions

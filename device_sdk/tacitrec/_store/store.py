@@ -10,22 +10,22 @@ from pathlib import Path
 from sqlite3 import Connection
 
 from tacitrec._event import Event
-from tacitrec._store.cipher import PLAIN, Seal, is_encrypted
+from tacitrec._store.codec import PLAIN, Codec, is_encrypted
 from tacitrec._store.database import Damaged, Database, Unavailable, damage_if_unreadable, make_private_folder
-from tacitrec._store.offers import Offers
+from tacitrec._store.pending import PendingImpressions
 from tacitrec._store.records import (
     MALFORMED,
+    Impression,
     Record,
-    Trial,
     event_from_json,
     from_json,
+    impression_from_json,
     to_json,
-    trial_from_json,
 )
 from tacitrec_shared.durable import sync_folder, write_durably
 from tacitrec_shared.errors import StoreError
 
-MAX_TRIALS = 200  # the latest pages with a click, from which the weights are derived
+MAX_IMPRESSIONS = 200  # the latest pages with a click, from which the weights are derived
 _NEVER = datetime.max.replace(tzinfo=UTC)
 _LONGEST_RETENTION = timedelta(days=365_000)  # any longer would count back past the year 1
 
@@ -41,7 +41,7 @@ def _since(limit: datetime) -> Edit:
 
 
 class Store:
-    """After `refresh`, `events` and `trials` are what the file holds. Not for two threads at once.
+    """After `refresh`, `events` and `impressions` are what the file holds. Not for two threads at once.
 
     `events` only grows. When something is deleted it is replaced by a new list, so a reader that holds the
     same list need only read its end. The file's `epoch` row tells other processes the same.
@@ -63,15 +63,15 @@ class Store:
         # A digest is a safe folder name for any text, also where file names ignore case.
         digest = hashlib.sha256(profile.encode(errors="surrogatepass")).hexdigest()[:16]
         self.folder = data_dir / "profiles" / digest
-        self._seal = Seal(key)
+        self._codec = Codec(key)
         self._database = Database(self.folder)
-        self._offers = Offers(self.folder, self._seal)
+        self._pending = PendingImpressions(self.folder, self._codec)
         self._pause = self.folder / "paused"  # a file of its own, so that damage cannot turn learning on
         self._start_over(None)
 
     def _start_over(self, epoch: bytes | None) -> None:
         self.events: list[Event] = []
-        self.trials: dict[str, Trial] = {}
+        self.impressions: dict[str, Impression] = {}
         self._epoch = epoch
         self._event_seq = self._page_seq = 0
         self._seq_of: dict[str, int] = {}
@@ -98,7 +98,7 @@ class Store:
 
     @property
     def encrypted(self) -> bool:
-        return self._seal.encrypts and not self._needs_encrypting()
+        return self._codec.encrypts and not self._needs_encrypting()
 
     def open(self) -> None:
         """The first `refresh`, which also expires what lies beside the database."""
@@ -122,9 +122,11 @@ class Store:
         def write(connection: Connection) -> None:
             self._prepare(connection)
             self._insert(connection, [event])
-            if page_id and (trial := self.trials.get(page_id) or self._offers.get(page_id)):
+            if page_id and (impression := self.impressions.get(page_id) or self._pending.get(page_id)):
                 assert event.time is not None
-                if (changed := trial.reacted(event.item_id, liked, event.time)).clicked != trial.clicked:
+                if (
+                    changed := impression.reacted(event.item_id, liked, event.time)
+                ).clicked != impression.clicked:
                     self._keep(connection, changed)
 
         self._database.write(write)
@@ -132,22 +134,22 @@ class Store:
             with suppress(Unavailable):  # the event is stored, whatever becomes of older ones
                 self.refresh()
 
-    def offer(self, trial: Trial) -> None:
-        self._offers.put(trial)
+    def add_pending(self, impression: Impression) -> None:
+        self._pending.put(impression)
 
     def looked_at(self, page_id: str, count: int) -> None:
         def write(connection: Connection) -> None:
             self._prepare(connection)
-            if page_id in self.trials:
-                self._keep(connection, self.trials[page_id].looked_at(count))
+            if page_id in self.impressions:
+                self._keep(connection, self.impressions[page_id].looked_at(count))
 
-        if trial := self.trials.get(page_id):
-            if trial.looked_at(count) != trial:
+        if impression := self.impressions.get(page_id):
+            if impression.looked_at(count) != impression:
                 self._database.write(write)
-        elif trial := self._offers.get(page_id):
-            self._offers.put(trial.looked_at(count))
+        elif impression := self._pending.get(page_id):
+            self._pending.put(impression.looked_at(count))
 
-    def merge(self, events: list[Event], trials: list[Trial]) -> int:
+    def merge(self, events: list[Event], impressions: list[Impression]) -> int:
         """Add what the store lacks, all or nothing. Returns the number of events added."""
         new: list[Event] = []
 
@@ -159,8 +161,8 @@ class Store:
                 held[event] -= 1
                 if held[event] < 0:
                     new.append(event)
-            pages = {trial.page_id: trial for trial in trials} | self.trials
-            latest = sorted(pages.values(), key=lambda trial: trial.time)[-MAX_TRIALS:]
+            pages = {impression.page_id: impression for impression in impressions} | self.impressions
+            latest = sorted(pages.values(), key=lambda impression: impression.time)[-MAX_IMPRESSIONS:]
             self._rewrite(connection, [*self.events, *new, *latest])
 
         self._database.write(write)
@@ -170,7 +172,7 @@ class Store:
 
     def forget(self, item_id: str) -> None:
         def without(record: Record) -> Record | None:
-            if isinstance(record, Trial):
+            if isinstance(record, Impression):
                 return record.without(item_id)
             return None if record.item_id == item_id else record
 
@@ -186,35 +188,39 @@ class Store:
     def _expire(self, limit: datetime) -> None:
         unexpired = _since(limit)
         try:
-            self._edit(unexpired, offers_before=limit)
+            self._edit(unexpired, pending_before=limit)
             self._database.read(self._catch_up)
         except Unavailable:  # the file keeps them for now, but nothing may use them
             if not all(map(unexpired, self.events)):
                 self.events = list(filter(unexpired, self.events))
-            self.trials = {page_id: trial for page_id, trial in self.trials.items() if unexpired(trial)}
+            self.impressions = {
+                page_id: impression
+                for page_id, impression in self.impressions.items()
+                if unexpired(impression)
+            }
             raise
 
-    def _edit(self, edit: Edit, offers_before: datetime | None = None) -> None:
+    def _edit(self, edit: Edit, pending_before: datetime | None = None) -> None:
         """Pass every record through `edit`, and leave no trace in any file of what it took out."""
 
         def write(connection: Connection) -> None:
             self._catch_up(connection)
-            edited = [*map(edit, self.events), *map(edit, self.trials.values())]
+            edited = [*map(edit, self.events), *map(edit, self.impressions.values())]
             self._rewrite(connection, [r for r in edited if isinstance(r, Event) or (r and r.clicked)])
 
-        self._edit_files(edit, offers_before)  # first, so that a crash leaves nothing that only these hold
+        self._edit_files(edit, pending_before)  # first, so that a crash leaves nothing that only these hold
         self._database.write(write)
-        self._edit_files(edit, offers_before)  # the write may have set the store aside
+        self._edit_files(edit, pending_before)  # the write may have set the store aside
 
-    def _edit_files(self, edit: Edit, offers_before: datetime | None) -> None:
+    def _edit_files(self, edit: Edit, pending_before: datetime | None) -> None:
         def doomed(value: object) -> bool:
             return edit(record := from_json(value)) is not record
 
         with self._writing():
-            self._offers.clear(offers_before)
+            self._pending.clear(pending_before)
             for path in self._database.set_aside():
                 data = path.read_bytes()
-                if (blanked := self._seal.blank(data, doomed)) != data:
+                if (blanked := self._codec.blank(data, doomed)) != data:
                     write_durably(path, blanked)
             for path in self.folder.glob(".damaged-*"):  # left by a crash in the line above
                 path.unlink(missing_ok=True)
@@ -227,15 +233,15 @@ class Store:
             raise Unavailable(f"cannot write in {self.folder}: {error.strerror}") from error
 
     def _needs_encrypting(self) -> bool:
-        return self._seal.encrypts and self._epoch is not None and not is_encrypted(self._epoch)
+        return self._codec.encrypts and self._epoch is not None and not is_encrypted(self._epoch)
 
     def _prepare(self, connection: Connection) -> None:
         """Start a write that adds records."""
         self._catch_up(connection)
         if self._needs_encrypting():
-            self._offers.clear()
+            self._pending.clear()
         if self._epoch is None or self._needs_encrypting():
-            self._rewrite(connection, [*self.events, *self.trials.values()])
+            self._rewrite(connection, [*self.events, *self.impressions.values()])
             self._catch_up(connection)
 
     def _catch_up(self, connection: Connection) -> bool:
@@ -251,51 +257,55 @@ class Store:
             return True
         if epoch is None:
             raise Damaged("it has records and no epoch")
-        seal = self._seal if is_encrypted(epoch) else PLAIN
+        codec = self._codec if is_encrypted(epoch) else PLAIN
         try:
-            events = list(map(event_from_json, seal.open_all([body for _, body in event_rows])))
-            trials = list(map(trial_from_json, seal.open_all([body for _, body in page_rows])))
-            seq_of = {trial.page_id: seq for trial, (seq, _) in zip(trials, page_rows, strict=True)}
+            events = list(map(event_from_json, codec.decode_all([body for _, body in event_rows])))
+            impressions = list(map(impression_from_json, codec.decode_all([body for _, body in page_rows])))
+            seq_of = {
+                impression.page_id: seq for impression, (seq, _) in zip(impressions, page_rows, strict=True)
+            }
             self._event_seq = max([self._event_seq, *(seq for seq, _ in event_rows)])
             self._page_seq = max([self._page_seq, *seq_of.values()])
         except MALFORMED:
             raise Damaged("a record cannot be read") from None  # the cause could quote an item id
         self.events += events
-        if trials:
+        if impressions:
             self._seq_of |= seq_of
-            known = self.trials | {trial.page_id: trial for trial in trials}
-            latest = sorted(known, key=self._seq_of.__getitem__)[-MAX_TRIALS:]
-            self.trials = {page_id: known[page_id] for page_id in latest}
+            known = self.impressions | {impression.page_id: impression for impression in impressions}
+            latest = sorted(known, key=self._seq_of.__getitem__)[-MAX_IMPRESSIONS:]
+            self.impressions = {page_id: known[page_id] for page_id in latest}
             self._seq_of = {page_id: self._seq_of[page_id] for page_id in latest}
-        records: list[Record] = [*events, *trials]
+        records: list[Record] = [*events, *impressions]
         self._oldest = min([self._oldest, *(record.time for record in records if record.time)])
         return True
 
     def _check_key(self, epoch: bytes | None) -> None:
         if epoch is not None and is_encrypted(epoch):
             try:
-                self._seal.open(epoch)
+                self._codec.decode(epoch)
             except MALFORMED:
-                cause = "with another key" if self._seal.encrypts else "and no key was given"
+                cause = "with another key" if self._codec.encrypts else "and no key was given"
                 raise StoreError(f"{self._database.path} is encrypted {cause}") from None
 
     def _insert(self, connection: Connection, records: Iterable[Record]) -> None:
         for record in records:
             table = "events" if isinstance(record, Event) else "pages"
-            connection.execute(f"INSERT INTO {table} (body) VALUES (?)", [self._seal.close(to_json(record))])
+            connection.execute(
+                f"INSERT INTO {table} (body) VALUES (?)", [self._codec.encode(to_json(record))]
+            )
 
-    def _keep(self, connection: Connection, trial: Trial) -> None:
+    def _keep(self, connection: Connection, impression: Impression) -> None:
         """Store a page under a higher `seq` than any before, which is how other processes notice it."""
-        self._insert(connection, [trial])
-        connection.execute("DELETE FROM pages WHERE seq = ?", [self._seq_of.get(trial.page_id)])
+        self._insert(connection, [impression])
+        connection.execute("DELETE FROM pages WHERE seq = ?", [self._seq_of.get(impression.page_id)])
         connection.execute(
             "DELETE FROM pages WHERE seq <= (SELECT seq FROM pages ORDER BY seq DESC LIMIT 1 OFFSET ?)",
-            [MAX_TRIALS],
+            [MAX_IMPRESSIONS],
         )
 
     def _rewrite(self, connection: Connection, records: list[Record]) -> None:
         """Deleting single rows can leave the copies that rebalancing made. Emptying a table zeroes it all."""
         for table in ("events", "pages", "epoch"):
             connection.execute(f"DELETE FROM {table}")
-        connection.execute("INSERT INTO epoch VALUES (?)", [self._seal.close(os.urandom(8).hex())])
+        connection.execute("INSERT INTO epoch VALUES (?)", [self._codec.encode(os.urandom(8).hex())])
         self._insert(connection, records)

@@ -70,7 +70,7 @@ def assemble(files: Mapping[str, bytes]) -> Bundle:
     return bundle
 
 
-class Shelf:
+class Installation:
     """The folder that holds them. Readers need no lock; writers hold the updater's."""
 
     def __init__(self, folder: Path) -> None:

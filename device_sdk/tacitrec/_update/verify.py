@@ -15,7 +15,7 @@ from tacitrec._update.fetch import Missing, Transport
 from tacitrec_shared.durable import write_durably
 from tacitrec_shared.errors import BundleError
 from tacitrec_shared.format import archive
-from tacitrec_shared.format.site import METADATA, RELEASES_FIELD, TARGETS, Offer, stored_name
+from tacitrec_shared.format.site import METADATA, RELEASES_FIELD, TARGETS, ReleaseEntry, stored_name
 
 _LIMITS = UpdaterConfig(
     root_max_length=2**17, timestamp_max_length=2**14, snapshot_max_length=2**17, targets_max_length=2**20
@@ -90,8 +90,8 @@ class VerifiedSite:
         try:
             client.refresh()
             trusted = client._trusted_set
-            self.offers = [
-                Offer.from_json(entry) for entry in trusted.targets.unrecognized_fields[RELEASES_FIELD]
+            self.entries = [
+                ReleaseEntry.from_json(entry) for entry in trusted.targets.unrecognized_fields[RELEASES_FIELD]
             ]
         except (exceptions.RepositoryError, *archive.DAMAGE) as error:
             meaning = _MEANING.get(type(error), "its metadata is damaged or is not tacitrec's")

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from tacitrec_server.errors import InputError
+from tacitrec_server.release.index import editing
 from tacitrec_server.release.keys import Passphrase
-from tacitrec_server.release.ledger import editing
 from tacitrec_server.release.repository import clock
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.format.catalog import Catalog
@@ -79,30 +79,30 @@ def update_catalog(
     if both := set(withdraw) & set(restore):
         raise InputError(f"{min(both)!r} is both withdrawn and restored")
     items = items or Catalog.of_ids([])
-    with editing(site, keys, passphrase) as (ledger, signers):
-        general = ledger.require_general()
-        withdrawn_before = ledger.withdrawn
-        ledger.withdrawn = (withdrawn_before | set(withdraw)) - set(restore)
-        version, unknown = ledger.catalog_version + 1, {*withdraw, *restore} - withdrawn_before
-        dirty = ledger.withdrawn != withdrawn_before
-        offers = {offer.bundle_id: offer for offer in ledger.offers}
-        bases = {bundle_id: ledger.contents(offer).catalog for bundle_id, offer in offers.items()}
-        updates = {bundle_id: ledger.update(offer) for bundle_id, offer in offers.items()}
+    with editing(site, keys, passphrase) as (index, signers):
+        general = index.require_general()
+        withdrawn_before = index.withdrawn
+        index.withdrawn = (withdrawn_before | set(withdraw)) - set(restore)
+        version, unknown = index.catalog_version + 1, {*withdraw, *restore} - withdrawn_before
+        dirty = index.withdrawn != withdrawn_before
+        entries = {entry.bundle_id: entry for entry in index.entries}
+        bases = {bundle_id: index.contents(entry).catalog for bundle_id, entry in entries.items()}
+        updates = {bundle_id: index.update(entry) for bundle_id, entry in entries.items()}
         catalogs = {bundle_id: update.apply(bases[bundle_id]) for bundle_id, update in updates.items()}
         _check_ids(
             catalogs[general.bundle_id], items, whole, {*withdraw, *restore} - withdrawn_before, progress
         )
         _check_columns(catalogs[general.bundle_id], items, progress)
         # A file of ids and prices must not add a nameless item to a release that came before that item.
-        known = _known_rows([catalogs[offer.bundle_id] for offer in ledger.offers], items.ids)
-        for bundle_id, offer in offers.items():
+        known = _known_rows([catalogs[entry.bundle_id] for entry in index.entries], items.ids)
+        for bundle_id, entry in entries.items():
             current, old = catalogs[bundle_id], updates[bundle_id]
             lacking = set(known.ids).difference(current.ids)
             borrowed = known.select([item_id for item_id in known.ids if item_id in lacking])
             wanted = merge(_with_rows(current, borrowed) if lacking else current, items, whole)
             hidden = (set(wanted.ids) if whole else set(old.withdrawn)) - {*items.ids, *restore}
             if bundle_id == general.bundle_id:
-                shown = set(wanted.ids) - hidden - ledger.withdrawn
+                shown = set(wanted.ids) - hidden - index.withdrawn
                 added = len(wanted) - len(current)
                 changed = len(CatalogUpdate.between("", 0, current, wanted, set()).items) - added
                 counts = (
@@ -111,16 +111,16 @@ def update_catalog(
                     len(set(current.ids) - old.withdrawn - shown),
                     len(shown & old.withdrawn),
                 )
-            dirty |= ledger.set_catalog(offer, bases[bundle_id], wanted, hidden, version)
+            dirty |= index.set_catalog(entry, bases[bundle_id], wanted, hidden, version)
             unknown -= set(wanted.ids)
         if unknown:
             progress(f"Warning: no release has {some(unknown)}.")
-        if still := ledger.withdrawn.intersection(items.ids) - set(withdraw):
+        if still := index.withdrawn.intersection(items.ids) - set(withdraw):
             progress(f"Still withdrawn, until --restore: {some(still)}.")
         if dirty:
-            ledger.commit(signers, clock(now))
-        general = ledger.require_general()
-        size = ledger.repository.path(general.catalog_target).stat().st_size if general.catalog_version else 0
+            index.commit(signers, clock(now))
+        general = index.require_general()
+        size = index.repository.path(general.catalog_target).stat().st_size if general.catalog_version else 0
         return CatalogChange(general.catalog_version, *counts, size)
 
 

@@ -7,7 +7,7 @@ from tacitrec_server.data.layout import folded
 from tacitrec_server.data.options import INFER, ReadOptions
 from tacitrec_server.data.read_catalog import ITEM_COLUMNS, read_catalog
 from tacitrec_server.data.table import Sheet
-from tacitrec_server.release.ledger import Ledger
+from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.repository import Repository
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.format.catalog import Catalog, Cell
@@ -19,9 +19,9 @@ def read_changes(path: Path, site: Path, options: ReadOptions = INFER, progress:
     A size of 10 stays text where the other sizes are S and M, the tag "salt, fat" stays one tag, and the
     header "price" is the column "Price (EUR)".
     """
-    ledger = Ledger(Repository(site))
-    general = ledger.require_general()
-    current = ledger.update(general).apply(ledger.contents(general).catalog)
+    index = ReleaseIndex(Repository(site))
+    general = index.require_general()
+    current = index.update(general).apply(index.contents(general).catalog)
     items = read_catalog(path, options, progress)
     unnamed = [name for name in current.columns if name not in items.columns]
     known_tags = {tag for tags in set(map(tuple, current.tags)) for tag in tags}

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from tacitrec import Bundle
 from tacitrec_server.errors import InputError
-from tacitrec_server.release.ledger import Ledger
+from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.repository import Repository
-from tacitrec_shared.format.site import Offer
+from tacitrec_shared.format.site import ReleaseEntry
 
 
 @dataclass(frozen=True)
@@ -37,20 +37,20 @@ class SiteRelease:
 def releases(site: Path) -> list[SiteRelease]:
     """Oldest first."""
     repository = Repository(site)
-    ledger = Ledger(repository)
+    index = ReleaseIndex(repository)
     return [
         SiteRelease(
-            offer.number,
-            offer.bundle_id,
-            repository.path(offer.bundle_target),
-            offer.catalog_version,
-            repository.path(offer.catalog_target) if offer.catalog_version else None,
-            offer.rollout,
-            offer == ledger.general or 0 < offer.rollout < 100,
-            datetime.fromtimestamp(offer.published, UTC),
+            entry.number,
+            entry.bundle_id,
+            repository.path(entry.bundle_target),
+            entry.catalog_version,
+            repository.path(entry.catalog_target) if entry.catalog_version else None,
+            entry.rollout,
+            entry == index.general or 0 < entry.rollout < 100,
+            datetime.fromtimestamp(entry.published, UTC),
             min(_expiry(repository).values()),
         )
-        for offer in ledger.offers
+        for entry in index.entries
     ]
 
 
@@ -61,23 +61,23 @@ def expiry(site: Path) -> dict[str, datetime]:
 
 def current_bundle(site: Path) -> Bundle | None:
     """What a device outside any rollout has after an update, or None before the first release."""
-    ledger = Ledger(Repository(site))
-    return _bundle(ledger, ledger.general) if ledger.general else None
+    index = ReleaseIndex(Repository(site))
+    return _bundle(index, index.general) if index.general else None
 
 
 def release_bundle(site: Path, number: int) -> Bundle:
     """That release's bundle, with its catalog update."""
-    ledger = Ledger(Repository(site))
-    for offer in ledger.offers:
-        if offer.number == number:
-            return _bundle(ledger, offer)
+    index = ReleaseIndex(Repository(site))
+    for entry in index.entries:
+        if entry.number == number:
+            return _bundle(index, entry)
     raise InputError(f"{site} does not hold release {number}")
 
 
-def _bundle(ledger: Ledger, offer: Offer) -> Bundle:
-    contents, update = ledger.contents(offer), ledger.update(offer)
+def _bundle(index: ReleaseIndex, entry: ReleaseEntry) -> Bundle:
+    contents, update = index.contents(entry), index.update(entry)
     return Bundle(
-        offer.bundle_id, replace(contents, catalog=update.apply(contents.catalog)), update.withdrawn
+        entry.bundle_id, replace(contents, catalog=update.apply(contents.catalog)), update.withdrawn
     )
 
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from tacitrec_server.errors import InputError
 from tacitrec_server.release.catalog import some
+from tacitrec_server.release.index import ReleaseIndex, editing
 from tacitrec_server.release.keys import Passphrase
-from tacitrec_server.release.ledger import Ledger, editing
 from tacitrec_server.release.listing import SiteRelease, releases
 from tacitrec_server.release.repository import clock
 from tacitrec_server.terminal import Progress, quiet
@@ -17,7 +17,7 @@ from tacitrec_shared.format import archive
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.catalog_update import CatalogUpdate
 from tacitrec_shared.format.contents import parse_contents
-from tacitrec_shared.format.site import Offer
+from tacitrec_shared.format.site import ReleaseEntry
 
 
 def publish(
@@ -42,26 +42,26 @@ def publish(
     bundle_id, contents = parse_contents(packed, str(bundle))
     manifest = archive.unpack(packed)[1]
     ids = {bundle_id, _id_before_audit(manifest)}
-    with editing(site, keys, passphrase) as (ledger, signers):
-        if ids & ledger.retired:
+    with editing(site, keys, passphrase) as (index, signers):
+        if ids & index.retired:
             raise InputError(f"{bundle} was retired, because it learned from people who have since withdrawn")
-        retires = bool(contents.card.get("forgotten")) and not ids & ledger.bundles
-        again = ledger.offers.pop() if ledger.offers and ledger.offers[-1].bundle_id == bundle_id else None
+        retires = bool(contents.card.get("forgotten")) and not ids & index.bundles
+        again = index.entries.pop() if index.entries and index.entries[-1].bundle_id == bundle_id else None
         if rollout < 100 and retires:
             raise InputError(
                 f"{bundle} retires the earlier releases, so it must go to all: leave out --rollout"
             )
-        if rollout < 100 and (ledger.general is None or ledger.general.bundle_id == bundle_id):
+        if rollout < 100 and (index.general is None or index.general.bundle_id == bundle_id):
             raise InputError("devices outside the rollout would have no other release: leave out --rollout")
-        known = next((offer for offer in ledger.offers if offer.bundle_id == bundle_id), None)
+        known = next((entry for entry in index.entries if entry.bundle_id == bundle_id), None)
         if again is None and known is None:
-            _warn_of_lost_changes(ledger, contents.catalog, progress)
-            _warn_of_lost_forgetting(ledger, contents.card, progress)
-        offer = (
+            _warn_of_lost_changes(index, contents.catalog, progress)
+            _warn_of_lost_forgetting(index, contents.card, progress)
+        entry = (
             replace(again, rollout=rollout)
             if again
-            else Offer(
-                _next_number(ledger),
+            else ReleaseEntry(
+                _next_number(index),
                 bundle_id,
                 manifest["format"],
                 manifest["lowest_sdk"],
@@ -70,20 +70,20 @@ def publish(
                 int(now.timestamp()),
             )
         )
-        if retires and ledger.bundles:
+        if retires and index.bundles:
             progress(
                 "This bundle leaves people out, so the earlier ones are removed. Purge them from any CDN."
             )
-            ledger.retired |= ledger.bundles
-            ledger.offers, ledger.bundles = [], set()
-        ledger.offers = [*map(_halt_if_partial, ledger.offers), offer]
-        ledger.bundles |= ids
-        ledger.repository.add(offer.bundle_target, packed)
-        if not offer.catalog_version:
-            ledger.set_catalog(offer, contents.catalog, contents.catalog, set(), ledger.catalog_version + 1)
-        if hidden := ledger.withdrawn.intersection(contents.catalog.ids):
+            index.retired |= index.bundles
+            index.entries, index.bundles = [], set()
+        index.entries = [*map(_halt_if_partial, index.entries), entry]
+        index.bundles |= ids
+        index.repository.add(entry.bundle_target, packed)
+        if not entry.catalog_version:
+            index.set_catalog(entry, contents.catalog, contents.catalog, set(), index.catalog_version + 1)
+        if hidden := index.withdrawn.intersection(contents.catalog.ids):
             progress(f"Still withdrawn, until `tacitrec catalog --restore`: {some(hidden)}.")
-        ledger.commit(signers, now)
+        index.commit(signers, now)
         return releases(site)[-1]
 
 
@@ -100,30 +100,30 @@ def rollback(
     By default it is the last one that went to everyone and was not itself rolled back.
     """
     now = clock(now)
-    with editing(site, keys, passphrase) as (ledger, signers):
-        ledger.require_general()
-        *earlier, newest = ledger.offers
+    with editing(site, keys, passphrase) as (index, signers):
+        index.require_general()
+        *earlier, newest = index.entries
         if to is None:
-            fit = [offer for offer in earlier if offer.rollout == 100 and offer.bundle_id != newest.bundle_id]
+            fit = [entry for entry in earlier if entry.rollout == 100 and entry.bundle_id != newest.bundle_id]
         else:
-            fit = [offer for offer in earlier if offer.number == to]
+            fit = [entry for entry in earlier if entry.number == to]
         if not fit:
             wanted = "that went to all and was not rolled back" if to is None else to
-            held = ", ".join(str(offer.number) for offer in earlier)
+            held = ", ".join(str(entry.number) for entry in earlier)
             choice = f" --to takes {held}." if held else ""
-            retired = " Those from before a `train --forget` are retired." if ledger.retired else ""
+            retired = " Those from before a `train --forget` are retired." if index.retired else ""
             raise InputError(f"{site} has no earlier release {wanted}.{choice}{retired}")
         old = fit[-1]
-        ledger.repository.read(old.bundle_target)  # a damaged file must not become the only live one
-        ledger.update(old)
-        new = replace(old, number=_next_number(ledger), rollout=100, published=int(now.timestamp()))
-        undone = {offer.bundle_id for offer in ledger.offers if offer.number > old.number} - {old.bundle_id}
-        ledger.offers = [
-            replace(offer, rollout=0) if offer.bundle_id in undone else _halt_if_partial(offer)
-            for offer in ledger.offers
+        index.repository.read(old.bundle_target)  # a damaged file must not become the only live one
+        index.update(old)
+        new = replace(old, number=_next_number(index), rollout=100, published=int(now.timestamp()))
+        undone = {entry.bundle_id for entry in index.entries if entry.number > old.number} - {old.bundle_id}
+        index.entries = [
+            replace(entry, rollout=0) if entry.bundle_id in undone else _halt_if_partial(entry)
+            for entry in index.entries
         ]
-        ledger.offers.append(new)
-        ledger.commit(signers, now)
+        index.entries.append(new)
+        index.commit(signers, now)
         return releases(site)[-1]
 
 
@@ -142,33 +142,33 @@ def _id_before_audit(manifest: Mapping[str, Any]) -> str:
     return archive.bundle_id(archive.to_json({**manifest, "card": card}))
 
 
-def _next_number(ledger: Ledger) -> int:
-    return ledger.offers[-1].number + 1 if ledger.offers else 1
+def _next_number(index: ReleaseIndex) -> int:
+    return index.entries[-1].number + 1 if index.entries else 1
 
 
-def _halt_if_partial(offer: Offer) -> Offer:
+def _halt_if_partial(entry: ReleaseEntry) -> ReleaseEntry:
     """One rollout at a time, so that a request tells the host at most one bit about the device."""
-    return replace(offer, rollout=0) if offer.rollout < 100 else offer
+    return replace(entry, rollout=0) if entry.rollout < 100 else entry
 
 
-def _warn_of_lost_forgetting(ledger: Ledger, card: Mapping[str, Any], progress: Progress) -> None:
+def _warn_of_lost_forgetting(index: ReleaseIndex, card: Mapping[str, Any], progress: Progress) -> None:
     """A bundle names nobody, so only the operator can know whether those people are in it."""
-    if ledger.general and not card.get("forgotten") and ledger.contents(ledger.general).card.get("forgotten"):
+    if index.general and not card.get("forgotten") and index.contents(index.general).card.get("forgotten"):
         progress(
             "Warning: the last release was made with --forget, and this bundle was not. If its events held "
             "those people, it brings them back: train again with --forget, and publish that."
         )
 
 
-def _warn_of_lost_changes(ledger: Ledger, catalog: Catalog, progress: Progress) -> None:
+def _warn_of_lost_changes(index: ReleaseIndex, catalog: Catalog, progress: Progress) -> None:
     """The export that a bundle was trained on can be older than the last catalog update."""
-    if ledger.general is None:
+    if index.general is None:
         return
-    update = ledger.update(ledger.general)
+    update = index.update(index.general)
     ids = [item_id for item_id in update.items.ids if item_id not in update.withdrawn]
     differing = CatalogUpdate.between("", 0, catalog.select(ids), update.items.select(ids), set()).items.ids
     present = set(catalog.ids)
-    lost = {*differing, *(set(ids) - present), *((update.withdrawn - ledger.withdrawn) & present)}
+    lost = {*differing, *(set(ids) - present), *((update.withdrawn - index.withdrawn) & present)}
     if lost:
         progress(
             f"Warning: this bundle undoes earlier catalog updates to {some(lost)}. If its items file is the "

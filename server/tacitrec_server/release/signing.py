@@ -7,8 +7,8 @@ from pathlib import Path
 from tuf.api.metadata import Root, Targets  # type: ignore[attr-defined]
 
 from tacitrec_server.errors import InputError
+from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.keys import ROLES, Keyring, Passphrase
-from tacitrec_server.release.ledger import Ledger
 from tacitrec_server.release.listing import expiry
 from tacitrec_server.release.repository import (
     DEFAULT_DAYS,
@@ -80,12 +80,12 @@ def resign(
         }
         roles = ["snapshot", "timestamp", *(role for role in due if keyring.holds(role, root))]
         signers = {role: keyring.signer(role, root) for role in roles}
-        ledger = Ledger(repository)
+        index = ReleaseIndex(repository)
         if "root" in signers:
             root.version, root.expires = root.version + 1, now + ROOT_LIFE
             write_root(site, root, signers["root"])
         repository.commit(signers, now, life)
-        ledger.remove_retired()
+        index.remove_retired()
         for role in sorted(due.keys() - signers.keys()):
             advice = f"run `tacitrec resign` where the {role} key is"
             if due[role] <= now:

@@ -13,7 +13,7 @@ RELEASES_FIELD = "x-tacitrec-releases"  # in the signed targets metadata, oldest
 
 
 @dataclass(frozen=True)
-class Offer:
+class ReleaseEntry:
     """One release, as the site lists it.
 
     `rollout` is the percentage of devices that should take it: 0 once it was halted or rolled back.
@@ -47,7 +47,7 @@ class Offer:
         return fields
 
     @classmethod
-    def from_json(cls, data: Any) -> "Offer":
+    def from_json(cls, data: Any) -> "ReleaseEntry":
         """Raises ValueError, TypeError or KeyError. Fields that a later version adds are ignored."""
         if not re.fullmatch(r"[0-9a-f]+", data["bundle_id"]):
             raise ValueError("a release has a malformed bundle id")
@@ -64,19 +64,19 @@ class Offer:
         )
 
 
-def choose(offers: Sequence[Offer], bucket: Callable[[int], float]) -> Offer | None:
+def choose(entries: Sequence[ReleaseEntry], bucket: Callable[[int], float]) -> ReleaseEntry | None:
     """The newest release that this SDK reads and whose rollout takes the device in.
 
     `bucket` gives the device's place, from 0 up to 100, in the release of that number. It is asked only
     about a release that is part of the way out.
     """
-    for offer in reversed(offers):
+    for entry in reversed(entries):
         if (
-            offer.readable
-            and offer.rollout
-            and (offer.rollout >= 100 or bucket(offer.number) < offer.rollout)
+            entry.readable
+            and entry.rollout
+            and (entry.rollout >= 100 or bucket(entry.number) < entry.rollout)
         ):
-            return offer
+            return entry
     return None
 
 

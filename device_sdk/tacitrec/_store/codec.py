@@ -17,7 +17,7 @@ _NONCE = 12
 _PADDING = 64  # so that a body's length does not give away the id's
 
 
-class Seal:
+class Codec:
     def __init__(self, key: bytes | None) -> None:
         self._cipher = None
         if key is not None:
@@ -28,7 +28,7 @@ class Seal:
             self._cipher = AESGCM(key)
         self.encrypts = key is not None
 
-    def close(self, value: Any) -> bytes:
+    def encode(self, value: Any) -> bytes:
         body = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="surrogatepass")
         if self._cipher is None:
             return _PLAIN + len(body).to_bytes(4) + body
@@ -36,12 +36,12 @@ class Seal:
         body = nonce + self._cipher.encrypt(nonce, body + b" " * (-len(body) % _PADDING), _ENCRYPTED)
         return _ENCRYPTED + len(body).to_bytes(4) + body
 
-    def open(self, frame: bytes) -> Any:
-        """Raises one of MALFORMED if the frame is damaged, or was closed with another key or none."""
+    def decode(self, frame: bytes) -> Any:
+        """Raises one of MALFORMED if the frame is damaged, or was encoded with another key or none."""
         return json.loads(self._text(frame))
 
-    def open_all(self, frames: list[bytes]) -> list[Any]:
-        """As `open`, with one call to the parser."""
+    def decode_all(self, frames: list[bytes]) -> list[Any]:
+        """As `decode`, with one call to the parser."""
         return list(json.loads(b"[%b]" % b",".join(map(self._text, frames))))
 
     def _text(self, frame: bytes) -> bytes:
@@ -64,7 +64,7 @@ class Seal:
         while (start := data.find(_PLAIN[:3], start + 1)) >= 0:
             frame = data[start : start + _HEADER + int.from_bytes(data[start + 4 : start + _HEADER])]
             try:
-                if doomed((self if is_encrypted(frame) else PLAIN).open(frame)):
+                if doomed((self if is_encrypted(frame) else PLAIN).decode(frame)):
                     blanked[start : start + len(frame)] = bytes(len(frame))
             except MALFORMED:
                 continue
@@ -75,4 +75,4 @@ def is_encrypted(frame: bytes) -> bool:
     return frame[:4] == _ENCRYPTED
 
 
-PLAIN = Seal(None)
+PLAIN = Codec(None)

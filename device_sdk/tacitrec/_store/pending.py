@@ -10,11 +10,11 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from tacitrec._store.cipher import Seal
+from tacitrec._store.codec import Codec
 from tacitrec._store.database import make_private_folder
-from tacitrec._store.records import MALFORMED, Trial, to_json, trial_from_json
+from tacitrec._store.records import MALFORMED, Impression, impression_from_json, to_json
 
-MAX_OFFERS = 100
+MAX_PENDING = 100
 _PAGE_ID = re.compile(r"[0-9a-f]{22}")
 
 
@@ -27,23 +27,23 @@ def new_page_id(time: datetime) -> str:
     return _stamp(time) + os.urandom(4).hex()
 
 
-class Offers:
-    def __init__(self, folder: Path, seal: Seal) -> None:
+class PendingImpressions:
+    def __init__(self, folder: Path, codec: Codec) -> None:
         self._folder = folder / "pages"
-        self._seal = seal
+        self._codec = codec
 
-    def put(self, trial: Trial) -> None:
+    def put(self, impression: Impression) -> None:
         with suppress(OSError):
             if not self._folder.exists():
                 make_private_folder(self._folder.parent)
                 self._folder.mkdir(exist_ok=True)
-            (self._folder / trial.page_id).write_bytes(self._seal.close(to_json(trial)))
-            self._remove([name for name in self._names() if name != trial.page_id][: 1 - MAX_OFFERS])
+            (self._folder / impression.page_id).write_bytes(self._codec.encode(to_json(impression)))
+            self._remove([name for name in self._names() if name != impression.page_id][: 1 - MAX_PENDING])
 
-    def get(self, page_id: str) -> Trial | None:
+    def get(self, page_id: str) -> Impression | None:
         if _PAGE_ID.fullmatch(page_id):
             with suppress(OSError, *MALFORMED):
-                return trial_from_json(self._seal.open((self._folder / page_id).read_bytes()))
+                return impression_from_json(self._codec.decode((self._folder / page_id).read_bytes()))
         return None
 
     def clear(self, before: datetime | None = None) -> None:
