@@ -10,7 +10,7 @@ from bundles import ROOT, world_bundle_path
 from sites import make_site
 from tacitrec_server.cli import build_parser
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -34,11 +34,11 @@ def test_the_readmes_example_runs_in_ten_lines(tmp_path):
 
 def test_the_embedding_guides_examples_run_in_order(tmp_path):
     assert "Because you liked" in run_as_an_app(
-        "".join(blocks(ROOT / "docs/embedding.md", "python")), tmp_path
+        "".join(blocks(ROOT / "docs/guide/embedding.md", "python")), tmp_path
     )
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_links_lead_somewhere_and_commands_parse(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         path = page.parent / target if target else page
@@ -48,3 +48,13 @@ def test_links_lead_somewhere_and_commands_parse(page):
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
     for command in re.findall(r"(?m)^tacitrec (.+)", "".join(blocks(page, "sh")).replace("\\\n", " ")):
         assert build_parser().parse_args(shlex.split(re.split(r" [>|] ", command)[0], comments=True)).run
+
+
+def test_the_readme_lists_every_page():
+    linked = re.findall(r"\]\((docs/[^)#]+\.md)\)", PAGES[0].read_text("utf-8"))
+    assert {ROOT / each for each in linked} == set(PAGES[1:])
+
+
+def test_the_guide_reads_in_twenty_minutes():
+    words = sum(len(page.read_text("utf-8").split()) for page in (ROOT / "docs/guide").glob("*.md"))
+    assert 0 < words <= 20 * 200  # at 200 words a minute

@@ -1,4 +1,4 @@
-// Opens a bundle, as docs/format.md describes.
+// Opens a bundle, as docs/spec/bundle.md describes.
 //
 // This checks the bundle's hashes, which detect damage, but not the site's signature, which alone says who
 // made it. Of the other refusals on that page it leaves out the checks of the graph and of the tables'

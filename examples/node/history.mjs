@@ -1,4 +1,4 @@
-// Step 1 of docs/ranking.md: from events to one weighted entry for each item.
+// Step 1 of docs/spec/ranking.md: from events to one weighted entry for each item.
 
 export const DAY = 86400;
 const ACTIONS = { view: 0.3, click: 1, like: 1.5, purchase: 2, dislike: -1.5 };

@@ -1,4 +1,4 @@
-// Steps 4 and 5 of docs/ranking.md: the filters, and the `accurate` page.
+// Steps 4 and 5 of docs/spec/ranking.md: the filters, and the `accurate` page.
 import { DAY } from "./history.mjs";
 
 /** A boolean counts as the number 0 or 1. */

@@ -1,4 +1,4 @@
-// Steps 2 and 3 of docs/ranking.md: a relevance for every item in the catalog.
+// Steps 2 and 3 of docs/spec/ranking.md: a relevance for every item in the catalog.
 import * as ort from "onnxruntime-web";
 import { likeLevel, recent } from "./history.mjs";
 

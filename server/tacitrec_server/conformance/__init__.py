@@ -1,1 +1,1 @@
-"""The JSON cases that every port of the SDK must pass. docs/format.md describes the file."""
+"""The JSON cases that every port of the SDK must pass. docs/spec/conformance.md has the format."""

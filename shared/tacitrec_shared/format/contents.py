@@ -1,4 +1,4 @@
-"""What a bundle holds, and its way to bytes and back. docs/format.md is the specification."""
+"""What a bundle holds, and its way to bytes and back. docs/spec/bundle.md is the specification."""
 
 import json
 from collections.abc import Mapping, Sequence

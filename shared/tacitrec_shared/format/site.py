@@ -1,4 +1,4 @@
-"""What a site tells devices, beyond TUF itself. docs/releases.md describes the layout."""
+"""What a site tells devices, beyond TUF itself. docs/spec/site.md describes the layout."""
 
 import re
 from collections.abc import Callable, Sequence

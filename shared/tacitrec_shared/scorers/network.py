@@ -1,4 +1,4 @@
-"""The "metacf" scorer in numpy. `model.onnx` computes the same, and docs/format.md spells it out.
+"""The "metacf" scorer in numpy. `model.onnx` computes the same, and docs/spec/bundle.md spells it out.
 
 Relevance comes from a set encoder: the history's item vectors are summed, and a small network turns the sums
 into one vector to multiply every item's by. Ratings come from a Gaussian factor model, whose posterior is
