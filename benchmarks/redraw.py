@@ -41,7 +41,7 @@ def react(app: Any, loop: Any, action: str) -> tuple[float, float, int]:
 
     cards, window = app.screen.list, loop.window
     index = next(n for n, pick in enumerate(app.feed.picks) if pick.item_id not in app.opinions)
-    cards.jump(cards.header.height + index // cards._columns * cards._step)
+    cards.jump_to(cards.header.height + index // cards._columns * cards._step)
     settle(loop)
     card, before = cards.cards[index], list(cards.cards.values())
     x, y = card.buttons[action].to_window(*card.buttons[action].center)
@@ -79,7 +79,7 @@ def main() -> None:
             EventLoop.window.size = size
             while tuple(app.root.size) != size:
                 EventLoop.idle()
-            app.go("feed")
+            app.navigate("feed")
             app.erase()
             settle(EventLoop)
             actions = ["dislike" if n % 3 == 2 else "like" for n in range(args.reactions)]

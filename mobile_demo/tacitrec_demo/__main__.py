@@ -31,11 +31,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     try:
         if args.root and not args.root.is_file():
-            raise launch.CannotStart(f"cannot read the root {args.root}: there is no such file")
+            raise launch.StartupError(f"cannot read the root {args.root}: there is no such file")
         fallback = Bundle.load(args.fallback) if args.fallback else None
         launch.open_window(launch.PHONE if args.phone else launch.LAPTOP)
         device = Device(data_dir, args.server, args.root, fallback)
-    except (launch.CannotStart, TacitrecError) as error:
+    except (launch.StartupError, TacitrecError) as error:
         print(f"tacitrec_demo: {error}", file=sys.stderr)
         return 1
     try:

@@ -17,22 +17,22 @@ from tacitrec import Bundle, StoreError
 from tacitrec_demo import wording
 from tacitrec_demo.device import Device, Feed, Pick
 from tacitrec_demo.screens.base import Screen
-from tacitrec_demo.screens.detail import Detail
+from tacitrec_demo.screens.detail import DetailScreen
 from tacitrec_demo.screens.feed import FeedScreen
-from tacitrec_demo.screens.privacy import Privacy
-from tacitrec_demo.screens.search import Search
-from tacitrec_demo.screens.taste import Taste
-from tacitrec_demo.screens.waiting import Waiting
-from tacitrec_demo.screens.welcome import Welcome
+from tacitrec_demo.screens.privacy import PrivacyScreen
+from tacitrec_demo.screens.search import SearchScreen
+from tacitrec_demo.screens.taste import TasteScreen
+from tacitrec_demo.screens.waiting import WaitingScreen
+from tacitrec_demo.screens.welcome import WelcomeScreen
 from tacitrec_demo.ui import shell, theme
 
 SCREENS: dict[str, type[Screen]] = {
-    "waiting": Waiting,
-    "welcome": Welcome,
+    "waiting": WaitingScreen,
+    "welcome": WelcomeScreen,
     "feed": FeedScreen,
-    "search": Search,
-    "taste": Taste,
-    "privacy": Privacy,
+    "search": SearchScreen,
+    "taste": TasteScreen,
+    "privacy": PrivacyScreen,
 }
 _BACK = 27  # Escape, and Android's back button
 
@@ -46,14 +46,14 @@ class DemoApp(App):
         self.opinions: Mapping[str, str] = {}
         self.updating = False
         self.wide = Window.width >= theme.WIDE
-        self.place = "waiting"
+        self.screen_name = "waiting"
         self._screens: dict[str, Screen] = {}
-        self._details: list[Detail] = []
+        self._details: list[DetailScreen] = []
         self._dialog: Widget | None = None
         self._bundle: Bundle | None = None
         self._welcomed = device.data_dir / "welcomed"
         # Widgets are cyclic garbage. Left to itself, Python collects them in the middle of some reaction.
-        self._tidy = Clock.create_trigger(lambda _: gc.collect(), 0.6)
+        self._collect_garbage = Clock.create_trigger(lambda _: gc.collect(), 0.6)
 
     def build(self) -> Widget:
         gc.freeze()  # what is imported by now need never be searched for garbage
@@ -63,7 +63,7 @@ class DemoApp(App):
         self.root.add_widget(self._frame)
         self.root.add_widget(self._toast)
         self._read_opinions()
-        self._adopt_bundle()
+        self._use_bundle()
         self.update(quietly=True)
         return self.root
 
@@ -71,49 +71,49 @@ class DemoApp(App):
         """Kivy would show its own panel on F1."""
         return False
 
-    # Getting about
+    # Navigation
 
     @property
     def screen(self) -> Screen:
-        return self._details[-1] if self._details else self._screens[self.place]
+        return self._details[-1] if self._details else self._screens[self.screen_name]
 
-    def go(self, place: str) -> None:
-        self.place, self._details = place, []
-        if place not in self._screens:
-            self._screens[place] = SCREENS[place](self)
-        self._mount()
+    def navigate(self, screen_name: str) -> None:
+        self.screen_name, self._details = screen_name, []
+        if screen_name not in self._screens:
+            self._screens[screen_name] = SCREENS[screen_name](self)
+        self._show_screen()
 
     def back(self) -> None:
         self._details.pop()
-        self._mount()
+        self._show_screen()
 
     def finish_welcome(self) -> None:
         with suppress(OSError):  # the worst that follows is another welcome
             self._welcomed.parent.mkdir(0o700, parents=True, exist_ok=True)
             self._welcomed.touch()
         del self._screens["welcome"]
-        self.go("feed")
+        self.navigate("feed")
 
-    def ask(self, title: str, *parts: Widget) -> None:
-        self.dismiss()
+    def show_dialog(self, title: str, *parts: Widget) -> None:
+        self.close_dialog()
         self._toast.clear_widgets()
-        self._dialog = shell.Dialog(title, *parts, wide=self.wide, close=self.dismiss)
+        self._dialog = shell.Dialog(title, *parts, wide=self.wide, close=self.close_dialog)
         self.root.add_widget(self._dialog)
 
-    def dismiss(self) -> None:
+    def close_dialog(self) -> None:
         if self._dialog:
             self.root.remove_widget(self._dialog)
         self._dialog = None
 
-    def say(self, message: str) -> None:
-        self._toast.say(message, self.wide)
+    def show_toast(self, message: str) -> None:
+        self._toast.show(message, self.wide)
 
-    def _mount(self) -> None:
+    def _show_screen(self) -> None:
         parts = [self.screen]
-        if self.place in shell.TABS and self.wide:
-            parts.insert(0, shell.rail(self.place, self.go))
-        elif self.place in shell.TABS:
-            parts.append(shell.tab_bar(self.place, self.go))
+        if self.screen_name in shell.TABS and self.wide:
+            parts.insert(0, shell.rail(self.screen_name, self.navigate))
+        elif self.screen_name in shell.TABS:
+            parts.append(shell.tab_bar(self.screen_name, self.navigate))
         self._toast.clear_widgets()
         self._frame.clear_widgets()
         self._frame.orientation = "horizontal" if self.wide else "vertical"
@@ -124,18 +124,18 @@ class DemoApp(App):
     def _resized(self, *_: object) -> None:
         if self.wide != (Window.width >= theme.WIDE):
             self.wide, self._screens = not self.wide, {}
-            self.dismiss()
-            self.go(self.place)
+            self.close_dialog()
+            self.navigate(self.screen_name)
 
     def _key(self, _window: object, key: int, *_: object) -> bool:
         if key != _BACK:
             return False
         if self._dialog:
-            self.dismiss()
+            self.close_dialog()
         elif self._details:
             self.back()
-        elif self.place in shell.TABS and self.place != "feed":
-            self.go("feed")
+        elif self.screen_name in shell.TABS and self.screen_name != "feed":
+            self.navigate("feed")
         else:
             return False
         return True
@@ -145,7 +145,7 @@ class DemoApp(App):
     def react(self, pick: Pick, action: str) -> None:
         """A second tap on the same button takes the reaction back."""
         if not self.device.rec.status().personalizing:
-            self.say("Personalization is off, so that wasn’t saved.")
+            self.show_toast("Personalization is off, so that wasn’t saved.")
             return
         undo = self.opinions.get(pick.item_id) == action
         change = (
@@ -159,23 +159,23 @@ class DemoApp(App):
             answer = (
                 "The picks after it have changed." if page and page.personalized else "Saved on this device."
             )
-            self.say(f"{'Forgotten' if undo else wording.ACTIONS[action]}. {answer}")
+            self.show_toast(f"{'Forgotten' if undo else wording.ACTIONS[action]}. {answer}")
 
     def open_item(self, pick: Pick) -> None:
-        self._details.append(Detail(self, pick))
-        self._mount()
+        self._details.append(DetailScreen(self, pick))
+        self._show_screen()
         if self.device.rec.status().personalizing and pick.item_id not in self.opinions:
             self._change(partial(self.device.react, pick, "click"), pick)
 
     def forget(self, item_id: str) -> None:
         if self._change(partial(self.device.rec.forget, item_id)):
-            self.say("Forgotten, with what was learned from it.")
+            self.show_toast("Forgotten, with what was learned from it.")
 
     def erase(self) -> None:
-        self.dismiss()
+        self.close_dialog()
         if self._change(self.device.rec.reset):
-            self._screens = {self.place: self._screens[self.place]}  # a query or a chart would outlive it
-            self.say("Your history is erased.")
+            self._screens = {self.screen_name: self.screen}  # a query or a chart would outlive it
+            self.show_toast("Your history is erased.")
 
     def personalize(self, on: bool) -> None:
         self._change(partial(self.device.rec.personalize, on))
@@ -185,16 +185,16 @@ class DemoApp(App):
         try:
             change()
         except StoreError as error:
-            self.say(f"That wasn’t saved: {error}")
+            self.show_toast(f"That wasn’t saved: {error}")
             return False
         self._read_opinions()
-        if pick and self.place == "feed":
-            self.feed.rank_again_after((self._details[0].pick if self._details else pick).item_id)
+        if pick and self.screen_name == "feed":
+            self.feed.rerank_after((self._details[0].pick if self._details else pick).item_id)
         else:
             self.feed.restart()
         self.screen.refresh()
-        self._tidy.cancel()
-        self._tidy()
+        self._collect_garbage.cancel()
+        self._collect_garbage()
         return True
 
     def _read_opinions(self) -> None:
@@ -218,20 +218,20 @@ class DemoApp(App):
     def _updated(self, quietly: bool) -> None:
         self.updating = False
         before = self._bundle
-        self._adopt_bundle()
+        self._use_bundle()
         if not quietly and before:
             news = "You’re up to date." if before is self._bundle else "The update is installed."
-            self.say(f"{wording.failure(error, True)[0]}." if (error := self.device.failure) else news)
+            self.show_toast(f"{wording.failure(error, True)[0]}." if (error := self.device.failure) else news)
 
-    def _adopt_bundle(self) -> None:
+    def _use_bundle(self) -> None:
         before, self._bundle = self._bundle, self.device.rec.bundle if self.device.ready else None
         if self._bundle is None:
-            self.go("waiting")
+            self.navigate("waiting")
         elif before is None:
             returning = self._welcomed.exists() or not self.device.rec.status().personalizing
-            self.go("feed" if returning else "welcome")
+            self.navigate("feed" if returning else "welcome")
         elif before is not self._bundle:  # it may have withdrawn what is on screen
             self.feed.restart()
-            self.go(self.place)
+            self.navigate(self.screen_name)
         else:
             self.screen.refresh()

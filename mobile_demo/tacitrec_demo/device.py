@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tacitrec import Bundle, Page, Recommender, TacitrecError
-from tacitrec_demo.traffic import Traffic
+from tacitrec_demo.request_log import RequestLog
 
 PAGE_SIZE = 12  # fills the rows of one to four columns
 OPINIONS = ("like", "dislike")
@@ -13,13 +13,13 @@ OPINIONS = ("like", "dislike")
 
 @dataclass(frozen=True)
 class Pick:
-    """What a card shows, and where it came from. `chance` is that of liking it."""
+    """What a card shows, and where it came from. `probability` is that of liking it."""
 
     item_id: str
     title: str
     tags: tuple[str, ...]
     reason: str
-    chance: float
+    probability: float
     page: Page | None = None
     position: int = 0
     new: bool = False
@@ -32,9 +32,9 @@ class Device:
         self, data_dir: Path, server: str | None, root: Path | None, fallback: Path | Bundle | None
     ) -> None:
         self.data_dir, self.server = data_dir, server
-        self.traffic = Traffic(data_dir / "requests.jsonl")
+        self.request_log = RequestLog(data_dir / "requests.jsonl")
         self.rec = Recommender(
-            data_dir, root, fallback, backend="numpy", timeout=15, on_request=self.traffic.add
+            data_dir, root, fallback, backend="numpy", timeout=15, on_request=self.request_log.add
         )
         self.failure: Exception | None = None
 
@@ -55,17 +55,17 @@ class Device:
         """In the page's own order: sorting or thinning a multileaved page would skew what it teaches."""
         predictions = self.rec.predict([item.item_id for item in page])
         return [
-            Pick(item.item_id, item.title, tuple(item.tags), str(item.reason), told.probability, page, place)
-            for place, (item, told) in enumerate(zip(page, predictions, strict=True))
+            Pick(item.item_id, item.title, tuple(item.tags), str(item.reason), each.probability, page, place)
+            for place, (item, each) in enumerate(zip(page, predictions, strict=True))
         ]
 
-    def named(self, item_ids: Iterable[str]) -> list[Pick]:
+    def look_up(self, item_ids: Iterable[str]) -> list[Pick]:
         """Items that were not recommended, such as the results of a search."""
         bundle = self.rec.bundle
         return [
-            Pick(item.item_id, item.title, item.tags, "", told.probability)
-            for told in self.rec.predict(item_ids)
-            if (item := bundle.item(told.item_id))
+            Pick(item.item_id, item.title, item.tags, "", prediction.probability)
+            for prediction in self.rec.predict(item_ids)
+            if (item := bundle.item(prediction.item_id))
         ]
 
     def question(self, skipped: Iterable[str]) -> Pick | None:
@@ -105,25 +105,25 @@ class Feed:
         self._mode = mode or self._mode
         self.picks, self.ended, self._seen = [], False, 0
 
-    def more(self) -> None:
+    def load_page(self) -> None:
         listed = [pick.item_id for pick in self.picks]
         page = self._device.rec.recommend(PAGE_SIZE, mode=self.mode, exclude=listed)
         self.picks = self.picks + self._device.picks(page)
         self.ended = len(page) < PAGE_SIZE
 
-    def seen(self, count: int) -> None:
+    def mark_seen(self, count: int) -> None:
         """The first `count` cards have been on screen. Without this, a card never seen would lose votes."""
         furthest = {pick.page.id: pick.position + 1 for pick in self.picks[self._seen : count] if pick.page}
         for page_id, upto in furthest.items():
             self._device.rec.shown(page_id, upto)
         self._seen = max(self._seen, min(count, len(self.picks)))
 
-    def rank_again_after(self, item_id: str) -> None:
+    def rerank_after(self, item_id: str) -> None:
         """This card and those before it stay where they are, and a new page replaces the rest."""
         listed = [pick.item_id for pick in self.picks]
         kept = listed.index(item_id) + 1 if item_id in listed else 0
         self.picks, self._seen = self.picks[:kept], min(self._seen, kept)
-        self.more()
+        self.load_page()
         self.picks[kept:] = [
             replace(pick, new=bool(pick.page and pick.page.personalized) and pick.item_id not in listed)
             for pick in self.picks[kept:]

@@ -1,5 +1,6 @@
 """Opening the window. Kivy acts when it is imported, so it is set up here first."""
 
+import json
 import logging
 import os
 import sys
@@ -12,21 +13,21 @@ LAPTOP = (1280, 760)
 PHONE = (360, 740)
 
 
-class CannotStart(Exception):
+class StartupError(Exception):
     """Its text is the whole message for the user."""
 
 
 def open_window(size: tuple[int, int] | None) -> None:
     """Call it before importing anything from `ui` or `screens`. A phone's window has no `size` to choose."""
     if find_spec("kivy") is None:
-        raise CannotStart("the app needs Kivy: pip install 'tacitrec[demo]'")
+        raise StartupError("the app needs Kivy: pip install 'tacitrec[demo]'")
     # Otherwise Kivy takes over argv and logging, and writes other libraries' log lines to disk.
     os.environ.update(KIVY_NO_ARGS="1", KIVY_LOG_MODE="PYTHON", KIVY_NO_FILELOG="1", KIVY_NO_CONFIG="1")
     os.environ.setdefault("KIVY_WINDOW", "sdl2")
     logging.getLogger("kivy").addHandler(logging.NullHandler())
     if size and sys.platform == "linux":
         if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
-            raise CannotStart("there is no display to open a window on: DISPLAY is not set")
+            raise StartupError("there is no display to open a window on: DISPLAY is not set")
         os.environ.setdefault("SDL_VIDEODRIVER", "x11,wayland")  # SDL's last resort is an invisible window
 
     from kivy.config import Config
@@ -45,7 +46,7 @@ def open_window(size: tuple[int, int] | None) -> None:
     from kivy.core.window import Window
 
     if Window is None:
-        raise CannotStart("cannot open a window: the display does not answer, or has no OpenGL")
+        raise StartupError("cannot open a window: the display does not answer, or has no OpenGL")
 
 
 def run(device: Device, note: str) -> None:
@@ -57,8 +58,6 @@ def run(device: Device, note: str) -> None:
 
 def run_staged(folder: Path) -> None:
     """The phone's entry point, for a folder that `tacitrec_demo.stage` wrote."""
-    import json
-
     import certifi
 
     os.environ.setdefault("SSL_CERT_FILE", certifi.where())  # Android's Python has no certificates
@@ -66,7 +65,5 @@ def run_staged(folder: Path) -> None:
     open_window(None if private else PHONE)
     settings = json.loads((folder / "settings.json").read_bytes())
     data_dir = Path(private or Path.home()) / ".tacitrec-demo" / "staged"
-    run(
-        Device(data_dir, settings["server"], folder / "root.json", folder / "fallback.bundle"),
-        settings["note"],
-    )
+    device = Device(data_dir, settings["server"], folder / "root.json", folder / "fallback.bundle")
+    run(device, settings["note"])

@@ -35,21 +35,23 @@ def failure(error: Exception, ready: bool) -> tuple[str, str]:
     return title, f"{state} {advice}"
 
 
-def match(chance: float) -> str:
+def match(probability: float) -> str:
     """A model that knows nothing says one half, which is no match at all."""
-    return "Hard to say" if abs(chance - 0.5) < 0.01 else f"{min(max(chance, 0.01), 0.99):.0%} match"
+    return (
+        "Hard to say" if abs(probability - 0.5) < 0.01 else f"{min(max(probability, 0.01), 0.99):.0%} match"
+    )
 
 
-def size(count: int) -> str:
+def format_bytes(count: int) -> str:
     if count < 1000:
         return f"{count} B"
     return f"{count / 1e3:.1f} kB" if count < 999_950 else f"{count / 1e6:.1f} MB"
 
 
-def moment(time: datetime) -> str:
+def format_time(time: datetime) -> str:
     local = time.astimezone()
     return f"{local.day} {local:%b, %H:%M}"
 
 
-def counted(count: int, noun: str) -> str:
+def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -31,7 +31,8 @@ def play(display, tmp_path):
 
     def play(scene, *arguments, python=(), **environment):
         script = Path(__file__).with_name("scenes.py")
-        inherited = {name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH") if name in os.environ}
+        paths = "PATH", "LD_LIBRARY_PATH", "PYTHONPATH"
+        inherited = {name: os.environ[name] for name in paths if name in os.environ}
         done = subprocess.run(
             [sys.executable, *python, script, scene, *arguments],
             env={**inherited, "DISPLAY": display, "HOME": str(home), "OPENBLAS_NUM_THREADS": "1"}

@@ -20,7 +20,7 @@ def history(robot):
 
 def check_targets(robot):
     for target in robot.targets():
-        assert min(target.size) >= 48, f"{target.name} is {target.size} on {robot.app.place}"
+        assert min(target.size) >= 48, f"{target.name} is {target.size} on {robot.app.screen_name}"
         left, right = (target.to_window(x, 0)[0] for x in (target.x, target.right))
         assert left >= 0 and right <= robot.window.width, f"{target.name} is off the side"
 
@@ -83,7 +83,10 @@ def first_visit(robot):
     robot.tap("Privacy")
     check_targets(robot)
     assert robot.sees("Signature verified") and robot.sees("5 requests") and robot.sees("7 events")
-    return {"history": history(robot), "urls": [request.url for request in robot.app.device.traffic.requests]}
+    return {
+        "history": history(robot),
+        "urls": [request.url for request in robot.app.device.request_log.requests],
+    }
 
 
 def offline_visit(robot):
@@ -177,7 +180,7 @@ def withdrawal(robot):
 def unwritable(robot):
     robot.tap("Skip")
     before = robot.cards()
-    robot.app.say = (said := []).append  # a toast goes by the clock
+    robot.app.show_toast = (said := []).append  # a toast goes by the clock
     robot.tap("Like")
     assert robot.cards() == before and not robot.app.opinions
     robot.tap("Privacy")

@@ -9,8 +9,8 @@ from bundles import world_bundle
 from sites import catalog_of, make_site, tiny_bundle
 from tacitrec import BundleError
 from tacitrec_demo.device import PAGE_SIZE, Device, Feed
-from tacitrec_demo.search import MOST_RESULTS, Index
-from tacitrec_demo.traffic import Traffic
+from tacitrec_demo.request_log import RequestLog
+from tacitrec_demo.search import MAX_RESULTS, SearchIndex
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def ids(picks):
 def test_the_feed_keeps_each_page_in_order_and_repeats_nothing(device):
     feed = Feed(device)
     while not feed.ended:
-        feed.more()
+        feed.load_page()
     assert sorted(ids(feed.picks)) == sorted(world_bundle().item_ids)
     for start in range(0, len(feed.picks), PAGE_SIZE):
         page = feed.picks[start].page
@@ -37,10 +37,10 @@ def test_the_feed_keeps_each_page_in_order_and_repeats_nothing(device):
 def test_a_reaction_changes_only_what_follows_it(device):
     feed = Feed(device)
     feed.restart("accurate")
-    feed.more()
+    feed.load_page()
     before = feed.picks[:]
     device.react(before[2], "like")
-    feed.rank_again_after(before[2].item_id)
+    feed.rerank_after(before[2].item_id)
     assert feed.picks[:3] == before[:3] and len(set(ids(feed.picks))) == 3 + PAGE_SIZE
     assert feed.picks[3].tags[0] == before[2].tags[0] and before[2].title in feed.picks[3].reason
     assert (
@@ -50,10 +50,10 @@ def test_a_reaction_changes_only_what_follows_it(device):
 
 def test_each_page_learns_how_far_it_was_seen(device):
     feed = Feed(device)
-    feed.more()
-    feed.more()
+    feed.load_page()
+    feed.load_page()
     for count in (4, PAGE_SIZE + 3, 2):
-        feed.seen(count)
+        feed.mark_seen(count)
     for place in (1, PAGE_SIZE):
         device.react(feed.picks[place], "like")
     pages = json.loads(device.rec.export())["pages"]
@@ -68,7 +68,7 @@ def test_a_release_without_the_chosen_mode_gets_the_default(tmp_path):
         feed.restart("panel")
         assert feed.mode == "panel"
         device.update()
-        feed.more()
+        feed.load_page()
         assert device.failure is None and feed.picks[0].page.mode == "adaptive"
 
 
@@ -79,7 +79,7 @@ def test_a_failed_update_is_kept_to_be_shown_and_its_requests_are_listed(tmp_pat
         device.update()
         assert isinstance(device.failure, BundleError) and not device.ready
     timestamp = site.folder / "metadata" / "timestamp.json"
-    assert (device.traffic.requests[-1].url, device.traffic.requests[-1].size) == (
+    assert (device.request_log.requests[-1].url, device.request_log.requests[-1].size) == (
         str(timestamp),
         timestamp.stat().st_size,
     )
@@ -87,23 +87,23 @@ def test_a_failed_update_is_kept_to_be_shown_and_its_requests_are_listed(tmp_pat
 
 def test_the_request_log_survives_a_torn_line(tmp_path):
     path = tmp_path / "requests.jsonl"
-    Traffic(path).add("first", 1)
+    RequestLog(path).add("first", 1)
     path.write_bytes(path.read_bytes() + b'\n["2026-\xff')
-    Traffic(path).add("second\n", 2)
-    assert [(each.url, each.size) for each in Traffic(path).requests] == [("first", 1), ("second\n", 2)]
+    RequestLog(path).add("second\n", 2)
+    assert [(each.url, each.size) for each in RequestLog(path).requests] == [("first", 1), ("second\n", 2)]
 
 
 def test_search_ignores_case_and_accents_and_puts_titles_first():
-    index, item = Index(world_bundle()), world_bundle().item
+    index, item = SearchIndex(world_bundle()), world_bundle().item
     assert index.find("CREPES") and all("Crêpes" in item(each).title for each in index.find("CREPES"))
     in_title = ["Thai" in item(each).title for each in index.find("thai")]
     assert in_title == sorted(in_title, reverse=True) and set(in_title) == {True, False}
     assert {item(each).tags[0] for each in index.find(" curry  indian")} == {"Indian"}
-    assert len(index.find("")) == MOST_RESULTS and index.find(".*") == []
+    assert len(index.find("")) == MAX_RESULTS and index.find(".*") == []
 
 
 def test_search_leaves_out_withdrawn_and_expired_items(tmp_path):
     catalog = replace(catalog_of({f"jazz-{n}": "jazz" for n in range(3)}), expires=[None, 1.0, None])
     site = make_site(tmp_path, tiny_bundle(catalog=catalog))
     site.catalog(withdraw=["jazz-0"])
-    assert Index(site.device(tmp_path / "data").update(site.folder)).find("jazz") == ["jazz-2"]
+    assert SearchIndex(site.device(tmp_path / "data").update(site.folder)).find("jazz") == ["jazz-2"]

@@ -1,5 +1,6 @@
 """`python -m tacitrec_demo` where it cannot start."""
 
+import os
 import subprocess
 import sys
 
@@ -17,7 +18,7 @@ def refusal(tmp_path):
     def refusal(*arguments, before="pass", **environment):
         code = f"import sys, runpy; {before}; runpy.run_module('tacitrec_demo', run_name='__main__')"
         command = [sys.executable, "-c", code, *(arguments or ["--fallback", "one.bundle"])]
-        environment = {"HOME": str(tmp_path), **environment}
+        environment = {"HOME": str(tmp_path), "PYTHONPATH": os.environ.get("PYTHONPATH", ""), **environment}
         done = subprocess.run(
             command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=120
         )

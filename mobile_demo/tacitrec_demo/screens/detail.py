@@ -11,19 +11,19 @@ from tacitrec_demo.device import Pick
 from tacitrec_demo.screens.base import Screen
 from tacitrec_demo.ui import controls, theme
 from tacitrec_demo.ui.cards import CardList, tag_line
-from tacitrec_demo.ui.controls import Pill
+from tacitrec_demo.ui.controls import Pill, titled
 from tacitrec_demo.ui.covers import Cover
-from tacitrec_demo.ui.icons import Ring
-from tacitrec_demo.ui.layout import Column, Panel, Row, capped, space
+from tacitrec_demo.ui.icons import Gauge
+from tacitrec_demo.ui.layout import Column, Panel, Row, max_width, space
 from tacitrec_demo.ui.text import Text
 
 if TYPE_CHECKING:
     from tacitrec_demo.app import DemoApp
 
-MOST_FACTS = 4
+MAX_FACTS = 4
 
 
-class Detail(Screen):
+class DetailScreen(Screen):
     def __init__(self, app: "DemoApp", pick: Pick) -> None:
         self.pick = pick
         super().__init__(app)
@@ -33,15 +33,7 @@ class Detail(Screen):
         self._buttons = Row(spacing=theme.S)
         self._similar = self.device.similar(pick.item_id)
         columns, rows = (4, 3) if wide else (5, 2)
-        cover = Cover(
-            pick.item_id,
-            pick.tags,
-            columns,
-            rows,
-            size_hint_y=None,
-            size_hint_max_x=dp(340) if wide else None,
-        )
-        cover.bind(width=lambda _, width: setattr(cover, "height", round(width * rows / columns)))
+        cover = Cover(pick.item_id, pick.tags, columns, rows, size_hint_max_x=dp(340) if wide else None)
         title = Text(pick.title, theme.TITLE if wide else theme.HEADING, lines=4)
         words = Column(
             Column(
@@ -50,16 +42,16 @@ class Detail(Screen):
                 Text(pick.reason, theme.SMALL, theme.ACCENT, lines=3) if pick.reason else None,
                 spacing=theme.XS,
             ),
-            self._forecast(),
+            self._prediction(),
             self._facts(),
-            capped(self._buttons, dp(360), align=0),
+            max_width(self._buttons, dp(360), align=0),
             spacing=theme.M,
         )
         card = Panel(Row(cover, words, spacing=theme.L)) if wide else Panel(cover, words)
         more = Text("More like this", theme.HEADING) if self._similar else None
         self.list = CardList("line", self.app, self.margin)
         self.list.header.fill(card, space(0), more, space(0))
-        back = Pill("Back", self.app.back, controls.QUIET, "back", snug=True)
+        back = Pill("Back", self.app.back, controls.QUIET, "back", compact=True)
         self.add_widget(Row(back, padding=(self.margin - theme.GAP, theme.M if wide else theme.S)))
         self.add_widget(self.list)
 
@@ -82,13 +74,13 @@ class Detail(Screen):
         )
         self.list.show(self._similar)
 
-    def _forecast(self) -> Widget:
+    def _prediction(self) -> Widget:
         """The card's own figure: a new prediction would count this very visit in the item's favour."""
         about = "The estimated chance that you like it"
-        words = Column(
-            Text(wording.match(self.pick.chance), theme.STRONG), Text(about, theme.SMALL, theme.MUTED)
+        return Row(
+            Gauge(self.pick.probability, 32),
+            titled(wording.match(self.pick.probability), about, theme.STRONG),
         )
-        return Row(Ring(self.pick.chance, 32), words)
 
     def _facts(self) -> Widget | None:
         item = self.rec.bundle.item(self.pick.item_id)
@@ -98,6 +90,6 @@ class Detail(Screen):
                 Text(name.capitalize(), theme.LABEL, theme.MUTED, lines=1),
                 Text(f"{cell:.10g}" if isinstance(cell, float) else str(cell), theme.SMALL, lines=1),
             )
-            for name, cell in list(cells.items())[:MOST_FACTS]
+            for name, cell in list(cells.items())[:MAX_FACTS]
         ]
-        return capped(Row(*facts, spacing=theme.S), dp(120) * len(facts), align=0) if facts else None
+        return max_width(Row(*facts, spacing=theme.S), dp(120) * len(facts), align=0) if facts else None

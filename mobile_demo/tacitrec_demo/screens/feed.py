@@ -12,10 +12,9 @@ from tacitrec_demo.screens.base import Screen
 from tacitrec_demo.ui import controls, theme
 from tacitrec_demo.ui.cards import CardList
 from tacitrec_demo.ui.chart import Chart
-from tacitrec_demo.ui.controls import IconButton, Pill, TapRow, empty, notice
+from tacitrec_demo.ui.controls import IconButton, Pill, TapRow, empty_state, notice, titled
 from tacitrec_demo.ui.icons import Icon
-from tacitrec_demo.ui.layout import Column, Panel, backed, space
-from tacitrec_demo.ui.text import Text
+from tacitrec_demo.ui.layout import Column, Panel, add_background, space
 
 AHEAD = 4  # cards left below the screen when the next page is ranked
 
@@ -31,19 +30,21 @@ class FeedScreen(Screen):
         self._body.add_widget(self.list)
         self.add_widget(self._top)
         self.add_widget(self._body)
-        about = Text("The groups of people whose lists you are closest to.", theme.SMALL, theme.MUTED)
-        panel = Panel(Column(Text("Your taste", theme.HEADING), about), self.chart, spacing=theme.M)
+        about = "The groups of people whose lists you are closest to."
+        panel = Panel(titled("Your taste", about), self.chart, spacing=theme.M)
         self._side = Column(panel, size_hint_x=None, width=dp(320), padding=(0, 0, self.margin, 0))
         self._side.pos_hint = {"top": 1}
         self.bind(width=self._fit_chart)
 
     def refresh(self) -> None:
         if not self._feed.picks:
-            self._feed.more()
-            self.list.jump(0)
+            self._feed.load_page()
+            self.list.jump_to(0)
         if self._mode != self._feed.mode:
             self._mode = self._feed.mode
-            switch = Pill(wording.mode_name(self._mode), self._choose_mode, controls.TONAL, "down", snug=True)
+            switch = Pill(
+                wording.mode_name(self._mode), self._choose_mode, controls.TONAL, "down", compact=True
+            )
             self._top.fill(self.heading("For you", self.app.note or "Ranked on this device", switch))
         self._show_notice()
         self._show_cards(fade=True)
@@ -66,9 +67,9 @@ class FeedScreen(Screen):
             self._body.remove_widget(self._side)
 
     def _reached(self, count: int) -> None:
-        self._feed.seen(count)
+        self._feed.mark_seen(count)
         if count + AHEAD > len(self._feed.picks) and not self._feed.ended:
-            self._feed.more()
+            self._feed.load_page()
             self._show_cards(fade=False)
 
     def _show_cards(self, fade: bool) -> None:
@@ -76,12 +77,16 @@ class FeedScreen(Screen):
         if not self._feed.ended:
             self.list.footer.fill()
         elif self._feed.picks:
-            again = Pill("Back to the top", self._start_over, controls.TONAL, snug=True)
-            self.list.footer.fill(empty("check", "That’s everything", "An update may bring more.", again))
+            again = Pill("Back to the top", self._start_over, controls.TONAL, compact=True)
+            self.list.footer.fill(
+                empty_state("check", "That’s everything", "An update may bring more.", again)
+            )
         else:
             detail = "You have reacted to everything on offer. Forget something to see it again."
-            history = Pill("See your history", partial(self.app.go, "privacy"), controls.TONAL, snug=True)
-            self.list.footer.fill(empty("feed", "Nothing left to show", detail, history))
+            history = Pill(
+                "See your history", partial(self.app.navigate, "privacy"), controls.TONAL, compact=True
+            )
+            self.list.footer.fill(empty_state("feed", "Nothing left to show", detail, history))
 
     def _show_notice(self) -> None:
         error, state = self.device.failure, None
@@ -95,29 +100,26 @@ class FeedScreen(Screen):
         if state is None:
             self.list.header.fill()
         elif state[0] == "pause":
-            button = Pill("Turn on", partial(self.app.personalize, True), controls.QUIET, snug=True)
+            button = Pill("Turn on", partial(self.app.personalize, True), controls.QUIET, compact=True)
             self.list.header.fill(notice(*state, button), space(0))
         else:
             retry = IconButton("Try again", self.app.update, "retry", (theme.SURFACE, theme.WARNING))
             self.list.header.fill(notice(*state, retry, warn=True), space(0))
 
     def _choose_mode(self) -> None:
-        self.app.ask("How to rank", Column(*map(self._mode_row, self.rec.modes)))
+        self.app.show_dialog("How to rank", Column(*map(self._mode_row, self.rec.modes)))
 
     def _mode_row(self, mode: str) -> Widget:
         name, about = wording.MODES.get(mode, (mode, ""))
         chosen = mode == self._feed.mode
-        words = Column(
-            Text(name, theme.STRONG, theme.ACCENT if chosen else theme.INK),
-            Text(about, theme.SMALL, theme.MUTED),
-        )
+        words = titled(name, about, theme.STRONG, theme.ACCENT if chosen else theme.INK)
         tick = Icon("check", theme.ACCENT, 20) if chosen else None
         row = TapRow(name, partial(self._start_over, mode), words, tick, padding=(theme.GAP, theme.S))
         if chosen:
-            backed(row, theme.ACCENT_SOFT, theme.GAP)
+            add_background(row, theme.ACCENT_SOFT, theme.GAP)
         return row
 
     def _start_over(self, mode: str | None = None) -> None:
-        self.app.dismiss()
+        self.app.close_dialog()
         self._feed.restart(mode)
         self.refresh()

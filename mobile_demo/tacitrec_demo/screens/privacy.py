@@ -12,30 +12,25 @@ from kivy.uix.widget import Widget
 
 from tacitrec import Event, Status, StoreError
 from tacitrec_demo import wording
+from tacitrec_demo.request_log import Request
 from tacitrec_demo.screens.base import Screen
-from tacitrec_demo.traffic import Request
 from tacitrec_demo.ui import controls, theme
-from tacitrec_demo.ui.controls import IconButton, Pill, Toggle, badge, notice
+from tacitrec_demo.ui.controls import IconButton, Pill, Toggle, badge, notice, titled
 from tacitrec_demo.ui.icons import Icon
 from tacitrec_demo.ui.layout import Column, Panel, Row
 from tacitrec_demo.ui.scroller import Scroller
 from tacitrec_demo.ui.text import Text
 
 ROWS = 5  # of a list, at a time
-_WARNING = theme.WARNING_SOFT, theme.WARNING
 _ICONS = {"like": ("like", theme.ACCENT), "dislike": ("dislike", theme.DANGER)}
 T = TypeVar("T")
 
 
-def _titled(title: str, detail: str, style: theme.Style = theme.HEADING, lines: int = 6) -> Widget:
-    return Column(Text(title, style, lines=lines), Text(detail, theme.SMALL, theme.MUTED, lines=lines))
-
-
 def _fact(name: str, value: str) -> Widget:
-    return Row(Text(name, theme.SMALL, theme.MUTED, snug=True), Text(value, theme.SMALL, lines=1, align=1))
+    return Row(Text(name, theme.SMALL, theme.MUTED, compact=True), Text(value, theme.SMALL, lines=1, align=1))
 
 
-class Privacy(Screen):
+class PrivacyScreen(Screen):
     def build(self) -> None:
         self._first_row = {"history": 0, "requests": 0}
         self._panels = {name: Panel() for name in ("switch", "requests", "bundle", "history")}
@@ -56,7 +51,7 @@ class Privacy(Screen):
             "Your reactions shape your picks." if on else "Off. Nothing is saved, and your history is unused."
         )
         switch = Toggle("Personalization", on, partial(self.app.personalize, not on))
-        self._panels["switch"].fill(Row(_titled("Personalization", detail), switch))
+        self._panels["switch"].fill(Row(titled("Personalization", detail), switch))
         self._show_requests()
         self._show_bundle(status)
         self._show_history(status)
@@ -79,15 +74,15 @@ class Privacy(Screen):
         return Column(*map(row, records[::-1][first:last]), pager if len(records) > ROWS else None)
 
     def _show_requests(self) -> None:
-        requests = self.device.traffic.requests[:]
-        total = wording.size(sum(request.size for request in requests))
+        requests = self.device.request_log.requests[:]
+        total = wording.format_bytes(sum(request.size for request in requests))
         detail = (
             f"{total} received. None carried your history, though the server sees your address and the time."
             if requests
             else "The app has not used the network."
         )
         self._panels["requests"].fill(
-            _titled(wording.counted(len(requests), "request"), detail),
+            titled(wording.plural(len(requests), "request"), detail),
             self._paged("requests", requests, self._request_row) if requests else None,
         )
 
@@ -95,8 +90,8 @@ class Privacy(Screen):
         site, folder, file = f"//{request.url}".rsplit("/", 2)
         digest, _, rest = file.partition(".")
         name = f"{digest[:6]}…{rest}" if len(digest) == 64 else file
-        where = f"{wording.moment(request.time)} · {site.split('//')[-1]}/{folder}"
-        size = Text(wording.size(request.size), theme.LABEL, snug=True)
+        where = f"{wording.format_time(request.time)} · {site.split('//')[-1]}/{folder}"
+        size = Text(wording.format_bytes(request.size), theme.LABEL, compact=True)
         words = Column(
             Row(Text(name, theme.SMALL, lines=1), size), Text(where, theme.SMALL, theme.MUTED, lines=1)
         )
@@ -107,7 +102,12 @@ class Privacy(Screen):
         if release is None:
             state = "download", controls.NEUTRAL, "Shipped with the app", "No signed release is installed."
         elif status.stale:
-            state = "alert", _WARNING, "Signature expired", "It was valid when installed. Check for updates."
+            state = (
+                "alert",
+                controls.WARNING,
+                "Signature expired",
+                "It was valid when installed. Check for updates.",
+            )
         else:
             state = "privacy", controls.TONAL, "Signature verified", "Against the keys that this app trusts."
         facts = [
@@ -117,11 +117,11 @@ class Privacy(Screen):
         if release:
             catalog = f", catalog update {release.catalog_version}" if release.catalog_version else ""
             facts.insert(0, _fact("Release", f"{release.number}{catalog}"))
-            facts.append(_fact("Last checked", wording.moment(release.checked)))
-            facts.append(_fact("Signed until", wording.moment(release.expires)))
+            facts.append(_fact("Last checked", wording.format_time(release.checked)))
+            facts.append(_fact("Signed until", wording.format_time(release.expires)))
         label = "Checking…" if self.app.updating else "Check for updates"
         self._panels["bundle"].fill(
-            Row(badge(*state[:2]), _titled(*state[2:])),
+            Row(badge(*state[:2]), titled(*state[2:])),
             Column(*facts, spacing=theme.XS),
             notice("alert", *wording.failure(error, True), warn=True) if error else None,
             Text(str(error), theme.SMALL, theme.MUTED, lines=6) if error else None,
@@ -139,14 +139,14 @@ class Privacy(Screen):
         elif status.set_aside:
             detail = "It was set aside, and a new one began. Erase deletes both."
             trouble = notice("alert", "An earlier history was damaged", detail, warn=True)
-        detail = f"{wording.counted(len(events), 'event')}, stored on this device only."
+        detail = f"{wording.plural(len(events), 'event')}, stored on this device only."
         if not events:
             detail = "" if status.store_error else "Nothing is stored. What you like or open is listed here."
         export = Pill("Export", self._export, controls.TONAL, "export")
         erase = Pill("Erase", self._confirm_erase, controls.CAUTION, "erase")
-        start = Pill("Answer a few questions", partial(self.app.go, "welcome"), controls.TONAL)
+        start = Pill("Answer a few questions", partial(self.app.navigate, "welcome"), controls.TONAL)
         self._panels["history"].fill(
-            _titled("Your history", detail),
+            titled("Your history", detail),
             trouble,
             self._paged("history", events, self._event_row) if events else None,
             Row(export, erase, spacing=theme.S)
@@ -159,11 +159,11 @@ class Privacy(Screen):
     def _event_row(self, event: Event) -> Widget:
         item = self.rec.bundle.item(event.item_id)
         title = item.title if item else event.item_id
-        when = f" · {wording.moment(event.time)}" if event.time else ""
+        when = f" · {wording.format_time(event.time)}" if event.time else ""
         detail = Text(
             wording.ACTIONS.get(event.action, event.action) + when, theme.SMALL, theme.MUTED, lines=1
         )
-        forget = Pill("Forget", partial(self.app.forget, event.item_id), controls.QUIET, snug=True)
+        forget = Pill("Forget", partial(self.app.forget, event.item_id), controls.QUIET, compact=True)
         icon = Icon(*_ICONS.get(event.action, ("feed", theme.MUTED)), 20)
         return Row(
             icon, Column(Text(title, theme.SMALL, lines=1), detail), forget, padding=(0, 0, -theme.GAP, 0)
@@ -178,27 +178,31 @@ class Privacy(Screen):
             with open(handle, "w", encoding="utf-8") as file:  # noqa: PTH123
                 file.write(exported)
         except (OSError, StoreError) as error:
-            self.app.say(f"The export failed: {error}")
+            self.app.show_toast(f"The export failed: {error}")
             return
 
         def copy() -> None:
             Clipboard.copy(exported)
-            self.app.dismiss()
-            self.app.say("Copied to the clipboard.")
+            self.app.close_dialog()
+            self.app.show_toast("Copied to the clipboard.")
 
-        self.app.ask(
+        self.app.show_dialog(
             "History exported",
             Text(
                 "The file is not encrypted, and erasing your history leaves it in place.", color=theme.MUTED
             ),
-            _titled(Path(path).name, str(folder), theme.STRONG),
-            Row(Pill("Copy text", copy, controls.NEUTRAL), Pill("Done", self.app.dismiss), spacing=theme.S),
+            titled(Path(path).name, str(folder), theme.STRONG),
+            Row(
+                Pill("Copy text", copy, controls.NEUTRAL),
+                Pill("Done", self.app.close_dialog),
+                spacing=theme.S,
+            ),
         )
 
     def _confirm_erase(self) -> None:
         detail = "This deletes every reaction, and all that was learned from them. It can’t be undone."
-        keep = Pill("Keep it", self.app.dismiss, controls.NEUTRAL)
+        keep = Pill("Keep it", self.app.close_dialog, controls.NEUTRAL)
         erase = Pill("Erase all", self.app.erase, controls.DESTRUCTIVE)
-        self.app.ask(
+        self.app.show_dialog(
             "Erase your history?", Text(detail, color=theme.MUTED), Row(keep, erase, spacing=theme.S)
         )

@@ -6,20 +6,20 @@ from kivy.uix.textinput import TextInput
 
 from tacitrec_demo import wording
 from tacitrec_demo.screens.base import Screen
-from tacitrec_demo.search import MOST_RESULTS, Index
+from tacitrec_demo.search import MAX_RESULTS, SearchIndex
 from tacitrec_demo.ui import theme
 from tacitrec_demo.ui.cards import CardList
-from tacitrec_demo.ui.controls import IconButton, empty
+from tacitrec_demo.ui.controls import IconButton, empty_state
 from tacitrec_demo.ui.icons import Icon
-from tacitrec_demo.ui.layout import Column, Row, carded, space
+from tacitrec_demo.ui.layout import Column, Row, add_card_background, space
 from tacitrec_demo.ui.text import Text, font_for
 
-LONGEST_QUERY = 100
+MAX_QUERY = 100
 
 
-class Search(Screen):
+class SearchScreen(Screen):
     def build(self) -> None:
-        self._index: Index | None = None
+        self._index: SearchIndex | None = None
         self.field: TextInput = TextInput(
             hint_text="Title or tag",
             multiline=False,
@@ -33,11 +33,11 @@ class Search(Screen):
             cursor_color=theme.ACCENT,
             selection_color=(*theme.ACCENT[:3], 0.25),
             keyboard_suggestions=False,  # which would teach the keyboard's maker what was searched for
-            input_filter=lambda text, _: text[: max(0, LONGEST_QUERY - len(self.field.text))],
+            input_filter=lambda text, _: text[: max(0, MAX_QUERY - len(self.field.text))],
         )
         self._clear = IconButton("Clear", self._reset, "close", (theme.SURFACE, theme.MUTED))
         self._box = box = Row(Icon("search", theme.MUTED, 20), self.field, padding=(theme.M, 0, 0, 0))
-        carded(box, theme.TARGET / 2)
+        add_card_background(box, theme.TARGET / 2)
         self.list = CardList("line", self.app, self.margin)
         self.add_widget(self.heading("Search", "Rate what you already know. Queries stay here."))
         self.add_widget(Column(box, padding=(self.margin, 0, self.margin, theme.GAP)))
@@ -50,7 +50,7 @@ class Search(Screen):
 
     def refresh(self) -> None:
         if self._index is None or self._index.bundle is not self.rec.bundle:
-            self._index = Index(self.rec.bundle)
+            self._index = SearchIndex(self.rec.bundle)
             self._typed()
         self.list.show(self._picks)
 
@@ -62,16 +62,16 @@ class Search(Screen):
         self._box.remove_widget(self._clear)
         if self.field.text:
             self._box.add_widget(self._clear)
-        self._picks = self.device.named(self._index.find(query))
+        self._picks = self.device.look_up(self._index.find(query))
         count = len(self._picks)
-        found = f"The first {count} results" if count == MOST_RESULTS else wording.counted(count, "result")
+        found = f"The first {count} results" if count == MAX_RESULTS else wording.plural(count, "result")
         if count:
             self.list.header.fill(Text(found if query else "Well known", theme.LABEL, theme.MUTED), space(0))
         else:
             detail = "Check the spelling, or try fewer words."
-            self.list.header.fill(empty("search", f"Nothing matches “{query}”", detail))
+            self.list.header.fill(empty_state("search", f"Nothing matches “{query}”", detail))
         self.list.show(self._picks)
-        self.list.jump(0)
+        self.list.jump_to(0)
 
     def _reset(self) -> None:
         self.field.text = ""

@@ -8,7 +8,7 @@ from tacitrec_demo.screens.base import Screen
 from tacitrec_demo.ui import controls, theme
 from tacitrec_demo.ui.cards import Card
 from tacitrec_demo.ui.chart import Chart
-from tacitrec_demo.ui.controls import Pill, empty
+from tacitrec_demo.ui.controls import Pill, empty_state
 from tacitrec_demo.ui.layout import Column, Panel, Row
 from tacitrec_demo.ui.scroller import Scroller
 from tacitrec_demo.ui.text import Text
@@ -18,7 +18,7 @@ def _panel(title: str, about: Text, chart: Widget) -> Widget:
     return Panel(Column(Text(title, theme.HEADING), about), chart, spacing=theme.M)
 
 
-class Taste(Screen):
+class TasteScreen(Screen):
     def build(self) -> None:
         self._skipped: list[str] = []
         self.groups, self._rankers = Chart(rows=12 if self.app.wide else 7), Chart(rows=4)
@@ -43,23 +43,23 @@ class Taste(Screen):
         self._rankers.show({wording.mode_name(name): share for name, share in weights.rankers.items()})
         if accounts:
             least = min(account.size for account in accounts)
-            groups = wording.counted(len(accounts), "group")
+            groups = wording.plural(len(accounts), "group")
             people = f", each the average of {least:,} or more people" if least > 1 else ""
             self._about.set(f"Your share in {groups}{people}.")
             self._groups.fill(self._chart)
         else:
             detail = "So there is nothing to chart. Your feed still follows your reactions."
-            self._groups.fill(Panel(empty("taste", "This catalog has no groups", detail)))
+            self._groups.fill(Panel(empty_state("taste", "This catalog has no groups", detail)))
         self._ask()
 
     def _ask(self, *_: object) -> None:
         if not self.rec.status().personalizing:
-            button = Pill("Turn on", lambda: self.app.personalize(True), controls.QUIET, snug=True)
+            button = Pill("Turn on", lambda: self.app.personalize(True), controls.QUIET, compact=True)
             detail = "These are the shares that everyone starts with."
             self._question.fill(controls.notice("pause", "Personalization is off", detail, button))
         elif self._question.width > dp(200) and (pick := self.device.question(self._skipped)):
             prompt = Text("React, and watch the bars move", theme.STRONG, lines=1)
-            skip = Pill("Skip", lambda: self._skip(pick.item_id), controls.QUIET, snug=True)
+            skip = Pill("Skip", lambda: self._skip(pick.item_id), controls.QUIET, compact=True)
             card = Card(pick, "line", self._question.width, self.app)
             self._question.fill(Row(prompt, skip, padding=(theme.XS, 0, 0, 0), spacing=0), card)
         else:

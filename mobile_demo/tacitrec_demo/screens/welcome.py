@@ -12,7 +12,7 @@ from tacitrec_demo.ui import controls, theme
 from tacitrec_demo.ui.cards import tag_line
 from tacitrec_demo.ui.controls import Pill, badge, fade_in
 from tacitrec_demo.ui.covers import Cover
-from tacitrec_demo.ui.layout import Column, Panel, Row, backed, capped, space
+from tacitrec_demo.ui.layout import Column, Panel, Row, add_background, max_width, space
 from tacitrec_demo.ui.scroller import Scroller
 from tacitrec_demo.ui.shell import logo
 from tacitrec_demo.ui.text import Text
@@ -26,11 +26,11 @@ _PROMISES = (
 )
 
 
-class Welcome(Screen):
+class WelcomeScreen(Screen):
     def build(self) -> None:
         self._asked: list[str] = []
         self._card = Panel(spacing=theme.M)
-        skip = Pill("Skip", self.app.finish_welcome, controls.QUIET, snug=True)
+        skip = Pill("Skip", self.app.finish_welcome, controls.QUIET, compact=True)
         self.add_widget(Row(logo(), skip, padding=(self.margin, theme.M, self.margin - theme.GAP, theme.S)))
         invitation = f"Answer {QUESTIONS} quick questions. Your answers stay on this device."
         words = Column(
@@ -39,7 +39,7 @@ class Welcome(Screen):
             spacing=theme.S,
         )
         if not self.app.wide:
-            body = capped(Column(words, self._card, spacing=theme.M), dp(400))
+            body = max_width(Column(words, self._card, spacing=theme.M), dp(400))
             self.add_widget(Scroller(Column(body, padding=(self.margin, theme.S))))
             return
         promises = [
@@ -60,8 +60,7 @@ class Welcome(Screen):
         if pick is None:
             self.app.finish_welcome()
             return
-        cover = Cover(pick.item_id, pick.tags, 5, 3, size_hint_y=None)
-        cover.bind(width=lambda _, width: setattr(cover, "height", round(width * 3 / 5)))
+        cover = Cover(pick.item_id, pick.tags, 5, 3)
         # A fixed height keeps the buttons under the thumb from one question to the next.
         words = AnchorLayout(anchor_y="top", size_hint_y=None, height=sp(2 * 24 + 18) + theme.XS)
         title = Text(pick.title, theme.HEADING, lines=2)
@@ -80,8 +79,8 @@ class Welcome(Screen):
     def _progress(self) -> Widget:
         steps = [space(theme.XS) for _ in range(QUESTIONS)]
         for number, step in enumerate(steps):
-            backed(step, theme.ACCENT if number <= len(self._asked) else theme.LINE, theme.XS / 2)
-        count = Text(f"{len(self._asked) + 1} of {QUESTIONS}", theme.LABEL, theme.MUTED, snug=True)
+            add_background(step, theme.ACCENT if number <= len(self._asked) else theme.LINE, theme.XS / 2)
+        count = Text(f"{len(self._asked) + 1} of {QUESTIONS}", theme.LABEL, theme.MUTED, compact=True)
         return Row(Row(*steps, spacing=theme.XS), count)
 
     def _answer(self, pick: Pick, action: str | None) -> None:

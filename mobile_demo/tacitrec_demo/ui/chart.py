@@ -9,7 +9,7 @@ from kivy.uix.widget import Widget
 
 from tacitrec_demo.ui import theme
 from tacitrec_demo.ui.icons import Icon
-from tacitrec_demo.ui.layout import backed
+from tacitrec_demo.ui.layout import add_background
 from tacitrec_demo.ui.text import Text
 
 NOTICEABLE = 0.005
@@ -24,11 +24,11 @@ class Bar(Widget):
     def __init__(self, name: str, place: int) -> None:
         super().__init__(place=place)
         self._name = Text(name, theme.SMALL, lines=1)
-        self._value = Text("", theme.LABEL, snug=True)
+        self._value = Text("", theme.LABEL, compact=True)
         self._track, self._fill = Widget(), Widget()
         self._arrows = {1: Icon("up", theme.ACCENT, 16), -1: Icon("down", theme.DANGER, 16)}
-        backed(self._track, theme.PAPER, theme.XS)
-        backed(self._fill, theme.ACCENT, theme.XS)
+        add_background(self._track, theme.PAPER, theme.XS)
+        add_background(self._fill, theme.ACCENT, theme.XS)
         for part in (self._track, self._fill, self._name, self._value, *self._arrows.values()):
             self.add_widget(part)
         self.bind(place=self.arrange, length=self.arrange)

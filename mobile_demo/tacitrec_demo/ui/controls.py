@@ -12,18 +12,19 @@ from kivy.uix.widget import Widget
 
 from tacitrec_demo.ui import theme
 from tacitrec_demo.ui.icons import Icon
-from tacitrec_demo.ui.layout import Column, Row, backed, capped
+from tacitrec_demo.ui.layout import Column, Row, add_background, max_width
 from tacitrec_demo.ui.scroller import DRAGGED
 from tacitrec_demo.ui.text import Text
 from tacitrec_demo.ui.theme import Rgba
 
 Action: TypeAlias = Callable[[], object]
-Look: TypeAlias = tuple[Rgba, Rgba]  # the background and the ink
+Colors: TypeAlias = tuple[Rgba, Rgba]  # the background and the ink
 
 PRIMARY = theme.ACCENT, theme.SURFACE
 TONAL = theme.ACCENT_SOFT, theme.ACCENT
 QUIET = theme.CLEAR, theme.ACCENT
 NEUTRAL = theme.PAPER, theme.INK
+WARNING = theme.WARNING_SOFT, theme.WARNING
 CAUTION = theme.DANGER_SOFT, theme.DANGER
 DESTRUCTIVE = theme.DANGER, theme.SURFACE
 
@@ -72,37 +73,34 @@ class TapRow(Tappable, Row):
 
 
 class Pill(TapRow):
-    """A pill that shares its row's width, or with `snug` is as wide as its label."""
+    """A pill that shares its row's width, or with `compact` is as wide as its label."""
 
     def __init__(
-        self, name: str, action: Action, look: Look = PRIMARY, icon: str = "", *, snug: bool = False
+        self, name: str, action: Action, colors: Colors = PRIMARY, icon: str = "", *, compact: bool = False
     ) -> None:
-        ground, ink = look
-        parts: list[Widget] = [
-            *([Icon(icon, ink, 20)] if icon else []),
-            Text(name, theme.STRONG, ink, snug=True),
-        ]
+        background, ink = colors
+        label = Text(name, theme.STRONG, ink, compact=True)
+        parts: list[Widget] = [Icon(icon, ink, 20), label] if icon else [label]
         super().__init__(name, action, spacing=theme.S, height=theme.TARGET)
         self.fill(Widget(), *(parts[::-1] if icon == "down" else parts), Widget())
-        if ground != theme.CLEAR:
-            backed(self, ground, theme.TARGET / 2)
-        if snug:
+        add_background(self, background, theme.TARGET / 2)
+        if compact:
             self.size_hint_x = None
             self.width = sum(part.width + theme.S for part in parts) + theme.L + theme.XS
 
 
 class IconButton(Tappable):
-    def __init__(self, name: str, action: Action, icon: str, look: Look = NEUTRAL) -> None:
+    def __init__(self, name: str, action: Action, icon: str, colors: Colors = NEUTRAL) -> None:
         super().__init__(size_hint=(None, None), size=(theme.TARGET, theme.TARGET))
         self.name, self.action = name, action
-        self._ground = backed(self, look[0], theme.TARGET / 2 - theme.XS, inset=theme.XS)
-        self._icon = Icon(icon, look[1], 20)
+        self._background = add_background(self, colors[0], theme.TARGET / 2 - theme.XS, inset=theme.XS)
+        self._icon = Icon(icon, colors[1], 20)
         self.add_widget(self._icon)
         self.fbind("pos", self._place)
         self._place()
 
-    def restyle(self, look: Look) -> None:
-        self._ground.rgba, self._icon.ink.rgba = look
+    def restyle(self, colors: Colors) -> None:
+        self._background.rgba, self._icon.ink.rgba = colors
 
     def _place(self, *_: object) -> None:
         self._icon.center = self.x + self.width / 2, self.y + self.height / 2
@@ -113,8 +111,8 @@ class Toggle(Tappable):
         super().__init__(size_hint=(None, None), size=(dp(52), theme.TARGET))
         self.name, self.action, self.on = name, action, on
         self._track, self._knob = Widget(size=(dp(52), dp(32))), Widget(size=(dp(24), dp(24)))
-        backed(self._track, theme.ACCENT if on else theme.MUTED, dp(16))
-        backed(self._knob, theme.SURFACE, dp(12))
+        add_background(self._track, theme.ACCENT if on else theme.MUTED, dp(16))
+        add_background(self._knob, theme.SURFACE, dp(12))
         self.add_widget(self._track)
         self.add_widget(self._knob)
         self.fbind("pos", self._place)
@@ -124,34 +122,41 @@ class Toggle(Tappable):
         self._knob.pos = self.x + dp(24 if self.on else 4), self.y + dp(12)
 
 
-def badge(icon: str, look: Look, size: float = 40) -> Widget:
+def badge(icon: str, colors: Colors, size: float = 40) -> Widget:
     """An icon on a disc."""
     pad = dp(size / 4)
-    disc = Row(Icon(icon, look[1], size / 2), padding=pad, size_hint_x=None, width=dp(size))
-    backed(disc, look[0], dp(size / 2))
+    disc = Row(Icon(icon, colors[1], size / 2), padding=pad, size_hint_x=None, width=dp(size))
+    add_background(disc, colors[0], dp(size / 2))
     return disc
+
+
+def titled(title: str, detail: str, style: theme.Style = theme.HEADING, color: Rgba = theme.INK) -> Widget:
+    """A title over a smaller, muted line."""
+    return Column(Text(title, style, color, lines=6), Text(detail, theme.SMALL, theme.MUTED, lines=6))
 
 
 def notice(icon: str, title: str, detail: str, button: Widget | None = None, *, warn: bool = False) -> Widget:
     """A strip that says what has happened, with what to do about it."""
-    ground, ink = (theme.WARNING_SOFT, theme.WARNING) if warn else TONAL
+    background, ink = WARNING if warn else TONAL
     words = Column(Text(title, theme.STRONG, ink), Text(detail, theme.SMALL))
     strip = Row(Icon(icon, ink), words, button, padding=(theme.M, theme.GAP, theme.S, theme.GAP))
-    backed(strip, ground)
+    add_background(strip, background)
     return strip
 
 
-def empty(icon: str, title: str, detail: str, button: Widget | None = None, look: Look = TONAL) -> Widget:
+def empty_state(
+    icon: str, title: str, detail: str, button: Widget | None = None, colors: Colors = TONAL
+) -> Widget:
     """What stands in for a list that has nothing in it."""
-    disc = badge(icon, look, 64)
+    disc = badge(icon, colors, 64)
     for part in filter(None, (disc, button)):
         part.pos_hint = {"center_x": 0.5}
     words = Column(
         Text(title, theme.HEADING, align=0.5), Text(detail, color=theme.MUTED, align=0.5), spacing=theme.XS
     )
-    return capped(Column(disc, words, button, spacing=theme.M, padding=(theme.M, theme.XL)), dp(420))
+    return max_width(Column(disc, words, button, spacing=theme.M, padding=(theme.M, theme.XL)), dp(420))
 
 
-def fade_in(widget: Widget, start: float = 0.3) -> None:
-    widget.opacity = start
+def fade_in(widget: Widget) -> None:
+    widget.opacity = 0.3
     Animation(opacity=1, d=0.25, t="out_quad").start(widget)

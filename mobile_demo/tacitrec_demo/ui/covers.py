@@ -40,27 +40,20 @@ def _corner(pixels: int) -> Any:
     return mask(lambda x, y: 1 - np.hypot(1 - x, y), pixels)
 
 
-def _turned(quarters: int) -> tuple[int, ...]:
+def _rotated(quarters: int) -> tuple[int, ...]:
     return _CORNERS[2 * quarters :] + _CORNERS[: 2 * quarters]
 
 
 class Cover(Widget):
     """A mosaic of `columns` by `rows` tiles. The id sets the pattern, and the first tags the colours."""
 
-    def __init__(
-        self,
-        item_id: str,
-        tags: Sequence[str],
-        columns: int,
-        rows: int,
-        behind: theme.Rgba = theme.SURFACE,
-        **options: Any,
-    ) -> None:
-        super().__init__(**options)
+    def __init__(self, item_id: str, tags: Sequence[str], columns: int, rows: int, **options: Any) -> None:
+        super().__init__(size_hint_y=None, **options)
+        self.bind(width=lambda _, width: setattr(self, "height", round(width * rows / columns)))
         self._seed = zlib.crc32(ascii(item_id).encode())
         keys = [zlib.crc32(ascii(tag).encode()) for tag in tags[:2]] or [self._seed]
         self._family, self._accents = (theme.FAMILIES[keys[n] % len(theme.FAMILIES)] for n in (0, -1))
-        self._columns, self._rows, self._behind = columns, rows, behind
+        self._columns, self._rows = columns, rows
         self._later = Clock.create_trigger(self._draw, -1)
         self.bind(pos=self._later, size=self._later)
         self._later()
@@ -76,19 +69,19 @@ class Cover(Widget):
                     "pos": (xs[column], ys[row]),
                     "size": (xs[column + 1] - xs[column], ys[row + 1] - ys[row]),
                 }
-                chance = random.Random(self._seed * 64 + column * 8 + self._rows - row)  # alike at any size
-                ground, figure = chance.sample(self._family, 2)
-                if chance.random() < ACCENTED and ground != self._family[1]:
+                rng = random.Random(self._seed * 64 + column * 8 + self._rows - row)  # alike at any size
+                ground, figure = rng.sample(self._family, 2)
+                if rng.random() < ACCENTED and ground != self._family[1]:
                     figure = self._accents[1]
                 Color(*ground)
                 Rectangle(**box)
                 Color(*figure)
-                motif = _motif(chance.randrange(len(_MOTIFS)), pixels)
-                Rectangle(texture=motif, tex_coords=_turned(chance.randrange(4)), **box)
-            Color(*self._behind)
+                motif = _motif(rng.randrange(len(_MOTIFS)), pixels)
+                Rectangle(texture=motif, tex_coords=_rotated(rng.randrange(4)), **box)
+            Color(*theme.SURFACE)
             radius = round(dp(10))
             left, right, bottom, top = xs[0], xs[-1] - radius, ys[0], ys[-1] - radius
             for quarters, pos in enumerate([(left, bottom), (left, top), (right, top), (right, bottom)]):
                 Rectangle(
-                    texture=_corner(radius), tex_coords=_turned(quarters), pos=pos, size=(radius, radius)
+                    texture=_corner(radius), tex_coords=_rotated(quarters), pos=pos, size=(radius, radius)
                 )

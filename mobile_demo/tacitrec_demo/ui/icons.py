@@ -15,7 +15,7 @@ from tacitrec_demo.ui.masks import Field, mask
 from tacitrec_demo.ui.theme import Rgba
 
 Stroke: TypeAlias = list[tuple[float, float]]
-PEN = 1.9
+PEN, GAUGE_PEN = 1.9, 4  # stroke widths
 
 
 def _strokes(text: str) -> list[Stroke]:
@@ -57,10 +57,14 @@ _ICONS = {
     "alert": [_arc(12, 12, 9), *_strokes("12,7.5 12,12.7; 12,16.3 12,16.4")],
     "offline": [*(_arc(12, 19, r, -45, 45) for r in (5, 9.5, 14)), *_strokes("12,19 12,19; 4,3 20,20")],
     "pause": [_arc(12, 12, 9), *_strokes("9.8,9 9.8,15; 14.2,9 14.2,15")],
+    **{f"gauge-{twentieths}": [_arc(12, 12, 9.5, 0, 18 * twentieths)] for twentieths in range(21)},
 }
 
 
-def _drawn(strokes: list[Stroke], pen: float, pixels: int) -> Any:
+@cache
+def _texture(name: str, pixels: int) -> Any:
+    strokes, pen = _ICONS[name], GAUGE_PEN if name.startswith("gauge") else PEN
+
     def shape(x: Field, y: Field) -> Field:
         a, b = np.array([pair for stroke in strokes for pair in pairwise(stroke)]).transpose(1, 0, 2) / 24
         along, points = b - a, np.stack([x, y], -1)[..., None, :] - a
@@ -71,16 +75,6 @@ def _drawn(strokes: list[Stroke], pen: float, pixels: int) -> Any:
     return mask(shape, pixels)
 
 
-@cache
-def _icon(name: str, pixels: int) -> Any:
-    return _drawn(_ICONS[name], PEN, pixels)
-
-
-@cache
-def _ring(twentieths: int, pixels: int) -> Any:
-    return _drawn([_arc(12, 12, 9.5, 0, 18 * twentieths)], 4, pixels)
-
-
 class Icon(Widget):
     def __init__(self, name: str, color: Rgba = theme.INK, size: float = 24) -> None:
         side = round(dp(size))
@@ -89,26 +83,17 @@ class Icon(Widget):
         )
         with self.canvas:
             self.ink = Color(*color)
-            self._image = Rectangle(texture=_icon(name, side), size=self.size)
+            self._image = Rectangle(texture=_texture(name, side), size=self.size)
         self.fbind("pos", self._place)
 
     def _place(self, *_: object) -> None:
         self._image.pos = round(self.x), round(self.y)
 
 
-class Ring(Widget):
-    """A gauge that is `share` full."""
+class Gauge(Icon):
+    """A circle that is `share` full."""
 
     def __init__(self, share: float, size: float = 18) -> None:
-        side = round(dp(size))
-        super().__init__(size_hint=(None, None), size=(side, side), pos_hint={"center_y": 0.5})
-        self._images = []
-        with self.canvas:
-            for color, twentieths in ((theme.LINE, 20), (theme.ACCENT, round(20 * share))):
-                Color(*color)
-                self._images.append(Rectangle(texture=_ring(twentieths, side), size=self.size))
-        self.fbind("pos", self._place)
-
-    def _place(self, *_: object) -> None:
-        for image in self._images:
-            image.pos = round(self.x), round(self.y)
+        super().__init__("gauge-20", theme.LINE, size)
+        self.add_widget(arc := Icon(f"gauge-{round(20 * share)}", theme.ACCENT, size))
+        self.fbind("pos", arc.setter("pos"))

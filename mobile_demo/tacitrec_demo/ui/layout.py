@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kivy.graphics import Color, SmoothLine, SmoothRoundedRectangle
+from kivy.graphics import Color, Rectangle, SmoothLine, SmoothRoundedRectangle
 from kivy.uix.boxlayout import BoxLayout
 from kivy.uix.widget import Widget
 
@@ -10,11 +10,11 @@ from tacitrec_demo.ui import theme
 from tacitrec_demo.ui.theme import Rgba
 
 
-def backed(widget: Widget, color: Rgba, radius: float = theme.RADIUS, inset: float = 0) -> Any:
-    """Draw a rounded background that follows the widget. Returns its `Color`."""
+def add_background(widget: Widget, color: Rgba, radius: float = theme.RADIUS, inset: float = 0) -> Any:
+    """Draw a background that follows the widget. Returns its `Color`."""
     with widget.canvas.before:
         ink = Color(*color)
-        shape = SmoothRoundedRectangle(radius=[radius])
+        shape = SmoothRoundedRectangle(radius=[radius]) if radius else Rectangle()
 
     def follow(*_: object) -> None:
         shape.pos = round(widget.x + inset), round(widget.y + inset)
@@ -25,9 +25,9 @@ def backed(widget: Widget, color: Rgba, radius: float = theme.RADIUS, inset: flo
     return ink
 
 
-def carded(widget: Widget, radius: float = theme.RADIUS) -> None:
+def add_card_background(widget: Widget, radius: float = theme.RADIUS) -> None:
     """White, with a hairline."""
-    backed(widget, theme.SURFACE, radius - 1, inset=1)
+    add_background(widget, theme.SURFACE, radius - 1, inset=1)
     with widget.canvas.before:
         Color(*theme.LINE)
         edge = SmoothLine(width=1)
@@ -69,14 +69,14 @@ class Row(Column):
 class Panel(Column):
     def __init__(self, *children: Widget | None, **options: Any) -> None:
         super().__init__(*children, **{"padding": theme.M, "spacing": theme.GAP} | options)
-        carded(self)
+        add_card_background(self)
 
 
 def space(height: float) -> Widget:
     return Widget(size_hint_y=None, height=height)
 
 
-def capped(widget: Widget, most: float, align: float = 0.5) -> Widget:
+def max_width(widget: Widget, most: float, align: float = 0.5) -> Widget:
     """No wider than `most` in a column, where Kivy ignores `size_hint_max_x`."""
     holder = Column(widget)
 

@@ -15,7 +15,7 @@ from kivy.uix.stencilview import StencilView
 from kivy.uix.widget import Widget
 
 from tacitrec_demo.ui import theme
-from tacitrec_demo.ui.layout import backed
+from tacitrec_demo.ui.layout import add_background
 
 DRAGGED = "dragged"  # in a touch's `ud`, once it is no longer a tap
 _WHEEL = {"scrollup": 1, "scrolldown": -1}  # Kivy names them by the way that the content moves
@@ -33,7 +33,7 @@ class Scroller(StencilView):
         self._goal = 0.0
         self._sheet = RelativeLayout(size_hint=(None, None), height=0)
         self._thumb = Widget(size_hint=(None, None), width=theme.XS)
-        self._thumb_ink = backed(self._thumb, theme.CLEAR, theme.XS / 2)
+        self._thumb_ink = add_background(self._thumb, theme.CLEAR, theme.XS / 2)
         self._sheet.add_widget(content)
         self.add_widget(self._sheet)
         self.add_widget(self._thumb)
@@ -47,12 +47,12 @@ class Scroller(StencilView):
     def end(self) -> float:
         return float(max(0, self.content.height - self.height))
 
-    def glide(self, offset: float, seconds: float = 0.3) -> None:
+    def scroll_to(self, offset: float, seconds: float = 0.3) -> None:
         Animation.cancel_all(self)
         self._goal = min(max(offset, 0), self.end)
         Animation(offset=self._goal, d=seconds, t="out_cubic").start(self)
 
-    def jump(self, offset: float) -> None:
+    def jump_to(self, offset: float) -> None:
         Animation.cancel_all(self)
         self.offset = self._goal = min(max(offset, 0), self.end)
 
@@ -72,11 +72,11 @@ class Scroller(StencilView):
         if not self.collide_point(*touch.pos):
             return False
         if touch.is_mouse_scrolling:
-            self.jump(self.offset + dp(64) * _WHEEL.get(touch.button, 0))
+            self.jump_to(self.offset + dp(64) * _WHEEL.get(touch.button, 0))
             return True
         if abs(self._goal - self.offset) > theme.TARGET:  # a touch that stops a fling is not a tap
             touch.ud[DRAGGED] = True
-        self.jump(self.offset)
+        self.jump_to(self.offset)
         touch.grab(self)
         touch.ud[self] = [(touch.time_update, touch.y)]
         super().on_touch_down(touch)
@@ -88,7 +88,7 @@ class Scroller(StencilView):
         trail = touch.ud[self]
         if DRAGGED in touch.ud or abs(touch.y - trail[0][1]) > theme.S:
             touch.ud[DRAGGED] = True
-            self.jump(self.offset + touch.y - trail[-1][1])
+            self.jump_to(self.offset + touch.y - trail[-1][1])
             trail.append((touch.time_update, touch.y))
         return True
 
@@ -99,5 +99,5 @@ class Scroller(StencilView):
         recent = [(time, y) for time, y in touch.ud[self] if time > touch.time_end - 0.1]
         if len(recent) > 1 and recent[-1][0] > recent[0][0]:
             speed = (recent[-1][1] - recent[0][1]) / (recent[-1][0] - recent[0][0])
-            self.glide(self.offset + _GLIDE * speed, 3 * _GLIDE)
+            self.scroll_to(self.offset + _GLIDE * speed, 3 * _GLIDE)
         return True

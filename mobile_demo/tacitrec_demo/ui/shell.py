@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 from kivy.clock import Clock
-from kivy.graphics import Color, Rectangle
 from kivy.metrics import dp
 from kivy.uix.anchorlayout import AnchorLayout
 from kivy.uix.boxlayout import BoxLayout
@@ -14,21 +13,12 @@ from kivy.uix.widget import Widget
 from tacitrec_demo.ui import controls, theme
 from tacitrec_demo.ui.controls import Action, TapRow, badge, fade_in
 from tacitrec_demo.ui.icons import Icon
-from tacitrec_demo.ui.layout import Column, Row, backed, space
+from tacitrec_demo.ui.layout import Column, Row, add_background, space
 from tacitrec_demo.ui.scroller import Scroller
 from tacitrec_demo.ui.text import Text
 
 TABS = {"feed": "For you", "search": "Search", "taste": "Your taste", "privacy": "Privacy"}
 RAIL = dp(208)
-
-
-def _flat(widget: Widget, color: theme.Rgba) -> None:
-    with widget.canvas.before:
-        Color(*color)
-        shape = Rectangle(pos=widget.pos, size=widget.size)
-    widget.bind(
-        pos=lambda _, pos: setattr(shape, "pos", pos), size=lambda _, size: setattr(shape, "size", size)
-    )
 
 
 def logo() -> Widget:
@@ -38,16 +28,16 @@ def logo() -> Widget:
 def tab_bar(current: str, go: Callable[[str], None]) -> Widget:
     """The phone's navigation."""
     bar = Row(spacing=0)
-    _flat(bar, theme.SURFACE)
+    add_background(bar, theme.SURFACE, 0)
     for tab, name in TABS.items():
         ink = theme.ACCENT if tab == current else theme.MUTED
         pill = Row(Icon(tab, ink), padding=(theme.M, theme.XS), size_hint_x=None, width=dp(56))
         pill.pos_hint = {"center_x": 0.5}
         if tab == current:
-            backed(pill, theme.ACCENT_SOFT, theme.M)
+            add_background(pill, theme.ACCENT_SOFT, theme.M)
         face = Column(pill, Text(name, theme.LABEL, ink, align=0.5), padding=(0, dp(6)), spacing=dp(2))
         bar.add_widget(TapRow(name, partial(go, tab), face))
-    _flat(line := space(1), theme.LINE)
+    add_background(line := space(1), theme.LINE, 0)
     return Column(line, bar)
 
 
@@ -56,7 +46,7 @@ def rail(current: str, go: Callable[[str], None]) -> Widget:
     side = BoxLayout(
         orientation="vertical", size_hint_x=None, width=RAIL, padding=theme.GAP, spacing=theme.XS
     )
-    _flat(side, theme.SURFACE)
+    add_background(side, theme.SURFACE, 0)
     side.add_widget(Column(logo(), padding=(theme.GAP, theme.M, 0, theme.L)))
     for tab, name in TABS.items():
         ink = theme.ACCENT if tab == current else theme.MUTED
@@ -64,7 +54,7 @@ def rail(current: str, go: Callable[[str], None]) -> Widget:
             name, partial(go, tab), Icon(tab, ink), Text(name, theme.STRONG, ink), padding=(theme.M, 0)
         )
         if tab == current:
-            backed(row, theme.ACCENT_SOFT, theme.TARGET / 2)
+            add_background(row, theme.ACCENT_SOFT, theme.TARGET / 2)
         side.add_widget(row)
     side.add_widget(Widget())
     promise = Text("Ranked on this device. Your history never leaves it.", theme.SMALL, theme.MUTED)
@@ -77,10 +67,10 @@ class Dialog(AnchorLayout):
 
     def __init__(self, title: str, *parts: Widget, wide: bool, close: Action) -> None:
         super().__init__(anchor_y="center" if wide else "bottom", padding=theme.S)
-        _flat(self, theme.SCRIM)
+        add_background(self, theme.SCRIM, 0)
         content = Column(Text(title, theme.HEADING), *parts, padding=dp(20), spacing=theme.M)
         self._close, self._sheet = close, Scroller(content, size_hint_y=None, size_hint_max_x=dp(440))
-        backed(self._sheet, theme.SURFACE, theme.L)
+        add_background(self._sheet, theme.SURFACE, theme.L)
         self.add_widget(self._sheet)
         content.bind(height=self._fit)
         self.bind(height=self._fit)
@@ -101,12 +91,12 @@ class Toast(AnchorLayout):
         super().__init__(anchor_y="bottom")
         self._hide = Clock.create_trigger(lambda _: self.clear_widgets(), 3)
 
-    def say(self, message: str, wide: bool) -> None:
+    def show(self, message: str, wide: bool) -> None:
         self.clear_widgets()
         self.padding = (RAIL, 0, 0, theme.L) if wide else (theme.M, 0, theme.M, dp(76))
         words = Text(message, theme.SMALL, theme.SURFACE, align=0.5)
         box = Column(words, padding=(theme.M, theme.GAP), size_hint_max_x=dp(340))
-        backed(box, theme.INK, theme.GAP)
+        add_background(box, theme.INK, theme.GAP)
         self.add_widget(box)
         fade_in(box)
         self._hide.cancel()

@@ -15,7 +15,7 @@ from kivy.uix.widget import Widget
 from tacitrec_demo.ui import theme
 from tacitrec_demo.ui.theme import Rgba, Style
 
-LONGEST = 600  # characters that are laid out, however long a catalog's text is
+MAX_CHARACTERS = 600  # characters that are laid out, however long a catalog's text is
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _BEYOND_ROBOTO = re.compile("[^\x00-\u017f\u0370-\u04ff\u1ea0-\u1ef9\u2010-\u2026\u20ac\u2122]")
 _HANGUL = re.compile("[\u1100-\u11ff\u3130-\u318f\uac00-\ud7af]")
@@ -68,7 +68,7 @@ def wrap(text: str, width: float, most: int, measure: Callable[[str], float]) ->
 @lru_cache(maxsize=512)
 def _lines(text: str, style: Style, width: int, most: int) -> tuple[Any, ...]:
     """A rendered label for each line, in white, for the canvas to tint."""
-    text = " ".join(_CONTROLS.sub(" ", text[:LONGEST]).split())
+    text = " ".join(_CONTROLS.sub(" ", text[:MAX_CHARACTERS]).split())
     options = {
         "font_size": round(sp(style.size)),
         "bold": style.bold,
@@ -84,7 +84,7 @@ def _lines(text: str, style: Style, width: int, most: int) -> tuple[Any, ...]:
 
 
 class Text(Widget):
-    """As tall as its lines. With `snug` it is also as wide as its one line, and otherwise it wraps."""
+    """As tall as its lines. With `compact` it is also as wide as its one line, and otherwise it wraps."""
 
     width: float
 
@@ -96,19 +96,19 @@ class Text(Widget):
         *,
         lines: int = 20,
         align: float = 0.0,
-        snug: bool = False,
+        compact: bool = False,
         **options: Any,
     ) -> None:
-        super().__init__(size_hint=(None if snug else 1, None), **options)
-        self.text, self._style, self._most, self._align, self._snug = text, style, lines, align, snug
+        super().__init__(size_hint=(None if compact else 1, None), **options)
+        self.text, self._style, self._most, self._align, self._snug = text, style, lines, align, compact
         self._leading = round(sp(style.leading))
         self._rectangles: list[Any] = []
         with self.canvas.before:
             self.ink = Color(*color)
         self.height = self._leading
-        if snug or "width" in options:
+        if compact or "width" in options:
             self._render()
-        if not snug:  # a layout may try several widths before the frame, and only the last is drawn
+        if not compact:  # a layout may try several widths before the frame, and only the last is drawn
             self._later = Clock.create_trigger(self._render, -1)
             self.fbind("width", self._later)
         self.fbind("pos", self._place)

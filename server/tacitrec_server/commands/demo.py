@@ -36,24 +36,24 @@ def register(subparsers: Subparsers) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from tacitrec_server.demo import movielens
-    from tacitrec_server.demo.stage import build, find_data
-    from tacitrec_server.demo.walkthrough import walk
+    from tacitrec_server.demo.prepare import build, find_data
+    from tacitrec_server.demo.walkthrough import walkthrough
     from tacitrec_server.web.app import Server, create_app
 
     source = find_data(args.data, args.items, args.dir, args.movielens_url or movielens.URL, say)
-    stage = build(source, reading_options(args), args.dir, say)
+    demo = build(source, reading_options(args), args.dir, say)
     local = args.host in (None, LOOPBACK, "localhost", "::1")
-    with Server(create_app(stage.site, page=local), args.host or LOOPBACK, args.port) as server:
+    with Server(create_app(demo.site, page=local), args.host or LOOPBACK, args.port) as server:
         url = f"http://{LOOPBACK}:{server.port}" if args.host == "0.0.0.0" else server.url
         if args.host:
             address = "this machine's address" if args.host == "0.0.0.0" else args.host
-            say(f"Serving a phone at {address}, port {server.port}. Its app needs the root {stage.root}")
-        app = ["--server", url, "--root", str(stage.root), "--data-dir", str(stage.folder / "app")]
+            say(f"Serving a phone at {address}, port {server.port}. Its app needs the root {demo.root}")
+        app = ["--server", url, "--root", str(demo.root), "--data-dir", str(demo.folder / "app")]
         if not args.terminal and _show_app([*app, f"--note={source.label}"], url if local else None):
             return
-        for paragraph in walk(url, stage.root, source.label):
+        for paragraph in walkthrough(url, demo.root, source.label):
             print(f"\n{paragraph}", flush=True)
-        print(plain(f"The bundle is {stage.bundle}, and the signed site is {stage.site}."), flush=True)
+        print(plain(f"The bundle is {demo.bundle}, and the signed site is {demo.site}."), flush=True)
         if args.host:
             say("Still serving. Stop with Ctrl+C")
             threading.Event().wait()

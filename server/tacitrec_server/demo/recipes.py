@@ -111,10 +111,10 @@ _DISHES = {
     ),
 }
 CUISINES = tuple(_DISHES)
-FEWEST_ITEMS = 40
+MIN_ITEMS = 40
 
 
-def cookbook(count: int, rng: np.random.Generator) -> Catalog:
+def recipe_catalog(count: int, rng: np.random.Generator) -> Catalog:
     """`count` recipes. The tags are the cuisine, the main ingredient, then "vegetarian" and "vegan" if so."""
     recipes = [
         (cuisine, title, course, minutes, allergen, ingredient)
@@ -122,8 +122,8 @@ def cookbook(count: int, rng: np.random.Generator) -> Catalog:
         for title, course, minutes, allergen, ingredients in dishes
         for ingredient in ingredients.split()
     ]
-    if not FEWEST_ITEMS <= count <= len(recipes):
-        raise ValueError(f"the sample world has from {FEWEST_ITEMS} to {len(recipes)} recipes, not {count}")
+    if not MIN_ITEMS <= count <= len(recipes):
+        raise ValueError(f"the sample world has from {MIN_ITEMS} to {len(recipes)} recipes, not {count}")
     titles, tags, courses, times, allergens = [], [], [], [], []
     for number in rng.permutation(len(recipes))[:count]:
         cuisine, title, course, minutes, allergen, ingredient = recipes[number]

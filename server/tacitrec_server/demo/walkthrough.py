@@ -13,7 +13,7 @@ PAGE = 6
 WIDTH = 44  # of a title or its tags
 
 
-def walk(url: str, root: Path, label: str) -> Iterator[str]:
+def walkthrough(url: str, root: Path, label: str) -> Iterator[str]:
     """The paragraphs to print."""
     requests: list[int] = []
     with (

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from tacitrec_server.data.csv_output import csv_bytes
-from tacitrec_server.demo.recipes import CUISINES, cookbook
+from tacitrec_server.demo.recipes import CUISINES, recipe_catalog
 from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.durable import write_durably
 from tacitrec_shared.format.catalog import Catalog
@@ -55,7 +55,7 @@ def generate(seed: int = 0, *, users: int = 1200, items: int = 400, ring: int = 
     if not 0 <= ring < users:
         raise ValueError(f"a ring of {ring} does not fit among {users} users")
     rng = np.random.default_rng(seed)
-    catalog = cookbook(items, rng)
+    catalog = recipe_catalog(items, rng)
     quality = np.clip(rng.normal(3.2, 0.6, items), 1.5, 4.8)
     # Fame is mostly luck: its correlation with quality is about 0.2.
     fame = 0.2 * (quality - 3.2) / 0.6 + rng.normal(0, 1, items)
@@ -120,8 +120,8 @@ def _honest_ratings(
     user, item = np.nonzero((-keys).argsort(axis=1).argsort(axis=1) < counts[:, None])
     generosity = rng.normal(0, 0.25, users)
     noise = np.where(rng.random(users) < _CARELESS, 1.5, rng.uniform(0.3, 0.7, users))
-    felt = quality[item] + 0.7 * affinity[user, item] + generosity[user] + rng.normal(0, noise[user])
-    return user, item, np.clip(felt.round(), 1, 5)
+    opinion = quality[item] + 0.7 * affinity[user, item] + generosity[user] + rng.normal(0, noise[user])
+    return user, item, np.clip(opinion.round(), 1, 5)
 
 
 def _ring_ratings(

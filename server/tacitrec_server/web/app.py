@@ -6,7 +6,6 @@ import re
 import socket
 import threading
 from pathlib import Path
-from types import TracebackType
 from typing import Any, Self
 
 from flask import Flask, Response, abort, send_file
@@ -34,19 +33,19 @@ def create_app(site: Path, page: bool = False) -> Flask:
     if page:
         app.register_blueprint(operator_page(site))
 
-    def whole(path: Path, caching: str) -> Response:
+    def json_file(path: Path, caching: str) -> Response:
         # One read, because a publish may replace the file between asking its size and opening it.
         return Response(path.read_bytes(), mimetype="application/json", headers={"Cache-Control": caching})
 
     @app.get("/root.json")
     def root() -> Response:
-        return whole(site / "root.json", _CHANGING)
+        return json_file(site / "root.json", _CHANGING)
 
     @app.get(f"/{METADATA}/<name>")
     def metadata(name: str) -> Response:
         if not _METADATA_NAME.fullmatch(name):
             abort(404)
-        return whole(site / METADATA / name, _CHANGING if name == "timestamp.json" else _FIXED)
+        return json_file(site / METADATA / name, _CHANGING if name == "timestamp.json" else _FIXED)
 
     @app.get(f"/{TARGETS}/<name>")
     def target(name: str) -> Response:
@@ -78,7 +77,7 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-class _Anonymous(TcpWSGIServer):
+class _AnonymizingServer(TcpWSGIServer):
     def fix_addr(self, addr: Any) -> Any:
         """waitress keeps no access log, but would name the client when it logs an error."""
         return "0.0.0.0", 0
@@ -101,7 +100,7 @@ class Server:
             raise InputError(f"cannot listen on {host}, port {port}: {cause}") from error
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a line for each request that waits
         self._sockets: dict[int, Any] = {}
-        self._server = _Anonymous(
+        self._server = _AnonymizingServer(
             app,
             self._sockets,
             _sock=listener,
@@ -142,9 +141,7 @@ class Server:
     def __enter__(self) -> Self:
         return self.start()
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *exception: object) -> None:
         self.stop()
 
     def _close(self) -> None:

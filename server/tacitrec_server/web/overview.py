@@ -13,11 +13,11 @@ from tacitrec_shared.arrays import Floats
 
 LISTED = 8  # items in a page, a search or a list of differences
 ACCOUNT_ITEMS = 4
-MOST_DOTS = 1200  # in the chart
+MAX_DOTS = 1200  # in the chart
 
 
 @dataclass(frozen=True)
-class Standing:
+class ItemPercentiles:
     """An item's percentiles among the rated items, from 0 to 100."""
 
     item: Item
@@ -46,14 +46,15 @@ class Overview:
         rated = [item for item in self._items.values() if item.popularity or item.quality]
         quality = percentiles(np.array([item.quality for item in rated]))
         popularity = percentiles(np.array([item.popularity for item in rated]))
-        standings = list(map(Standing, rated, quality.tolist(), popularity.tolist()))
-        self.dots = standings[:: len(standings) // MOST_DOTS + 1]
-        self._by_gap = sorted(standings, key=lambda each: each.popularity - each.quality)
+        points = list(map(ItemPercentiles, rated, quality.tolist(), popularity.tolist()))
+        self.dots = points[:: len(points) // MAX_DOTS + 1]
+        self._by_gap = sorted(points, key=lambda each: each.popularity - each.quality)
 
-    def differences(self) -> tuple[list[Standing], list[Standing]]:
+    def differences(self) -> tuple[list[ItemPercentiles], list[ItemPercentiles]]:
         """The items whose quality is furthest above their popularity, and furthest below."""
-        above = (each for each in self._by_gap if each.quality > each.popularity and _fresh(each.item))
-        below = (each for each in self._by_gap[::-1] if each.quality < each.popularity and _fresh(each.item))
+        points = [point for point in self._by_gap if _unexpired(point.item)]
+        above = (point for point in points if point.quality > point.popularity)
+        below = (point for point in points[::-1] if point.quality < point.popularity)
         return list(islice(above, LISTED)), list(islice(below, LISTED))
 
     def accounts(self) -> list[tuple[Account, list[Item]]]:
@@ -81,8 +82,8 @@ class Overview:
             return [device.recommend(LISTED, mode=mode, seed=0) for mode in device.modes]
 
     def _offered(self, item_ids: Iterable[str]) -> Iterable[Item]:
-        return (item for item in map(self._items.get, item_ids) if item and _fresh(item))
+        return (item for item in map(self._items.get, item_ids) if item and _unexpired(item))
 
 
-def _fresh(item: Item) -> bool:
+def _unexpired(item: Item) -> bool:
     return item.expires is None or item.expires.timestamp() > time.time()

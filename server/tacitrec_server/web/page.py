@@ -28,7 +28,7 @@ _HEADERS = {
 
 
 @dataclass(frozen=True)
-class Address:
+class PageParams:
     """`release` is empty for the one that all devices get. `picks` maps item ids to "like" or "dislike"."""
 
     release: str
@@ -36,7 +36,7 @@ class Address:
     picks: Mapping[str, str]
 
     @classmethod
-    def asked(cls) -> "Address":
+    def from_request(cls) -> "PageParams":
         picks = {
             item_id: action for action in ("like", "dislike") for item_id in request.args.getlist(action)
         }
@@ -45,7 +45,7 @@ class Address:
             abort(400, f"The preview takes up to {MAX_PICKS} items, and a search {MAX_SEARCH} characters.")
         return cls(request.args.get("release", ""), search, picks)
 
-    def within(self, bundle: Bundle) -> "Address":
+    def known_to(self, bundle: Bundle) -> "PageParams":
         return replace(self, picks={key: action for key, action in self.picks.items() if bundle.item(key)})
 
     def fields(self) -> list[tuple[str, str]]:
@@ -53,12 +53,12 @@ class Address:
         fields += [(action, item_id) for item_id, action in self.picks.items()]
         return [(name, value) for name, value in fields if value]
 
-    def picking(self, item_id: str, action: str | None) -> str:
+    def link_with(self, item_id: str, action: str | None) -> str:
         """The link that adds an item to the preview or, with no action, takes it out."""
         picks = {key: held for key, held in {**self.picks, item_id: action}.items() if held}
         return f"?{urlencode(replace(self, picks=picks).fields())}#preview"
 
-    def showing(self, number: int) -> str:
+    def link_to_release(self, number: int) -> str:
         return f"?{urlencode(replace(self, release=str(number)).fields())}"
 
 
@@ -93,23 +93,23 @@ def operator_page(site: Path) -> Blueprint:
 
     @blueprint.get("/")
     def index() -> str:
-        address, held = Address.asked(), releases(site)
-        shown = _chosen(held, address.release)
+        params, held = PageParams.from_request(), releases(site)
+        shown = _chosen(held, params.release)
         about_site = {"releases": held, "shown": shown, "expiry": expiry(site), "now": datetime.now(UTC)}
         if shown is None:
             return render_template("page.html", **about_site)
         overview, card = read(shown.number, shown.bundle_path, shown.catalog_path)
-        address = address.within(overview.bundle)
+        params = params.known_to(overview.bundle)
         return render_template(
             "page.html",
             **about_site,
-            address=address,
+            params=params,
             overview=overview,
             bundle=overview.bundle,
             card=card,
             download=shown.bundle_path.stat().st_size,
-            found=overview.search(address.search, list(address.picks)),
-            pages=overview.pages([Event(*pick) for pick in address.picks.items()]),
+            found=overview.search(params.search, list(params.picks)),
+            pages=overview.pages([Event(*pick) for pick in params.picks.items()]),
             max_picks=MAX_PICKS,
             max_search=MAX_SEARCH,
         )
@@ -129,7 +129,7 @@ def operator_page(site: Path) -> Blueprint:
         return render_template("problem.html", message=message), 500
 
     @blueprint.after_request
-    def confine(response: Response) -> Response:
+    def add_headers(response: Response) -> Response:
         response.headers.update(_HEADERS)
         return response
 

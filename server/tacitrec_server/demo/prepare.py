@@ -17,7 +17,7 @@ _EVENT_NAMES, _ITEM_NAMES = ("events", "ratings"), ("items", "movies")
 
 
 @dataclass(frozen=True)
-class Source:
+class DataFiles:
     """`label` tells the viewer what the data is."""
 
     label: str
@@ -26,7 +26,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Stage:
+class DemoFolder:
     """One data set's folder."""
 
     folder: Path
@@ -44,7 +44,9 @@ class Stage:
         return self.site / "root.json"
 
 
-def find_data(data: str, items: Path | None, folder: Path, movielens_url: str, progress: Progress) -> Source:
+def find_data(
+    data: str, items: Path | None, folder: Path, movielens_url: str, progress: Progress
+) -> DataFiles:
     """`data` is "sample", "movielens", an events file, or a folder that holds one."""
     if data == "sample":
         world = folder / f"sample-{SDK_VERSION}"
@@ -53,49 +55,49 @@ def find_data(data: str, items: Path | None, folder: Path, movielens_url: str, p
 
             progress(f"Generating a world of recipes and raters in {world}")
             generate().write(world)
-        return Source("Generated sample recipes", world / "events.csv", items or world / "items.csv")
+        return DataFiles("Generated sample recipes", world / "events.csv", items or world / "items.csv")
     if data == "movielens":
         events, movies = movielens.fetch(folder / "ml-latest-small", movielens_url, progress)
-        return Source("MovieLens, by GroupLens", events, items or movies)
+        return DataFiles("MovieLens, by GroupLens", events, items or movies)
     path = Path(data)
     if not path.exists():
         raise InputError(f"--data takes sample, movielens or a path, and there is no {data}")
-    found = _named(path, _EVENT_NAMES) if path.is_dir() else path
+    found = _find_file(path, _EVENT_NAMES) if path.is_dir() else path
     if found is None:
         raise InputError(f"{path} has no file called events or ratings. Give --data the events file itself")
-    if items is None and (items := _named(found.parent, _ITEM_NAMES, but=found)):
+    if items is None and (items := _find_file(found.parent, _ITEM_NAMES, but=found)):
         progress(f"Taking titles and tags from {items}")
-    return Source(found.name, found, items)
+    return DataFiles(found.name, found, items)
 
 
-def _named(folder: Path, names: tuple[str, ...], but: Path | None = None) -> Path | None:
+def _find_file(folder: Path, names: tuple[str, ...], but: Path | None = None) -> Path | None:
     found = (path for name in names for path in sorted(folder.glob(f"{name}.*")) if path != but)
     return next(found, None)
 
 
-def build(source: Source, options: ReadOptions, folder: Path, progress: Progress) -> Stage:
+def build(source: DataFiles, options: ReadOptions, folder: Path, progress: Progress) -> DemoFolder:
     """Train, sign and publish, unless an earlier run did so from the same files."""
     digest = hashlib.sha256(repr((SDK_VERSION, options)).encode())
     for path in filter(None, (source.events, source.items)):
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
-    stage = Stage(folder / digest.hexdigest()[:12])
-    keys = stage.folder / "keys"
-    stage.folder.mkdir(parents=True, exist_ok=True)
-    with locked(stage.folder / ".lock", 3600):
-        if not stage.bundle.exists():
-            write_durably(stage.bundle, _train(source, options, progress))
-        if not (stage.site / "metadata" / "timestamp.json").exists():
-            release.init(stage.site, keys)
-        if release.releases(stage.site):
-            release.resign(stage.site, keys)  # the last run may have been weeks ago
+    demo = DemoFolder(folder / digest.hexdigest()[:12])
+    keys = demo.folder / "keys"
+    demo.folder.mkdir(parents=True, exist_ok=True)
+    with locked(demo.folder / ".lock", 3600):
+        if not demo.bundle.exists():
+            write_durably(demo.bundle, _train(source, options, progress))
+        if not (demo.site / "metadata" / "timestamp.json").exists():
+            release.init(demo.site, keys)
+        if release.releases(demo.site):
+            release.resign(demo.site, keys)  # the last run may have been weeks ago
         else:
-            progress(f"Signing the bundle into {stage.site}")
-            release.publish(stage.bundle, stage.site, keys)
-    return stage
+            progress(f"Signing the bundle into {demo.site}")
+            release.publish(demo.bundle, demo.site, keys)
+    return demo
 
 
-def _train(source: Source, options: ReadOptions, progress: Progress) -> bytes:
+def _train(source: DataFiles, options: ReadOptions, progress: Progress) -> bytes:
     from tacitrec_server.data.read_catalog import read_catalog
     from tacitrec_server.data.read_events import read_events
     from tacitrec_server.training import Dataset, train

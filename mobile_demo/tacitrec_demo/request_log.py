@@ -16,7 +16,7 @@ class Request:
     size: int
 
 
-class Traffic:
+class RequestLog:
     """A file with one JSON array a line. `add` is the SDK's `on_request`, so a worker thread calls it."""
 
     def __init__(self, path: Path) -> None:
