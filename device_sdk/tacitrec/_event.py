@@ -10,7 +10,7 @@ from numbers import Real
 class Event:
     """A rating, where given, speaks instead of the action. `time` is an aware datetime.
 
-    `tags` let the event count once the item has left the catalog.
+    `tags` let the event count once the item has left the catalog. Raises ValueError for a wrong field.
     """
 
     item_id: str

@@ -28,7 +28,8 @@ from tacitrec._store.database import Unavailable
 from tacitrec._store.pending import new_page_id
 from tacitrec._store.records import MAX_PAGE_ITEMS, Impression, digest, read_export, write_export
 from tacitrec._store.store import Store, system_clock
-from tacitrec._updater import Fetch, OnRequest, Updater
+from tacitrec._update import Fetch, OnRequest
+from tacitrec._updater import Updater
 from tacitrec_shared.arrays import Floats
 from tacitrec_shared.errors import BundleError
 from tacitrec_shared.format.feedback import Feedback

@@ -4,14 +4,15 @@ import hashlib
 import math
 import os
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from tacitrec._bundle import Bundle
+from tacitrec._update import Fetch, OnRequest
 from tacitrec._update.installed import Installation, Pointer, Release, assemble
-from tacitrec_shared.durable import sync_folder, write_durably
+from tacitrec_shared.durable import make_folder, write_durably
 from tacitrec_shared.errors import BundleError, StoreError, TransferError
 from tacitrec_shared.format import archive
 from tacitrec_shared.format.catalog_update import MAX_UPDATE_BYTES
@@ -20,9 +21,6 @@ from tacitrec_shared.locking import locked
 
 if TYPE_CHECKING:
     from tacitrec._update.verify import VerifiedSite
-
-Fetch: TypeAlias = Callable[[str], bytes | Iterable[bytes] | None]
-OnRequest: TypeAlias = Callable[[str, int], object]
 
 FOLDER = "releases"
 _PATIENCE = 600.0  # seconds to wait for another thread's or process's update
@@ -37,6 +35,8 @@ class Updater:
     2 kB a second. `fetch(url)` replaces the built-in HTTP client: it returns the body, whole or in chunks,
     or None where the server answers 404 or 403. `on_request(url, size)` hears of every request once it has
     ended, well or not, with the number of bytes received.
+
+    Raises ValueError if `timeout` is not a positive number.
     """
 
     def __init__(
@@ -57,7 +57,7 @@ class Updater:
         self._loaded: tuple[Pointer, Bundle | None] | None = None
 
     def release(self) -> Release | None:
-        """What is installed, by any process, or None. It reads one small file."""
+        """What is installed, by any process, or None. It reads one small file, and raises nothing."""
         pointer = self._installation.pointer()
         return pointer.release if pointer else None
 
@@ -66,7 +66,7 @@ class Updater:
 
         It is the same object until something else is installed, by any process, and asking again reads one
         small file. None means that nothing is installed or, where `release` is not None, that the files
-        are damaged, which the next `update` mends.
+        are damaged, which the next `update` mends. It raises nothing.
         """
         with self._loading:
             while (pointer := self._installation.pointer()) is not None:
@@ -84,7 +84,8 @@ class Updater:
     def update(self, source: str | os.PathLike[str]) -> Bundle:
         """Install what the site at this URL or folder offers, fetching only the files that are new.
 
-        Raises TransferError, BundleError or StoreError, and then the installed release is as it was.
+        Raises TransferError, BundleError or StoreError, and then the installed release is as it was. Raises
+        ValueError if there is no trusted root, or if `source` is neither an HTTP URL nor a folder.
         """
         from tacitrec._update.fetch import Missing, Transport  # urllib and tuf take 0.4 s to import
         from tacitrec._update.verify import VerifiedSite
@@ -93,10 +94,8 @@ class Updater:
         transport = Transport(os.fspath(source), self._timeout, self._fetch, self._on_request)
         folder = self._installation.folder
         try:
-            if not folder.is_dir():
-                folder.parent.mkdir(0o700, parents=True, exist_ok=True)
-                folder.mkdir(exist_ok=True)
-                sync_folder(folder.parent)
+            make_folder(folder.parent, 0o700)
+            make_folder(folder)
             with locked(folder / ".lock", _PATIENCE):
                 try:
                     return self._install(VerifiedSite(folder / "metadata", root, transport))

@@ -4,6 +4,7 @@ import argparse
 import importlib
 import os
 import pkgutil
+import sys
 from collections.abc import Sequence
 
 from tacitrec_server import commands
@@ -11,18 +12,7 @@ from tacitrec_server.terminal import say
 from tacitrec_shared.errors import TacitrecError
 from tacitrec_shared.format.archive import SDK_VERSION
 
-_SERVER = (
-    "charset_normalizer",
-    "duckdb",
-    "flask",
-    "matplotlib",
-    "onnx",
-    "openpyxl",
-    "scipy",
-    "torch",
-    "waitress",
-)
-_EXTRA_OF = dict.fromkeys(_SERVER, "server") | {"onnxruntime": "onnx", "kivy": "demo"}
+_EXTRA_OF = {"onnxruntime": "onnx", "kivy": "demo"}  # every other library is in the server extra
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -39,14 +29,16 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and give its exit code. Errors become one line; wrong flags raise SystemExit."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     args = build_parser().parse_args(argv)
     try:
         return args.run(args) or 0
     except ModuleNotFoundError as error:
-        extra = _EXTRA_OF.get((error.name or "").partition(".")[0])
-        if extra is None:
+        library = (error.name or "tacitrec").partition(".")[0]
+        if library.startswith("tacitrec") or library in sys.stdlib_module_names:
             raise
+        extra = _EXTRA_OF.get(library, "server")
         say(f'tacitrec: this command needs the {extra} extra. In the checkout, run: pip install ".[{extra}]"')
     except BrokenPipeError:  # as in `tacitrec inspect ... | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

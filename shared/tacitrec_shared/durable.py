@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def sync_folder(folder: Path) -> None:
-    """Make a rename inside `folder` survive a power cut. Windows has no such call."""
+    """Make a rename inside `folder` survive a power cut. Windows has no such call. Raises OSError."""
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:
@@ -15,7 +15,7 @@ def sync_folder(folder: Path) -> None:
 
 
 def write_durably(path: Path, data: bytes, mode: int = 0o666) -> None:
-    """Write aside, sync, then switch. `mode` is narrowed by the umask."""
+    """Write aside, sync, then switch. `mode` is narrowed by the umask. Raises OSError."""
     aside = path.with_name(f".{path.name}.{os.urandom(6).hex()}.tmp")
     try:
         with open(aside, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
@@ -27,3 +27,11 @@ def write_durably(path: Path, data: bytes, mode: int = 0o666) -> None:
         aside.unlink(missing_ok=True)
         raise
     sync_folder(path.parent)
+
+
+def make_folder(folder: Path, mode: int = 0o777) -> None:
+    """Make `folder` with this mode, and any missing parent, to survive a power cut. Raises OSError."""
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(mode, exist_ok=True)
+        sync_folder(folder.parent)

@@ -1,5 +1,6 @@
 """The transport, against small servers of our own on loopback."""
 
+import base64
 import ipaddress
 import socketserver
 import ssl
@@ -21,6 +22,7 @@ from sites import catalog_of, make_site
 from tacitrec import BundleError, TransferError
 
 OK = b"HTTP/1.1 200 OK\r\n"
+CHUNKED = OK + b"Transfer-Encoding: chunked\r\n\r\n"
 
 
 @pytest.fixture
@@ -80,6 +82,22 @@ def test_redirects_are_followed_and_403_means_missing(site, tmp_path):
         assert site.device(tmp_path / "data").update(f"{url}/old").card["label"] == "one"
 
 
+@pytest.mark.parametrize("scheme", ["http://", ""])
+def test_the_systems_proxy_is_used_with_its_login_but_not_for_loopback(site, tmp_path, monkeypatch, scheme):
+    def answer(request):
+        asked.append(request)
+        return from_folder(site.folder, request.replace(b"http://site.invalid", b""))
+
+    asked = []
+    with scripted(answer) as proxy, site.serve() as server:
+        monkeypatch.setenv("http_proxy", proxy.replace("http://", f"{scheme}me:p%40ss@"))
+        monkeypatch.setenv("no_proxy", "")
+        site.device(tmp_path / "direct").update(server.url)
+        assert not asked
+        assert site.device(tmp_path / "data").update("http://site.invalid").card["label"] == "one"
+    assert [b"Basic " + base64.b64encode(b"me:p@ss") in request for request in asked] == [True] * 5
+
+
 def test_https_checks_the_certificate(site, tmp_path, monkeypatch):
     key, now = Ed25519PrivateKey.generate(), datetime.now(UTC)
     name = x509.Name.from_rfc4514_string("CN=test")
@@ -119,9 +137,12 @@ def forever(head, chunk, pause=0.0):
         (forever(OK + b"X: ", b"x", 0.02), 0.2, TransferError, "timed out"),
         (forever(OK + b"\r\n", b"x", 0.02), 0.2, TransferError, "timed out"),
         (forever(OK + b"\r\n", b"x" * 9999), 30, BundleError, "longer than"),
-        (forever(b"HTTP/1.1 302 Found\r\nLocation: /x\r\n\r\n", b"x" * 9999), 30, TransferError, "goes on"),
+        (forever(b"HTTP/1.1 302 Found\r\nLocation: /x\r\n\r\n", b"x" * 9999), 30, TransferError, "302"),
+        (forever(CHUNKED + b"0\r\n", b"X: x\r\n" * 999), 30, TransferError, "goes on"),
+        (forever(b"", b"HTTP/1.1 100 Continue\r\n\r\n" * 99), 30, TransferError, "goes on"),
+        (lambda _: [b"HTTP/1.1 302 Found\r\nLocation: file:///absent\r\n\r\n"], 30, TransferError, "No host"),
         (lambda _: [b"HTTP/1.1 302 Found\r\nLocation: /x\r\n\r\n"], 30, TransferError, "answered 302"),
-        (lambda _: [OK + b"Content-Length: 99\r\n\r\nshort"], 30, TransferError, "94 bytes to go"),
+        (lambda _: [OK + b"Content-Length: 99\r\n\r\nshort"], 30, TransferError, "94 more expected"),
         (lambda _: [b"HTTP/1.1 503 Busy\r\n\r\n"], 30, TransferError, "answered 503"),
         (lambda _: [b"\x1b[2Jnot http\r\n"], 30, TransferError, "does not speak HTTP"),
         (lambda _: [OK + b"\r\n<html>Sign in to the wifi</html>"], 30, BundleError, "not tacitrec's"),

@@ -18,6 +18,8 @@ _PADDING = 64  # so that a body's length does not give away the id's
 
 
 class Codec:
+    """Turns values into frames and back. Raises ValueError for a key that AES does not take."""
+
     def __init__(self, key: bytes | None) -> None:
         self._cipher = None
         if key is not None:

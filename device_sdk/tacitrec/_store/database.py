@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from tacitrec_shared.durable import sync_folder
+from tacitrec_shared.durable import make_folder, sync_folder
 from tacitrec_shared.errors import StoreError
 
 T = TypeVar("T")
@@ -52,11 +52,11 @@ class Database:
         self._inode: int | None = None
 
     def read(self, action: Callable[[sqlite3.Connection], T]) -> T | None:
-        """Run `action` in one transaction. None means that there is no file yet."""
+        """Run `action` in one transaction. None means that there is no file yet. Raises StoreError."""
         return self._run(action, write=False)
 
     def write(self, action: Callable[[sqlite3.Connection], object]) -> None:
-        """All of `action` is on disk when this returns. If it raises, all of it is or none."""
+        """All of `action` is on disk when this returns. If it raises StoreError, all of it is or none."""
         self._run(action, write=True)
 
     def set_aside(self) -> list[Path]:
@@ -108,7 +108,7 @@ class Database:
         if self._inode is None:
             if not create:
                 return None
-            make_private_folder(self.path.parent)
+            make_folder(self.path.parent, 0o700)
         self._connection = sqlite3.connect(
             self.path, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
         )
@@ -161,11 +161,3 @@ def damage_if_unreadable() -> Iterator[None]:
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_ERROR:
             raise Damaged(error) from error
         raise
-
-
-def make_private_folder(folder: Path) -> None:
-    """Make `folder` for its owner alone, so that it and any new parent survive a power cut."""
-    missing = [path for path in (folder, *folder.parents) if not path.exists()]
-    folder.mkdir(0o700, parents=True, exist_ok=True)
-    for path in missing:
-        sync_folder(path.parent)

@@ -11,8 +11,8 @@ from datetime import datetime
 from pathlib import Path
 
 from tacitrec._store.codec import Codec
-from tacitrec._store.database import make_private_folder
 from tacitrec._store.records import MALFORMED, Impression, impression_from_json, to_json
+from tacitrec_shared.durable import make_folder
 
 MAX_PENDING = 100
 _PAGE_ID = re.compile(r"[0-9a-f]{22}")
@@ -28,15 +28,16 @@ def new_page_id(time: datetime) -> str:
 
 
 class PendingImpressions:
+    """The latest of one profile. Only `clear` raises."""
+
     def __init__(self, folder: Path, codec: Codec) -> None:
         self._folder = folder / "pages"
         self._codec = codec
 
     def put(self, impression: Impression) -> None:
         with suppress(OSError):
-            if not self._folder.exists():
-                make_private_folder(self._folder.parent)
-                self._folder.mkdir(exist_ok=True)
+            make_folder(self._folder.parent, 0o700)
+            make_folder(self._folder)
             (self._folder / impression.page_id).write_bytes(self._codec.encode(to_json(impression)))
             self._remove([name for name in self._names() if name != impression.page_id][: 1 - MAX_PENDING])
 

@@ -11,18 +11,10 @@ from sqlite3 import Connection
 
 from tacitrec._event import Event
 from tacitrec._store.codec import PLAIN, Codec, is_encrypted
-from tacitrec._store.database import Damaged, Database, Unavailable, damage_if_unreadable, make_private_folder
+from tacitrec._store.database import Damaged, Database, Unavailable, damage_if_unreadable
 from tacitrec._store.pending import PendingImpressions
-from tacitrec._store.records import (
-    MALFORMED,
-    Impression,
-    Record,
-    event_from_json,
-    from_json,
-    impression_from_json,
-    to_json,
-)
-from tacitrec_shared.durable import sync_folder, write_durably
+from tacitrec._store.records import MALFORMED, Impression, Record, from_json, to_json
+from tacitrec_shared.durable import make_folder, sync_folder, write_durably
 from tacitrec_shared.errors import StoreError
 
 MAX_IMPRESSIONS = 200  # the latest pages with a click, from which the weights are derived
@@ -45,6 +37,9 @@ class Store:
 
     `events` only grows. When something is deleted it is replaced by a new list, so a reader that holds the
     same list need only read its end. The file's `epoch` row tells other processes the same.
+
+    Making one raises ValueError for a wrong argument. A method that reads or writes raises Unavailable when
+    the disk fails, and StoreError for a wrong key or a newer schema.
     """
 
     def __init__(
@@ -83,7 +78,7 @@ class Store:
 
     def pause(self, paused: bool) -> None:
         with self._writing():
-            make_private_folder(self.folder)
+            make_folder(self.folder, 0o700)
             if paused:
                 self._pause.touch()
             else:
@@ -124,9 +119,8 @@ class Store:
             self._insert(connection, [event])
             if page_id and (impression := self.impressions.get(page_id) or self._pending.get(page_id)):
                 assert event.time is not None
-                if (
-                    changed := impression.reacted(event.item_id, liked, event.time)
-                ).clicked != impression.clicked:
+                changed = impression.reacted(event.item_id, liked, event.time)
+                if changed.clicked != impression.clicked:
                     self._keep(connection, changed)
 
         self._database.write(write)
@@ -193,11 +187,7 @@ class Store:
         except Unavailable:  # the file keeps them for now, but nothing may use them
             if not all(map(unexpired, self.events)):
                 self.events = list(filter(unexpired, self.events))
-            self.impressions = {
-                page_id: impression
-                for page_id, impression in self.impressions.items()
-                if unexpired(impression)
-            }
+            self.impressions = {key: page for key, page in self.impressions.items() if unexpired(page)}
             raise
 
     def _edit(self, edit: Edit, pending_before: datetime | None = None) -> None:
@@ -259,23 +249,19 @@ class Store:
             raise Damaged("it has records and no epoch")
         codec = self._codec if is_encrypted(epoch) else PLAIN
         try:
-            events = list(map(event_from_json, codec.decode_all([body for _, body in event_rows])))
-            impressions = list(map(impression_from_json, codec.decode_all([body for _, body in page_rows])))
-            seq_of = {
-                impression.page_id: seq for impression, (seq, _) in zip(impressions, page_rows, strict=True)
-            }
-            self._event_seq = max([self._event_seq, *(seq for seq, _ in event_rows)])
-            self._page_seq = max([self._page_seq, *seq_of.values()])
+            records = list(map(from_json, codec.decode_all([body for _, body in event_rows + page_rows])))
         except MALFORMED:
             raise Damaged("a record cannot be read") from None  # the cause could quote an item id
-        self.events += events
-        if impressions:
-            self._seq_of |= seq_of
-            known = self.impressions | {impression.page_id: impression for impression in impressions}
+        impressions = [record for record in records if isinstance(record, Impression)]
+        self.events += [record for record in records if isinstance(record, Event)]
+        self._event_seq = event_rows[-1][0] if event_rows else self._event_seq
+        if page_rows:
+            self._page_seq = page_rows[-1][0]
+            self._seq_of |= {page.page_id: seq for page, (seq, _) in zip(impressions, page_rows, strict=True)}
+            known = self.impressions | {page.page_id: page for page in impressions}
             latest = sorted(known, key=self._seq_of.__getitem__)[-MAX_IMPRESSIONS:]
             self.impressions = {page_id: known[page_id] for page_id in latest}
             self._seq_of = {page_id: self._seq_of[page_id] for page_id in latest}
-        records: list[Record] = [*events, *impressions]
         self._oldest = min([self._oldest, *(record.time for record in records if record.time)])
         return True
 
@@ -289,10 +275,8 @@ class Store:
 
     def _insert(self, connection: Connection, records: Iterable[Record]) -> None:
         for record in records:
-            table = "events" if isinstance(record, Event) else "pages"
-            connection.execute(
-                f"INSERT INTO {table} (body) VALUES (?)", [self._codec.encode(to_json(record))]
-            )
+            table, body = "events" if isinstance(record, Event) else "pages", to_json(record)
+            connection.execute(f"INSERT INTO {table} (body) VALUES (?)", [self._codec.encode(body)])
 
     def _keep(self, connection: Connection, impression: Impression) -> None:
         """Store a page under a higher `seq` than any before, which is how other processes notice it."""

@@ -5,22 +5,24 @@ import io
 import re
 import time
 import urllib.error
-import urllib.parse
 import urllib.request
 from collections.abc import Callable, Generator
 from contextlib import closing
+from email.message import Message
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+from urllib.parse import unquote, urljoin, urlsplit
 
+import urllib3
+
+from tacitrec._update import Fetch, OnRequest
 from tacitrec_shared.errors import BundleError, TacitrecError, TransferError
-
-if TYPE_CHECKING:
-    from tacitrec._updater import Fetch, OnRequest
 
 SLOWEST = 2000  # bytes a second, with `timeout` to spare
 _CHUNK = 2**16
 _MAX_OVERHEAD = 2**18  # bytes of headers, redirects and framing, beyond as many again as the body has
-_HEADERS = {"User-Agent": "tacitrec"}  # no version or platform, which would tell devices apart
+_MAX_REDIRECTS = 10  # as in urllib
+_HEADERS = {"User-Agent": "tacitrec", "Connection": "close"}  # no version, which would tell devices apart
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
@@ -29,16 +31,16 @@ class Missing(TransferError):
 
 
 class Transport:
-    """Gets files by their path within the site."""
+    """Gets files by their path within the site. Raises ValueError for a source that cannot be one."""
 
-    def __init__(self, source: str, timeout: float, fetch: "Fetch | None", on_request: "OnRequest | None"):
+    def __init__(self, source: str, timeout: float, fetch: Fetch | None, on_request: OnRequest | None):
         if source.startswith("file:///"):
             source = urllib.request.url2pathname(source.removeprefix("file://"))
         self._is_url = "://" in source
         if not source:
             raise ValueError("the source must be a URL or a folder, and is empty")
         if self._is_url and fetch is None:
-            parts = urllib.parse.urlsplit(source)
+            parts = urlsplit(source)
             if parts.scheme not in ("http", "https") or not parts.hostname:
                 raise ValueError(f"the source must be an http or https URL, or a folder, not {source!r}")
             if parts.query or parts.fragment or parts.username:
@@ -51,14 +53,16 @@ class Transport:
     def get(self, path: str, limit: int) -> bytes:
         """Raises Missing, another TransferError, or BundleError once there are more than `limit` bytes."""
         url = f"{self.source}/{path}"
-        body = io.BytesIO()
-        start = time.monotonic()
+        body, start, on_the_wire = io.BytesIO(), time.monotonic(), 0
 
-        def keep_pace(on_the_wire: int = 0) -> None:
+        def keep_pace(received: int = 0) -> int:
+            nonlocal on_the_wire
+            on_the_wire += received
             if time.monotonic() - start > self._timeout + body.tell() / SLOWEST:
                 raise TimeoutError("it timed out, because the answer came too slowly")
             if on_the_wire > _MAX_OVERHEAD + 2 * body.tell():
                 raise OSError("the answer goes on without giving the file")
+            return received
 
         try:
             with closing(self._chunks(url, keep_pace)) as chunks:
@@ -76,7 +80,7 @@ class Transport:
                 self._on_request(url, body.tell())
         return body.getvalue()
 
-    def _chunks(self, url: str, keep_pace: Callable[[int], None]) -> Generator[bytes, None, None]:
+    def _chunks(self, url: str, keep_pace: Callable[[int], int]) -> Generator[bytes, None, None]:
         if not self._is_url:
             with Path(url).open("rb") as file:
                 yield from iter(lambda: file.read(_CHUNK), b"")
@@ -86,15 +90,14 @@ class Transport:
                 raise FileNotFoundError(url)
             yield from [answer] if isinstance(answer, bytes | bytearray) else answer
         else:
-            request = urllib.request.Request(url, headers=_HEADERS)
-            with _opener(url, keep_pace).open(request, timeout=self._timeout) as response:
-                yield from iter(lambda: response.read1(_CHUNK), b"")
-                if response.length:
-                    raise ConnectionError(f"the connection closed with {response.length:,} bytes to go")
+            with _get(url, self._timeout, keep_pace) as response:
+                yield from iter(lambda: response.read1(_CHUNK, decode_content=True), b"")
 
 
-def _explain(url: str, error: Exception) -> TransferError:
-    if isinstance(error, urllib.error.HTTPError):
+def _explain(url: str, error: BaseException) -> TransferError:
+    while isinstance(error, urllib3.exceptions.HTTPError) and error.__context__:
+        error = error.__context__
+    if isinstance(error, urllib.error.HTTPError):  # also from an app's own `fetch`
         error.close()
         kind = Missing if error.code in (403, 404) else TransferError  # S3 answers 403 for a missing file
         return kind(f"cannot fetch {url}: the server answered {error.code}")
@@ -103,53 +106,51 @@ def _explain(url: str, error: Exception) -> TransferError:
         return Missing(f"cannot fetch {url}: there is no such file{hint}")
     if type(error) is http.client.BadStatusLine:  # whose text is the server's own
         return TransferError(f"cannot fetch {url}: the server does not speak HTTP")
-    cause = error.reason if isinstance(error, urllib.error.URLError) else error
-    return TransferError(
-        f"cannot fetch {url}: {getattr(cause, 'strerror', None) or str(cause) or repr(cause)}"
-    )
+    cause = getattr(error, "strerror", None) or str(error) or repr(error)
+    return TransferError(f"cannot fetch {url}: {cause}")
 
 
-class _Watched(io.RawIOBase):
-    """A socket's bytes, counted. Its own timeout never ends an answer whose headers come drop by drop."""
+def _get(url: str, timeout: float, keep_pace: Callable[[int], int]) -> urllib3.BaseHTTPResponse:
+    """A GET whose every read of the socket passes through `keep_pace`.
 
-    def __init__(self, raw: io.RawIOBase, keep_pace: Callable[[int], None]) -> None:
-        self._raw, self._keep_pace, self._count = raw, keep_pace, 0
+    urllib3's own timeout is for one read, so it never ends headers or trailers that come drop by drop. Its
+    own redirects would read each one's body to the end, and keep the first host's proxy.
+    """
 
-    def readable(self) -> bool:
-        return True
+    def paced(_: object, *args: Any, **options: Any) -> http.client.HTTPResponse:
+        response: Any = http.client.HTTPResponse(*args, **options)
+        read = response.fp.raw.readinto
+        response.fp.raw.readinto = lambda buffer: keep_pace(read(buffer))
+        return response  # type: ignore[no-any-return]
 
-    def readinto(self, buffer: Any) -> int:
-        self._keep_pace(self._count)
-        count = self._raw.readinto(buffer) or 0
-        self._count += count
-        return count
+    for _ in range(_MAX_REDIRECTS + 1):
+        manager = _manager(url)
+        pool: Any = manager.connection_from_url(url)
+        pool.ConnectionCls = type("Connection", (pool.ConnectionCls,), {"response_class": paced})
+        response = manager.request(
+            "GET",
+            url,
+            headers=_HEADERS,
+            timeout=timeout,
+            retries=False,
+            redirect=False,
+            preload_content=False,
+        )
+        if response.status < 300:
+            return response
+        response.close()
+        if not (location := response.get_redirect_location()):
+            break
+        url = urljoin(url, location)
+    raise urllib.error.HTTPError(url, response.status, "", Message(), io.BytesIO())
 
-    def close(self) -> None:
-        self._raw.close()
-        super().close()
 
-
-def _opener(url: str, keep_pace: Callable[[int], None]) -> urllib.request.OpenerDirector:
-    """HTTP and HTTPS only, also after a redirect, with no cookies and no cache."""
-
-    class Response(http.client.HTTPResponse):
-        def begin(self) -> None:
-            self.fp = io.BufferedReader(_Watched(self.fp.detach(), keep_pace))
-            super().begin()
-
-    class Handler(urllib.request.HTTPHandler, urllib.request.HTTPSHandler):
-        def do_open(self, http_class: Any, req: urllib.request.Request, **options: Any) -> Any:
-            watched: Any = type("Connection", (http_class,), {"response_class": Response})
-            return super().do_open(watched, req, **options)
-
-    opener = urllib.request.OpenerDirector()
-    for handler in (
-        urllib.request.ProxyHandler({} if urllib.parse.urlsplit(url).hostname in _LOOPBACK else None),
-        Handler(),
-        urllib.request.UnknownHandler(),
-        urllib.request.HTTPRedirectHandler(),
-        urllib.request.HTTPDefaultErrorHandler(),
-        urllib.request.HTTPErrorProcessor(),
-    ):
-        opener.add_handler(handler)
-    return opener
+def _manager(url: str) -> urllib3.PoolManager:
+    """Through the system's proxy for this URL, if it has one."""
+    parts = urlsplit(url)
+    proxy = urllib.request.getproxies().get(parts.scheme)
+    if not proxy or parts.hostname in _LOOPBACK or urllib.request.proxy_bypass(parts.netloc):
+        return urllib3.PoolManager()
+    address = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
+    login = urllib3.make_headers(proxy_basic_auth=address.auth and unquote(address.auth))
+    return urllib3.ProxyManager(address.url, proxy_headers=login)

@@ -97,7 +97,7 @@ class Installation:
         return data if hashlib.sha256(data).hexdigest() == name.partition(".")[0] else None
 
     def switch(self, pointer: Pointer, new_files: Mapping[str, bytes]) -> None:
-        """Until the last write, the old release is whole and is the one that the pointer names."""
+        """The old release stays whole and, until the last write, is the installed one. Raises OSError."""
         old = self.pointer()
         self._sweep([*pointer.files, *(old.files if old else ())])  # what a killed update left takes room
         for name, data in new_files.items():

@@ -15,7 +15,7 @@ from tacitrec._update.fetch import Missing, Transport
 from tacitrec_shared.durable import write_durably
 from tacitrec_shared.errors import BundleError
 from tacitrec_shared.format import archive
-from tacitrec_shared.format.site import METADATA, RELEASES_FIELD, TARGETS, ReleaseEntry, stored_name
+from tacitrec_shared.format.site import METADATA, TARGETS, entries_of, stored_name
 
 _LIMITS = UpdaterConfig(
     root_max_length=2**17, timestamp_max_length=2**14, snapshot_max_length=2**17, targets_max_length=2**20
@@ -90,9 +90,7 @@ class VerifiedSite:
         try:
             client.refresh()
             trusted = client._trusted_set
-            self.entries = [
-                ReleaseEntry.from_json(entry) for entry in trusted.targets.unrecognized_fields[RELEASES_FIELD]
-            ]
+            self.entries = entries_of(trusted.targets.unrecognized_fields)
         except (exceptions.RepositoryError, *archive.DAMAGE) as error:
             meaning = _MEANING.get(type(error), "its metadata is damaged or is not tacitrec's")
             raise BundleError(f"{transport.source} is refused: {meaning} ({error})") from error
@@ -100,6 +98,7 @@ class VerifiedSite:
         self.expires: datetime = min(role.expires for role in trusted)
 
     def target(self, name: str, limit: int) -> Target:
+        """Raises BundleError unless it is listed with a hash and has at most `limit` bytes."""
         listed = self._targets.get(name)
         if listed is None or not str(listed.hashes.get("sha256", "")).isalnum():
             raise BundleError(f"{self._transport.source} is refused: it offers {name} without a hash")
@@ -110,6 +109,7 @@ class VerifiedSite:
         return Target(name, listed.hashes["sha256"], listed.length)
 
     def download(self, target: Target) -> bytes:
+        """Raises TransferError, or BundleError unless the bytes match their signed hash."""
         data = self._transport.get(f"{TARGETS}/{target.file}", target.length)
         if hashlib.sha256(data).hexdigest() != target.sha256:
             raise BundleError(

@@ -52,11 +52,8 @@ def run_init(args: argparse.Namespace) -> None:
 def run_publish(args: argparse.Namespace) -> None:
     from tacitrec_server.release import publish
 
-    _report(
-        publish(
-            args.bundle, args.site, args.keys, rollout=args.rollout, passphrase=passphrase(args), progress=say
-        )
-    )
+    secret = passphrase(args)
+    _report(publish(args.bundle, args.site, args.keys, rollout=args.rollout, passphrase=secret, progress=say))
 
 
 def run_rollback(args: argparse.Namespace) -> None:
@@ -69,14 +66,8 @@ def run_releases(args: argparse.Namespace) -> None:
     from tacitrec_server.release import expiry, releases
 
     rows = [
-        (
-            release.number,
-            release.bundle_id,
-            release.catalog_version,
-            f"{release.published:%Y-%m-%d %H:%M}",
-            release.state,
-        )
-        for release in releases(args.site)
+        (each.number, each.bundle_id, each.catalog_version, f"{each.published:%Y-%m-%d %H:%M}", each.state)
+        for each in releases(args.site)
     ]
     print(table(("release", "bundle", "catalog", "published (UTC)", "state"), rows))
     print(f"The site is signed until {min(expiry(args.site).values()):%Y-%m-%d %H:%M} UTC.")

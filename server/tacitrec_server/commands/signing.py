@@ -5,8 +5,7 @@ import argparse
 from tacitrec_server.commands import Subparsers
 from tacitrec_server.commands._site import add_site_options, passphrase
 from tacitrec_server.terminal import say
-
-_ROLES = ("root", "targets", "snapshot", "timestamp")
+from tacitrec_shared.format.site import ROLES
 
 
 def register(subparsers: Subparsers) -> None:
@@ -18,7 +17,7 @@ def register(subparsers: Subparsers) -> None:
     keys = subparsers.add_parser("keys", help="replace the signing keys")
     parser = keys.add_subparsers(required=True, metavar="ACTION").add_parser("rotate", help="replace keys")
     add_site_options(parser)
-    parser.add_argument("--role", action="append", choices=_ROLES, help="may be repeated (all four)")
+    parser.add_argument("--role", action="append", choices=ROLES, help="may be repeated (all four)")
     parser.set_defaults(run=run_rotate)
 
 
@@ -32,7 +31,7 @@ def run_resign(args: argparse.Namespace) -> None:
 def run_rotate(args: argparse.Namespace) -> None:
     from tacitrec_server.release import rotate_keys
 
-    roles = args.role or _ROLES
+    roles = args.role or ROLES
     version = rotate_keys(args.site, args.keys, roles=roles, passphrase=passphrase(args))
     print(f"New keys for {', '.join(roles)}. The root is at version {version}, and installed apps follow it.")
     print("Back the keys up, give the scheduler its new ones, and ship the new root.json with your next app.")

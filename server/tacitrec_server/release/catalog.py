@@ -73,6 +73,9 @@ def update_catalog(
 
     With `whole`, items that are not among them are hidden until they are listed again. What is in `withdraw`
     is hidden, in later releases too, until it is in `restore`.
+
+    Raises InputError if the change looks like a slip, or if the site or the keys cannot be used, and
+    BundleError if the catalog would pass a limit. Devices then see no change.
     """
     if whole and not items:
         raise InputError("--whole needs an items file with at least one item")
@@ -89,9 +92,7 @@ def update_catalog(
         bases = {bundle_id: index.contents(entry).catalog for bundle_id, entry in entries.items()}
         updates = {bundle_id: index.update(entry) for bundle_id, entry in entries.items()}
         catalogs = {bundle_id: update.apply(bases[bundle_id]) for bundle_id, update in updates.items()}
-        _check_ids(
-            catalogs[general.bundle_id], items, whole, {*withdraw, *restore} - withdrawn_before, progress
-        )
+        _check_ids(catalogs[general.bundle_id], items, whole, unknown, progress)
         _check_columns(catalogs[general.bundle_id], items, progress)
         # A file of ids and prices must not add a nameless item to a release that came before that item.
         known = _known_rows([catalogs[entry.bundle_id] for entry in index.entries], items.ids)
@@ -105,12 +106,8 @@ def update_catalog(
                 shown = set(wanted.ids) - hidden - index.withdrawn
                 added = len(wanted) - len(current)
                 changed = len(CatalogUpdate.between("", 0, current, wanted, set()).items) - added
-                counts = (
-                    added,
-                    changed,
-                    len(set(current.ids) - old.withdrawn - shown),
-                    len(shown & old.withdrawn),
-                )
+                gone = set(current.ids) - old.withdrawn - shown
+                counts = added, changed, len(gone), len(shown & old.withdrawn)
             dirty |= index.set_catalog(entry, bases[bundle_id], wanted, hidden, version)
             unknown -= set(wanted.ids)
         if unknown:

@@ -17,7 +17,7 @@ def read_changes(path: Path, site: Path, options: ReadOptions = INFER, progress:
     """As `read_catalog`, but a few rows say little about a column, so the site's catalog settles it.
 
     A size of 10 stays text where the other sizes are S and M, the tag "salt, fat" stays one tag, and the
-    header "price" is the column "Price (EUR)".
+    header "price" is the column "Price (EUR)". Raises InputError.
     """
     index = ReleaseIndex(Repository(site))
     general = index.require_general()

@@ -9,14 +9,15 @@ from pathlib import Path
 
 from securesystemslib.signer import Signer  # type: ignore[attr-defined]
 
+from tacitrec import Bundle
 from tacitrec_server.errors import InputError
-from tacitrec_server.release.keys import ROLES, Keyring, Passphrase
+from tacitrec_server.release.keys import Keyring, Passphrase
 from tacitrec_server.release.repository import Repository
 from tacitrec_shared.format.archive import to_json
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.catalog_update import CatalogUpdate
 from tacitrec_shared.format.contents import Contents, parse_contents
-from tacitrec_shared.format.site import RELEASES_FIELD, TARGETS, ReleaseEntry
+from tacitrec_shared.format.site import RELEASES_FIELD, ROLES, TARGETS, ReleaseEntry, entries_of
 
 KEPT_RELEASES = 5
 _STATE = "ledger.json"  # a target that devices never fetch
@@ -27,13 +28,13 @@ class ReleaseIndex:
 
     `bundles` holds the id of every bundle published since the last retirement, and `retired` the others. An
     audited bundle's id from before its audit is among them too.
+
+    A method that reads a file raises InputError if it does not match its signed hash.
     """
 
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
-        self.entries = [
-            ReleaseEntry.from_json(entry) for entry in repository.targets.unrecognized_fields[RELEASES_FIELD]
-        ]
+        self.entries = entries_of(repository.targets.unrecognized_fields)
         saved = json.loads(repository.read(_STATE)) if _STATE in repository.targets.targets else {}
         self.withdrawn: set[str] = set(saved.get("withdrawn", ()))
         self.bundles: set[str] = set(saved.get("bundles", ()))
@@ -58,10 +59,14 @@ class ReleaseIndex:
         """The bundle's catalog update, which is empty if it has none."""
         if not entry.catalog_version:
             return CatalogUpdate(entry.bundle_id, 0, Catalog.of_ids([]), frozenset())
-        name = entry.catalog_target
-        return CatalogUpdate.from_bytes(
-            self.repository.read(name), entry.bundle_id, str(self.repository.path(name))
-        )
+        packed, path = self.repository.read(entry.catalog_target), self.repository.path(entry.catalog_target)
+        return CatalogUpdate.from_bytes(packed, entry.bundle_id, str(path))
+
+    def bundle(self, entry: ReleaseEntry) -> Bundle:
+        """With its catalog update, as a device has it."""
+        contents, update = self.contents(entry), self.update(entry)
+        contents = replace(contents, catalog=update.apply(contents.catalog))
+        return Bundle(entry.bundle_id, contents, update.withdrawn)
 
     def set_catalog(
         self, entry: ReleaseEntry, base: Catalog, wanted: Catalog, withdrawn: Set[str], version: int
@@ -72,9 +77,7 @@ class ReleaseIndex:
         if new.withdrawn == old.withdrawn and (new.items == old.items or not (new.items or old.items)):
             return False
         packed = new.to_bytes()
-        CatalogUpdate.from_bytes(packed, entry.bundle_id, "the catalog update").apply(
-            base
-        )  # as a device will
+        CatalogUpdate.from_bytes(packed, entry.bundle_id, "the update").apply(base)  # as a device will
         self.repository.add(entry.catalog_target, packed)
         self.catalog_version = version
         self.entries = [

@@ -13,14 +13,15 @@ from tuf.api.metadata import Root  # type: ignore[attr-defined]
 from tacitrec_server.errors import InputError
 from tacitrec_shared.durable import write_durably
 
-ROLES = ("root", "targets", "snapshot", "timestamp")
-
 # A function is called only if a key turns out to be encrypted.
 Passphrase: TypeAlias = str | Callable[[], str] | None
 
 
 class Keyring:
-    """A key's file is named by its role and its id, so a new key never overwrites the one in use."""
+    """A key's file is named by its role and its id, so a new key never overwrites the one in use.
+
+    Raises InputError for a folder inside the site, and for a key that is missing or cannot be opened.
+    """
 
     def __init__(self, folder: Path, site: Path, passphrase: Passphrase) -> None:
         if folder.resolve().is_relative_to(site.resolve()):

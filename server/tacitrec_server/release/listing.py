@@ -1,6 +1,6 @@
 """Reading a site. Nothing here needs a key, writes a file, or minds that the signatures have expired."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -8,7 +8,6 @@ from tacitrec import Bundle
 from tacitrec_server.errors import InputError
 from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.repository import Repository
-from tacitrec_shared.format.site import ReleaseEntry
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class SiteRelease:
 
 
 def releases(site: Path) -> list[SiteRelease]:
-    """Oldest first."""
+    """Oldest first. Raises InputError if `site` is not a site, or its metadata is damaged."""
     repository = Repository(site)
     index = ReleaseIndex(repository)
     return [
@@ -48,39 +47,30 @@ def releases(site: Path) -> list[SiteRelease]:
             entry.rollout,
             entry == index.general or 0 < entry.rollout < 100,
             datetime.fromtimestamp(entry.published, UTC),
-            min(_expiry(repository).values()),
+            min(repository.expiry.values()),
         )
         for entry in index.entries
     ]
 
 
 def expiry(site: Path) -> dict[str, datetime]:
-    """When each TUF role's signature runs out."""
-    return _expiry(Repository(site))
+    """When each TUF role's signature runs out. Raises InputError, as `releases` does."""
+    return Repository(site).expiry
 
 
 def current_bundle(site: Path) -> Bundle | None:
-    """What a device outside any rollout has after an update, or None before the first release."""
+    """What a device outside any rollout has after an update, or None before the first release.
+
+    Raises InputError if the site or that release is damaged.
+    """
     index = ReleaseIndex(Repository(site))
-    return _bundle(index, index.general) if index.general else None
+    return index.bundle(index.general) if index.general else None
 
 
 def release_bundle(site: Path, number: int) -> Bundle:
-    """That release's bundle, with its catalog update."""
+    """That release's bundle, with its catalog update. Raises InputError if it is not there, or is damaged."""
     index = ReleaseIndex(Repository(site))
     for entry in index.entries:
         if entry.number == number:
-            return _bundle(index, entry)
+            return index.bundle(entry)
     raise InputError(f"{site} does not hold release {number}")
-
-
-def _bundle(index: ReleaseIndex, entry: ReleaseEntry) -> Bundle:
-    contents, update = index.contents(entry), index.update(entry)
-    return Bundle(
-        entry.bundle_id, replace(contents, catalog=update.apply(contents.catalog)), update.withdrawn
-    )
-
-
-def _expiry(repository: Repository) -> dict[str, datetime]:
-    roles = (repository.root, repository.targets, repository.snapshot, repository.timestamp)
-    return {role.type: role.expires for role in roles}

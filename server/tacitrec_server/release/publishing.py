@@ -34,6 +34,9 @@ def publish(
 
     Publishing the newest release's bundle again sets that release's percentage. A bundle that was trained
     with `--forget` retires all the earlier ones.
+
+    Raises BundleError if the file is no sound bundle, and InputError if the site, the keys or the rollout
+    cannot be used. The site is then as it was.
     """
     if not 0.01 <= rollout <= 100:
         raise InputError(f"--rollout must be a percentage from 0.01 to 100, not {rollout:g}")
@@ -57,19 +60,12 @@ def publish(
         if again is None and known is None:
             _warn_of_lost_changes(index, contents.catalog, progress)
             _warn_of_lost_forgetting(index, contents.card, progress)
-        entry = (
-            replace(again, rollout=rollout)
-            if again
-            else ReleaseEntry(
-                _next_number(index),
-                bundle_id,
-                manifest["format"],
-                manifest["lowest_sdk"],
-                rollout,
-                known.catalog_version if known else 0,
-                int(now.timestamp()),
-            )
-        )
+        if again:
+            entry = replace(again, rollout=rollout)
+        else:
+            form, number = (manifest["format"], manifest["lowest_sdk"]), _next_number(index)
+            version = known.catalog_version if known else 0
+            entry = ReleaseEntry(number, bundle_id, *form, rollout, version, int(now.timestamp()))
         if retires and index.bundles:
             progress(
                 "This bundle leaves people out, so the earlier ones are removed. Purge them from any CDN."
@@ -97,7 +93,8 @@ def rollback(
 ) -> SiteRelease:
     """Release an earlier bundle again, to everyone, with the catalog updates made since.
 
-    By default it is the last one that went to everyone and was not itself rolled back.
+    By default it is the last one that went to everyone and was not itself rolled back. Raises InputError if
+    there is none, if its files are damaged, or if the site or the keys cannot be used.
     """
     now = clock(now)
     with editing(site, keys, passphrase) as (index, signers):

@@ -99,7 +99,10 @@ def _write_numbered(site: Path, role: Role, signer: Signer) -> MetaFile:
 
 
 class Repository:
-    """The site's committed metadata. It is verified, so that a tampered file is never re-signed."""
+    """The site's committed metadata. It is verified, so that a tampered file is never re-signed.
+
+    Raises InputError if the folder is not a site, or a file in it is damaged.
+    """
 
     def __init__(self, site: Path) -> None:
         require_site(site)
@@ -125,6 +128,11 @@ class Repository:
     def life(self) -> timedelta:
         """How long the timestamp was last signed for."""
         return timedelta(seconds=self.timestamp.unrecognized_fields[_LIFE_FIELD])
+
+    @property
+    def expiry(self) -> dict[str, datetime]:
+        """When each role's signature runs out."""
+        return {role.type: role.expires for role in (self.root, self.targets, self.snapshot, self.timestamp)}
 
     def path(self, target: str) -> Path:
         return self.site / TARGETS / stored_name(target, self.targets.targets[target].hashes["sha256"])

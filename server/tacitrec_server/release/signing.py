@@ -8,7 +8,7 @@ from tuf.api.metadata import Root, Targets  # type: ignore[attr-defined]
 
 from tacitrec_server.errors import InputError
 from tacitrec_server.release.index import ReleaseIndex
-from tacitrec_server.release.keys import ROLES, Keyring, Passphrase
+from tacitrec_server.release.keys import Keyring, Passphrase
 from tacitrec_server.release.listing import expiry
 from tacitrec_server.release.repository import (
     DEFAULT_DAYS,
@@ -21,7 +21,7 @@ from tacitrec_server.release.repository import (
     write_timestamp,
 )
 from tacitrec_server.terminal import Progress, quiet
-from tacitrec_shared.format.site import METADATA, RELEASES_FIELD, TARGETS
+from tacitrec_shared.format.site import METADATA, RELEASES_FIELD, ROLES, TARGETS
 from tacitrec_shared.locking import locked
 
 _NOTICE = timedelta(days=90)  # before a long-lived signature ends
@@ -35,7 +35,10 @@ def init(
     days: float = DEFAULT_DAYS,
     now: datetime | None = None,
 ) -> Path:
-    """Make the keys and an empty site, whose timestamps last `days`. Returns the root for apps to embed."""
+    """Make the keys and an empty site, whose timestamps last `days`. Returns the root for apps to embed.
+
+    Raises InputError if the folder is a site already or the keys would lie inside it, and OSError.
+    """
     keyring, life, now = Keyring(keys, site, passphrase), lifetime(days), clock(now)
     site.mkdir(parents=True, exist_ok=True)
     with locked(site / ".lock", 60):
@@ -48,10 +51,8 @@ def init(
             root.add_key(signer.public_key, role)
         (site / METADATA).mkdir(exist_ok=True)
         write_root(site, root, signers["root"])
-        targets = write_targets(
-            site, Targets(unrecognized_fields={RELEASES_FIELD: []}), signers["targets"], now
-        )
-        write_timestamp(site, 1, targets, signers, now, life)
+        empty = Targets(unrecognized_fields={RELEASES_FIELD: []})
+        write_timestamp(site, 1, write_targets(site, empty, signers["targets"], now), signers, now, life)
     return site / "root.json"
 
 
@@ -68,16 +69,15 @@ def resign(
 
     The targets and the root are renewed too when they near their end and their keys are at hand. `days`
     also holds for the commands that follow.
+
+    Raises InputError if the site is damaged, a key is lacking, or a role that it cannot renew has expired.
     """
     keyring, now = Keyring(keys, site, passphrase), clock(now)
     with Repository.editing(site) as repository:
         root = repository.root
         life = repository.life if days is None else lifetime(days)
-        due = {
-            role.type: role.expires
-            for role in (root, repository.targets)
-            if role.expires < now + max(life, _NOTICE)
-        }
+        soon = now + max(life, _NOTICE)
+        due = {role.type: role.expires for role in (root, repository.targets) if role.expires < soon}
         roles = ["snapshot", "timestamp", *(role for role in due if keyring.holds(role, root))]
         signers = {role: keyring.signer(role, root) for role in roles}
         index = ReleaseIndex(repository)
@@ -108,6 +108,8 @@ def rotate_keys(
 
     It takes two new roots, so that the site is valid at every step: the first trusts old and new keys, then
     the metadata is signed with the new ones, and the second drops the old.
+
+    Raises InputError if the site is damaged, or a key that is not being replaced is lacking.
     """
     if not roles or set(roles) - set(ROLES):
         raise InputError(f"the roles to rotate must be among {', '.join(ROLES)}")

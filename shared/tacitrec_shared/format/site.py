@@ -1,7 +1,7 @@
 """What a site tells devices, beyond TUF itself. docs/spec/site.md describes the layout."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ from tacitrec_shared.format.archive import FORMAT, SDK_VERSION
 
 METADATA = "metadata"
 TARGETS = "targets"
+ROLES = ("root", "targets", "snapshot", "timestamp")  # TUF's, each with a key of its own
 RELEASES_FIELD = "x-tacitrec-releases"  # in the signed targets metadata, oldest first
 
 
@@ -62,6 +63,11 @@ class ReleaseEntry:
             int(data["catalog_version"]),
             int(data["published"]),
         )
+
+
+def entries_of(fields: Mapping[str, Any]) -> list[ReleaseEntry]:
+    """From the targets metadata's own fields. Raises ValueError, TypeError or KeyError."""
+    return [ReleaseEntry.from_json(entry) for entry in fields[RELEASES_FIELD]]
 
 
 def choose(entries: Sequence[ReleaseEntry], bucket: Callable[[int], float]) -> ReleaseEntry | None:
