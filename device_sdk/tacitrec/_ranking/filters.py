@@ -28,9 +28,11 @@ class Column:
         return np.array([not wanted.isdisjoint(values) for values in self.values], bool)[self.codes]
 
     def passing(self, test: Callable[[Any], object]) -> Mask:
+        """The items whose cell passes `test`, which runs once for each distinct cell."""
         return np.array([bool(test(cell)) for cell in self.cells], bool)[self.codes]
 
     def matching(self, name: str, condition: Any) -> Mask:
+        """The items that meet a condition of `where`. Raises ValueError if it is malformed."""
         if callable(condition):
             return self.passing(lambda cell: cell is not None and condition(cell))
         if not isinstance(condition, Mapping):
@@ -77,7 +79,7 @@ def _wanted(condition: Any) -> set[Any]:
 
 
 def id_list(name: str, ids: Iterable[Any]) -> list[str]:
-    """Ids from a collection of ids or of recommendations."""
+    """Ids from a collection of ids or of recommendations. Raises ValueError for anything else."""
     if isinstance(ids, str) or not isinstance(ids, Iterable):
         raise ValueError(f"{name} must be a collection of ids, such as a list")
     found = [entry if isinstance(entry, str) else getattr(entry, "item_id", None) for entry in ids]
@@ -87,6 +89,8 @@ def id_list(name: str, ids: Iterable[Any]) -> list[str]:
 
 
 class Filters:
+    """One bundle's filters. A column is indexed when it is first asked for."""
+
     def __init__(self, bundle: Bundle) -> None:
         self._bundle = bundle
         self._catalog = bundle._contents.catalog
@@ -107,6 +111,7 @@ class Filters:
         return [row for row in map(self._bundle._row_of.get, id_list(name, ids)) if row is not None]
 
     def column(self, name: str) -> Column:
+        """The tags, or one of the operator's columns. Raises ValueError if there is none of that name."""
         if name not in self._columns:
             catalog = self._catalog
             if name != "tags" and name not in catalog.columns:
@@ -119,7 +124,7 @@ class Filters:
     def blocked(
         self, now: float, candidates: Iterable[Any] | None, exclude: Iterable[Any], where: Where | None
     ) -> Mask:
-        """A new mask, `(items,)`, of what may not be shown."""
+        """A new mask, `(items,)`, of what may not be shown. Raises ValueError for a malformed filter."""
         blocked = self._withdrawn.copy()
         if self._expires is not None:
             blocked |= self._expires <= now
@@ -127,8 +132,7 @@ class Filters:
             outside = np.ones_like(blocked)
             outside[self._rows("candidates", candidates)] = False
             blocked |= outside
-        if not (isinstance(exclude, tuple) and not exclude):
-            blocked[self._rows("exclude", exclude)] = True
+        blocked[self._rows("exclude", exclude)] = True
         if where is not None:
             if not isinstance(where, Mapping):
                 raise ValueError('where must map columns to conditions, such as {"tags": "vegan"}')

@@ -9,7 +9,7 @@ import numpy as np
 from tacitrec_server.accounts.build import list_length
 from tacitrec_server.accounts.export import ACCOUNTS, BASE, account_ids, history_of
 from tacitrec_server.data.options import INFER, ReadOptions
-from tacitrec_server.data.table import ITEM_SPELLINGS, USER_SPELLINGS, Sheet, read_columns
+from tacitrec_server.data.table import ITEM_SPELLINGS, USER_SPELLINGS, Frame, read_columns
 from tacitrec_server.errors import InputError
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Ints
@@ -97,7 +97,7 @@ def read_lists(
     return [rows[np.sort(np.unique(rows, return_index=True)[1])] for rows in ranked]
 
 
-def _look_up(sheet: Sheet, column: str, known: Sequence[str], cause: str) -> Ints:
+def _look_up(sheet: Frame, column: str, known: Sequence[str], cause: str) -> Ints:
     """Each row's place in `known`. Refuses the first row that has none."""
     sheet.refuse(sheet.is_empty(column), "is empty", column)
     place_of = {name: place for place, name in enumerate(known)}

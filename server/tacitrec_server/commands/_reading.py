@@ -10,6 +10,7 @@ from tacitrec_server.data.options import COLUMN_NAMES, ReadOptions
 
 
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
+    """The flags that `reading_options` gathers."""
     add = parser.add_argument_group("reading files", "What is left out is inferred and printed.").add_argument
     add("--scale", nargs=2, type=_number, metavar=("LO", "HI"), help="the ends of the rating scale")
     add(
@@ -42,16 +43,18 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_config_argument(parser: argparse.ArgumentParser, meaning: str) -> None:
+    """`--config`, with what it means to this command."""
     parser.add_argument("--config", type=Path, metavar="FILE", help=f"settings, in TOML: {meaning}")
 
 
 def given_config(args: argparse.Namespace, *flags: str) -> Config:
-    """The file's settings, under those of these flags that were given."""
+    """The file's settings, under those of these flags that were given. Raises `InputError`."""
     config = read_config(args.config) if args.config else Config()
     return replace(config, **{name: getattr(args, name) for name in flags if getattr(args, name) is not None})
 
 
 def reading_options(args: argparse.Namespace, config: Config | None = None) -> ReadOptions:
+    """The reading flags, over the config's actions."""
     return ReadOptions(
         scale=(args.scale[0], args.scale[1]) if args.scale else None,
         like=args.like,

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 
 def add_training_arguments(parser: argparse.ArgumentParser) -> None:
+    """The files and settings that `training_data` and `training_config` gather."""
     add = parser.add_argument
     add("events", type=Path, metavar="EVENTS", help="the consenting users' ratings, clicks or actions")
     add(
@@ -51,10 +52,12 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def training_config(args: argparse.Namespace) -> Config:
+    """The settings. Raises `InputError` or ValueError for a bad one."""
     return given_config(args, "seed", "min_support", "privacy")
 
 
 def training_data(args: argparse.Namespace, config: Config) -> "Dataset":
+    """Read every input file. Raises `InputError`."""
     from tacitrec_server.data.read_catalog import read_catalog
     from tacitrec_server.data.read_events import read_events
     from tacitrec_server.data.table import read_ids

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 
 def register(subparsers: Subparsers) -> None:
+    """Add the command."""
     summary = "show how an events file and a catalog are read, and what would stop training"
     parser = subparsers.add_parser("check", help=summary, description=summary)
     parser.add_argument("events", type=Path, metavar="EVENTS", help="a file, or a folder of Parquet files")
@@ -31,6 +32,7 @@ def register(subparsers: Subparsers) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Print the facts, then the warnings."""
     from tacitrec_server.data.check import check_files
     from tacitrec_server.data.read_events import describe_feedback
 

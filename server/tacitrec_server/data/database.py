@@ -1,16 +1,19 @@
 """DuckDB, set up to stay offline and within a fixed amount of memory."""
 
 from pathlib import Path
+from typing import TypeAlias
 
 import duckdb
 import numpy as np
 
 from tacitrec_shared.arrays import Ints
 
+Database: TypeAlias = duckdb.DuckDBPyConnection
 MEMORY = "1GB"  # past this, tables spill to the scratch folder
 
 
-def connect(scratch: Path) -> duckdb.DuckDBPyConnection:
+def connect(scratch: Path) -> Database:
+    """An empty database that spills to `scratch`."""
     db = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
@@ -23,7 +26,7 @@ def connect(scratch: Path) -> duckdb.DuckDBPyConnection:
     return db
 
 
-def distinct_text(db: duckdb.DuckDBPyConnection, table: str, column: str) -> tuple[list[str], Ints]:
+def distinct_text(db: Database, table: str, column: str) -> tuple[list[str], Ints]:
     """A column's distinct values, sorted as text, and each row's index among them: `(rows,)`, int32."""
     values = [text for (text,) in db.sql(f"SELECT DISTINCT {column} FROM {table} ORDER BY 1").fetchall()]
     if not values:

@@ -15,6 +15,7 @@ GOOD, UNCLOSED = "r", "q"  # a line's mark
 
 
 def staged_row(cells: Iterable[str], mark: str = GOOD) -> str:
+    """One row as a line of the staged form."""
     return CELL.join((mark, *cells)).replace("\r\n", BREAK).replace("\n", BREAK).replace("\r", BREAK) + "\n"
 
 

@@ -34,10 +34,12 @@ class Events:
 
     @property
     def stars(self) -> bool:
+        """Whether the ratings are on a scale, and not counts or clicks."""
         return self.feedback.kind == "stars"
 
     @property
     def liked(self) -> Mask:
+        """Which events are likes."""
         return self.level >= self.feedback.like_level
 
     def per_user(self, values: "Array | None" = None) -> Array:

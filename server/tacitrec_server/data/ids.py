@@ -25,7 +25,7 @@ def are_floats(ids: Sequence[str]) -> bool:
     return bool(given) and all(map(_FLOAT.fullmatch, given))
 
 
-def oddities(ids: Sequence[str]) -> Iterator[str]:
+def id_warnings(ids: Sequence[str]) -> Iterator[str]:
     """Signs of damage among these distinct ids, which could also be meant."""
     words = [id_ for id_ in ids if id_ and not (id_.isascii() and id_.isdecimal())]
     if not words:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TypeAlias
@@ -13,36 +13,39 @@ from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.errors import InputError
 
 Row: TypeAlias = Sequence[str]
-Spellings: TypeAlias = Mapping[str, Sequence[str]]
+Aliases: TypeAlias = Mapping[str, Sequence[str]]
 SEPARATORS = ("::", "\t", ";", ",", "|", " ")  # of two that fit, the one rarer inside a cell comes first
 MAX_COLUMNS = 1000
+SAMPLE_ROWS = 200  # read to find the layout
 _HEADER_WITHIN = 50  # rows
 
 
 @dataclass(frozen=True)
 class Schema:
-    """The columns that a reader wants, each with its accepted spellings, best first.
+    """The columns that a reader wants, each with its accepted aliases, best first.
 
     `unnamed` names the columns of a file with no header, given its first rows; without it, a header is
     needed. `flags` holds the names that `--column` knows by another word.
     """
 
-    required: Spellings
-    optional: Spellings = field(default_factory=dict)
+    required: Aliases
+    optional: Aliases = field(default_factory=dict)
     unnamed: Callable[[Sequence[Row]], Sequence[str]] | None = None
     flags: Mapping[str, str] = field(default_factory=dict)
     separators: Sequence[str] = SEPARATORS
 
     @property
-    def spellings(self) -> Spellings:
+    def aliases(self) -> Aliases:
+        """The required columns, then the optional ones."""
         return {**self.required, **self.optional}
 
     def flag(self, name: str) -> str:
+        """The start of the flag that names this column."""
         return f"--column {self.flags.get(name, name)}="
 
-    def placed(self, options: ReadOptions) -> dict[str, str]:
+    def overrides(self, options: ReadOptions) -> dict[str, str]:
         """What the operator said of these columns, by our names."""
-        said = {name: options.columns.get(self.flags.get(name, name)) for name in self.spellings}
+        said = {name: options.columns.get(self.flags.get(name, name)) for name in self.aliases}
         return {name: header for name, header in said.items() if header is not None}
 
 
@@ -76,14 +79,14 @@ def choose_separator(split: Callable[[str], Sequence[Row]], schema: Schema, opti
     def fit(separator: str) -> tuple[int, float]:
         rows = filled(separator)
         header = _header_row(rows, schema, options)
-        spelled = 0 if header is None else len(_matches(rows[header], schema, schema.placed(options)))
+        matched = 0 if header is None else len(_matches(rows[header], schema, schema.overrides(options)))
         if header is not None and separator == " " and divided_otherwise(header):
             return 0, 0  # "Product Ref,Name" starts with a familiar word, but its spaces separate nothing
         if not rows or (separator == " " and len(schema.required) < 2):
-            return spelled, 0
+            return matched, 0
         width = _usual_width(rows)
         share = sum(len(row) == width for row in rows) / len(rows)
-        return spelled, (width > 1) * min(share, 0.8)
+        return matched, (width > 1) * min(share, 0.8)
 
     if options.separator and any(len(row) > 1 for row in split(options.separator)):
         return options.separator
@@ -92,6 +95,7 @@ def choose_separator(split: Callable[[str], Sequence[Row]], schema: Schema, opti
 
 
 def find_layout(path: Path, rows: Sequence[Row], schema: Schema, options: ReadOptions) -> Layout:
+    """The layout of a file with these first rows. Raises `InputError` if a column cannot be placed."""
     filled = [number for number, row in enumerate(rows) if any(row)]
     if not filled:
         raise InputError(f"{path}: the file is empty")
@@ -107,28 +111,24 @@ def find_layout(path: Path, rows: Sequence[Row], schema: Schema, options: ReadOp
             first = next((n for n in filled if n < first and re.fullmatch(r"\S*\d\S*", rows[n][0])), first)
             return _unnamed_layout(path, rows[:first], body, schema, options)
         header = first
-    layout = named_layout(path, rows[header], schema, options)
-    return Layout(layout.headers, layout.positions, rows[: header + 1])
+    return replace(named_layout(path, rows[header], schema, options), above=rows[: header + 1])
 
 
 def named_layout(path: Path, header: Row, schema: Schema, options: ReadOptions) -> Layout:
+    """The layout under this header. Raises `InputError` if a column is missing or named twice."""
     _check_width(path, len(header))
-    placed = schema.placed(options)
-    positions = _matches(header, schema, placed)
-    for name in schema.spellings:
-        wanted = placed.get(name)
+    overrides = schema.overrides(options)
+    positions = _matches(header, schema, overrides)
+    for name in schema.aliases:
+        wanted = overrides.get(name)
         if name not in positions and (name in schema.required or wanted):
             found = ", ".join(repr(cell[:40]) for cell in header[:12] if cell)
             what = f"no column {wanted!r}" if wanted else f"no {name} column"
-            hint = (
-                f". Pass {schema.flag(name)}HEADER, or --no-header if that row is data"
-                if schema.unnamed
-                else ""
-            )
-            raise InputError(f"{path}: {what} among {found}{hint}")
+            hint = f". Pass {schema.flag(name)}HEADER, or --no-header if that row is data"
+            raise InputError(f"{path}: {what} among {found}{hint if schema.unnamed else ''}")
     for name, position in positions.items():
         twins = [str(n + 1) for n, cell in enumerate(header) if folded(cell) == folded(header[position])]
-        if len(twins) > 1 and name not in placed:
+        if len(twins) > 1 and name not in overrides:
             raise InputError(
                 f"{path}: columns {' and '.join(twins)} are both called {header[position]!r}. "
                 f"Choose one with {schema.flag(name)}{twins[0]}"
@@ -143,68 +143,68 @@ def _unnamed_layout(
     width = _usual_width(body)
     _check_width(path, width)
     headers = [f"column {n + 1}" for n in range(width)]
-    placed = schema.placed(options)
-    chosen = _matches(headers, schema, placed)
+    overrides = schema.overrides(options)
+    chosen = _matches(headers, schema, overrides)
     used = [n for n in range(width) if any(n < len(row) and row[n] for row in body)]
     names = schema.unnamed([[row[n] if n < len(row) else "" for n in used] for row in body])
     positions = {
         name: position
         for name, position in zip(names, used, strict=False)
-        if position not in chosen.values() and placed.get(name) != ""
+        if position not in chosen.values() and overrides.get(name) != ""
     } | chosen
-    for name in schema.spellings:
+    for name in schema.aliases:
         if name in schema.required and name not in positions:
             raise InputError(
                 f"{path}: no {name} column: there is no header, and the rows have {len(used)} "
                 f"{'cell' if len(used) == 1 else 'cells'}. If the separator is unusual, pass --separator"
             )
-        if placed.get(name) and name not in chosen:
+        if overrides.get(name) and name not in chosen:
             raise InputError(
-                f"{path}: no column {placed[name]!r}: there is no header. "
+                f"{path}: no column {overrides[name]!r}: there is no header. "
                 f"Give a position from 1 to {width}, or pass --header"
             )
     return Layout(headers, positions, above, has_header=False)
 
 
-def _matches(header: Row, schema: Schema, placed: Mapping[str, str]) -> dict[str, int]:
-    """The position of each of our names that this row spells, or that the operator placed."""
+def _matches(header: Row, schema: Schema, overrides: Mapping[str, str]) -> dict[str, int]:
+    """The position of each of our names that this row matches, or that the operator placed."""
     cells = [folded(cell) for cell in header[:MAX_COLUMNS]]
     positions: dict[str, int] = {}
-    for name, wanted in placed.items():
+    for name, wanted in overrides.items():
         if wanted and wanted in header:
             positions[name] = header.index(wanted)
         elif folded(wanted) and folded(wanted) in cells:
             positions[name] = cells.index(folded(wanted))
         elif wanted.isdecimal() and 0 < int(wanted) <= len(cells):
             positions[name] = int(wanted) - 1
-    for name, spellings in schema.spellings.items():
-        if name not in placed:
-            found = [cells.index(key) for key in map(folded, (*spellings, name)) if key in cells]
+    for name, aliases in schema.aliases.items():
+        if name not in overrides:
+            found = [cells.index(key) for key in map(folded, (*aliases, name)) if key in cells]
             if free := [position for position in found if position not in positions.values()]:
                 positions[name] = free[0]
     return positions
 
 
 def _header_row(rows: Sequence[Row], schema: Schema, options: ReadOptions) -> int | None:
-    """The first row that spells the most of our names, and every required one."""
-    placed = schema.placed(options)
-    by_header = {name: wanted for name, wanted in placed.items() if not wanted.isdecimal()}
+    """The first row that matches the most of our names, and every required one."""
+    overrides = schema.overrides(options)
+    by_header = {name: wanted for name, wanted in overrides.items() if not wanted.isdecimal()}
     best, most = None, int(options.header is False)
     for number, row in enumerate(rows[:_HEADER_WITHIN]):
-        spelled = len(_matches(row, schema, by_header))
-        if spelled <= most or not schema.required.keys() <= _matches(row, schema, placed).keys():
+        matched = len(_matches(row, schema, by_header))
+        if matched <= most or not schema.required.keys() <= _matches(row, schema, overrides).keys():
             continue
         below = [cells for cells in rows[number + 1 :] if any(cells)]
         fits = not below or (len(row) > 1) == (_usual_width(below) > 1)
         # Under rows as full as itself, one familiar word is more likely an id than a header.
         fullest = all(sum(map(bool, cells)) < sum(map(bool, row)) for cells in rows[:number])
-        if (fits or number == 0) if spelled > 1 else (fits and fullest):
-            best, most = number, spelled
+        if (fits or number == 0) if matched > 1 else (fits and fullest):
+            best, most = number, matched
     return best
 
 
 def _looks_like_header(rows: Sequence[Row], schema: Schema) -> bool:
-    """Whether the first row spells one of our names, or has only words above a column of figures."""
+    """Whether the first row matches one of our names, or has only words above a column of figures."""
     first, *rest = rows
     if any(re.fullmatch(r"[\d.,+-]+", cell) for cell in first):
         return False

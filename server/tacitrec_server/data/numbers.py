@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from duckdb import DuckDBPyConnection
 
+from tacitrec_server.data.database import Database
 from tacitrec_server.data.options import Decimal
 from tacitrec_shared.arrays import Floats, Mask
 
@@ -29,7 +29,7 @@ class Parsed:
     form: str = ""
 
 
-def parse_numbers(db: DuckDBPyConnection, column: str, decimal: Decimal | None, semicolons: bool) -> Parsed:
+def parse_numbers(db: Database, column: str, decimal: Decimal | None, semicolons: bool) -> Parsed:
     """A column of `cells`. Its clear cells settle its doubtful ones, such as 1,234."""
     text = f"replace({column}, '−', '-')"
     point, comma, either = (f"regexp_full_match(text, $${form}$$)" for form in (_POINT, _COMMA, _EITHER))

@@ -11,7 +11,7 @@ import numpy as np
 from tacitrec_server.data.ids import MISSING, TOTALS
 from tacitrec_server.data.layout import Schema
 from tacitrec_server.data.options import INFER, ReadOptions
-from tacitrec_server.data.table import ITEM_SPELLINGS, Reading, Sheet
+from tacitrec_server.data.table import ITEM_SPELLINGS, Frame, Reading
 from tacitrec_server.errors import InputError
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.format.catalog import MAX_ITEMS, Catalog, Cell
@@ -39,8 +39,7 @@ def read_catalog(path: Path, options: ReadOptions = INFER, progress: Progress = 
     catalog, reading = read_catalog_rows(path, options)
     if not len(catalog):
         raise InputError(f"{path}: the file has a header and no items")
-    tags = {tag for tags in catalog.tags for tag in tags}
-    progress(f"Read a catalog of {len(catalog):,} items with {len(tags):,} tags")
+    progress(f"Read a catalog of {len(catalog):,} items with {len(set().union(*catalog.tags)):,} tags")
     for doubt in reading.doubts:
         progress(f"Warning: {doubt}")
     return catalog
@@ -49,19 +48,18 @@ def read_catalog(path: Path, options: ReadOptions = INFER, progress: Progress = 
 def read_catalog_rows(
     path: Path, options: ReadOptions = INFER, *, lenient: bool = False
 ) -> tuple[Catalog, Reading]:
-    with Sheet(path, ITEM_COLUMNS, options, lenient=lenient) as sheet:
-        if len(sheet) > MAX_ITEMS:
-            raise InputError(f"{path}: the catalog has {len(sheet):,} rows, and the limit is {MAX_ITEMS:,}")
-        sheet.refuse(sheet.is_empty("item"), "is empty", "item")
-        blank = [""] * len(sheet)
-        ids = sheet.text("item")
-        titles = sheet.text("title") if sheet.has("title") else blank
+    """The items, and how they were read. Raises `InputError`, though not for a bad row if `lenient`."""
+    with Frame(path, ITEM_COLUMNS, options, lenient=lenient) as frame:
+        if len(frame) > MAX_ITEMS:
+            raise InputError(f"{path}: the catalog has {len(frame):,} rows, and the limit is {MAX_ITEMS:,}")
+        frame.refuse(frame.is_empty("item"), "is empty", "item")
+        ids, titles = frame.text("item"), frame.text("title")
         if ids and ids[-1].casefold() in TOTALS and not titles[-1]:
-            sheet.refuse(np.arange(len(ids)) == len(ids) - 1, "looks like a row of totals. Delete it", "item")
-        tags = split_tags(sheet.text("tags") if sheet.has("tags") else blank)
-        moments = sheet.times("expires", _NEVER) if sheet.has("expires") else np.full(len(sheet), np.nan)
+            frame.refuse(np.arange(len(ids)) == len(ids) - 1, "looks like a row of totals. Delete it", "item")
+        tags = split_tags(frame.text("tags"))
+        moments = frame.times("expires", _NEVER) if frame.has("expires") else np.full(len(frame), np.nan)
         expires = [None if np.isnan(moment) else moment for moment in moments.tolist()]
-        columns = {name: _typed(sheet, name) for name in sheet.other_columns}
+        columns = {name: _typed(frame, name) for name in frame.other_columns}
 
         # Two different rows for one item may disagree on an allergen, so neither is chosen silently.
         records = list(zip(titles, tags, expires, *columns.values(), strict=True))
@@ -70,17 +68,9 @@ def read_catalog_rows(
             [records[first.setdefault(id_, n)] != records[n] for n, id_ in enumerate(ids)], bool
         )
         if differs.any():
-            earlier = sheet.row_number(first[ids[differs.argmax()]])
-            sheet.refuse(differs, f"is already in row {earlier}, with other values", "item")
-        rows = [row for item_id, row in first.items() if item_id]
-        catalog = Catalog(
-            [ids[row] for row in rows],
-            [titles[row] for row in rows],
-            [tags[row] for row in rows],
-            [expires[row] for row in rows],
-            {name: [column[row] for row in rows] for name, column in columns.items()},
-        )
-        return catalog, sheet.reading()
+            earlier = frame.row_number(first[ids[differs.argmax()]])
+            frame.refuse(differs, f"is already in row {earlier}, with other values", "item")
+        return Catalog(ids, titles, tags, expires, columns).select(list(filter(None, first))), frame.reading()
 
 
 def split_tags(cells: Sequence[str]) -> list[tuple[str, ...]]:
@@ -109,26 +99,26 @@ def _listed(cell: str) -> list[str] | None:
         return [single or double for single, double in re.findall(quoted, cell)]
 
 
-def _typed(sheet: Sheet, name: str) -> Sequence[Cell]:
+def _typed(frame: Frame, name: str) -> Sequence[Cell]:
     """Booleans or numbers where the whole column is such, and otherwise text. An empty cell is None."""
-    cells = sheet.text(name)
-    given = ~sheet.is_empty(name, MISSING)
+    cells = frame.text(name)
+    given = ~frame.is_empty(name, MISSING)
     truths = [_TRUTH.get(cell.casefold()) for cell in cells]
     typed = np.array([truth is not None for truth in truths], bool)
     if given.any() and typed[given].all():
         return truths
     if given.any() and not any(map(_CODE.fullmatch, cells)):
-        parsed = sheet.try_numbers(name)
+        parsed = frame.try_numbers(name)
         numeric = ~np.isnan(parsed.values) | parsed.ambiguous
         if numeric[given].all():
-            return [None if np.isnan(number) else number for number in sheet.numbers(name, True).tolist()]
+            return [None if np.isnan(number) else number for number in frame.numbers(name, True).tolist()]
         # A filter such as price < 10 would match nothing, so the operator should hear of a near miss.
         figures = np.array([bool(_FIGURE.fullmatch(cell)) for cell in cells])
         nearest, kind = max((numeric, "a number"), (typed, "true or false"), key=lambda fit: fit[0].sum())
         if max(figures.sum(), nearest.sum()) > given.sum() / 2:
             row = int((given & ~nearest).argmax())
-            sheet.doubts.append(
-                f"{sheet.path}, row {sheet.row_number(row)}: {cells[row][:60]!r} is not {kind}, "
+            frame.doubts.append(
+                f"{frame.path}, row {frame.row_number(row)}: {cells[row][:60]!r} is not {kind}, "
                 f"so the column {name!r} is read as text"
             )
     return [_composed(cell) or None for cell in cells]

@@ -12,8 +12,8 @@ from tacitrec_server.data.ids import MISSING, TOTALS
 from tacitrec_server.data.layout import Row, Schema, folded
 from tacitrec_server.data.merge import merge_rows, tally_ratings
 from tacitrec_server.data.options import INFER, Kind, ReadOptions
-from tacitrec_server.data.scale import infer_scale, looks_like_counts
-from tacitrec_server.data.table import ITEM_SPELLINGS, USER_SPELLINGS, Reading, Sheet
+from tacitrec_server.data.scale import infer_scale, looks_like_counts, median
+from tacitrec_server.data.table import ITEM_SPELLINGS, USER_SPELLINGS, Frame, Reading
 from tacitrec_server.errors import InputError
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Floats, Ints, Mask
@@ -23,18 +23,10 @@ _STARS = ("rating", "ratings", "stars", "star rating", "user rating", "book rati
 _COUNTS = ("plays", "playcount", "listencount", "listens", "count", "views", "clicks", "playtime")
 _ACTIONS = ("action", "event type", "event", "event name", "action type", "interaction", "interaction type")
 _TIMES = (
-    "timestamp",
-    "datetime",
-    "date",
-    "time",
-    "ts",
-    "event time",
-    "event timestamp",
-    "event date",
-    "epoch",
-)
-_MOMENTS = ("created at", "rated at", "created", "updated at", "unix time", "unix review time", "when")
-_OCCASIONS = ("occurred at", "review date", "rating date", "order date", "purchase date")
+    "timestamp", "datetime", "date", "time", "ts", "event time", "event timestamp", "event date", "epoch",
+    "created at", "rated at", "created", "updated at", "unix time", "unix review time", "when",
+    "occurred at", "review date", "rating date", "order date", "purchase date",
+)  # fmt: skip
 _TIME_WORDS = re.compile(r"(date|time|timestamp|[ _](at|on))$", re.IGNORECASE)
 _LARGEST = 1e14  # of a rating or count; Feedback refuses ten times this
 
@@ -54,7 +46,7 @@ EVENT_COLUMNS = Schema(
     optional={
         "rating": (*_STARS, "rate", "overall", "vote", "liked", *_COUNTS, "weight"),
         "action": (*_ACTIONS, "behavior", "behaviour", "behavior type", "activity", "activity type"),
-        "time": (*_TIMES, *_MOMENTS, *_OCCASIONS),
+        "time": _TIMES,
         "clock": ("time", "time of day"),  # beside a column of dates
     },
     unnamed=_unnamed,
@@ -98,39 +90,39 @@ def read_events(path: Path, options: ReadOptions = INFER, progress: Progress = q
 
 
 def read_event_rows(path: Path, options: ReadOptions = INFER, *, lenient: bool = False) -> EventRows:
-    with Sheet(path, EVENT_COLUMNS, options, lenient=lenient, keep_others=False) as sheet:
-        user_ids, user = _ids(sheet, "user")
-        item_ids, item = _ids(sheet, "item")
+    """The rows before merging. Raises `InputError`, though not for a bad row if `lenient`."""
+    with Frame(path, EVENT_COLUMNS, options, lenient=lenient, keep_others=False) as frame:
+        user_ids, user = _ids(frame, "user")
+        item_ids, item = _ids(frame, "item")
         pair = user.astype(np.int64) * len(item_ids) + item
         del user, item
-        acted = ~sheet.is_empty("action", MISSING) if sheet.has("action") else np.zeros(len(sheet), bool)
-        has_ratings = sheet.has("rating") and options.kind != "clicks"
-        if has_ratings and acted.any() and not options.kind and folded(sheet.header("rating")) in _COUNTS:
+        acted = ~frame.is_empty("action", MISSING) if frame.has("action") else np.zeros(len(frame), bool)
+        has_ratings = frame.has("rating") and options.kind != "clicks"
+        if has_ratings and acted.any() and not options.kind and folded(frame.header("rating")) in _COUNTS:
             has_ratings = False  # a count of dislikes is no sign of interest
-            sheet.doubts.append(
+            frame.doubts.append(
                 f"{path}: the actions are used, not the counts. For those, pass --kind counts"
             )
+        rating = np.full(len(frame), np.nan, np.float32)
         if has_ratings:
-            rating = sheet.numbers("rating", optional=acted)
-            sheet.refuse(np.abs(rating) > _LARGEST, "is too large", "rating")
-            rating = np.where(sheet.bad, np.nan, rating).astype(np.float32)
-        else:
-            rating = np.full(len(sheet), np.nan, np.float32)
-        feedback = _feedback(sheet, pair, rating, acted, options)
+            rating = frame.numbers("rating", optional=acted)
+            frame.refuse(np.abs(rating) > _LARGEST, "is too large", "rating")
+            rating = np.where(frame.bad, np.nan, rating).astype(np.float32)
+        feedback = _feedback(frame, pair, rating, acted, options)
         if feedback.kind == "clicks":
             rating[:] = np.nan
-        actions, action = _actions(sheet, acted, np.isnan(rating), feedback)
-        if sheet.has("time") and sheet.has("clock"):
-            sheet.join_clock("time", "clock")
-        time = sheet.times("time") if sheet.has("time") else None
-        if time is not None and np.isnan(time).all():
-            time = None
+        actions, action = _actions(frame, acted, np.isnan(rating), feedback)
+        if frame.has("time") and frame.has("clock"):
+            frame.join_clock("time", "clock")
+        time = frame.times("time") if frame.has("time") else None
+        time = None if time is None or np.isnan(time).all() else time
         return EventRows(
-            user_ids, item_ids, pair, rating, actions, action, time, sheet.bad, feedback, sheet.reading()
+            user_ids, item_ids, pair, rating, actions, action, time, frame.bad, feedback, frame.reading()
         )
 
 
 def describe_feedback(feedback: Feedback) -> str:
+    """What the ratings were taken to be, in words."""
     if feedback.kind == "stars":
         return f"ratings from {feedback.low:g} to {feedback.high:g}, liked from {feedback.like:g}"
     if feedback.kind == "counts":
@@ -160,31 +152,31 @@ def doubts(path: Path, rows: EventRows, options: ReadOptions) -> list[str]:
     return found
 
 
-def _ids(sheet: Sheet, name: str) -> tuple[list[str], Ints]:
-    ids, codes = sheet.distinct(name)
+def _ids(frame: Frame, name: str) -> tuple[list[str], Ints]:
+    ids, codes = frame.distinct(name)
     if ids[:1] == [""]:
-        sheet.refuse(codes == 0, "is empty", name)
+        frame.refuse(codes == 0, "is empty", name)
     if len(codes) > 1 and ids[codes[-1]].casefold() in TOTALS and codes[-1] not in codes[:-1]:
-        sheet.refuse(codes == codes[-1], "looks like a row of totals. Delete it", name)
+        frame.refuse(codes == codes[-1], "looks like a row of totals. Delete it", name)
     return ids, codes
 
 
-def _feedback(sheet: Sheet, pair: Ints, rating: Floats, acted: Mask, options: ReadOptions) -> Feedback:
+def _feedback(frame: Frame, pair: Ints, rating: Floats, acted: Mask, options: ReadOptions) -> Feedback:
     """What the ratings are, with the rows that do not fit refused."""
     rated = ~np.isnan(rating)
     values, counts = tally_ratings(pair[rated], rating[rated])
     kind: Kind
     if not len(values):
-        if options.kind in ("stars", "counts") and not sheet.has("rating"):
+        if options.kind in ("stars", "counts") and not frame.has("rating"):
             raise InputError(
-                f"{sheet.path}: --kind {options.kind} needs ratings. Pass --column rating=HEADER"
+                f"{frame.path}: --kind {options.kind} needs ratings. Pass --column rating=HEADER"
             )
         kind = "clicks"
     elif options.kind or options.scale:
         kind = options.kind or "stars"
     elif len(values) == 1 and not (acted & ~rated).any():
         kind = "clicks"
-    elif folded(sheet.header("rating")) in _COUNTS or looks_like_counts(values, counts):
+    elif folded(frame.header("rating")) in _COUNTS or looks_like_counts(values, counts):
         kind = "counts"
     else:
         kind = "stars"
@@ -201,29 +193,27 @@ def _feedback(sheet: Sheet, pair: Ints, rating: Floats, acted: Mask, options: Re
     if kind == "stars":
         advice = "" if options.scale else ". If it is right, pass --scale LO HI, or --kind counts"
         off = (rating < np.float32(low)) | (rating > np.float32(high))
-        sheet.refuse(off, f"is off the scale of {low:g} to {high:g}{advice}", "rating")
+        frame.refuse(off, f"is off the scale of {low:g} to {high:g}{advice}", "rating")
     if kind == "counts":
-        sheet.refuse(rating < 0, "is negative, which a count cannot be", "rating")
+        frame.refuse(rating < 0, "is negative, which a count cannot be", "rating")
         if (positive := values > 0).any():
-            running = np.cumsum(counts[positive])
-            median = values[positive][np.searchsorted(running, running[-1] / 2)]
-            feedback = replace(feedback, typical_count=float(median))
+            feedback = replace(feedback, typical_count=median(values[positive], counts[positive]))
     return feedback
 
 
-def _actions(sheet: Sheet, acted: Mask, unrated: Mask, feedback: Feedback) -> tuple[list[str], Ints]:
+def _actions(frame: Frame, acted: Mask, unrated: Mask, feedback: Feedback) -> tuple[list[str], Ints]:
     """The actions under the names that `feedback` knows them by, and each row's index among them."""
-    if not sheet.has("action"):
-        return ["click"], np.zeros(len(sheet), np.int8)
-    written, codes = sheet.distinct("action")
+    if not frame.has("action"):
+        return ["click"], np.zeros(len(frame), np.int8)
+    written, codes = frame.distinct("action")
     by_case = {name.lower(): name for name in feedback.actions}
     names = [name if name in feedback.actions else by_case.get(name.lower(), "") for name in written]
-    if not sheet.has("rating"):
-        sheet.refuse(~acted, "is empty", "action")
+    if not frame.has("rating"):
+        frame.refuse(~acted, "is empty", "action")
     unknown = np.array([not name for name in names], bool)[codes] & acted & unrated
     if unknown.any():
         flags = " ".join(f"--action {written[code][:40]}=WEIGHT" for code in np.unique(codes[unknown])[:5])
-        sheet.refuse(unknown, f"has no weight. Pass {flags} (a click is 1, and 0 ignores it)", "action")
+        frame.refuse(unknown, f"has no weight. Pass {flags} (a click is 1, and 0 ignores it)", "action")
     return [name or "click" for name in names], codes
 
 

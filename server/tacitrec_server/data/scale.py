@@ -12,7 +12,7 @@ USUAL_SCALES = (
     (0, 100), (-100, 100),
 )  # fmt: skip
 _ENOUGH = 100  # with this many ratings, a value that nobody gave is probably not on the scale
-_STRAY_VALUES = 3  # more distinct values than this off a scale are a tail, not slips
+_OUTLIER_VALUES = 3  # more distinct values than this off a scale are a tail, not slips
 
 
 def looks_like_counts(values: Floats, counts: Ints) -> bool:
@@ -20,15 +20,19 @@ def looks_like_counts(values: Floats, counts: Ints) -> bool:
 
     `values` is sorted and distinct, and `counts` says how often each was given.
     """
-    if values[0] < 0 or values[-1] <= 10 or _scale_with_strays(values, counts):
+    if values[0] < 0 or values[-1] <= 10 or _scale_with_outliers(values, counts):
         return False
-    median = values[np.searchsorted(np.cumsum(counts), counts.sum() / 2)]
-    return bool(values[-1] > 100 or median <= values[-1] / 5)
+    return bool(values[-1] > 100 or median(values, counts) <= values[-1] / 5)
+
+
+def median(values: Floats, counts: Ints) -> float:
+    """The middle rating, where each of the sorted `values` was given `counts` times."""
+    return float(values[np.searchsorted(np.cumsum(counts), counts.sum() / 2)])
 
 
 def infer_scale(values: Floats, counts: Ints) -> tuple[float, float]:
-    """The ends of the scale. Ratings outside them are the strays, for the caller to name."""
-    if scale := _scale_with_strays(values, counts):
+    """The ends of the scale. Ratings outside them are the outliers, for the caller to name."""
+    if scale := _scale_with_outliers(values, counts):
         return scale
     low, high = float(values[0]), float(values[-1])
     if counts.sum() >= _ENOUGH and low < high <= 10 and high.is_integer() and low in (0, 0.5, 1, -high):
@@ -39,17 +43,17 @@ def infer_scale(values: Floats, counts: Ints) -> tuple[float, float]:
     return float(math.floor(low)), float(max(math.ceil(high), math.floor(low) + 1))
 
 
-def _scale_with_strays(values: Floats, counts: Ints) -> tuple[float, float] | None:
+def _scale_with_outliers(values: Floats, counts: Ints) -> tuple[float, float] | None:
     """A usual scale that holds all but a very few ratings, where those few stand apart or are very rare."""
     total = int(counts.sum())
     for bottom, top in USUAL_SCALES:
         inside = (bottom <= values) & (values <= top)
-        strays, bulk = values[~inside], values[inside]
-        if not len(strays):
+        outliers, bulk = values[~inside], values[inside]
+        if not len(outliers):
             return None
-        if len(strays) > _STRAY_VALUES or len(bulk) < 2 or bulk[-1] < bottom + 0.7 * (top - bottom):
+        if len(outliers) > _OUTLIER_VALUES or len(bulk) < 2 or bulk[-1] < bottom + 0.7 * (top - bottom):
             continue
-        apart = np.all(np.maximum(strays - top, bottom - strays) > (top - bottom) / 2)
+        apart = np.all(np.maximum(outliers - top, bottom - outliers) > (top - bottom) / 2)
         spanned = bulk[0] == bottom and bulk[-1] == top and total >= _ENOUGH
         allowed = max(1, total // 50) if apart else max(1, total // 2000) if spanned else 0
         if counts[~inside].sum() <= allowed and (top > 1 or total >= 10):

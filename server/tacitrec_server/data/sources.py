@@ -8,24 +8,29 @@ import math
 import re
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, cast
 
 from charset_normalizer import from_bytes
-from duckdb import DuckDBPyConnection
 
-from tacitrec_server.data import delimited
-from tacitrec_server.data.delimited import BREAK, CELL, GOOD, UNCLOSED
-from tacitrec_server.data.layout import Layout, Schema, choose_separator, find_layout, named_layout
+from tacitrec_server.data.database import Database
+from tacitrec_server.data.delimited import BREAK, CELL, GOOD, UNCLOSED, first_rows, staged_text
+from tacitrec_server.data.layout import (
+    SAMPLE_ROWS,
+    Layout,
+    Schema,
+    choose_separator,
+    find_layout,
+    named_layout,
+)
 from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.errors import InputError
 
 MAX_LINE = 1_000_000  # characters
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _BLOCK = 1 << 22
-_SAMPLE_ROWS = 200
 _SPARE_CELLS = 4  # read past the last column, to notice rows that are too long
 _PREAMBLE = re.compile(r'\A(```\w*|"?sep=."?)$', re.MULTILINE)  # a code fence, or Excel's hint
 _JSON = re.compile(r"""\s*((#|//).*\n\s*)?(\[\s*)?\{\s*["'}]""")  # a GUID starts with a brace too
@@ -53,10 +58,8 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''").replace("\0", "") + "'"
 
 
-def open_source(
-    db: DuckDBPyConnection, path: Path, scratch: Path, schema: Schema, options: ReadOptions
-) -> Source:
-    """The kind of file is told by its content, since names such as .dat and .rating say nothing."""
+def open_source(db: Database, path: Path, scratch: Path, schema: Schema, options: ReadOptions) -> Source:
+    """Tells the format by content, since names such as .dat say nothing. Raises `InputError` or `OSError`."""
     if path.is_dir():
         parts = [part for part in sorted(path.rglob("*.parquet")) if part.name[0] not in "._"]
         if not parts:
@@ -68,7 +71,10 @@ def open_source(
         if magic == b"PAR1":
             return _parquet(db, path, [path], schema, options)
         if magic == b"PK\x03\x04":
-            return _workbook(path, staged, schema, options)
+            from tacitrec_server.data.workbook import stage_workbook  # openpyxl is slow to import
+
+            title, layout = stage_workbook(path, staged, schema, options)
+            return Source(_staged_cells(staged, layout), layout, f"worksheet {title!r}")
         if magic == b"\xd0\xcf\x11\xe0":
             raise InputError(
                 f"{path}: this is an .xls or password-protected workbook. Save it as .xlsx or CSV"
@@ -85,7 +91,7 @@ def open_source(
 
 
 def _text(
-    db: DuckDBPyConnection, path: Path, stream: IO[bytes], staged: Path, schema: Schema, options: ReadOptions
+    db: Database, path: Path, stream: IO[bytes], staged: Path, schema: Schema, options: ReadOptions
 ) -> Source:
     head = stream.read(_BLOCK)
     stream.seek(0)
@@ -102,14 +108,12 @@ def _text(
         first = _PREAMBLE.sub("", next(blocks, ""))
         blocks = chain([first], blocks)
         if _JSON.match(first):
-            return _json(db, path, blocks, staged, schema, options, encoding)
-        sample = "\n".join(first.split("\n", _SAMPLE_ROWS)[:_SAMPLE_ROWS])
-        separator = choose_separator(
-            lambda candidate: delimited.first_rows(sample, candidate), schema, options
-        )
-        layout = find_layout(path, delimited.first_rows(sample, separator), schema, options)
+            return replace(_json(db, path, blocks, staged, schema, options), encoding=encoding)
+        sample = "\n".join(first.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS])
+        separator = choose_separator(lambda candidate: first_rows(sample, candidate), schema, options)
+        layout = find_layout(path, first_rows(sample, separator), schema, options)
         with staged.open("w", encoding="utf-8", newline="") as out:
-            out.writelines(delimited.staged_text(block, separator) for block in blocks)
+            out.writelines(staged_text(block, separator) for block in blocks)
     name = _SEPARATOR_NAMES.get(separator, repr(separator))
     return Source(_staged_cells(staged, layout), layout, f"text separated by {name}", encoding, separator)
 
@@ -158,21 +162,8 @@ def _staged_cells(staged: Path, layout: Layout) -> str:
         FROM {_read_staged(staged, width + _SPARE_CELLS)} WHERE line > {len(layout.above)}"""
 
 
-def _workbook(path: Path, staged: Path, schema: Schema, options: ReadOptions) -> Source:
-    from tacitrec_server.data.workbook import stage_workbook  # openpyxl takes a third of a second to import
-
-    title, layout = stage_workbook(path, staged, schema, options)
-    return Source(_staged_cells(staged, layout), layout, f"worksheet {title!r}")
-
-
 def _json(
-    db: DuckDBPyConnection,
-    path: Path,
-    blocks: Iterator[str],
-    staged: Path,
-    schema: Schema,
-    options: ReadOptions,
-    encoding: str,
+    db: Database, path: Path, blocks: Iterator[str], staged: Path, schema: Schema, options: ReadOptions
 ) -> Source:
     first = next(blocks)
     is_array = first.lstrip().startswith("[")
@@ -201,12 +192,10 @@ def _json(
     query = f"""
         SELECT line, 3 * (object IS NULL)::INT AS fault, {cells}
         FROM (SELECT *, json_extract_string(object, [{pointers}]) AS cells FROM {objects})"""
-    return Source(query, layout, "a JSON array" if is_array else "JSON Lines", encoding)
+    return Source(query, layout, "a JSON array" if is_array else "JSON Lines")
 
 
-def _parquet(
-    db: DuckDBPyConnection, path: Path, parts: Sequence[Path], schema: Schema, options: ReadOptions
-) -> Source:
+def _parquet(db: Database, path: Path, parts: Sequence[Path], schema: Schema, options: ReadOptions) -> Source:
     names = ", ".join(literal(glob.escape(str(part.resolve()))) for part in parts)
     table = f"read_parquet([{names}], union_by_name = true, hive_partitioning = {path.is_dir()})"
     described = db.sql(f"DESCRIBE SELECT * FROM {table}").fetchall()

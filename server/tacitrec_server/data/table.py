@@ -5,18 +5,16 @@ import tempfile
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from types import MappingProxyType
-from typing import Self
+from typing import Any, Self
 
 import duckdb
 import numpy as np
 
 from tacitrec_server.data.csv_output import FORMULA
-from tacitrec_server.data.database import connect, distinct_text
-from tacitrec_server.data.ids import DESTROYED, ID_COLUMNS, MISSING, are_floats, oddities
-from tacitrec_server.data.layout import Schema, Spellings, folded
+from tacitrec_server.data.database import Database, connect, distinct_text
+from tacitrec_server.data.ids import DESTROYED, ID_COLUMNS, MISSING, are_floats, id_warnings
+from tacitrec_server.data.layout import Aliases, Schema, folded
 from tacitrec_server.data.numbers import Parsed, parse_numbers
 from tacitrec_server.data.options import INFER, ReadOptions
 from tacitrec_server.data.sources import FAULTS, literal, open_source
@@ -42,14 +40,13 @@ ITEM_SPELLINGS = (
     *_with_keys("content", "show", "anime", "business", "artist"),
 )  # fmt: skip
 _BLANKS = " \t\n\u00a0\u200b\u3000"
-_NONE: Spellings = MappingProxyType({})
 
 
 @dataclass(frozen=True)
 class Reading:
     """How a file was read. `columns` maps our names to the file's, and `forms` says how each was written.
 
-    `problems` names the bad rows that a lenient sheet let pass. `doubts` are guesses worth a warning.
+    `problems` names the bad rows that a lenient frame let pass. `doubts` are guesses worth a warning.
     """
 
     format: str
@@ -64,11 +61,11 @@ class Reading:
     doubts: Sequence[str]
 
 
-class Sheet:
+class Frame:
     """A file's rows, without titles, blank rows and repeats of the header.
 
     A column is named by one of the schema's names, or by its header if it is among `other_columns`. Arrays
-    are `(rows,)`. A bad row raises `InputError`; a `lenient` sheet notes it in `problems` and `bad` instead.
+    are `(rows,)`. A bad row raises `InputError`; a `lenient` frame notes it in `problems` and `bad` instead.
     """
 
     def __init__(
@@ -103,7 +100,7 @@ class Sheet:
 
     def _load(self, keep_others: bool) -> None:
         layout = self._source.layout
-        self._positions = dict(layout.positions)
+        self._positions = dict(sorted(layout.positions.items(), key=lambda entry: entry[1]))
         others = {}
         for position, header in enumerate(layout.headers):
             if position not in layout.positions.values():
@@ -146,10 +143,8 @@ class Sheet:
                 self.refuse(self._fetch(f"regexp_full_match({column}, {literal(form.pattern)})"), cause, name)
         if are_floats(ids):
             self._db.execute(rf"UPDATE cells SET {column} = regexp_replace({column}, '\.0$', '')")
-            self.doubts.append(
-                f"{self.path}: every {name} ends in .0, which is dropped, so 12.0 is read as 12"
-            )
-        self.doubts += [f"{self.path}, column {self.header(name)!r}: {oddity}" for oddity in oddities(ids)]
+            self.doubts.append(f"{self.path}: every {name} ends in .0, so 12.0 is read as 12")
+        self.doubts += [f"{self.path}, column {self.header(name)!r}: {sign}" for sign in id_warnings(ids)]
 
     def __enter__(self) -> Self:
         return self
@@ -161,26 +156,31 @@ class Sheet:
         return len(self.bad)
 
     def has(self, name: str) -> bool:
+        """Whether the file has this column."""
         return name in self._positions
 
     def header(self, name: str) -> str:
+        """What the file calls this column."""
         return self._source.layout.headers[self._positions[name]]
 
     def row_number(self, index: int) -> int:
         """The line of a text file, or the row of a worksheet, from 1."""
-        return int(self._lines[index])
+        return int(self._at(index, "line"))
 
     def text(self, name: str) -> list[str]:
-        return list(self._fetch(self._column(name)).tolist())
+        """The column's cells, all empty if the file lacks it."""
+        return self._fetch(self._column(name)).tolist() if self.has(name) else [""] * len(self)
 
     def distinct(self, name: str) -> tuple[list[str], Ints]:
         """The column's values, sorted, and each row's index among them."""
         return distinct_text(self._db, "cells", self._column(name))
 
-    def is_empty(self, name: str, spellings: Sequence[str] = ("",)) -> Mask:
-        return self._fetch(f"{self._column(name)} IN ({', '.join(map(literal, spellings))})")
+    def is_empty(self, name: str, texts: Sequence[str] = ("",)) -> Mask:
+        """The rows whose cell is one of these."""
+        return self._fetch(f"{self._column(name)} IN ({', '.join(map(literal, texts))})")
 
     def try_numbers(self, name: str) -> Parsed:
+        """The cells that are numbers, with no row refused."""
         semicolons = self._source.separator == ";"
         return parse_numbers(self._db, self._column(name), self._options.decimal, semicolons)
 
@@ -222,9 +222,7 @@ class Sheet:
         first, more = int(rows.argmax()), int(rows.sum()) - 1
         line = self.row_number(first)
         if name is not None:
-            ((cell,),) = self._db.sql(
-                f"SELECT {self._column(name)} FROM cells WHERE line = {line}"
-            ).fetchall()
+            cell = self._at(first, self._column(name))
             cause = f"the {name} {cell[:60]!r} {cause}" if cell else f"the {name} {cause}"
         message = f"{self.path}, row {line}{f' (and {more:,} more)' if more else ''}: {cause}"
         if not self._lenient:
@@ -233,10 +231,12 @@ class Sheet:
         self.bad |= rows
 
     def warn(self, progress: Progress) -> None:
+        """Report the doubts."""
         for doubt in self.doubts:
             progress(f"Warning: {doubt}")
 
     def reading(self) -> Reading:
+        """How the file has been read so far."""
         layout = self._source.layout
         return Reading(
             format=self._source.format,
@@ -244,18 +244,15 @@ class Sheet:
             header_row=len(layout.above) if layout.has_header and layout.above else None,
             skipped_rows=max(sum(map(any, layout.above)) - layout.has_header, 0),
             rows=len(self),
-            columns={
-                name: self.header(name) for name in sorted(layout.positions, key=self._positions.__getitem__)
-            },
+            columns={name: self.header(name) for name in self._positions if name in layout.positions},
             other_columns=self.other_columns,
             forms={name: form for name, form in self._forms.items() if form},
             problems=self.problems,
             doubts=self.doubts,
         )
 
-    @cached_property
-    def _lines(self) -> Ints:
-        return self._fetch("line")
+    def _at(self, index: int, column: str) -> Any:
+        return self._db.sql(f"SELECT {column} FROM cells LIMIT 1 OFFSET {index}").fetchall()[0][0]
 
     def _column(self, name: str) -> str:
         return f"c{self._positions[name]}"
@@ -265,26 +262,26 @@ class Sheet:
 
 
 def read_columns(
-    path: Path, required: Spellings, optional: Spellings = _NONE, options: ReadOptions = INFER
-) -> Sheet:
-    """A file with a header. Both mappings go from our name for a column to its accepted spellings."""
-    return Sheet(path, Schema(required, optional), options)
+    path: Path, required: Aliases, optional: Aliases | None = None, options: ReadOptions = INFER
+) -> Frame:
+    """A file with a header. The mappings give each column's aliases. Raises `InputError`."""
+    return Frame(path, Schema(required, optional or {}), options)
 
 
 def read_ids(path: Path, options: ReadOptions = INFER, progress: Progress = quiet) -> list[str]:
-    """The distinct ids of a list, in its order: one column, or several under a header that names the ids."""
-    spellings = (*USER_SPELLINGS, *ITEM_SPELLINGS, "id", "ids", "users", "items")
-    schema = Schema({"id": spellings}, unnamed=lambda _: ["id"], separators=("\t", ";", ","))
-    with Sheet(path, schema, ReadOptions(encoding=options.encoding, sheets=options.sheets)) as sheet:
-        if sheet.other_columns and sheet.header("id") == "column 1":
+    """The distinct ids of a list, or of a table whose header names them, in order. Raises `InputError`."""
+    aliases = (*USER_SPELLINGS, *ITEM_SPELLINGS, "id", "ids", "users", "items")
+    schema = Schema({"id": aliases}, unnamed=lambda _: ["id"], separators=("\t", ";", ","))
+    with Frame(path, schema, ReadOptions(encoding=options.encoding, sheets=options.sheets)) as frame:
+        if frame.other_columns and frame.header("id") == "column 1":
             raise InputError(f"{path}: expected one id on each line, or a header such as user_id or item_id")
-        sheet.refuse(sheet.is_empty("id"), "is empty", "id")
-        ids = sheet.text("id")
+        frame.refuse(frame.is_empty("id"), "is empty", "id")
+        ids = frame.text("id")
         # The rows above a late header may be a title, or people who asked to be left out.
-        headers = {folded(spelling) for spelling in spellings if spelling.endswith(" id")}
+        headers = {folded(alias) for alias in aliases if alias.endswith(" id")}
         late = np.array([folded(id_) in headers for id_ in ids], bool)
-        sheet.refuse(late, "looks like a header. Delete it, and any title above it", "id")
-        sheet.warn(progress)
+        frame.refuse(late, "looks like a header. Delete it, and any title above it", "id")
+        frame.warn(progress)
         return list(dict.fromkeys(ids))
 
 
@@ -299,6 +296,6 @@ def _cleaned(cell: str) -> str:
         ELSE {trimmed} END"""
 
 
-def _discard(db: duckdb.DuckDBPyConnection, scratch: Path) -> None:
+def _discard(db: Database, scratch: Path) -> None:
     db.close()
     shutil.rmtree(scratch, ignore_errors=True)

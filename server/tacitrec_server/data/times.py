@@ -4,9 +4,8 @@ import re
 from datetime import UTC, datetime
 
 import numpy as np
-from duckdb import DuckDBPyConnection
 
-from tacitrec_server.data.database import distinct_text
+from tacitrec_server.data.database import Database, distinct_text
 from tacitrec_server.data.numbers import Parsed
 from tacitrec_server.data.options import DateOrder
 from tacitrec_shared.arrays import Floats
@@ -39,9 +38,7 @@ def from_epochs(numbers: Floats) -> tuple[Floats, str]:
         if 1900_01_01 * unit <= low and high < 2200_00_00 * unit:
             days, clock = np.divmod(numbers, unit)
             distinct, which = np.unique(np.nan_to_num(days, nan=1970_01_01), return_inverse=True)
-            starts = np.array(
-                [_midnight(int(d) // 10000, int(d) // 100 % 100, int(d) % 100) for d in distinct]
-            )
+            starts = np.array([_midnight(d // 10000, d // 100 % 100, d % 100) for d in map(int, distinct)])
             if np.isnan(starts).mean() < 0.5:
                 seconds = clock // 10000 * 3600 + clock // 100 % 100 * 60 + clock % 100
                 return starts[which] + seconds, "digits, year first"
@@ -54,7 +51,7 @@ def from_epochs(numbers: Floats) -> tuple[Floats, str]:
     return seconds, f"{unit_name} since 1970"
 
 
-def parse_dates(db: DuckDBPyConnection, column: str, order: DateOrder | None) -> Parsed:
+def parse_dates(db: Database, column: str, order: DateOrder | None) -> Parsed:
     """The written dates in a column of `cells`. One clear date, such as 13/02/2024, settles the others."""
     found = db.sql(f"""
         SELECT coalesce(CASE WHEN iso THEN epoch(TRY_CAST(text AS TIMESTAMPTZ)) END, 'nan') AS seconds,

@@ -12,17 +12,16 @@ from typing import Any
 import openpyxl
 
 from tacitrec_server.data.delimited import staged_row
-from tacitrec_server.data.layout import Layout, Schema, find_layout
+from tacitrec_server.data.layout import SAMPLE_ROWS, Layout, Schema, find_layout
 from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.errors import InputError
 
 MAX_UNPACKED = 2 << 30  # bytes; a full worksheet of a million events unpacks to about a tenth of this
-_SAMPLE_ROWS = 200
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, OSError, SyntaxError, TypeError, ValueError)
 
 
 def stage_workbook(path: Path, staged: Path, schema: Schema, options: ReadOptions) -> tuple[str, Layout]:
-    """Write the rows to `staged`. Returns the worksheet's title and its layout."""
+    """Write the rows to `staged`, and return the worksheet's title and layout. Raises `InputError`."""
     with path.open("rb") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # openpyxl warns of the styles and extensions that it drops
         try:
@@ -41,7 +40,7 @@ def stage_workbook(path: Path, staged: Path, schema: Schema, options: ReadOption
 
 
 def _choose(path: Path, book: Any, schema: Schema, options: ReadOptions) -> tuple[str, Layout]:
-    """The one worksheet whose header spells the most of our names."""
+    """The one worksheet whose header matches the most of our names."""
     sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
     if options.sheets:
         sheets = [sheet for sheet in book.worksheets if sheet.title in options.sheets]
@@ -49,7 +48,7 @@ def _choose(path: Path, book: Any, schema: Schema, options: ReadOptions) -> tupl
         raise InputError(f"{path}: pass --sheet with one of {', '.join(map(repr, book.sheetnames))}")
     layouts, refusals = {}, []
     for sheet in sheets:
-        rows = list(islice(_rows(sheet), _SAMPLE_ROWS))
+        rows = list(islice(_rows(sheet), SAMPLE_ROWS))
         width = max((n + 1 for row in rows for n, cell in enumerate(row) if cell), default=0)
         padded = [list(islice(chain(row, [""] * width), width)) for row in rows]
         try:
@@ -58,8 +57,8 @@ def _choose(path: Path, book: Any, schema: Schema, options: ReadOptions) -> tupl
             refusals.append(refusal)
     if not layouts:
         raise refusals[0]
-    spelled = {title: layout.has_header * len(layout.positions) for title, layout in layouts.items()}
-    best = [title for title in layouts if spelled[title] == max(spelled.values())]
+    matched = {title: layout.has_header * len(layout.positions) for title, layout in layouts.items()}
+    best = [title for title in layouts if matched[title] == max(matched.values())]
     if len(best) > 1:
         raise InputError(f"{path}: worksheets {' and '.join(map(repr, best))} both fit. Choose with --sheet")
     return best[0], layouts[best[0]]

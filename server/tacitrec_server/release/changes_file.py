@@ -6,7 +6,7 @@ from pathlib import Path
 from tacitrec_server.data.layout import folded
 from tacitrec_server.data.options import INFER, ReadOptions
 from tacitrec_server.data.read_catalog import ITEM_COLUMNS, read_catalog
-from tacitrec_server.data.table import Sheet
+from tacitrec_server.data.table import Frame
 from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.repository import Repository
 from tacitrec_server.terminal import Progress, quiet
@@ -25,7 +25,7 @@ def read_changes(path: Path, site: Path, options: ReadOptions = INFER, progress:
     items = read_catalog(path, options, progress)
     unnamed = [name for name in current.columns if name not in items.columns]
     known_tags = {tag for tags in set(map(tuple, current.tags)) for tag in tags}
-    with Sheet(path, ITEM_COLUMNS, options) as sheet:
+    with Frame(path, ITEM_COLUMNS, options) as sheet:
         ids = sheet.text("item")
 
         def as_written(name: str) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from tacitrec_server.data.ids import MISSING
 from tacitrec_server.data.options import INFER, ReadOptions
-from tacitrec_server.data.table import ITEM_SPELLINGS, Sheet, read_columns
+from tacitrec_server.data.table import ITEM_SPELLINGS, Frame, read_columns
 from tacitrec_server.errors import InputError
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Floats, Ints, Mask
@@ -95,7 +95,7 @@ def read_vote_log(
     return log
 
 
-def _cue_columns(sheet: Sheet, wanted: Sequence[str] | None, progress: Progress) -> list[str]:
+def _cue_columns(sheet: Frame, wanted: Sequence[str] | None, progress: Progress) -> list[str]:
     if wanted is not None:
         names = [name for name in dict.fromkeys(wanted) if name != "position"]
         if missing := [name for name in names if name not in sheet.other_columns]:
@@ -115,7 +115,7 @@ def _cue_columns(sheet: Sheet, wanted: Sequence[str] | None, progress: Progress)
     return sorted(names)
 
 
-def _chosen(sheet: Sheet) -> Mask:
+def _chosen(sheet: Frame) -> Mask:
     words, which = sheet.distinct("chosen")
     spelled = np.array([_WORDS.get(word.casefold(), np.nan) for word in words])[which]
     values = np.where(np.isnan(spelled), sheet.try_numbers("chosen").values, spelled)

@@ -45,6 +45,7 @@ class Catalog:
         )
 
     def to_json(self) -> dict[str, Any]:
+        """The content of a bundle's catalog.json."""
         return {
             "ids": list(self.ids),
             "titles": list(self.titles),
