@@ -7,10 +7,10 @@ import argparse
 from pathlib import Path
 
 import numpy as np
+from scipy.stats import rankdata
 
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.quality.assess import Assessment, assess
-from tacitrec_server.quality.objectivity import mid_ranks
 from tacitrec_shared.arrays import Floats, Mask
 
 
@@ -21,7 +21,7 @@ def average_precision(suspicion: Floats, fraud: Mask) -> float:
 
 
 def auc(suspicion: Floats, fraud: Mask) -> float:
-    return float((mid_ranks(suspicion)[fraud].mean() - (fraud.sum() + 1) / 2) / (~fraud).sum())
+    return float((rankdata(suspicion.round(6))[fraud].mean() - (fraud.sum() + 1) / 2) / (~fraud).sum())
 
 
 def labelled(folder: Path) -> tuple[Assessment, list[int], Mask]:

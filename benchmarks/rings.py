@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from scipy.stats import rankdata
 
 from tacitrec_server.data.events import Events
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.quality.assess import Assessment, assess
-from tacitrec_server.quality.objectivity import mid_ranks, spearman
+from tacitrec_server.quality.objectivity import spearman
 from tacitrec_server.terminal import table
 from tacitrec_shared.arrays import Floats, Ints
 
@@ -114,7 +115,7 @@ def plant(honest: Events, attack: Attack, targets: Ints, sign: Ints, rng: np.ran
 
 
 def moved(before: Floats, after: Floats, targets: Ints) -> float:
-    return float(np.abs(mid_ranks(after) - mid_ranks(before))[targets].mean())
+    return float(np.abs(rankdata(after.round(6)) - rankdata(before.round(6)))[targets].mean())
 
 
 def trial(honest: Events, clean: Assessment, attack: Attack, seed: int) -> list[float]:

@@ -116,17 +116,17 @@ def test_a_device_is_told_the_actions_and_ratings_that_were_read(tmp_path):
 def test_the_pages_and_answers_are_the_sdks_for_the_latest_events_of_each_user_alone(events):
     split = by_time(events, 0.2, 99, rng(), None)
     split = replace(split, cases=[case for case in split.cases if len(case.given) > 20][:2])
-    asked, ranker, now = truth.questions(split, 5, rng()), Ranker(world_bundle()), moment(split.cut)
-    pages, told = run_devices(world_bundle(), split, asked, 10, print)
+    targets, ranker, now = truth.targets_of(split, 5, rng()), Ranker(world_bundle()), moment(split.cut)
+    pages, predicted = run_devices(world_bundle(), split, targets, 10, print)
     given = sorted(history(events, split.cases[1].given, timed=True), key=lambda event: event.time)
     seen = [event.item_id for event in given]
     page = ranker.recommend(given[-5:], mode="accurate", exclude=seen, now=now)
     assert [events.item_ids[item] for item in pages["accurate", "5"][1]] == [item.item_id for item in page]
     hidden = [events.item_ids[item] for item in events.item[split.cases[1].hidden]]
     ratings = [each.rating for each in ranker.predict(given[-5:], hidden, now=now)]
-    assert told["5"].rating[asked.case == 1] == pytest.approx(ratings)
+    assert predicted["5"].rating[targets.case == 1] == pytest.approx(ratings)
     other = replace(split, cases=[replace(split.cases[0], given=split.cases[0].given[:0]), split.cases[1]])
-    again, _ = run_devices(world_bundle(), other, asked, 10, print)
+    again, _ = run_devices(world_bundle(), other, targets, 10, print)
     assert all((again[key][1] == pages[key][1]).all() for key in pages)  # the device forgot the first user
 
 

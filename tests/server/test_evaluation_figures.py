@@ -1,4 +1,4 @@
-"""The metrics, their intervals, the baselines and the gate, on inputs whose answers are known."""
+"""The metrics, their intervals, the baselines and the comparison, on inputs whose answers are known."""
 
 import json
 import math
@@ -10,8 +10,8 @@ from tacitrec_server.data.events import Events
 from tacitrec_server.errors import InputError
 from tacitrec_server.evaluation import metrics
 from tacitrec_server.evaluation.baselines import fit_ease
+from tacitrec_server.evaluation.comparison import Earlier, compare, read_earlier
 from tacitrec_server.evaluation.estimates import ratio
-from tacitrec_server.evaluation.gate import Earlier, compare, read_earlier
 from tacitrec_server.evaluation.results import HISTORIES, Evaluation, Pages
 from tacitrec_shared.format.feedback import Feedback
 
@@ -19,8 +19,8 @@ from tacitrec_shared.format.feedback import Feedback
 def test_page_figures_match_those_worked_out_by_hand():
     pages = np.array([[0, 1, 2], [3, 0, -1], [0, 1, 4]])
     hits = np.array([[0, 1, 1], [1, 0, 0], [0, 0, 0]], bool)
-    standing = metrics.Standing(np.array([50, 20, 10, 10, 5, 0, 0, 0, 0, 0]), np.eye(10)[0] * 10)
-    figures = metrics.page_figures(pages, hits, np.array([4, 1, 0]), standing)
+    item_counts = metrics.ItemCounts(np.array([50, 20, 10, 10, 5, 0, 0, 0, 0, 0]), np.eye(10)[0] * 10)
+    figures = metrics.page_figures(pages, hits, np.array([4, 1, 0]), item_counts)
     second = 1 / math.log2(3)
     assert {name: found.value for name, found in figures.items()} == pytest.approx(
         {
@@ -62,13 +62,15 @@ def test_the_interval_of_coverage_holds_what_other_samples_of_users_give():
 def test_prediction_figures_tell_an_honest_predictor_from_an_overconfident_one():
     rng, count = np.random.default_rng(0), 40_000
     chance = rng.uniform(0.2, 0.8, count)
-    asked = metrics.Questions(
+    targets = metrics.Targets(
         np.arange(count) // 20, np.zeros(count, int), rng.random(count) < chance, rng.normal(3, 0.5, count)
     )
 
     def figures(probability, spread):
-        told = metrics.Answers(probability, np.ones(count), np.full(count, 3.0), np.full(count, spread))
-        return {name: found.value for name, found in metrics.prediction_figures(asked, told).items()}
+        predicted = metrics.Predicted(
+            probability, np.ones(count), np.full(count, 3.0), np.full(count, spread)
+        )
+        return {name: found.value for name, found in metrics.prediction_figures(targets, predicted).items()}
 
     honest, bold = figures(chance, 0.5), figures(0.5 + 1.5 * (chance - 0.5), 0.25)
     assert honest["rmse"] == pytest.approx(0.5, abs=0.01)
@@ -105,7 +107,7 @@ def is_worse(new, old, tolerance=0.02):
     return compare(new, Earlier.of(old), tolerance).worse
 
 
-def test_the_gate_fails_a_real_fall_and_passes_a_small_one_or_a_rise():
+def test_the_comparison_fails_a_real_fall_and_passes_a_small_one_or_a_rise():
     rng = np.random.default_rng(0)
     old = rng.normal(0.5, 0.08, (5, 30))
 
@@ -124,7 +126,7 @@ def test_the_gate_fails_a_real_fall_and_passes_a_small_one_or_a_rise():
 
 
 @pytest.mark.parametrize("cases", ["same", "other"])
-def test_the_gate_seldom_fails_a_bundle_that_is_as_good(cases):
+def test_the_comparison_seldom_fails_a_bundle_that_is_as_good(cases):
     draws = np.random.default_rng(0).normal(0.5, 0.08, (200, 2, 5, 30))
     assert np.mean([is_worse(evaluation(new, cases), evaluation(old), 0) for new, old in draws]) <= 0.04
 

@@ -36,13 +36,7 @@ def register(subparsers: Subparsers) -> None:
         metavar="FILE",
         help=f"an earlier {JSON}, or with --bundle an earlier bundle. Exit {WORSE} if the new one is worse",
     )
-    add(
-        "--tolerance",
-        type=float,
-        default=0.02,
-        metavar="SHARE",
-        help="of nDCG that may be lost (default 0.02)",
-    )
+    add("--tolerance", type=float, default=0.02, metavar="SHARE", help="of nDCG to let go (default 0.02)")
     add_training_arguments(parser)
     parser.set_defaults(run=run)
 
@@ -76,8 +70,8 @@ def _check(args: argparse.Namespace) -> None:
 def run(args: argparse.Namespace) -> int:
     _check(args)
     from tacitrec import Bundle
+    from tacitrec_server.evaluation.comparison import Earlier, compare, read_earlier
     from tacitrec_server.evaluation.evaluate import Protocol, evaluate, evaluate_bundles
-    from tacitrec_server.evaluation.gate import Earlier, compare, read_earlier
     from tacitrec_server.evaluation.report import as_html
     from tacitrec_server.evaluation.tables import as_text
 

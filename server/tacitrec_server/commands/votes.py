@@ -14,34 +14,14 @@ def register(subparsers: Subparsers) -> None:
     summary = "estimate helpfulness from votes, without the pull of position, scores or reputation"
     parser = subparsers.add_parser("votes", help=summary, description=summary)
     add = parser.add_argument
-    add(
-        "log",
-        type=Path,
-        metavar="LOG",
-        help="a row for each option shown: trial, group, item, position, chosen, and cues",
-    )
+    add("log", type=Path, metavar="LOG", help="rows of trial, group, item, position, chosen, and any cues")
     source = parser.add_mutually_exclusive_group(required=True).add_argument
-    source(
-        "--randomized",
-        type=Path,
-        metavar="LOG",
-        help="votes on some of the same groups, shuffled and with no cues",
-    )
+    source("--randomized", type=Path, metavar="LOG", help="votes on some of the groups, shuffled, no cues")
     source("--bias", type=Path, metavar="FILE", help="the bias.json of an earlier run")
     add("--out", type=Path, required=True, metavar="DIR", help="for helpfulness.csv and bias.json")
     add("--form", choices=("linear", "mlp", "graph"), help="of the bias (default: linear)")
-    add(
-        "--cue",
-        action="append",
-        metavar="COLUMN",
-        help="use this cue and the position (default: every numeric column)",
-    )
-    add(
-        "--penalty",
-        type=float,
-        metavar="LAMBDA",
-        help="how hard the bias is pulled toward none (default: 0.3)",
-    )
+    add("--cue", action="append", metavar="COLUMN", help="besides the position (default: all numeric ones)")
+    add("--penalty", type=float, metavar="LAMBDA", help="the pull toward no bias (default: 0.3)")
     add("--seed", type=int, default=0, metavar="N", help="for the mlp and graph forms")
     add = parser.add_argument_group("reading files", "What is left out is inferred.").add_argument
     add("--encoding", metavar="NAME", help="such as cp1251 (default: UTF-8, UTF-16 or Windows-1252)")

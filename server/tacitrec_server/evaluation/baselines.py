@@ -46,6 +46,7 @@ class Ease:
 
 
 def fit_ease(events: Events, ridge: float, likes_only: bool = True, most_items: int = MOST_ITEMS) -> Ease:
+    """B = I − P / diag(P), where P = (XᵀX + ridge · I)⁻¹ (Steck, 2019, equation 8)."""
     counted = events.take(events.liked) if likes_only else events
     counts = events.per_item()
     modelled = np.argsort(-counts, kind="stable")[: np.clip(np.count_nonzero(counts), 1, most_items)]
@@ -70,7 +71,7 @@ def tuned_ease(events: Events, k: int, rng: np.random.Generator) -> Ease:
     tried: dict[tuple[bool, float, float], float] = {}
 
     def attempt(ridge: float, likes_only: bool) -> float:
-        ease, totals = replace(fit_ease(others, ridge, likes_only), lean=0.0), np.zeros(len(LEANS))
+        ease, totals = (replace(fit_ease(others, ridge, likes_only), lean=0.0), np.zeros(len(LEANS)))
         for case in cases:
             wanted = events.item[case.hidden[liked[case.hidden]]]
             for history in (case.given[:5], case.given):

@@ -12,7 +12,7 @@ import numpy as np
 
 from tacitrec import Bundle, Event, Ranker, Recommender
 from tacitrec_server.data.events import Events
-from tacitrec_server.evaluation.metrics import Answers, Questions
+from tacitrec_server.evaluation.metrics import Predicted, Targets
 from tacitrec_server.evaluation.results import HISTORIES
 from tacitrec_server.evaluation.splits import Split, moment
 from tacitrec_server.terminal import Progress
@@ -47,8 +47,8 @@ def history(events: Events, at: Ints, timed: bool = False) -> list[Event]:
 
 
 def run_devices(
-    bundle: Bundle, split: Split, asked: Questions, k: int, progress: Progress
-) -> tuple[Mapping[tuple[str, str], Ints], Mapping[str, Answers]]:
+    bundle: Bundle, split: Split, targets: Targets, k: int, progress: Progress
+) -> tuple[Mapping[tuple[str, str], Ints], Mapping[str, Predicted]]:
     """The pages, `(cases, k)`, by mode and history, and the answers by history.
 
     No page holds any of the user's given items, so that every length of history has the same candidates.
@@ -63,31 +63,31 @@ def run_devices(
         for mode in (*bundle.modes, ADAPTIVE)
         for name in HISTORIES
     }
-    told = {name: np.empty((len(asked.item), 4)) for name in HISTORIES}
-    starts = np.searchsorted(asked.case, np.arange(len(split.cases) + 1))
-    with _phone(bundle, now) as phone:
+    predicted = {name: np.empty((len(targets.item), 4)) for name in HISTORIES}
+    starts = np.searchsorted(targets.case, np.arange(len(split.cases) + 1))
+    with _recommender(bundle, now) as recommender:
         for seed, case in enumerate(split.cases):
             if seed % 200 == 0:
                 progress(f"Running the SDK for test user {seed + 1:,} of {len(split.cases):,}")
             given, own = history(events, case.given, timed), slice(starts[seed], starts[seed + 1])
             seen = [event.item_id for event in given]
-            wanted = [events.item_ids[item] for item in asked.item[own].tolist()]
-            phone.reset()
+            wanted = [events.item_ids[item] for item in targets.item[own].tolist()]
+            recommender.reset()
             stored = 0
             for name, length in HISTORIES.items():
                 held = given[:length][::-1]  # in the order of happening
                 if len(held) > stored:
-                    stored += phone.import_history(_exported(held, now))
+                    stored += recommender.import_history(_exported(held, now))
                 for mode in (*bundle.modes, ADAPTIVE):
                     if mode == ADAPTIVE:
-                        page = phone.recommend(k, mode=mode, exclude=seen, seed=seed)
+                        page = recommender.recommend(k, mode=mode, exclude=seen, seed=seed)
                     else:
                         page = ranker.recommend(held, k, mode=mode, exclude=seen, seed=seed, now=now)
                     pages[mode, name][seed, : len(page)] = [number[item.item_id] for item in page]
                 answers = ranker.predict(held, wanted, now=now)
                 rows = [(each.probability, each.uncertainty, each.rating, each.rating_sd) for each in answers]
-                told[name][own] = np.array(rows, float).reshape(-1, 4)
-    return pages, {name: Answers(*columns.T) for name, columns in told.items()}
+                predicted[name][own] = np.array(rows, float).reshape(-1, 4)
+    return pages, {name: Predicted(*columns.T) for name, columns in predicted.items()}
 
 
 def all_items(events: Events, bundle: Bundle) -> list[str]:
@@ -96,13 +96,13 @@ def all_items(events: Events, bundle: Bundle) -> list[str]:
 
 
 @contextmanager
-def _phone(bundle: Bundle, now: datetime) -> Iterator[Recommender]:
+def _recommender(bundle: Bundle, now: datetime) -> Iterator[Recommender]:
     """Its store holds a person's events, so it is encrypted with a key that dies with the process."""
     with (
         tempfile.TemporaryDirectory() as folder,
-        Recommender(folder, fallback_bundle=bundle, key=os.urandom(32), clock=lambda: now) as phone,
+        Recommender(folder, fallback_bundle=bundle, key=os.urandom(32), clock=lambda: now) as recommender,
     ):
-        yield phone
+        yield recommender
 
 
 def _exported(events: Sequence[Event], now: datetime) -> str:

@@ -11,6 +11,8 @@ from tacitrec_shared.arrays import Array, Floats
 
 @dataclass(frozen=True)
 class Estimate:
+    """A figure and the ends of its interval."""
+
     value: float
     low: float
     high: float
@@ -20,6 +22,7 @@ class Estimate:
         return Estimate(*(min(max(each, least), most) for each in (self.value, self.low, self.high)))
 
     def root(self) -> "Estimate":
+        """The square root, as of a mean squared error."""
         return Estimate(*(math.sqrt(max(each, 0)) for each in (self.value, self.low, self.high)))
 
 

@@ -15,7 +15,7 @@ from tacitrec_server.data.events import Events
 from tacitrec_server.errors import InputError
 from tacitrec_server.evaluation import metrics, truth
 from tacitrec_server.evaluation.baselines import Ease, tuned_ease
-from tacitrec_server.evaluation.devices import all_items, as_bundle, run_devices
+from tacitrec_server.evaluation.devices import ADAPTIVE, all_items, as_bundle, run_devices
 from tacitrec_server.evaluation.estimates import ratio
 from tacitrec_server.evaluation.results import (
     EASE,
@@ -36,7 +36,7 @@ from tacitrec_server.training import Dataset, train
 from tacitrec_shared.arrays import Ints
 from tacitrec_shared.format.contents import Contents
 
-Trainer = Callable[[Dataset, Config, Progress], Contents]
+TrainFunction = Callable[[Dataset, Config, Progress], Contents]
 BLOCKS = MIN_TEST_USERS
 MOST_K = 100
 SUPPORT_STEPS = (20, 100, 500)
@@ -73,14 +73,14 @@ def evaluate(
     config: Config | None = None,
     protocol: Protocol | None = None,
     progress: Progress = quiet,
-    trainer: Trainer = train,
+    trainer: TrainFunction = train,
 ) -> Evaluation:
     """Train with these settings on one part of the events, and measure on the other."""
     config = config or Config()
-    bench = Bench(consenting(data), protocol or Protocol(), config.min_support, progress)
-    progress(f"Training on {len(bench.split.training.user_ids):,} users")
-    contents = trainer(replace(data, events=bench.split.training, forget=None), config, progress)
-    return bench.measure(as_bundle(contents))
+    holdout = Holdout(consenting(data), protocol or Protocol(), config.min_support, progress)
+    progress(f"Training on {len(holdout.split.training.user_ids):,} users")
+    contents = trainer(replace(data, events=holdout.split.training, forget=None), config, progress)
+    return holdout.measure(as_bundle(contents))
 
 
 def evaluate_bundles(
@@ -105,8 +105,10 @@ def evaluate_bundles(
                 f"bundle {bundle.id} seems to have trained on these very events, which would flatter it. "
                 "Give it a file of users that it has not seen, or a later export with --split time"
             )
-    bench = Bench(events, protocol or Protocol(), (config or Config()).min_support, progress, trains=False)
-    return [bench.measure(bundle) for bundle in bundles]
+    holdout = Holdout(
+        events, protocol or Protocol(), (config or Config()).min_support, progress, trains=False
+    )
+    return [holdout.measure(bundle) for bundle in bundles]
 
 
 def consenting(data: Dataset) -> Events:
@@ -114,7 +116,7 @@ def consenting(data: Dataset) -> Events:
     return leave_out(data.events, data.forget)[0]
 
 
-class Bench:
+class Holdout:
     """A split and its baselines, on which any number of bundles can be measured.
 
     Without `trains`, the bundles come from elsewhere. A split by user then tests on everyone, and so has
@@ -137,7 +139,7 @@ class Bench:
                 f"(--min-support), and the most rated has {raters}"
             )
         self._protocol, self._min_support, self._progress = protocol, min_support, progress
-        self._asked = truth.questions(self.split, min_support, rng)
+        self._targets = truth.targets_of(self.split, min_support, rng)
         self._panel = truth.second_panel(known, min_support, rng)
         self._ease = None
         if len(self.split.training):
@@ -145,16 +147,17 @@ class Bench:
             self._ease = tuned_ease(known, protocol.k, rng)
 
     def measure(self, bundle: Bundle) -> Evaluation:
-        split, asked, k = self.split, self._asked, self._protocol.k
+        split, targets, k = self.split, self._targets, self._protocol.k
         item_ids = all_items(split.events, bundle)
-        pages, told = run_devices(bundle, split, asked, k, self._progress)
+        pages, predicted = run_devices(bundle, split, targets, k, self._progress)
         predictions = [
-            Predictions(MODEL, name, metrics.prediction_figures(asked, told[name])) for name in told
+            Predictions(MODEL, name, metrics.prediction_figures(targets, predicted[name]))
+            for name in predicted
         ]
         if self._ease:
             pages = {**pages, **_baseline_pages(split, self._ease, k)}
-            usual = truth.item_averages(split.training, asked, self._min_support)
-            predictions.append(Predictions(ITEM_AVERAGE, "0", metrics.prediction_figures(asked, usual)))
+            usual = truth.item_averages(split.training, targets, self._min_support)
+            predictions.append(Predictions(ITEM_AVERAGE, "0", metrics.prediction_figures(targets, usual)))
         return Evaluation(
             bundle.id,
             k,
@@ -165,36 +168,36 @@ class Bench:
             list(self._notes()),
             self._judged(pages, len(item_ids)),
             predictions,
-            list(self._uncertainty(told)),
-            _most_shown(pages[bundle.modes[0], "all"], item_ids, bundle),
+            list(self._uncertainty(predicted)),
+            _most_shown(pages[ADAPTIVE, "all"], item_ids, bundle),
         )
 
     def _judged(self, pages: Mapping[tuple[str, str], Ints], items: int) -> list[Pages]:
         known, wanted = self.split.known, truth.hidden_likes(self.split)
         likes, padding = np.array([len(each) for each in wanted]), (0, items - len(known.item_ids))
         approvals = np.pad(truth.approvals(known, self._panel), padding) if len(self._panel) else None
-        standing = metrics.Standing(np.pad(known.per_item(), padding), approvals)
+        counts = metrics.ItemCounts(np.pad(known.per_item(), padding), approvals)
         hits = {key: truth.hits(rows, wanted) for key, rows in pages.items()}
         gains = {key: metrics.ndcg(found, likes)[likes > 0] for key, found in hits.items()}
         rows = []
         for key in pages:
             against = ratio(gains[key], gains[EASE, key[1]]) if self._ease else None
-            figures = metrics.page_figures(pages[key], hits[key], likes, standing)
+            figures = metrics.page_figures(pages[key], hits[key], likes, counts)
             blocks = [round(float(block.mean()), 6) for block in np.array_split(gains[key], BLOCKS)]
             rows.append(Pages(*key, {**figures, "ndcg_over_ease": against and against.within(0)}, blocks))
         return rows
 
-    def _uncertainty(self, told: Mapping[str, metrics.Answers]) -> Iterator[Uncertainty]:
-        asked, least = self._asked, self._min_support
-        support = self.split.known.per_item()[asked.item]
+    def _uncertainty(self, predicted: Mapping[str, metrics.Predicted]) -> Iterator[Uncertainty]:
+        targets, least = self._targets, self._min_support
+        support = self.split.known.per_item()[targets.item]
         for low, high in pairwise((0, least, *(step for step in SUPPORT_STEPS if step > least), np.inf)):
             band = (support >= low) & (support < high)
-            if len(np.unique(asked.case[band])) < 2:
+            if len(np.unique(targets.case[band])) < 2:
                 continue
-            for name, answers in told.items():
+            for name, answers in predicted.items():
                 figures = {
-                    "uncertainty": metrics.averaged(asked.case[band], answers.uncertainty[band]),
-                    "rating_sd": metrics.averaged(asked.case[band], answers.rating_sd[band]),
+                    "uncertainty": metrics.averaged(targets.case[band], answers.uncertainty[band]),
+                    "rating_sd": metrics.averaged(targets.case[band], answers.rating_sd[band]),
                 }
                 label = f"{low} or more" if high == np.inf else f"{low} to {high - 1}"
                 yield Uncertainty(name, label, int(band.sum()), figures)

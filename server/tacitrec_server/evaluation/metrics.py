@@ -32,7 +32,7 @@ def ndcg(hits: Mask, likes: Ints) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Standing:
+class ItemCounts:
     """`(items,)`: each item's raters, and its likes from the second panel, where there is one."""
 
     support: Ints
@@ -44,23 +44,23 @@ class Standing:
         return ~np.isin(np.arange(len(self.support)), head[self.support[head] > 0])
 
 
-def page_figures(pages: Ints, hits: Mask, likes: Ints, standing: Standing) -> Figures:
+def page_figures(pages: Ints, hits: Mask, likes: Ints, counts: ItemCounts) -> Figures:
     """Accuracy is over the users with a hidden like, and the rest over all."""
     k, judged, found, shown = pages.shape[1], likes > 0, hits.sum(axis=1), pages >= 0
 
     def summed(values: Array) -> Array:
         return np.asarray((values[pages] * shown).sum(axis=1))
 
-    approvals = standing.approvals
+    approvals = counts.approvals
     return {
         "ndcg": share(ndcg(hits, likes), judged),
         "recall": share(found / np.maximum(likes, 1), judged),
         "precision": share(found / k, judged),
         "f": share(2 * found / (k + likes), judged),
         "mrr": share((found > 0) / (hits.argmax(axis=1) + 1), judged),
-        "long_tail": share(summed(standing.tail), shown.sum(axis=1)),
-        "rating_fairness": None if approvals is None else share(summed(approvals), summed(standing.support)),
-        "coverage": coverage(pages, len(standing.support)),
+        "long_tail": share(summed(counts.tail), shown.sum(axis=1)),
+        "rating_fairness": None if approvals is None else share(summed(approvals), summed(counts.support)),
+        "coverage": coverage(pages, len(counts.support)),
     }
 
 
@@ -73,8 +73,8 @@ def coverage(pages: Ints, items: int) -> Estimate:
 
 
 @dataclass(frozen=True, eq=False)
-class Questions:
-    """`(questions,)`: whom each is put to, about which item, and the truth. `rating` is NaN without stars."""
+class Targets:
+    """`(targets,)`: the case and the item to predict, and the truth. `rating` is NaN without stars."""
 
     case: Ints
     item: Ints
@@ -83,8 +83,8 @@ class Questions:
 
 
 @dataclass(frozen=True, eq=False)
-class Answers:
-    """`(questions,)`, NaN where the predictor does not say."""
+class Predicted:
+    """`(targets,)`, NaN where the predictor does not say."""
 
     probability: Floats
     uncertainty: Floats
@@ -94,30 +94,30 @@ class Answers:
 
 def averaged(case: Ints, values: Floats) -> Estimate | None:
     """The mean of the values that are not NaN, none of which is negative."""
-    told = ~np.isnan(values)
-    found = ratio(np.bincount(case[told], values[told]), np.bincount(case[told]))
+    known = ~np.isnan(values)
+    found = ratio(np.bincount(case[known], values[known]), np.bincount(case[known]))
     return found and found.within(0)
 
 
-def prediction_figures(asked: Questions, told: Answers) -> Figures:
-    error = np.abs(told.rating - asked.rating)
-    inside = np.where(np.isnan(error + told.rating_sd), np.nan, error <= _NINETY * told.rating_sd)
-    squared, covered = averaged(asked.case, error**2), averaged(asked.case, inside)
-    surprise = -np.log2(np.where(asked.liked, told.probability, 1 - told.probability))
+def prediction_figures(targets: Targets, predicted: Predicted) -> Figures:
+    error = np.abs(predicted.rating - targets.rating)
+    inside = np.where(np.isnan(error + predicted.rating_sd), np.nan, error <= _NINETY * predicted.rating_sd)
+    squared, covered = averaged(targets.case, error**2), averaged(targets.case, inside)
+    surprise = -np.log2(np.where(targets.liked, predicted.probability, 1 - predicted.probability))
     return {
         "rmse": squared and squared.root(),
         "interval_90": covered and covered.within(0, 1),
-        "calibration_error": calibration_error(asked, told.probability),
-        "log_loss": averaged(asked.case, surprise),
-        "uncertainty": averaged(asked.case, told.uncertainty),
+        "calibration_error": calibration_error(targets, predicted.probability),
+        "log_loss": averaged(targets.case, surprise),
+        "uncertainty": averaged(targets.case, predicted.uncertainty),
     }
 
 
-def calibration_error(asked: Questions, probability: Floats) -> Estimate | None:
+def calibration_error(targets: Targets, probability: Floats) -> Estimate | None:
     """The mean gap between the stated and the observed rate of liking, over tenths of the probability.
 
     With the sign of each tenth's gap held fixed it is a sum over users, which gives the interval.
     """
-    tenth, gap = np.minimum((probability * BINS).astype(int), BINS - 1), probability - asked.liked
+    tenth, gap = np.minimum((probability * BINS).astype(int), BINS - 1), probability - targets.liked
     signs = np.sign(np.bincount(tenth, gap, BINS))
-    return share(np.bincount(asked.case, signs[tenth] * gap), np.bincount(asked.case))
+    return share(np.bincount(targets.case, signs[tenth] * gap), np.bincount(targets.case))

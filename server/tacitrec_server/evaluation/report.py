@@ -8,7 +8,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from tacitrec_server.evaluation import tables
-from tacitrec_server.evaluation.gate import Comparison
+from tacitrec_server.evaluation.comparison import Comparison
 from tacitrec_server.evaluation.plots import pages_plot, uncertainty_plot
 from tacitrec_server.evaluation.results import HISTORIES, Evaluation
 from tacitrec_server.terminal import plain
@@ -33,10 +33,10 @@ def _text(text: str) -> str:
     return html.escape(plain(text))
 
 
-def _table(sheet: tables.Sheet) -> str:
-    header = "".join(f"<th>{_text(name)}</th>" for name in sheet.header)
-    rows = "".join(f"\n<tr>{''.join(f'<td>{_text(cell)}</td>' for cell in row)}</tr>" for row in sheet.rows)
-    return f"<div><table><caption>{_text(sheet.title)}</caption><tr>{header}</tr>{rows}</table></div>"
+def _table(grid: tables.TextTable) -> str:
+    header = "".join(f"<th>{_text(name)}</th>" for name in grid.header)
+    rows = "".join(f"\n<tr>{''.join(f'<td>{_text(cell)}</td>' for cell in row)}</tr>" for row in grid.rows)
+    return f"<div><table><caption>{_text(grid.title)}</caption><tr>{header}</tr>{rows}</table></div>"
 
 
 def _image(figure: Figure, description: str) -> str:
@@ -55,27 +55,27 @@ def as_html(found: Evaluation, name: str, comparison: Comparison | None = None) 
     parts += ["<ul>", *(f"<li>{_text(note)}</li>" for note in notes), "</ul>"]
     if comparison:
         parts += ["<h2>Comparison</h2>", f"<p><strong>{_text(tables.verdict(comparison))}</strong></p>"]
-        parts.append(_table(tables.comparison_sheet(comparison)))
+        parts.append(_table(tables.comparison_table(comparison)))
     parts += [
         "<h2>Pages</h2>",
         _image(pages_plot(found), "nDCG and the long-tail rate against the length of the history"),
-        _table(tables.ndcg_sheet(found)),
+        _table(tables.ndcg_table(found)),
     ]
     for history in reversed(list(HISTORIES)):
         opening = "<details open>" if history == "all" else "<details>"
         parts += [opening, f"<summary>Every figure, with {tables.events_label(history)}</summary>"]
-        parts += [*map(_table, tables.page_sheets(found, history)), "</details>"]
+        parts += [*map(_table, tables.page_tables(found, history)), "</details>"]
     shown = [(each.item_id, each.title, f"{each.share:.1%}") for each in found.most_shown]
     parts += [
-        _table(tables.Sheet("The default mode's most shown items", ("item", "title", "of pages"), shown)),
+        _table(tables.TextTable("The default mode's most shown items", ("item", "title", "of pages"), shown)),
         "<h2>Predictions</h2>",
         "<p>An honest model's uncertainty equals its log loss, and its interval holds 0.9 of ratings.</p>",
-        _table(tables.prediction_sheet(found)),
+        _table(tables.prediction_table(found)),
         "<h2>Uncertainty</h2>",
         _image(
             uncertainty_plot(found), "Uncertainty against the length of the history and the item's support"
         ),
-        _table(tables.uncertainty_sheet(found)),
+        _table(tables.uncertainty_table(found)),
         "</html>\n",
     ]
     return "\n".join(parts).encode(errors="backslashreplace")  # a file's name need not be valid Unicode

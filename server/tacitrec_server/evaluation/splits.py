@@ -60,6 +60,7 @@ def places(events: Events, users: Ints) -> list[Ints]:
 
 
 def marked(count: int, chosen: Ints) -> Mask:
+    """`(count,)`, true at the places `chosen`."""
     mask = np.zeros(count, bool)
     mask[chosen] = True
     return mask
@@ -114,4 +115,5 @@ def by_time(events: Events, share: float, most: int, rng: np.random.Generator, c
 
 
 def moment(seconds: float) -> datetime:
+    """Seconds since 1970 as a time in UTC."""
     return datetime.fromtimestamp(seconds, UTC)

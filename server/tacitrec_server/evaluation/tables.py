@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from tacitrec_server.evaluation.comparison import Comparison
 from tacitrec_server.evaluation.estimates import Estimate
-from tacitrec_server.evaluation.gate import Comparison
 from tacitrec_server.evaluation.results import HISTORIES, Evaluation, Figures
 from tacitrec_server.terminal import plain, table
 
@@ -28,7 +28,7 @@ READING = "± is the reach of a 95% confidence interval over test users."
 
 
 @dataclass(frozen=True)
-class Sheet:
+class TextTable:
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -40,49 +40,49 @@ def cell(found: Estimate | None, form: str = ".3f") -> str:
     return f"{found.value:{form}} ±{max(found.high - found.value, found.value - found.low):.3f}"
 
 
-def _sheet(title: str, first: str, rows: Mapping[str, Figures], labels: Mapping[str, str]) -> Sheet:
+def _table_of(title: str, first: str, rows: Mapping[str, Figures], labels: Mapping[str, str]) -> TextTable:
     """A figure that no row has gets no column."""
     names = [name for name in labels if any(figures[name] for figures in rows.values())]
     cells = [[label, *(cell(figures[name]) for name in names)] for label, figures in rows.items()]
-    return Sheet(title, [first, *(labels[name] for name in names)], cells)
+    return TextTable(title, [first, *(labels[name] for name in names)], cells)
 
 
 def events_label(history: str) -> str:
     return "1 event" if history == "1" else f"{history} events"
 
 
-def page_sheets(found: Evaluation, history: str) -> list[Sheet]:
+def page_tables(found: Evaluation, history: str) -> list[TextTable]:
     rows = {row.ranker: row.figures for row in found.pages if row.history == history}
     where = f"of pages of {found.k}, with a history of {events_label(history)}"
     return [
-        _sheet(f"Accuracy {where}", "mode", rows, ACCURACY),
-        _sheet(f"Breadth {where}", "mode", rows, BREADTH),
+        _table_of(f"Accuracy {where}", "mode", rows, ACCURACY),
+        _table_of(f"Breadth {where}", "mode", rows, BREADTH),
     ]
 
 
-def ndcg_sheet(found: Evaluation) -> Sheet:
+def ndcg_table(found: Evaluation) -> TextTable:
     rankers = dict.fromkeys(row.ranker for row in found.pages)
     rows = {
         ranker: {name: found.page(ranker, name).figures["ndcg"] for name in HISTORIES} for ranker in rankers
     }
     labels = {name: events_label(name) for name in HISTORIES}
-    return _sheet(f"nDCG@{found.k} by the length of the history", "mode", rows, labels)
+    return _table_of(f"nDCG@{found.k} by the length of the history", "mode", rows, labels)
 
 
-def prediction_sheet(found: Evaluation) -> Sheet:
+def prediction_table(found: Evaluation) -> TextTable:
     rows = {f"{row.predictor}, {events_label(row.history)}": row.figures for row in found.predictions}
-    return _sheet("Predictions of the hidden events", "predictor", rows, PREDICTION)
+    return _table_of("Predictions of the hidden events", "predictor", rows, PREDICTION)
 
 
-def uncertainty_sheet(found: Evaluation) -> Sheet:
+def uncertainty_table(found: Evaluation) -> TextTable:
     rows: dict[str, dict[str, Estimate | None]] = {}
     for row in found.uncertainty:
         rows.setdefault(row.support, {})[row.history] = row.figures["uncertainty"]
     labels = {name: events_label(name) for name in HISTORIES}
-    return _sheet("Uncertainty in bits, by the item's raters and the history", "raters", rows, labels)
+    return _table_of("Uncertainty in bits, by the item's raters and the history", "raters", rows, labels)
 
 
-def comparison_sheet(comparison: Comparison) -> Sheet:
+def comparison_table(comparison: Comparison) -> TextTable:
     rows = [
         [
             each.mode,
@@ -94,7 +94,7 @@ def comparison_sheet(comparison: Comparison) -> Sheet:
         for each in comparison.changes
     ]
     header = "mode", "history", "nDCG before", "change", "verdict"
-    return Sheet(f"Against bundle {comparison.against}", header, rows)
+    return TextTable(f"Against bundle {comparison.against}", header, rows)
 
 
 def verdict(comparison: Comparison) -> str:
@@ -108,14 +108,12 @@ def verdict(comparison: Comparison) -> str:
 
 
 def as_text(found: Evaluation, comparison: Comparison | None = None, every_history: bool = False) -> str:
-    sheets = [ndcg_sheet(found)]
-    sheets += [
-        sheet for name in (HISTORIES if every_history else ["all"]) for sheet in page_sheets(found, name)
-    ]
-    sheets += [prediction_sheet(found), uncertainty_sheet(found)]
+    grids = [ndcg_table(found)]
+    grids += [grid for name in (HISTORIES if every_history else ["all"]) for grid in page_tables(found, name)]
+    grids += [prediction_table(found), uncertainty_table(found)]
     if comparison:
-        sheets.append(comparison_sheet(comparison))
-    parts = [f"{plain(sheet.title)}\n{table(sheet.header, sheet.rows)}" for sheet in sheets]
+        grids.append(comparison_table(comparison))
+    parts = [f"{plain(grid.title)}\n{table(grid.header, grid.rows)}" for grid in grids]
     return "\n\n".join(
         ["\n".join([*found.notes, READING]), *parts, *([verdict(comparison)] if comparison else [])]
     )

@@ -4,7 +4,7 @@ import numpy as np
 
 from tacitrec_server.contributors import prepare
 from tacitrec_server.data.events import Events
-from tacitrec_server.evaluation.metrics import Answers, Questions
+from tacitrec_server.evaluation.metrics import Predicted, Targets
 from tacitrec_server.evaluation.splits import Split, marked
 from tacitrec_server.quality.objectivity import objectivity
 from tacitrec_server.scorers.head import UNSEEN
@@ -37,7 +37,7 @@ def approvals(events: Events, panel: Ints) -> Floats:
     return events.per_item(events.liked & marked(len(events.user_ids), panel)[events.user])
 
 
-def questions(split: Split, min_support: int, rng: np.random.Generator) -> Questions:
+def targets_of(split: Split, min_support: int, rng: np.random.Generator) -> Targets:
     """With stars, every hidden event. Without, the question that the head was trained on: among the items
     with enough raters, each hidden event against `UNSEEN` draws, less those that the user has touched."""
     events, liked = split.events, split.events.liked
@@ -52,21 +52,21 @@ def questions(split: Split, min_support: int, rng: np.random.Generator) -> Quest
             rating[:] = events.rating[at]
         items, truth = np.append(events.item[at], unseen), np.append(liked[at], np.zeros(len(unseen), bool))
         parts.append((np.full(len(items), number), items, truth, rating))
-    return Questions(*map(np.concatenate, zip(*parts, strict=True)))
+    return Targets(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def item_averages(events: Events, asked: Questions, min_support: int) -> Answers:
+def item_averages(events: Events, targets: Targets, min_support: int) -> Predicted:
     """The answers that need no history: the item's mean rating and its rate of being liked."""
 
     def shrunk(values: Floats) -> Floats:
-        told = ~np.isnan(values)
-        sums = events.per_item(np.nan_to_num(values)) + PRIOR_RATINGS * values[told].mean()
-        return np.asarray(sums / (events.per_item(told) + PRIOR_RATINGS))[asked.item]
+        known = ~np.isnan(values)
+        sums = events.per_item(np.nan_to_num(values)) + PRIOR_RATINGS * values[known].mean()
+        return np.asarray(sums / (events.per_item(known) + PRIOR_RATINGS))[targets.item]
 
-    silent = np.full(len(asked.item), np.nan)
+    silent = np.full(len(targets.item), np.nan)
     if events.stars:
         chance = np.clip(shrunk(events.liked.astype(float)), 1e-6, 1 - 1e-6)
-        return Answers(chance, silent, shrunk(events.rating), silent)
+        return Predicted(chance, silent, shrunk(events.rating), silent)
     support, likes = events.per_item(), events.per_item(events.liked)
     draws = UNSEEN * support[support >= min_support].mean() * (1 - support / len(events.user_ids))
-    return Answers(((likes + 0.5) / (support + draws + 1))[asked.item], silent, silent, silent)
+    return Predicted(((likes + 0.5) / (support + draws + 1))[targets.item], silent, silent, silent)

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tacitrec_server.data.events import Events
-from tacitrec_server.quality.blocs import find_blocs
-from tacitrec_server.quality.copies import find_copies
-from tacitrec_server.quality.estimates import debiased_level, interest_level, mean_level, trimmed_levels
+from tacitrec_server.quality.dense_blocks import find_dense_blocks
+from tacitrec_server.quality.duplicates import find_duplicates
+from tacitrec_server.quality.levels import debiased_level, interest_level, mean_level, trimmed_levels
 from tacitrec_server.quality.objectivity import objectivity
 from tacitrec_server.quality.rev2 import count_corrected, rev2
 from tacitrec_server.quality.rings import Ring, merged, shared_votes
-from tacitrec_server.quality.strangers import find_strangers
+from tacitrec_server.quality.single_target import find_single_target_rings
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Floats, Ints
 
@@ -85,6 +85,6 @@ def assess(events: Events, progress: Progress = quiet) -> Assessment:
 def _find_rings(events: Events, ratings: Events, rng: np.random.Generator) -> tuple[Ring, ...]:
     """Each search leaves out those already caught, or a ring would drag in the people whom it imitates."""
     users = len(events.user_ids)
-    rings = merged(find_blocs(events), users)
-    rings = merged([*rings, *find_strangers(ratings, shared_votes(rings, users) == 1)], users)
-    return merged([*rings, *find_copies(events, shared_votes(rings, users) == 1, rng)], users)
+    rings = merged(find_dense_blocks(events), users)
+    rings = merged([*rings, *find_single_target_rings(ratings, shared_votes(rings, users) == 1)], users)
+    return merged([*rings, *find_duplicates(events, shared_votes(rings, users) == 1, rng)], users)

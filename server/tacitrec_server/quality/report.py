@@ -1,6 +1,6 @@
 """The files that `tacitrec quality` writes. A cell is empty where there are no stars to go on."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -47,18 +47,12 @@ def write_report(folder: Path, events: Events, found: Assessment) -> None:
         "ring": [ring.get(user, 0) for user in users.tolist()],
         "panel": np.isin(users, found.panel).astype(int).tolist(),
     }
-    best_first = np.argsort(-found.quality, kind="stable").tolist()
+    item_rows = list(zip(*items.values(), strict=True))
+    best_first = (item_rows[item] for item in np.argsort(-found.quality, kind="stable"))
     folder.mkdir(parents=True, exist_ok=True)
-    write_durably(folder / "items.csv", csv_bytes(list(items), _rows(items, best_first)))
-    write_durably(folder / "raters.csv", csv_bytes(list(raters), _rows(raters, users.tolist())), 0o600)
+    write_durably(folder / "items.csv", csv_bytes(list(items), best_first))
+    write_durably(folder / "raters.csv", csv_bytes(list(raters), zip(*raters.values(), strict=True)), 0o600)
 
 
-def _cells(values: Floats, known: "Mask | bool" = True) -> list[object]:
-    cells: list[object] = np.where(
-        known, (values.astype(float).round(6) + 0.0).astype(object), np.array(None)
-    ).tolist()
-    return cells
-
-
-def _rows(columns: Mapping[str, Sequence[object]], order: Sequence[int]) -> Iterator[list[object]]:
-    return ([column[row] for column in columns.values()] for row in order)
+def _cells(values: Floats, known: "Mask | bool" = True) -> Sequence[object]:
+    return list(np.where(known, (values.astype(float).round(6) + 0.0).astype(object), np.array(None)))

@@ -8,7 +8,7 @@ from tacitrec_server.data.events import Events
 from tacitrec_shared.arrays import Floats
 
 TOLERANCE = 1e-4
-MAX_ROUNDS = 100
+MAX_ROUNDS = 100  # a guard: the iteration is a contraction, and settles long before
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,14 @@ class Rev2:
 
 
 def rev2(ratings: Events) -> Rev2:
-    """Iterate until nothing moves. An item with no rating has goodness 0, and a user with none fairness 1."""
+    """Iterate until nothing moves, with each score s from −1 to 1:
+
+        goodness     G(item) = mean over its ratings of R · s
+        reliability  R(user, item) = (F(user) + 1 − |s − G(item)| / 2) / 2
+        fairness     F(user) = mean over their ratings of R
+
+    An item with no rating has goodness 0, and a user with none fairness 1.
+    """
     score = 2 * ratings.level - 1
     given, received = ratings.per_user(), np.maximum(ratings.per_item(), 1)
     fairness, goodness = np.ones(len(given), np.float32), np.ones(len(received), np.float32)
@@ -42,7 +49,10 @@ def rev2(ratings: Events) -> Rev2:
 
 
 def count_corrected(goodness: Floats, count: Floats) -> Floats:
-    """Fukuma's ranking score, `(items,)`. The count brings popularity back in, so `quality` avoids it."""
+    """Fukuma's ranking score (chapter 4), `(items,)`: (G − median G) · ln(count + 1).
+
+    The count brings popularity back in, so `quality` avoids it.
+    """
     rated = count > 0
     median = np.median(goodness[rated]) if rated.any() else 0.0
     return np.asarray((goodness - median) * np.log1p(count))

@@ -1,7 +1,7 @@
 """Rings: accounts that act together, and so share one vote.
 
-Camouflage makes an account look fair on its own, so nothing here judges an account on its own. `blocs`,
-`strangers` and `copies` each look for one trace that a group leaves. This module holds what they share.
+Camouflage makes an account look fair on its own, so nothing here judges one by itself. `dense_blocks`,
+`single_target` and `duplicates` each look for one trace that a group leaves. Here is what they share.
 """
 
 from collections.abc import Sequence
@@ -14,22 +14,25 @@ from scipy.sparse.csgraph import connected_components
 from tacitrec_shared.arrays import Array, Floats, Ints
 
 MIN_RING = 8  # accounts. Smaller groups agree by chance too often
-PRAISE, BLAME = 0.7 - 1e-6, 0.3 + 1e-6  # levels at which a rating takes a side
-DISSENT = 0.25  # of the scale, between a ring and the other raters of its targets
+PRAISE, BLAME = 0.7 - 1e-6, 0.3 + 1e-6  # 4 and 2 stars of 5 take a side. The margin is for float32
+DISSENT = 0.25  # of the scale, or one star of five, between a ring and the other raters of its targets
 UNANIMITY = 0.9  # the share of a ring's ratings of its targets that take its side
 MINORITY = 0.3  # of all accounts. What more of them do is how this population behaves
 
 
 @dataclass(frozen=True, eq=False)
 class Ring:
-    """Users who share one vote, and the items that gave them away. Mere copies have no `targets`."""
+    """Users who share one vote, and the items that gave them away. Mere duplicates have no `targets`."""
 
     members: Ints
     targets: Ints
 
 
-def evidence(hits: "Array | float", tries: "Array | float", chance: "Array | float") -> Floats:
-    """Minus the log of Chernoff's bound on so many hits in so many tries. 0 for no more than expected."""
+def surprisal(hits: "Array | float", tries: "Array | float", chance: "Array | float") -> Floats:
+    """−ln P(so many hits or more), in nats, by Chernoff's bound: tries · KL(hits / tries ‖ chance).
+
+    It is 0 for no more hits than expected.
+    """
     chance = np.clip(chance, 1e-12, 1 - 1e-9)
     share = np.clip(hits / np.maximum(tries, 1), chance, 1 - 1e-9)
     return np.asarray(
@@ -65,6 +68,7 @@ def merged(rings: Sequence[Ring], users: int) -> tuple[Ring, ...]:
 
 
 def is_minority(rings: Sequence[Ring], users: int) -> bool:
+    """Whether these rings together hold at most `MINORITY` of the users."""
     return not rings or len(np.unique(np.concatenate([ring.members for ring in rings]))) <= MINORITY * users
 
 

@@ -18,7 +18,7 @@ from tacitrec_shared.arrays import Floats, Ints
 
 FORMAT_VERSION = 1
 FORMS = ("linear", "mlp", "graph")
-HIDDEN = (20, 20, 20)
+HIDDEN = (20, 20, 20)  # as in the thesis
 MAX_GRAPH_OPTIONS = 300  # in one trial. The graph form looks at every pair
 _PAIRS_AT_ONCE = 200_000
 
@@ -42,10 +42,11 @@ class Bias:
 
     @property
     def intercept(self) -> float:
+        """Of the linear form: α where every cue is at its mean."""
         return float(self.node[0][-1, 0])
 
     def inputs(self, log: VoteLog) -> Tensor:
-        """`(rows, cues)`, standardized."""
+        """`(rows, cues)`, standardized. Raises `InputError` for a trial too large for the graph form."""
         if self.edge and np.bincount(log.trial).max(initial=0) > MAX_GRAPH_OPTIONS:
             raise InputError(
                 f"the graph form takes at most {MAX_GRAPH_OPTIONS} options in a trial. Use --form mlp"
@@ -58,9 +59,8 @@ class Bias:
         if self.edge:
             receiver, sender = map(torch.from_numpy, _pairs(trial))
             messages = _mlp(self.edge, torch.cat([inputs[receiver], inputs[sender]], dim=1))
-            inputs = torch.cat(
-                [inputs, inputs.new_zeros(len(inputs), 1).index_add(0, receiver, messages)], dim=1
-            )
+            received = inputs.new_zeros(len(inputs), 1).index_add(0, receiver, messages)
+            inputs = torch.cat([inputs, received], dim=1)
         return _mlp(self.node, inputs)[:, 0]
 
     def alpha(self, log: VoteLog) -> Floats:
@@ -110,18 +110,17 @@ def unbiased(form: str, cues: Sequence[Cue], rng: np.random.Generator) -> Bias:
 
 
 def bias_json(bias: Bias) -> bytes:
+    """The bytes of bias.json."""
     saved: dict[str, Any] = {"format_version": FORMAT_VERSION, "form": bias.form}
     if bias.form == "linear":
         saved |= {"weights": bias.weights, "intercept": bias.intercept}
     else:
-        saved |= {
-            "node": [layer.tolist() for layer in bias.node],
-            "edge": [layer.tolist() for layer in bias.edge],
-        }
+        saved |= {name: [layer.tolist() for layer in getattr(bias, name)] for name in ("node", "edge")}
     return json.dumps(saved | {"cues": [asdict(cue) for cue in bias.cues]}, indent=2).encode() + b"\n"
 
 
 def read_bias(path: Path) -> Bias:
+    """From bias.json. Raises `InputError` for any other file, or one from a newer release."""
     try:
         saved = json.loads(path.read_bytes())
         if saved["format_version"] > FORMAT_VERSION:
@@ -143,9 +142,8 @@ def _from_json(saved: Any) -> Bias:
     else:
         mlps = [saved["node"], saved["edge"]]
     node, edge = ([torch.from_numpy(np.array(layer, float)) for layer in mlp] for mlp in mlps)
-    if not cues or [[tuple(layer.shape) for layer in mlp] for mlp in (node, edge)] != _shapes(
-        form, len(cues)
-    ):
+    shapes = [[tuple(layer.shape) for layer in mlp] for mlp in (node, edge)]
+    if not cues or shapes != _shapes(form, len(cues)):
         raise ValueError("its layers do not fit its cues")
     with np.errstate(all="ignore"):
         ends = [torch.from_numpy(cue.standardized(np.array([cue.low, cue.high]))) for cue in cues]

@@ -8,7 +8,7 @@ from scipy.stats import yeojohnson, yeojohnson_llf
 
 from tacitrec_shared.arrays import Floats
 
-POWERS = (-1.0, 2.0)
+POWERS = (-1.0, 2.0)  # from the reciprocal to the square. Beyond them, large counts flatten or overflow
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Cue:
     scale: float
 
     def standardized(self, values: Floats) -> Floats:
+        """(transformed value − centre) / scale."""
         shaped = yeojohnson(np.clip(values, self.low, self.high), self.power)
         return np.asarray((shaped - self.centre) / self.scale)
 
@@ -35,9 +36,8 @@ def fit_cue(name: str, values: Floats) -> Cue:
     """A cue that never varies becomes all zeros."""
     low, high, power = float(values.min()), float(values.max()), 1.0
     if name != "position" and high - low > 1e-6 * max(abs(low), abs(high), 1):
-        power = float(
-            minimize_scalar(lambda p: -float(yeojohnson_llf(p, values)), bounds=POWERS, method="bounded").x
-        )
+        best = minimize_scalar(lambda p: -float(yeojohnson_llf(p, values)), bounds=POWERS, method="bounded")
+        power = float(best.x)
     shaped = yeojohnson(values, power)
     if np.ptp(shaped) == 0:
         return Cue(name, low, high, power, float(shaped[0]), 1.0)

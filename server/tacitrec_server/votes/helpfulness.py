@@ -31,6 +31,7 @@ def read_helpfulness(path: Path, progress: Progress = quiet) -> dict[str, float]
     """Helpfulness by item id, averaged over the groups that hold the item.
 
     A share of the votes is easier to win in a small group, so groups of unequal size are levelled first.
+    Raises `InputError` for a bad or empty file.
     """
     columns = {"item": OPTION_SPELLINGS, "helpfulness": ("helpfulness",)}
     with read_columns(path, columns, {"group": GROUP_SPELLINGS}) as sheet:

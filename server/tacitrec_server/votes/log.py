@@ -15,7 +15,7 @@ from tacitrec_shared.arrays import Floats, Ints, Mask
 
 GROUP_SPELLINGS = ("group", "group id", "question", "question id")
 OPTION_SPELLINGS = (*ITEM_SPELLINGS, "option", "option id", "answer", "answer id")
-MAX_CUE = 1e15
+MAX_CUE = 1e15  # whole numbers up to here are exact in a float
 _COLUMNS = {
     "trial": ("trial", "trial id", "impression", "impression id"),
     "group": GROUP_SPELLINGS,
@@ -44,9 +44,11 @@ class VoteLog:
 
     @property
     def trials(self) -> int:
+        """How many there are."""
         return int(self.trial[-1]) + 1 if len(self.trial) else 0
 
     def per_option(self, values: "Floats | Mask | None" = None) -> Floats:
+        """`(options,)`: each option's count of showings, or its sum of `values`."""
         return np.bincount(self.option, values, len(self.options)).astype(float)
 
     def take(self, rows: Mask) -> "VoteLog":
@@ -61,7 +63,10 @@ class VoteLog:
 def read_vote_log(
     path: Path, options: ReadOptions = INFER, progress: Progress = quiet, cues: Sequence[str] | None = None
 ) -> VoteLog:
-    """`cues` names the columns to use besides the position. By default, that is every numeric one."""
+    """`cues` names the columns to use besides the position. By default, that is every numeric one.
+
+    Raises `InputError` for a bad file, or one in which nobody chose anything.
+    """
     with read_columns(path, _COLUMNS, options=options) as sheet:
         if not len(sheet):
             raise InputError(f"{path}: the file has a header and no votes")
@@ -69,15 +74,13 @@ def read_vote_log(
             sheet.refuse(sheet.is_empty(name), "is empty", name)
         (groups, group), (items, item) = sheet.distinct("group"), sheet.distinct("item")
         pairs, option = np.unique(np.column_stack([group, item]), axis=0, return_inverse=True)
-        # A trial's number need only be unique within its group.
-        trial = np.unique(np.column_stack([group, sheet.distinct("trial")[1]]), axis=0, return_inverse=True)[
-            1
-        ]
+        trials, trial = sheet.distinct("trial")  # which need only be unique within a group
+        trial = np.unique(group.astype(np.int64) * len(trials) + trial, return_inverse=True)[1]
         names = ["position", *_cue_columns(sheet, cues, progress)]
         values = np.column_stack([sheet.numbers(name) for name in names])
         for name, column in zip(names, values.T, strict=True):
             sheet.refuse(np.abs(column) >= MAX_CUE, f"is beyond the limit of {MAX_CUE:g}", name)
-        trial, option, chosen = trial.ravel(), option.ravel(), _chosen(sheet)
+        option, chosen = option.ravel(), _chosen(sheet)
         _, first, same = np.unique(trial * len(pairs) + option, return_index=True, return_inverse=True)
         differs = (values != values[first[same]]).any(axis=1) | (chosen != chosen[first[same]])
         sheet.refuse(differs, "is in this trial twice, with different values", "item")
@@ -88,10 +91,8 @@ def read_vote_log(
     if not log.trials:
         raise InputError(f"{path}: no trial has a choice: chosen is 0 in every row")
     progress(f"Read {log.trials:,} trials of {len(ids):,} options in {len(groups):,} groups from {path}")
-    if log.trials < whole.trials:
-        progress(
-            f"Warning: {path}: left out {whole.trials - log.trials:,} of the trials, which have no choice"
-        )
+    if empty := whole.trials - log.trials:
+        progress(f"Warning: {path}: left out {empty:,} of the trials, which have no choice")
     return log
 
 

@@ -11,15 +11,15 @@ from tacitrec_shared.arrays import Floats, Ints, Mask
 
 MIN_SHARED = 10  # items. Short histories coincide
 OVERLAP = 0.75  # Jaccard index of the two sets of items
-LEVEL_GAP = 0.1  # mean distance between the two accounts' ratings. Strangers are about twice as far apart
+LEVEL_GAP = 0.1  # mean distance between the two accounts' ratings. Most people are twice as far apart
 LOOKALIKE_SHARE = 0.1  # where more users than this merely resemble another, only exact copies count
 # MinHash finds a pair at the least overlap with probability 1 - (1 - 0.75^3)^12 > 0.998.
 _BANDS, _BAND_WIDTH = 12, 3
-_SKETCH_AGREEMENT = 0.55
+_SKETCH_AGREEMENT = 0.55  # nearly 3 standard errors under the least overlap, with 36 hashes
 _CHUNK = 2_000_000  # events compared at a time
 
 
-def find_copies(events: Events, among: Mask, rng: np.random.Generator) -> list[Ring]:
+def find_duplicates(events: Events, among: Mask, rng: np.random.Generator) -> list[Ring]:
     """Only the users in `among`, `(users,)`, are looked at."""
     users, given = len(events.user_ids), events.per_user()
     long_enough = np.flatnonzero(among & (given >= MIN_SHARED))
@@ -40,7 +40,7 @@ def find_copies(events: Events, among: Mask, rng: np.random.Generator) -> list[R
 
 
 def _sketches(events: Events, rng: np.random.Generator) -> Ints:
-    """MinHash, `(users, hashes)`. Two users agree in a column as often as their items overlap."""
+    """MinHash (Broder, 1997), `(users, hashes)`. P(two users agree in a column) = Jaccard index."""
     given = events.per_user()
     starts = (np.cumsum(given) - given)[given > 0]
     sketch = np.zeros((len(given), _BANDS * _BAND_WIDTH), np.int32)
@@ -55,9 +55,7 @@ def _candidates(sketch: Ints, rng: np.random.Generator) -> Ints:
     pairs = []
     for band in np.split(sketch, _BANDS, axis=1):
         order = np.lexsort([rng.random(len(sketch)), *band.T])
-        neighbours = np.column_stack([order[:-1], order[1:]])[
-            (band[order[:-1]] == band[order[1:]]).all(axis=1)
-        ]
+        neighbours = np.column_stack([order[:-1], order[1:]])[~np.diff(band[order], axis=0).any(axis=1)]
         agreement = (sketch[neighbours[:, 0]] == sketch[neighbours[:, 1]]).mean(axis=1)
         pairs.append(neighbours[agreement >= _SKETCH_AGREEMENT])
     return np.unique(np.sort(np.concatenate(pairs), axis=1), axis=0)

@@ -6,16 +6,16 @@ from scipy.sparse import csr_array
 from tacitrec_server.data.events import Events
 from tacitrec_shared.arrays import Array, Floats
 
-HABIT_PRIOR = 5.0  # ratings' worth of belief that a rater is ordinary
+BIAS_PRIOR = 5.0  # ratings' worth of belief that a rater is ordinary
 PRIOR_LIMITS = (1.0, 25.0)  # the fewest and the most independent ratings that an item's prior can be worth
 # The few who seek out an obscure item are its fans, or its maker's friends, and not independent raters. Taken
 # as independent, five of them lift it over the classics.
 CAUTION = 3.0
 STRONGEST = 2.0  # the weight of the strongest built-in action, and of the largest play count
-_ROUNDS = 8
+_ROUNDS = 8  # of fitting levels and biases in turn
 
 
-def ratio(total: Array, count: Array, otherwise: float) -> Floats:
+def divide(total: Array, count: Array, otherwise: float) -> Floats:
     """`total / count`, and `otherwise` where nothing was counted."""
     return np.asarray(np.divide(total, count, out=np.full(len(total), otherwise, float), where=count > 0))
 
@@ -23,7 +23,7 @@ def ratio(total: Array, count: Array, otherwise: float) -> Floats:
 def mean_level(ratings: Events) -> Floats:
     """An item with no rating gets the mean of all ratings."""
     overall = float(ratings.level.mean(dtype=np.float64)) if len(ratings) else 0.5
-    return ratio(ratings.per_item(ratings.level), ratings.per_item(), overall)
+    return divide(ratings.per_item(ratings.level), ratings.per_item(), overall)
 
 
 def trimmed_levels(ratings: Events, shares: tuple[float, ...]) -> list[Floats]:
@@ -37,44 +37,45 @@ def trimmed_levels(ratings: Events, shares: tuple[float, ...]) -> list[Floats]:
     for share in shares:
         cut = (count * share).astype(int)
         total = running[ends - cut] - running[ends - count + cut]
-        trimmed.append(np.where(count > 0, ratio(total, count - 2 * cut, 0), mean))
+        trimmed.append(np.where(count > 0, divide(total, count - 2 * cut, 0), mean))
     return trimmed
 
 
 def debiased_level(ratings: Events, weight: Floats) -> Floats:
     """What an average rater would give each item, counting each rater by `weight`, `(users,)`.
 
-    A rating is the item's level, plus the rater's habit, plus noise. A rater who is noisier than most counts
-    for less. None counts for more, which camouflage could buy. Levels are shrunk toward the average item,
-    `CAUTION` times as hard as the noise and the spread between items call for (empirical Bayes).
+    rating = level(item) + bias(user) + noise (Koren, 2008), fitted in turn. A rater who is noisier than most
+    counts for less. None counts for more, which camouflage could buy. Levels are shrunk toward the average
+    item, level = (Σ ratings + n₀ · average) / (votes + n₀), where n₀ is `CAUTION` times the empirical Bayes
+    value, noise variance / variance between items.
     """
     if not len(ratings):
         return np.full(len(ratings.item_ids), 0.5)
     rated = ratings.matrix(np.ones(len(ratings), np.float32)).astype(np.float64)
     levels = csr_array((ratings.level.astype(np.float64), rated.indices, rated.indptr), shape=rated.shape)
     given, total, squares = (ratings.per_user(ratings.level.astype(np.float64) ** n) for n in range(3))
-    habit, trust = np.zeros(len(weight)), weight
+    bias, trust = np.zeros(len(weight)), weight
     for _ in range(_ROUNDS):
         votes = trust @ rated
-        raw = ratio(trust @ levels - (trust * habit) @ rated, votes, 0)
-        scatter = squares - 2 * habit * total + given * habit**2  # each user's sum of (rating - habit)²
+        raw = divide(trust @ levels - (trust * bias) @ rated, votes, 0)
+        scatter = squares - 2 * bias * total + given * bias**2  # each user's sum of (rating - bias)²
         freedom = max(float(np.maximum(votes - 1, 0).sum()), 1)
         noise = max(float(trust @ scatter - votes @ raw**2), 0) / freedom + 1e-9
         prior, strength = _prior(raw, votes, noise)
         level = (raw * votes + strength * prior) / (votes + strength)
         expected = rated @ level
-        missed = scatter - 2 * (levels @ level - habit * expected) + rated @ level**2
-        trust = weight * noise / np.maximum((missed + HABIT_PRIOR * noise) / (given + HABIT_PRIOR), noise)
-        habit = (total - expected) / (given + HABIT_PRIOR)
-        habit -= np.average(habit, weights=trust * given)
+        missed = scatter - 2 * (levels @ level - bias * expected) + rated @ level**2
+        trust = weight * noise / np.maximum((missed + BIAS_PRIOR * noise) / (given + BIAS_PRIOR), noise)
+        bias = (total - expected) / (given + BIAS_PRIOR)
+        bias -= np.average(bias, weights=trust * given)
     return np.asarray(np.clip(level, 0, 1))
 
 
 def _prior(raw: Floats, votes: Floats, noise: float) -> tuple[float, float]:
     """The average item's level, and how many ratings it is worth, by the method of moments."""
-    trust = votes / (votes + HABIT_PRIOR)  # an item with one rating says little about the spread
+    trust = votes / (votes + BIAS_PRIOR)  # an item with one rating says little about the spread
     centre = np.average(raw, weights=trust)
-    spread = np.average((raw - centre) ** 2 - noise * ratio(np.ones(len(votes)), votes, 0), weights=trust)
+    spread = np.average((raw - centre) ** 2 - noise * divide(np.ones(len(votes)), votes, 0), weights=trust)
     return float(centre), CAUTION * float(np.clip(noise / max(spread, 1e-9), *PRIOR_LIMITS))
 
 
@@ -88,6 +89,6 @@ def interest_level(events: Events, weight: Floats) -> Floats:
     vote = weight.astype(np.float32)[events.user]
     signed = np.clip(np.where(events.liked, events.weight, -events.weight) / STRONGEST, -1, 1)
     votes, total = events.per_item(vote), events.per_item(vote * signed)
-    strength = (total + HABIT_PRIOR * total.sum() / votes.sum()) / (votes + HABIT_PRIOR)
+    strength = (total + BIAS_PRIOR * total.sum() / votes.sum()) / (votes + BIAS_PRIOR)
     reach = np.log1p(events.per_item(vote * events.liked))
     return np.asarray((strength + 1) / 4 + reach / max(reach.max(), 1) / 2)

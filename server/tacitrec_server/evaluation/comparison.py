@@ -14,7 +14,7 @@ from tacitrec_server.evaluation.results import FORMAT, Evaluation
 from tacitrec_shared.arrays import Floats
 
 WATCHED = ("balanced", "accurate")  # or "accounts", where the old bundle had only imported lists
-RISK = 0.05
+RISK = 0.05  # of failing a bundle that is as good
 MAX_JSON_BYTES = 16 * 2**20
 
 
@@ -30,15 +30,18 @@ class Earlier:
 
     @classmethod
     def of(cls, found: Evaluation) -> "Earlier":
+        """The part of an evaluation that is compared."""
         blocks = {(row.ranker, row.history): np.array(row.blocks) for row in found.pages}
         return cls(found.bundle_id, found.k, found.split, found.cases, blocks)
 
     @property
     def watched(self) -> list[tuple[str, str]]:
+        """The modes and histories whose fall fails the comparison."""
         modelled = [key for key in self.blocks if key[0] in WATCHED]
         return modelled or [key for key in self.blocks if key[0] == "accounts"]
 
     def require(self, k: int, split: str) -> None:
+        """Raises `InputError` unless the earlier evaluation had this page size and split."""
         if (self.k, self.split) != (k, split):
             raise InputError(
                 f"the earlier evaluation has -k {self.k} --split {self.split}, so it cannot be compared with "
@@ -47,7 +50,7 @@ class Earlier:
 
 
 def read_earlier(path: Path) -> Earlier:
-    """From the JSON that `evaluate` wrote."""
+    """From the JSON that `evaluate` wrote. Raises `InputError` for any other file."""
     try:
         if path.stat().st_size > MAX_JSON_BYTES:
             raise ValueError(f"it is past the limit of {MAX_JSON_BYTES:,} bytes")
