@@ -1,4 +1,5 @@
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ from sites import make_site
 from tacitrec_server.cli import build_parser
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+GENERATOR = runpy.run_path(str(ROOT / "docs/generate.py"))
 
 
 def blocks(page, language):
@@ -58,3 +60,13 @@ def test_the_readme_lists_every_page():
 def test_the_guide_reads_in_twenty_minutes():
     words = sum(len(page.read_text("utf-8").split()) for page in (ROOT / "docs/guide").glob("*.md"))
     assert 0 < words <= 20 * 200  # at 200 words a minute
+
+
+def test_the_generated_pages_are_fresh():
+    stale = [path.name for path, text in GENERATOR["pages"]().items() if path.read_text("utf-8") != text]
+    assert not stale, "to refresh them, run: python docs/generate.py"
+
+
+@pytest.mark.parametrize("module", GENERATOR["PUBLIC"])
+def test_every_public_name_has_a_docstring(module):
+    assert [entry.name for entry in GENERATOR["entries"](module) if not entry.docstring] == []
