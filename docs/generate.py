@@ -9,7 +9,7 @@ import ast
 import importlib
 import inspect
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, is_dataclass
 from pathlib import Path
 from typing import Any
@@ -46,6 +46,11 @@ class Entry:
 def entries(module: str) -> Iterator[Entry]:
     for name in PUBLIC[module]:
         value = getattr(importlib.import_module(module), name)
+        if isinstance(value, Mapping):  # the table of modes
+            rows = (f"| `{each.name}` | {each.label} | {each.summary} |" for each in value.values())
+            table = "\n".join(["| Name | Label | Summary |", "|---|---|---|", *rows])
+            yield Entry(name, f"{name}: Mapping[str, Mode]", table)
+            continue
         node = _parse(value)
         if not inspect.isclass(value):
             yield Entry(name, _signature(name, node, value), ast.get_docstring(node))

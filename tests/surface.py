@@ -69,6 +69,9 @@ def names(path, wanted, instances):
     module = importlib.import_module(path)
     for name in wanted or module.__all__:
         value, owner = getattr(module, name), f"{path}.{name}"
+        if not callable(value):
+            yield owner, "a value"
+            continue
         if not inspect.isclass(value):
             yield from parameters(owner, value)
             if name in READ_RESULTS:

@@ -2,6 +2,7 @@
 
 from tacitrec._bundle import Account, Bundle, Item
 from tacitrec._event import Event
+from tacitrec._modes import MODES, Mode
 from tacitrec._multileave.weights import Weights
 from tacitrec._page import Page, Prediction, Reason, Recommendation
 from tacitrec._ranker import Ranker
@@ -10,13 +11,16 @@ from tacitrec._status import Status
 from tacitrec._update.installed import Release
 from tacitrec._updater import Updater
 from tacitrec_shared.errors import BundleError, StoreError, TacitrecError, TransferError
+from tacitrec_shared.format.settings import Reranking
 
 __all__ = [
+    "MODES",
     "Account",
     "Bundle",
     "BundleError",
     "Event",
     "Item",
+    "Mode",
     "Page",
     "Prediction",
     "Ranker",
@@ -24,6 +28,7 @@ __all__ = [
     "Recommendation",
     "Recommender",
     "Release",
+    "Reranking",
     "Status",
     "StoreError",
     "TacitrecError",

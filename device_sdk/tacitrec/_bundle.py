@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from tacitrec._modes import offered_modes
 from tacitrec_shared.format.catalog import Catalog, Cell
 from tacitrec_shared.format.contents import Contents, read_contents
 from tacitrec_shared.format.settings import Reranking
@@ -39,12 +40,16 @@ class Account:
 
 
 class Bundle:
-    """A model and its catalog, the same for everyone. Get one from `Bundle.load` or `Updater.update`."""
+    """A model and its catalog, the same for everyone. Get one from `Bundle.load` or `Updater.update`.
+
+    `id` names it, `item_ids` lists the catalog, and `card` is the model card. `modes` are those that a
+    `Ranker` can use with it, the default first.
+    """
 
     def __init__(self, bundle_id: str, contents: Contents, withdrawn: Set[str] = frozenset()) -> None:
         self.id = bundle_id
         self.item_ids = tuple(contents.catalog.ids)
-        self.modes = contents.modes
+        self.modes = offered_modes(contents)
         self.card: Mapping[str, Any] = contents.card
         self._contents = contents
         self._withdrawn = withdrawn
@@ -66,6 +71,7 @@ class Bundle:
 
     @property
     def accounts(self) -> tuple[Account, ...]:
+        """The representative accounts, largest first."""
         return tuple(
             Account(group.name, group.size, tuple(self.item_ids[row] for row in group.items.tolist()))
             for group in self._contents.accounts
@@ -78,19 +84,14 @@ class Bundle:
             return None
         catalog = self._contents.catalog
         expires = catalog.expires[row]
-
-        def number(name: str) -> float:
-            table = self._contents.tables[name]
-            return float(table.stored[row]) * table.scale if row < len(table.stored) else 0.0
-
         return Item(
             item_id,
             catalog.titles[row] or item_id,
             tuple(catalog.tags[row]),
             {name: column[row] for name, column in catalog.columns.items()},
             None if expires is None else datetime.fromtimestamp(expires, UTC),
-            number("popularity"),
-            number("quality"),
+            self._contents.popularity.item(row),
+            self._contents.quality.item(row),
         )
 
     def __repr__(self) -> str:

@@ -68,6 +68,7 @@ class Recommendation:
 
     @property
     def reason(self) -> Reason:
+        """Why it is on the page."""
         return self._details.reason(self._position)
 
     def __eq__(self, other: object) -> bool:

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
-from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,19 +11,17 @@ import numpy as np
 from tacitrec._bundle import Bundle
 from tacitrec._event import Event
 from tacitrec._page import Page, Prediction, Reason
-from tacitrec._ranking import reasons as reasons
+from tacitrec._ranking import modes, reasons
+from tacitrec._ranking.details import predictions
 from tacitrec._ranking.filters import Where, id_list
-from tacitrec._ranking.history import History
+from tacitrec._ranking.history import HistoryBuilder
 from tacitrec._ranking.model import Model
 from tacitrec._ranking.query import Query, page_size
-from tacitrec._ranking.questions import priorities
-from tacitrec._ranking.taste import Taste
 from tacitrec_shared.arrays import Floats
 from tacitrec_shared.format.settings import Reranking
 
-Events: TypeAlias = Iterable[Event] | History
+Events: TypeAlias = Iterable[Event] | HistoryBuilder
 Overrides: TypeAlias = Reranking | Mapping[str, Any] | None
-POPULARITY_DISCOUNT = 0.6  # `similar` takes away this much of an item's relevance to anyone at all
 
 
 def _seconds(now: datetime | None) -> float:
@@ -41,6 +38,9 @@ class Ranker:
     The filters hold in every mode. `candidates` are the only ids to consider and `exclude` are ids to leave
     out. `where` maps "tags" or a catalog column to a value, a list of values, `{"not": values}`,
     `{"min": x, "max": y}` or a function of the cell. `now`, by default the clock's, decides what has expired.
+
+    Raises ValueError for a bad argument, as every method does, and BundleError if `backend` is "onnxruntime"
+    and that cannot run the bundle's graph.
     """
 
     def __init__(self, bundle: Bundle, backend: str = "auto") -> None:
@@ -69,16 +69,8 @@ class Ranker:
         `reranking` overrides some of the bundle's settings for "balanced" and "discover", as in
         `{"variety": 0.5, "caps": {"tags": 3}}`.
         """
-        query = self._query(
-            history,
-            candidates=candidates,
-            exclude=exclude,
-            where=where,
-            seed=seed,
-            now=now,
-            reranking=reranking,
-        )
-        return query.page(self.bundle.modes[0] if mode is None else mode, k)
+        query = self._query(history, candidates, exclude, where, seed, now, reranking)
+        return modes.page(query, self.bundle.modes[0] if mode is None else mode, k)
 
     def ask(
         self,
@@ -92,14 +84,11 @@ class Ranker:
         now: datetime | None = None,
     ) -> Page:
         """Items that many know and that set tastes apart. Pass those that the user skipped as `exclude`."""
-        digest = self._digest(history)
-        exclude = [*id_list("exclude", exclude), *digest.item_ids()]
-        query = self._query(digest, candidates=candidates, exclude=exclude, where=where, seed=seed, now=now)
-        return query.top(self._priorities, page_size(k), "ask", lambda _: reasons.QUESTION, False)
-
-    @cached_property
-    def _priorities(self) -> Floats:
-        return priorities(self._model)
+        builder = self._builder(history)
+        query = self._query(builder, candidates, exclude, where, seed, now)
+        query.blocked[builder.rows[builder.rows >= 0]] = True
+        priorities = self._model.question_priorities
+        return query.top(priorities, page_size(k), "ask", lambda _: reasons.QUESTION, False)
 
     def similar(
         self,
@@ -114,71 +103,43 @@ class Ranker:
     ) -> Page:
         """What people who like this item like more than others do. An unknown id gets the quality order."""
         exclude = [*id_list("exclude", exclude), item_id]
-        query = self._query(
-            [Event(item_id, "like")], candidates=candidates, exclude=exclude, where=where, seed=seed, now=now
-        )
-        item, taste = self.bundle.item(item_id), query.taste
-        if item is None or not taste.personalized:
-            return query.page("accounts" if item and "accounts" in self.bundle.modes else "quality", k)
-        scores = taste.relevance - POPULARITY_DISCOUNT * self._for_anyone
+        query = self._query([Event(item_id, "like")], candidates, exclude, where, seed, now)
+        item = self.bundle.item(item_id)
+        if item is None or not query.profile.personalized:
+            return modes.page(query, "accounts" if item and "accounts" in self.bundle.modes else "quality", k)
         reason = Reason("similar", f"Similar to {item.title}", item_id)
-        return query.top(scores, page_size(k), "similar", lambda _: reason, False)
-
-    @cached_property
-    def _for_anyone(self) -> Floats:
-        """Relevance to an empty history. An unscored item has only tags to show, so gets the highest."""
-        relevance = self.scores([])
-        relevance[self._model.scored :] = relevance.max(initial=0)
-        return relevance
+        return query.top(query.profile.similarity(), page_size(k), "similar", lambda _: reason, False)
 
     def rerank(self, history: Events, item_ids: Iterable[str], *, now: datetime | None = None) -> Page:
         """These ids, each once, by relevance. Those that the bundle does not know come last, as given."""
         ids = list(dict.fromkeys(id_list("item_ids", item_ids)))
         query = self._query(history, now=now)
-        taste, rows = query.taste, np.array([self.bundle._row_of.get(each, -1) for each in ids], np.intp)
-        relevance = self._relevance(query)
+        rows, relevance = np.array(self._rows(ids), np.intp), query.profile.relevance
         scores = np.append(relevance, relevance.min(initial=0) - 1)[rows]
         order = np.argsort(-scores, kind="stable").tolist()
-        explain, ordered = partial(reasons.by_history, taste), [ids[place] for place in order]
-        return query.assemble(
-            rows[order].tolist(), scores[order].tolist(), "rerank", explain, taste.personalized, ordered
-        )
+        explain, ordered = query.reasons.by_history, [ids[place] for place in order]
+        return query.assemble(rows[order].tolist(), scores[order].tolist(), "rerank", explain, None, ordered)
 
     def predict(
         self, history: Events, item_ids: Iterable[str], *, now: datetime | None = None
     ) -> list[Prediction]:
         """One prediction for each id, in order. An id that the bundle does not know gets the prior."""
         ids = id_list("item_ids", item_ids)
-        rows = np.array([self.bundle._row_of.get(item_id, -1) for item_id in ids], np.intp)
-        return self._taste(self._digest(history), _seconds(now)).predict(ids, rows)
+        return predictions(self._query(history, now=now).profile, ids, self._rows(ids))
 
     def scores(self, history: Events, *, now: datetime | None = None) -> Floats:
         """The relevance behind "accurate", aligned with `bundle.item_ids`. Nothing is filtered."""
-        return self._relevance(self._query(history, now=now)).copy()
+        return self._query(history, now=now).profile.relevance.copy()
 
-    def _relevance(self, query: Query) -> Floats:
-        """A bundle of imported lists has no scorer, and their blend stands in for it."""
-        if self.bundle.modes[0] != "accounts":
-            return query.taste.relevance
-        rows, values = self._model.accounts.scores(query.account_weights())
-        relevance = np.float32(0.01) * self._model.quality - 1
-        relevance[rows] = values
-        return relevance
+    def _rows(self, item_ids: list[str]) -> list[int]:
+        return [self.bundle._row_of.get(item_id, -1) for item_id in item_ids]
 
-    def _digest(self, history: Events) -> History:
-        return history if isinstance(history, History) else History(self.bundle, history)
-
-    def _taste(self, history: History, now: float) -> Taste:
-        taste = history.taste
-        if taste is None or taste.model is not self._model or history.newest > now:
-            taste = Taste(self._model, history.signals(now))
-            history.taste = taste if history.newest <= now else None  # otherwise it depends on `now`
-        return taste
+    def _builder(self, history: Events) -> HistoryBuilder:
+        return history if isinstance(history, HistoryBuilder) else HistoryBuilder(self.bundle, history)
 
     def _query(
         self,
         history: Events,
-        *,
         candidates: Iterable[str] | None = None,
         exclude: Iterable[str] = (),
         where: Where | None = None,
@@ -186,10 +147,10 @@ class Ranker:
         now: datetime | None = None,
         reranking: Overrides = None,
     ) -> Query:
-        digest, seconds = self._digest(history), _seconds(now)
+        builder, seconds = self._builder(history), _seconds(now)
         blocked = self._model.filters.blocked(seconds, candidates, exclude, where)
-        blocked[digest.spent(seconds)] = True
-        return Query(self._taste(digest, seconds), blocked, seed, self._reranking(reranking))
+        blocked[builder.spent(seconds)] = True
+        return Query(self._model, *builder.build(seconds), blocked, seed, self._reranking(reranking))
 
     def _reranking(self, overrides: Overrides) -> Reranking:
         if overrides is None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
-from functools import cached_property, partial
+from functools import cached_property
 from numbers import Integral
 from pathlib import Path
 from typing import Self, TypeAlias
@@ -15,18 +15,19 @@ import numpy as np
 
 from tacitrec._bundle import Bundle
 from tacitrec._event import Event
-from tacitrec._multileave.adaptive import Contest, app_page
+from tacitrec._modes import MODES
+from tacitrec._multileave.adaptive import Multileaver
 from tacitrec._multileave.weights import Weights
 from tacitrec._page import Page, Prediction
 from tacitrec._ranker import Overrides, Ranker, _seconds
+from tacitrec._ranking import modes
 from tacitrec._ranking.filters import Where, id_list
-from tacitrec._ranking.history import History
-from tacitrec._ranking.query import MODES, page_size
-from tacitrec._ranking.rerank import Caps
+from tacitrec._ranking.history import HistoryBuilder
+from tacitrec._ranking.model import check_backend
+from tacitrec._ranking.query import page_size
 from tacitrec._status import Status
 from tacitrec._store.database import Unavailable
-from tacitrec._store.pending import new_page_id
-from tacitrec._store.records import MAX_PAGE_ITEMS, Impression, digest, read_export, write_export
+from tacitrec._store.records import MAX_PAGE_ITEMS, read_export, write_export
 from tacitrec._store.store import Store, system_clock
 from tacitrec._update import Fetch, OnRequest
 from tacitrec._updater import Updater
@@ -45,6 +46,10 @@ class Recommender:
     histories, `key` encrypts it, and events older than `retention` are deleted. `rankers` adds the app's own
     to the "adaptive" mode, by name: each takes the bundle and the history, and returns ids, best first.
     `backend` is the `Ranker`'s, and `timeout`, `fetch` and `on_request` are the `Updater`'s.
+
+    Raises ValueError for a bad argument, StoreError for a wrong `key`, and BundleError if there is no file
+    at `fallback_bundle`. Every method raises ValueError for a bad argument or after `close`, and those that
+    rank raise BundleError while there is no bundle.
     """
 
     def __init__(
@@ -65,10 +70,9 @@ class Recommender:
     ) -> None:
         self._app_rankers = dict(rankers or {})
         for name, ranker in self._app_rankers.items():
-            if not isinstance(name, str) or name in ("", "adaptive", *MODES) or not callable(ranker):
+            if not isinstance(name, str) or name in ("", *MODES) or not callable(ranker):
                 raise ValueError(f"a ranker is a function, under a name that no mode has: {name!r} is not")
-        if backend not in ("auto", "numpy", "onnxruntime"):
-            raise ValueError(f"backend must be 'auto', 'numpy' or 'onnxruntime', not {backend!r}")
+        check_backend(backend)
         self._updater = Updater(data_dir, trusted_root, timeout=timeout, fetch=fetch, on_request=on_request)
         self._shipped = (
             fallback_bundle
@@ -82,10 +86,8 @@ class Recommender:
         self._backend, self._clock = backend, clock
         self._lock = threading.RLock()
         self._closed = False
-        self._engine: tuple[Ranker, Contest] | None = None
-        self._digested: tuple[History, list[Event], int] | None = (
-            None  # with its events, and how many of them
-        )
+        self._engine: tuple[Ranker, Multileaver] | None = None
+        self._built: tuple[HistoryBuilder, list[Event], int] | None = None  # from so many of these events
         with suppress(Unavailable):  # a full disk must not stop pages
             self._store.open()
 
@@ -96,6 +98,7 @@ class Recommender:
         self.close()
 
     def close(self) -> None:
+        """Release the store. Leaving a `with` block does the same."""
         with self._lock:
             self._closed = True
             self._store.close()
@@ -105,7 +108,9 @@ class Recommender:
     def update(self, source: AnyPath) -> Bundle:
         """Install what the site at this URL or folder offers. Other threads keep ranking meanwhile.
 
-        This is the only call that uses the network. If it raises, it has changed nothing.
+        This is the only call that uses the network. It raises TransferError if the source cannot be
+        reached, BundleError if what it offers is refused, and StoreError if it cannot be kept. Then it has
+        changed nothing.
         """
         self._check_open()
         return self._updater.update(source)
@@ -130,11 +135,15 @@ class Recommender:
     @property
     def modes(self) -> tuple[str, ...]:
         """What `recommend` takes as its mode. The first is the default."""
-        modes = self.bundle.modes
-        first = "accounts" if modes[0] == "accounts" and not self._app_rankers else "adaptive"
-        return tuple(dict.fromkeys([first, "adaptive", *modes, *self._app_rankers]))
+        bundle = self.bundle
+        only_accounts = (
+            not (bundle._contents.scorer_type.personal or self._app_rankers) and bundle._contents.accounts
+        )
+        first = "accounts" if only_accounts else "adaptive"
+        return tuple(dict.fromkeys([first, "adaptive", *bundle.modes, *self._app_rankers]))
 
     def status(self) -> Status:
+        """Which bundle serves, and the state of the store."""
         with self._open():
             store, bundle, error = self._store, self._bundle_if_any(), None
             try:
@@ -171,35 +180,26 @@ class Recommender:
         """As `Ranker.recommend`. Show a page of "adaptive" or "accounts" in its own order, or it misleads."""
         with self._open():
             paused, clock = self._store.paused, self._clock()
-            ranker, contest, history = self._ready(paused)
+            ranker, multileaver, history = self._ready(paused)
             bundle, k, now = ranker.bundle, page_size(k), clock if now is None else now
             mode = self.modes[0] if mode is None else mode
             if mode not in (*MODES, *self.modes):
                 raise ValueError(f"there is no mode {mode!r}. The modes are {', '.join(self.modes)}")
-            query = ranker._query(
-                history,
-                candidates=candidates,
-                exclude=exclude,
-                where=where,
-                seed=seed,
-                now=now,
-                reranking=reranking,
-            )
+            query = ranker._query(history, candidates, exclude, where, seed, now, reranking)
 
-            def app(name: str) -> Iterable[str]:
-                return self._app_rankers[name](bundle, () if paused else tuple(self._store.events))
+            def app(name: str) -> list[str]:
+                ids = self._app_rankers[name](bundle, () if paused else tuple(self._store.events))
+                return id_list(f"the result of the ranker {name!r}", ids)
 
             if mode in self._app_rankers:
-                return app_page(query, mode, app, k)
+                return query.app_page(app(mode), mode, k)
+            if paused and mode == "adaptive":
+                return MODES[mode]._page(query, k)
             if paused or not (mode == "adaptive" or (mode == "accounts" and mode in bundle.modes)):
-                return query.page(bundle.modes[0] if mode == "adaptive" else mode, k)
-            limits = ranker._reranking(reranking).caps if mode == "adaptive" else None
-            caps = partial(Caps, limits, ranker._model.filters.column) if limits else None
-            standing = contest.standing(query, self._store.impressions, now.timestamp())
-            page, names, comparison = standing.page(mode, k, caps, app, new_page_id(clock))
+                return modes.page(query, mode, k)
+            page, impression = multileaver.page(query, self._store.impressions, mode, k, app, clock)
             if len(page) > 1:
-                items = tuple(digest(item.item_id) for item in page[:MAX_PAGE_ITEMS])
-                self._store.add_pending(Impression(page.id, clock, items, names, comparison))
+                self._store.add_pending(impression)
             return page
 
     def ask(
@@ -212,6 +212,7 @@ class Recommender:
         seed: int | None = None,
         now: datetime | None = None,
     ) -> Page:
+        """As `Ranker.ask`, for the stored history."""
         with self._ranking() as (ranker, history):
             now = now or self._clock()
             return ranker.ask(
@@ -239,14 +240,17 @@ class Recommender:
             )
 
     def rerank(self, item_ids: Iterable[str], *, now: datetime | None = None) -> Page:
+        """As `Ranker.rerank`, for the stored history."""
         with self._ranking() as (ranker, history):
             return ranker.rerank(history, item_ids, now=now or self._clock())
 
     def predict(self, item_ids: Iterable[str], *, now: datetime | None = None) -> list[Prediction]:
+        """As `Ranker.predict`, for the stored history."""
         with self._ranking() as (ranker, history):
             return ranker.predict(history, item_ids, now=now or self._clock())
 
     def scores(self, *, now: datetime | None = None) -> Floats:
+        """As `Ranker.scores`, for the stored history."""
         with self._ranking() as (ranker, history):
             return ranker.scores(history, now=now or self._clock())
 
@@ -254,9 +258,9 @@ class Recommender:
         """The weights that the next multileaved page starts from."""
         with self._open():
             paused, now = self._store.paused, self._clock()
-            ranker, contest, history = self._ready(paused)
+            ranker, multileaver, history = self._ready(paused)
             impressions = {} if paused else self._store.impressions
-            return contest.standing(ranker._query(history, now=now), impressions, now.timestamp()).weights()
+            return multileaver.weights(ranker._query(history, now=now), impressions)
 
     # The history
 
@@ -298,37 +302,43 @@ class Recommender:
                 self._store.looked_at(page_id, MAX_PAGE_ITEMS if upto is None else int(upto))
 
     def history(self) -> list[Event]:
-        """Every stored event, in the order of recording."""
+        """Every stored event, in the order of recording. Raises StoreError."""
         with self._open():
             self._store.refresh()
             return self._store.events[:]
 
     def forget(self, item_id: str) -> None:
-        """Remove the item's events from every file, with what was learned from them."""
+        """Remove the item's events from every file, with what was learned from them. Raises StoreError."""
         item_id = Event(item_id).item_id
         with self._open():
             self._store.forget(item_id)
 
     def reset(self) -> None:
-        """Erase this profile's history and weights. The bundle and the `personalize` switch stay."""
+        """Erase this profile's history and weights. The bundle and the switch stay. Raises StoreError."""
         with self._open():
             self._store.reset()
 
     def personalize(self, on: bool) -> None:
-        """While off, pages are those of an empty history and nothing is recorded. The choice is stored."""
+        """While off, pages are those of an empty history and nothing is recorded. The choice is stored.
+
+        Raises StoreError.
+        """
         if not isinstance(on, bool):
             raise ValueError(f"personalize takes True or False, not {on!r}")
         with self._open():
             self._store.pause(not on)
 
     def export(self) -> str:
-        """The events and the clicked pages, as JSON that is not encrypted."""
+        """The events and the clicked pages, as JSON that is not encrypted. Raises StoreError."""
         with self._open():
             self._store.refresh()
             return write_export(self._store.events, list(self._store.impressions.values()))
 
     def import_history(self, exported: str | bytes) -> int:
-        """Add what an export holds and this profile lacks, all or nothing. Returns how many events."""
+        """Add what an export holds and this profile lacks, all or nothing. Returns how many events.
+
+        Raises ValueError, which names the first wrong record, or StoreError.
+        """
         events, impressions = read_export(exported)
         with self._open():
             return self._store.merge(events, impressions)
@@ -344,27 +354,27 @@ class Recommender:
             yield
 
     @contextmanager
-    def _ranking(self) -> Iterator[tuple[Ranker, History]]:
+    def _ranking(self) -> Iterator[tuple[Ranker, HistoryBuilder]]:
         with self._open():
             ranker, _, history = self._ready(self._store.paused)
             yield ranker, history
 
-    def _ready(self, paused: bool) -> tuple[Ranker, Contest, History]:
+    def _ready(self, paused: bool) -> tuple[Ranker, Multileaver, HistoryBuilder]:
         """What ranks, brought up to date with what any process has installed or recorded."""
         bundle = self.bundle
         if self._engine is None or self._engine[0].bundle is not bundle:
-            self._engine = Ranker(bundle, self._backend), Contest(bundle, self._app_rankers)
+            self._engine = Ranker(bundle, self._backend), Multileaver(bundle, self._app_rankers)
         with suppress(Unavailable):  # the history as it was last read still gives a page
             self._store.refresh()
         if paused:
-            return *self._engine, History(bundle)
+            return *self._engine, HistoryBuilder(bundle)
         events = self._store.events
-        history, source, count = self._digested or (None, None, 0)
+        history, source, count = self._built or (None, None, 0)
         if history is None or history.bundle is not bundle or source is not events:
-            history, count = History(bundle), 0
+            history, count = HistoryBuilder(bundle), 0
         if count < len(events):
             history.extend(events[count:])
-        self._digested = history, events, len(events)
+        self._built = history, events, len(events)
         return *self._engine, history
 
 

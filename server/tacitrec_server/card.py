@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from tacitrec import Bundle
 from tacitrec_server.terminal import plain
 from tacitrec_shared.format.contents import Contents
 
@@ -41,11 +42,6 @@ _LABELS = {
     },
 }
 _TOLD_BY_CONTENTS = {"items", "learned_items", "feedback", "accounts", "panel_groups"}
-_SCORERS = {
-    "metacf": "a set encoder and a head, trained by MetaCF",
-    "tags": "tags alone: nothing was learned",
-    "none": "none: the accounts' lists alone",
-}
 _DETECTIONS = {
     "membership": "Membership",
     "most_active": "Membership, most active tenth",
@@ -93,8 +89,8 @@ def _contents_rows(bundle_id: str, contents: Contents) -> Iterator[tuple[str, st
     yield "Id", bundle_id
     yield "Items", f"{len(contents.catalog):,}, of which {contents.learned:,} are learned"
     yield "Feedback", stars if feedback.kind == "stars" else f"{feedback.kind}, so no rating is predicted"
-    yield "Scorer", _SCORERS[contents.scorer]
-    yield "Modes", ", ".join(contents.modes)
+    yield "Scorer", contents.scorer_type.summary
+    yield "Modes", ", ".join(Bundle(bundle_id, contents).modes)
     for label, groups in (("Accounts", contents.accounts), ("Panel groups", contents.panel)):
         least = min((group.size for group in groups), default=0)
         yield label, f"{len(groups):,}, each an average of {least:,} people or more" if groups else "none"

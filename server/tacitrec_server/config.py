@@ -45,6 +45,7 @@ class Config:
         self.settings(Settings.half_life_days)
 
     def check_caps(self, catalog: "Catalog | None") -> None:
+        """Raises InputError if a cap names a column that the catalog lacks."""
         columns = ["tags", *(catalog.columns if catalog else ())]
         if unknown := sorted(set(self.reranking.caps) - set(columns)):
             raise InputError(

@@ -2,30 +2,30 @@
 
 import hashlib
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from tacitrec_server.accounts.build import build_accounts
-from tacitrec_server.accounts.panel import build_panel
+from tacitrec_server.accounts.build import with_groups
 from tacitrec_server.config import Config
 from tacitrec_server.contributors import Prepared, leave_out, prepare
 from tacitrec_server.data.events import Events
 from tacitrec_server.errors import InputError
-from tacitrec_server.privacy.capacity import Privacy
+from tacitrec_server.privacy import gate
+from tacitrec_server.privacy.capacity import Capacity
 from tacitrec_server.scorers.checkpoint import Checkpoint
-from tacitrec_server.scorers.facts import Facts, gather, hold_out
-from tacitrec_server.scorers.fit import Scorer, fit_scorer
+from tacitrec_server.scorers.fit import Fitted, fit_scorer
 from tacitrec_server.scorers.graph import build_onnx
 from tacitrec_server.scorers.shard import Shard
-from tacitrec_server.scorers.team import Team
+from tacitrec_server.scorers.statistics import Statistics, gather, hold_out
+from tacitrec_server.scorers.workers import Workers
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Mask
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.contents import Contents
 from tacitrec_shared.format.settings import Settings
-from tacitrec_shared.scorer import network_shapes
+from tacitrec_shared.scorers.network import network_shapes
 
 LEAST_USERS = 10  # for each worker, on the items that can be learned
 
@@ -42,46 +42,48 @@ class Dataset:
 
 def train(data: Dataset, config: Config | None = None, progress: Progress = quiet) -> Contents:
     """Train in this process. The same data and config give the same bytes on the same machine."""
-    contents = train_together(lambda: data, config or Config(), Team(), None, progress)
+    contents = train_together(lambda: data, config or Config(), Workers(), None, progress)
     assert contents
     return contents
 
 
 def train_together(
-    load: Callable[[], Dataset], config: Config, team: Team, work: Path | None, progress: Progress
+    load: Callable[[], Dataset], config: Config, workers: Workers, work: Path | None, progress: Progress
 ) -> Contents | None:
     """Every worker calls this. Only the leader calls `load`, and only the leader gets the contents.
 
     `work` holds the checkpoint, and each worker's shard until training ends. All the workers must see it.
     """
-    if team.size > 1 and work is None:
+    if workers.size > 1 and work is None:
         raise InputError("several workers need --work DIR, a folder that they all can read")
     base: list[Contents] = []
     shards: list[Shard] = []
 
-    def lay_out() -> tuple[Facts, str] | None:
+    def plan_run() -> tuple[Statistics, str] | None:
         prepared, contents = _begin(load(), config, progress)
         base.append(contents)
-        if np.count_nonzero(prepared.events.per_user()) < LEAST_USERS * team.size:
+        if np.count_nonzero(prepared.events.per_user()) < LEAST_USERS * workers.size:
             return None
         rng = np.random.default_rng(config.seed)
         held_out = hold_out(prepared, rng)
-        shards.extend(_deal(prepared, held_out, team.size, work))
-        facts = gather(prepared, held_out, Privacy(config.privacy), rng)
-        return facts, _fingerprint(prepared, facts, config, team)
+        shards.extend(_partition(prepared, held_out, workers.size, work))
+        stats = gather(prepared, held_out, Capacity(config.privacy), rng)
+        return stats, _fingerprint(prepared, stats, config, workers)
 
     if work:
         work.mkdir(0o700, parents=True, exist_ok=True)
-    plan = team.from_leader(lay_out)
+    plan = workers.from_leader(plan_run)
     if plan is None:
-        return base[0] if team.leads else None
-    facts, fingerprint = plan
-    shard = _collect(work, team.rank) if work and team.size > 1 else shards[0]
-    checkpoint = Checkpoint(work, fingerprint, team)
-    privacy = Privacy(config.privacy)
-    scorer = fit_scorer(facts, shard, privacy, config.half_life_days, config.seed, team, checkpoint, progress)
+        return base[0] if workers.is_leader else None
+    stats, fingerprint = plan
+    shard = _collect(work, workers.rank) if work and workers.size > 1 else shards[0]
+    checkpoint = Checkpoint(work, fingerprint, workers)
+    capacity = Capacity(config.privacy)
+    scorer = fit_scorer(
+        stats, shard, capacity, config.half_life_days, config.seed, workers, checkpoint, progress
+    )
     checkpoint.discard()
-    return _with_scorer(base[0], scorer, config) if team.leads else None
+    return _with_scorer(base[0], scorer, config) if workers.is_leader else None
 
 
 def _begin(data: Dataset, config: Config, progress: Progress) -> tuple[Prepared, Contents]:
@@ -89,30 +91,23 @@ def _begin(data: Dataset, config: Config, progress: Progress) -> tuple[Prepared,
     config.check_caps(data.catalog)
     events, card = leave_out(data.events, data.forget, progress)
     prepared = prepare(events, data.catalog, config.min_support, data.helpfulness, progress)
-    catalog, learned, weights = prepared.catalog, prepared.events, prepared.weights
-    accounts, panel = [], []
-    if prepared.learned:
-        progress("Averaging the accounts and the panel")
-        rng = np.random.default_rng(config.seed)
-        accounts = build_accounts(learned, weights, catalog, rng, config.accounts, config.account_size)
-        panel = build_panel(learned, weights, prepared.panel, catalog, rng, config.panel_size)
-    card |= {"seed": config.seed, **prepared.card, "accounts": len(accounts), "panel_groups": len(panel)}
+    progress("Averaging the accounts and the panel")
     settings = config.settings(Settings.half_life_days)
-    tables = prepared.tables
-    return prepared, Contents(
-        catalog, events.feedback, prepared.learned, "tags", tables, settings, accounts, panel, card
-    )
+    sizes = config.accounts, config.account_size, config.panel_size
+    return prepared, with_groups(prepared, "tags", settings, card, config.seed, *sizes)
 
 
-def _deal(prepared: Prepared, held_out: Mask, workers: int, work: Path | None) -> list[Shard]:
+def _partition(prepared: Prepared, held_out: Mask, workers: int, work: Path | None) -> list[Shard]:
     """One shard in memory for a lone worker. For several, a Parquet file each."""
     events, weights = prepared.events, prepared.weights
     if workers == 1 or work is None:
         return [Shard.of(events, weights, held_out)]
-    hand = np.empty(len(weights), int)
-    hand[np.lexsort((events.per_user(), held_out))] = np.arange(len(weights)) % workers  # even loads
+    worker_of = np.empty(len(weights), int)
+    worker_of[np.lexsort((events.per_user(), held_out))] = np.arange(len(weights)) % workers  # even loads
     for rank in range(workers):
-        Shard.of(events.take(hand[events.user] == rank), weights, held_out).write(_shard_path(work, rank))
+        Shard.of(events.take(worker_of[events.user] == rank), weights, held_out).write(
+            _shard_path(work, rank)
+        )
     return []
 
 
@@ -127,22 +122,22 @@ def _collect(work: Path, rank: int) -> Shard:
     return shard
 
 
-def _fingerprint(prepared: Prepared, facts: Facts, config: Config, team: Team) -> str:
+def _fingerprint(prepared: Prepared, stats: Statistics, config: Config, workers: Workers) -> str:
     events = prepared.events
-    digest = hashlib.sha256(repr((config, team.size, events.feedback, facts.tags)).encode())
-    for column in (events.user, events.item, events.level, events.weight, events.time, facts.tagging.indices):
+    digest = hashlib.sha256(repr((config, workers.size, events.feedback, stats.tags)).encode())
+    for column in (events.user, events.item, events.level, events.weight, events.time, stats.tagging.indices):
         if column is not None:
             digest.update(np.ascontiguousarray(column).data)
     return digest.hexdigest()[:16]
 
 
-def _with_scorer(base: Contents, scorer: Scorer, config: Config) -> Contents:
-    return replace(
+def _with_scorer(base: Contents, scorer: Fitted, config: Config) -> Contents:
+    return gate.admit(
         base,
         scorer="metacf",
-        tables={**base.tables, **scorer.tables},
+        tables=scorer.tables,
         settings=config.settings(scorer.half_life_days),
-        card={**base.card, **scorer.card},
+        card=scorer.card,
         onnx=build_onnx(network_shapes(scorer.tables, base.learned + 1 + len(scorer.tags))),
         tags=scorer.tags,
     )

@@ -9,8 +9,8 @@ import pytest
 
 from devices import SHELVES, Clock, browse, ids, shelf_bundle
 from tacitrec import Recommender
-from tacitrec._multileave.adaptive import Entrant, draw_accounts, draw_adaptive
-from tacitrec._multileave.weights import Ledger, moved
+from tacitrec._multileave.adaptive import Participant, draw_accounts, draw_adaptive
+from tacitrec._multileave.weights import Credits, reweighted
 from tacitrec._store.records import Impression, digest
 from tacitrec_shared.format.settings import Reranking
 from tacitrec_shared.multileave import Comparison, multileave
@@ -166,7 +166,7 @@ def test_forgetting_a_click_undoes_what_it_taught(start):
 
 def test_position_alone_moves_no_weight_even_of_accounts_that_took_no_part(start, clock):
     rankings = [["jazz-00", "vegan-00", "jazz-01"], ["vegan-01", "jazz-00", "crime-00"], ["vegan-00"]]
-    ledger, expected, moved_at_all = Ledger(start().bundle, ["a", "b", "c"]), np.zeros(7), np.zeros(7, bool)
+    credits, expected, moved_at_all = Credits(start().bundle, ["a", "b", "c"]), np.zeros(7), np.zeros(7, bool)
     for draws in itertools.product(range(3), range(2), range(3)):
         shown = tuple(multileave(rankings, 3, lambda _, draws=iter(draws): next(draws)))  # noqa: B008
         comparison = Comparison.of(rankings, shown)
@@ -175,7 +175,7 @@ def test_position_alone_moves_no_weight_even_of_accounts_that_took_no_part(start
             impression = Impression(
                 "page", clock.now, tuple(map(digest, shown)), ("a", "b", "c"), comparison, frozenset(clicked)
             )
-            earned = np.concatenate(ledger.totals({"page": impression}, clock.now.timestamp()))
+            earned = np.concatenate(credits.totals({"page": impression}, clock.now.timestamp()))
             expected += chance * earned
             moved_at_all |= earned != 0
     assert moved_at_all[[0, 1, 2, 3, 5]].all()  # the three rankers, and the jazz and vegan accounts
@@ -232,14 +232,14 @@ def test_adaptive_pages_keep_the_caps(start):
 def test_challengers_are_drawn_by_weight_and_an_unsure_leader_always_has_one():
     weights = {"a": 0.1, "b": 0.5, "c": 0.3, "accounts": 0.1}
     draws = [draw_adaptive(weights, [0.0, 1.0], Random(seed)) for seed in range(400)]
-    assert all(entrants[0] == Entrant("b") and len(entrants) > 1 for entrants in draws)
-    counts = Counter(entrant for entrants in draws for entrant in entrants[1:])
-    assert set(counts) == {Entrant("a"), Entrant("c"), Entrant("accounts", 1)}
-    assert counts[Entrant("c")] > 2 * counts[Entrant("a")]
+    assert all(participants[0] == Participant("b") and len(participants) > 1 for participants in draws)
+    counts = Counter(entrant for participants in draws for entrant in participants[1:])
+    assert set(counts) == {Participant("a"), Participant("c"), Participant("accounts", 1)}
+    assert counts[Participant("c")] > 2 * counts[Participant("a")]
     assert sorted(entrant.account for entrant in draw_accounts([0.99, 0.01], Random(0))[1:]) == [0, 1]
 
 
 def test_no_credit_is_large_enough_to_shut_a_ranker_out():
-    weights = moved(np.array([0.5, 0.5]), np.array([1e150, -1e150]), 1.0)
+    weights = reweighted(np.array([0.5, 0.5]), np.array([1e150, -1e150]), 1.0)
     assert weights.sum() == pytest.approx(1)
     assert weights.min() > 0.01

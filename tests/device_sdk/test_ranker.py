@@ -45,8 +45,8 @@ def ids(page):
 
 def test_the_public_names_are_these():
     assert " ".join(tacitrec.__all__) == (
-        "Account Bundle BundleError Event Item Page Prediction Ranker Reason Recommendation Recommender "
-        "Release Status StoreError TacitrecError TransferError Updater Weights"
+        "MODES Account Bundle BundleError Event Item Mode Page Prediction Ranker Reason Recommendation "
+        "Recommender Release Reranking Status StoreError TacitrecError TransferError Updater Weights"
     )
     assert [name for name in dir(tacitrec) if not name.startswith("_")] == sorted(tacitrec.__all__)
 

@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from datetime import datetime
 
 import numpy as np
 
 from tacitrec._bundle import Bundle
-from tacitrec._multileave.weights import ACCOUNT_RATE, RANKER_RATE, Ledger, Weights, moved
+from tacitrec._multileave.weights import ACCOUNT_RATE, RANKER_RATE, Credits, Weights, reweighted
 from tacitrec._page import Page, Recommendation
-from tacitrec._ranking.filters import id_list
+from tacitrec._ranking import modes
 from tacitrec._ranking.order import OUT
 from tacitrec._ranking.query import Query
 from tacitrec._ranking.rerank import Caps
-from tacitrec._store.records import MAX_PAGE_ITEMS, Impression
+from tacitrec._store.pending import new_page_id
+from tacitrec._store.records import MAX_PAGE_ITEMS, Impression, digest
 from tacitrec_shared.arrays import Floats
 from tacitrec_shared.multileave import Comparison, multileave
 from tacitrec_shared.splitmix import Random
@@ -26,17 +27,20 @@ ACCOUNT_CHALLENGERS = 3
 CAPPED_DEPTH = 10  # pages' worth of items asked of a ranker that knows nothing of the caps
 
 AppRanking = Callable[[str], Iterable[str]]  # from the name of an app's ranker to its ids
+Impressions = Mapping[str, Impression]
 
 
 @dataclass(frozen=True)
-class Entrant:
-    """A ranker on one page. With the name "accounts", it is one account or, for None, their blend."""
+class Participant:
+    """A ranker on one page. With the name "accounts", it is one account or, for None, their mixture."""
 
     name: str
     account: int | None = None
 
 
-def draw_adaptive(weights: Mapping[str, float], accounts: Sequence[float], random: Random) -> list[Entrant]:
+def draw_adaptive(
+    weights: Mapping[str, float], accounts: Sequence[float], random: Random
+) -> list[Participant]:
     """The leader, then challengers drawn by weight. Drawing the leader adds none, so a sure one meets few."""
     names, chances = list(weights), list(weights.values())
     leader = max(names, key=weights.__getitem__)
@@ -44,76 +48,78 @@ def draw_adaptive(weights: Mapping[str, float], accounts: Sequence[float], rando
     if set(drawn) == {leader} and leader != "accounts" and weights[leader] < SETTLED:
         others = [name for name in names if name != leader]
         drawn = [others[random.weighted([weights[name] for name in others])]]
-    challengers = [Entrant(name, random.weighted(accounts) if name == "accounts" else None) for name in drawn]
-    return list(dict.fromkeys([Entrant(leader), *challengers]))
+    challengers = [
+        Participant(name, random.weighted(accounts) if name == "accounts" else None) for name in drawn
+    ]
+    return list(dict.fromkeys([Participant(leader), *challengers]))
 
 
-def draw_accounts(accounts: Sequence[float], random: Random) -> list[Entrant]:
-    """The blend, then different accounts drawn by weight."""
+def draw_accounts(accounts: Sequence[float], random: Random) -> list[Participant]:
+    """The mixture, then different accounts drawn by weight."""
     left = list(range(len(accounts)))
-    entrants = [Entrant("accounts")]
+    participants = [Participant("accounts")]
     for _ in range(min(ACCOUNT_CHALLENGERS, len(left))):
-        entrants.append(Entrant("accounts", left.pop(random.weighted([accounts[index] for index in left]))))
-    return entrants
+        participants.append(
+            Participant("accounts", left.pop(random.weighted([accounts[index] for index in left])))
+        )
+    return participants
 
 
-class Contest:
+class Multileaver:
     """The two modes that multileave, for one bundle and the rankers that the app adds."""
 
     def __init__(self, bundle: Bundle, app_rankers: Iterable[str]) -> None:
-        self.bundle = bundle
+        self._bundle = bundle
         start = {name: weight for name, weight in START.items() if name in bundle.modes}
         if "balanced" not in start:
             start["accounts" if start else "popular"] = 1.0
-        start |= dict.fromkeys(app_rankers, APP_START)
-        self.names = list(start)
-        self._start = np.array(list(start.values()))
-        self._ledger = Ledger(bundle, self.names)
+        self._start = start | dict.fromkeys(app_rankers, APP_START)
+        self._credits = Credits(bundle, list(self._start))
 
-    def standing(self, query: Query, impressions: Mapping[str, Impression], now: float) -> "Standing":
-        by_ranker, by_account = self._ledger.totals(impressions, now)
-        weights = moved(self._start, by_ranker, RANKER_RATE).tolist()
-        return Standing(self.bundle, query, dict(zip(self.names, weights, strict=True)), by_account)
+    def _weights(self, query: Query, impressions: Impressions) -> tuple[dict[str, float], Floats]:
+        """Of the rankers and of the accounts, at the moment of the query."""
+        by_ranker, by_account = self._credits.totals(impressions, query.profile.history.now)
+        rankers = reweighted(np.array(list(self._start.values())), by_ranker, RANKER_RATE).tolist()
+        accounts = query.account_weights()
+        accounts = reweighted(accounts, by_account, ACCOUNT_RATE) if len(accounts) else accounts
+        return dict(zip(self._start, rankers, strict=True)), accounts
 
-
-class Standing:
-    """The weights at the moment of one query."""
-
-    def __init__(
-        self, bundle: Bundle, query: Query, rankers: dict[str, float], account_credit: Floats
-    ) -> None:
-        self._bundle, self._query = bundle, query
-        self._rankers, self._account_credit = rankers, account_credit
-
-    @cached_property
-    def _accounts(self) -> Floats:
-        start = self._query.account_weights()
-        return moved(start, self._account_credit, ACCOUNT_RATE) if len(start) else start
-
-    def weights(self) -> Weights:
+    def weights(self, query: Query, impressions: Impressions) -> Weights:
+        rankers, accounts = self._weights(query, impressions)
         by_name: dict[str, float] = {}
-        for account, weight in zip(self._bundle._contents.accounts, self._accounts.tolist(), strict=True):
+        for account, weight in zip(self._bundle._contents.accounts, accounts.tolist(), strict=True):
             by_name[account.name] = by_name.get(account.name, 0.0) + weight
-        return Weights(self._rankers, by_name)
+        return Weights(rankers, by_name)
 
     def page(
-        self, mode: str, k: int, caps: Callable[[], Caps] | None, app: AppRanking, page_id: str
-    ) -> tuple[Page, tuple[str, ...], Comparison]:
-        """The page, the names of the rankers that made it, and what is needed to credit them."""
-        random, accounts = self._query.random, self._accounts.tolist()
+        self, query: Query, impressions: Impressions, mode: str, k: int, app: AppRanking, time: datetime
+    ) -> tuple[Page, Impression]:
+        """The page, and the record that lets its clicks be credited."""
+        rankers, accounts = self._weights(query, impressions)
+        capped = mode == "adaptive" and bool(query.reranking.caps)
+        depth = k * CAPPED_DEPTH if capped else k
+
+        def own_page(participant: Participant) -> Page:
+            if participant.account is not None:
+                return query.account_page(participant.account, depth)
+            if participant.name == "accounts":
+                return query.accounts_page(accounts, depth)
+            if participant.name in self._bundle.modes:
+                return modes.page(query, participant.name, k)
+            return query.app_page(app(participant.name), participant.name, depth)
+
         if mode == "accounts":
-            entrants = draw_accounts(accounts, random)
+            participants = draw_accounts(accounts.tolist(), query.random)
         else:
-            entrants = draw_adaptive(self._rankers, accounts, random)
-        depth = k * CAPPED_DEPTH if caps else k
-        pages = [self._own_page(entrant, k, depth, app) for entrant in entrants]
-        rankings = self._within_caps(pages, k, caps)
-        first = Entrant(next(iter(self._rankers)))
-        if len(set().union(*rankings)) < k and first not in entrants:  # an app's lists may run short
-            entrants.append(first)
-            pages.append(self._own_page(first, k, depth, app))
-            rankings = self._within_caps(pages, k, caps)
-        shown = multileave(rankings, k, random.below)
+            participants = draw_adaptive(rankers, accounts.tolist(), query.random)
+        pages = list(map(own_page, participants))
+        rankings = self._within_caps(pages, k, query.caps() if capped else None)
+        first = Participant(next(iter(rankers)))
+        if len(set().union(*rankings)) < k and first not in participants:  # an app's lists may run short
+            participants.append(first)
+            pages.append(own_page(first))
+            rankings = self._within_caps(pages, k, query.caps() if capped else None)
+        shown = multileave(rankings, k, query.random.below)
 
         # An item comes with the score and the reason of the ranker that put it highest.
         source: dict[str, tuple[int, Recommendation]] = {}
@@ -125,23 +131,17 @@ class Standing:
         mixed = Page(
             (source[item_id][1] for item_id in shown),
             bundle_id=self._bundle.id,
-            personalized=personalized or (mode == "adaptive" and self._query.taste.personalized),
+            personalized=personalized or (mode == "adaptive" and query.profile.personalized),
             mode=mode,
-            id=page_id,
+            id=new_page_id(time),
         )
-        names = tuple(entrant.name for entrant in entrants)
-        return mixed, names, Comparison.of(rankings, shown[:MAX_PAGE_ITEMS])
+        names = tuple(participant.name for participant in participants)
+        judged = shown[:MAX_PAGE_ITEMS]
+        return mixed, Impression(
+            mixed.id, time, tuple(map(digest, judged)), names, Comparison.of(rankings, judged)
+        )
 
-    def _own_page(self, entrant: Entrant, k: int, depth: int, app: AppRanking) -> Page:
-        if entrant.account is not None:
-            return self._query.account_page(entrant.account, depth)
-        if entrant.name == "accounts":
-            return self._query.blend_page(self._accounts, depth)
-        if entrant.name in self._bundle.modes:
-            return self._query.page(entrant.name, k)
-        return app_page(self._query, entrant.name, app, depth)
-
-    def _within_caps(self, pages: Sequence[Page], k: int, caps: Callable[[], Caps] | None) -> list[list[str]]:
+    def _within_caps(self, pages: Sequence[Page], k: int, caps: Caps | None) -> list[list[str]]:
         """The first `k` ids of each page, thinned until all of them together keep the caps.
 
         Any page drawn from them then keeps the caps too, and nothing has to touch it after multileaving.
@@ -149,7 +149,7 @@ class Standing:
         """
         if caps is None:
             return [[item.item_id for item in page] for page in pages]
-        counts, row_of = caps(), self._bundle._row_of
+        row_of = self._bundle._row_of
         room = np.zeros(len(row_of), np.float32)
         admitted: set[str] = set()
         rankings: list[list[str]] = [[] for _ in pages]
@@ -157,11 +157,7 @@ class Standing:
             for item_id in (item.item_id for item in page if len(ranking) < k):
                 if item_id not in admitted and room[row_of[item_id]] != OUT:
                     admitted.add(item_id)
-                    counts.count(row_of[item_id], room)
+                    caps.count(row_of[item_id], room)
                 if item_id in admitted:
                     ranking.append(item_id)
         return rankings
-
-
-def app_page(query: Query, name: str, app: AppRanking, k: int) -> Page:
-    return query.page_of(id_list(f"the result of the ranker {name!r}", app(name)), name, k)

@@ -1,5 +1,6 @@
 """From clicks on multileaved pages to weights: weight ∝ starting weight × exp(rate × faded credit).
 
+That is Hedge (Freund and Schapire, 1997), with a fixed share kept back (Herbster and Warmuth, 1998).
 Nothing here is stored. The weights are derived from the stored pages, so forgetting a click undoes it.
 """
 
@@ -13,10 +14,10 @@ from tacitrec._bundle import Bundle
 from tacitrec._store.records import FORGOTTEN, Impression, digest
 from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.multileave import UNLISTED, credit, weighted_preferences
-from tacitrec_shared.recency import DAY
+from tacitrec_shared.scorers.recency import DAY
 
-RANKER_RATE = 0.15
-ACCOUNT_RATE = 0.03
+RANKER_RATE = 0.15  # a few pages of clear preferences change the leader
+ACCOUNT_RATE = 0.03  # lower, since every account is judged on every page
 EXPLORATION = 0.05  # this share of the weight stays as it started, so that a loser can come back
 
 
@@ -32,7 +33,7 @@ class Weights:
     accounts: Mapping[str, float]
 
 
-def moved(start: Floats, earned: Floats, rate: float) -> Floats:
+def reweighted(start: Floats, earned: Floats, rate: float) -> Floats:
     """Weights that sum to 1. Both arrays are `(rankers,)`, and `start` is positive."""
     start = start / start.sum(dtype=np.float64)
     exponent = np.log(np.maximum(start, 1e-300)) + rate * earned
@@ -56,7 +57,7 @@ def _lead(names: Sequence[str], credits: Sequence[float]) -> dict[str, float]:
     return {name: mean - sum(means.values()) / len(means) for name, mean in means.items()}
 
 
-class Ledger:
+class Credits:
     """The credit of some named rankers and of one bundle's accounts. Each page is judged once.
 
     A ranker earns on the pages that it took part in. Every account is judged on every page's preferences

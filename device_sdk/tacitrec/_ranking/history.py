@@ -1,132 +1,112 @@
-"""A history boiled down to one entry per item, which grows without being read again."""
+"""From events to the `History` that a scorer reads, without reading the earlier ones again."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import repeat
-from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from tacitrec._bundle import Bundle
 from tacitrec._event import Event
 from tacitrec_shared.arrays import Floats, Ints
-from tacitrec_shared.recency import DAY, fade
+from tacitrec_shared.scorers.interface import History
+from tacitrec_shared.scorers.recency import DAY
 
-if TYPE_CHECKING:
-    from tacitrec._ranking.taste import Taste
-
-MOST_READ = 1000  # entries that the scorer reads, so that a long history costs little more than a short one
+MOST_READ = 1000  # entries that a scorer reads, so that a long history costs little more than a short one
+LEVEL, WEIGHT, TIME, RATED = range(4)
 _NO_ROWS: Ints = np.empty(0, np.intp)
-_NO_NUMBERS: Floats = np.empty((3, 0))  # for each entry: level, weight and the latest time, NaN for none
+_NO_NUMBERS: Floats = np.empty((4, 0))
 
 
-class Signals(NamedTuple):
-    """What the scorer reads. Each field has one entry per item; `rows` is -1 for one not in the bundle.
-
-    `levels` and `weights` are as `Feedback` defines them, with the weights faded by age.
-    """
-
-    events: Sequence[Event]
-    rows: Ints
-    levels: Floats
-    weights: Floats
-
-
-class History:
-    """The event that speaks for each item: the latest, except that a glance never undoes an opinion."""
+class HistoryBuilder:
+    """One event speaks for each item: the latest, except that a glance never undoes an opinion."""
 
     def __init__(self, bundle: Bundle, events: Iterable[Event] = ()) -> None:
         self.bundle = bundle
-        self.taste: Taste | None = None  # the Ranker's cache
-        self.newest = -math.inf
         self._feedback = bundle._contents.feedback
-        self._slot_of: dict[str, int] = {}
-        self._events: list[Event] = []
-        self._rows, self._numbers = _NO_ROWS, _NO_NUMBERS
+        self._entry_of: dict[str, int] = {}
+        self._speaking: list[Event] = []
+        self.rows, self._numbers = _NO_ROWS, _NO_NUMBERS  # for each entry
+        self._event_entries, self._event_numbers = _NO_ROWS, _NO_NUMBERS
         self.extend(events)
-
-    def __len__(self) -> int:
-        return len(self._events)
-
-    def item_ids(self) -> list[str]:
-        return [event.item_id for event in self._events]
 
     def extend(self, events: Iterable[Event]) -> None:
         try:
             added = list(events)
             ids = [event.item_id for event in added]
-            numbers = self._measure(added)
+            numbers = self._measure(added) if added else _NO_NUMBERS
         except (AttributeError, TypeError):
             raise ValueError("a history is a sequence of Event objects") from None
-        if not added:
-            return
-        self.taste = None
-        slot_of, start = self._slot_of, len(self._events)
+        entry_of, start = self._entry_of, len(self._speaking)
         if not start and len(set(ids)) == len(ids):  # the usual case, with nothing to merge
-            self._events, self._rows, self._numbers = added, self._find(ids), numbers
+            self._speaking, self.rows, self._numbers = added, self._find(ids), numbers
+            self._event_entries, self._event_numbers = np.arange(len(ids)), numbers
             return
-        if not slot_of:
-            slot_of.update(zip(self.item_ids(), range(start), strict=True))
-        first: list[int] = []
-        for index, item_id in enumerate(ids):
-            if item_id not in slot_of:
-                slot_of[item_id] = start + len(first)
-                first.append(index)
-        self._events += [added[index] for index in first]
-        self._rows = np.concatenate([self._rows, self._find([ids[index] for index in first])])
+        if not entry_of:
+            entry_of.update((event.item_id, entry) for entry, event in enumerate(self._speaking))
+        entries = np.array([entry_of.setdefault(item_id, len(entry_of)) for item_id in ids], np.intp)
+        distinct, first = np.unique(entries, return_index=True)
+        first = first[distinct >= start].tolist()
+        self._speaking = self._speaking + [added[index] for index in first]
+        self.rows = np.concatenate([self.rows, self._find([ids[index] for index in first])])
         self._numbers = np.concatenate([self._numbers, numbers[:, first]], axis=1)
+        self._event_entries = np.concatenate([self._event_entries, entries])
+        self._event_numbers = np.concatenate([self._event_numbers, numbers], axis=1)
         for index in sorted(set(range(len(ids))).difference(first)):
-            self._merge(slot_of[ids[index]], added[index], *numbers[:, index].tolist())
+            self._merge(entries.item(index), added[index], numbers[:, index].tolist())
 
     def _find(self, ids: list[str]) -> Ints:
         return np.fromiter(map(self.bundle._row_of.get, ids, repeat(-1)), np.intp, len(ids))
 
     def _measure(self, events: list[Event]) -> Floats:
-        """Level, weight and time of each event, `(3, events)`."""
-        numbers = np.empty((3, len(events)))
+        """`(4, events)`: level, weight, time, and 1 for a rating."""
+        numbers = np.empty((4, len(events)))
         ratings = [event.rating for event in events]
-        if set(map(type, ratings)) != {float}:
+        if set(map(type, ratings)) == {float}:
+            numbers[LEVEL], numbers[WEIGHT] = self._feedback.of_ratings(
+                np.fromiter(ratings, float, len(events))
+            )
+            numbers[RATED] = 1
+        else:
             meaning = {action: self._feedback.of_action(action) for action in {e.action for e in events}}
-            numbers[:2] = np.array([meaning[event.action] for event in events]).T
+            numbers[:TIME], numbers[RATED] = np.array([meaning[event.action] for event in events]).T, 0
             if rated := [index for index, rating in enumerate(ratings) if rating is not None]:
-                numbers[:2, rated] = self._feedback.of_ratings(np.array([ratings[i] for i in rated]))
-        else:
-            numbers[0], numbers[1] = self._feedback.of_ratings(np.fromiter(ratings, float, len(events)))
+                numbers[:TIME, rated] = self._feedback.of_ratings(np.array([ratings[i] for i in rated]))
+                numbers[RATED, rated] = 1
         times = [event.time for event in events]
-        if any(times):
-            numbers[2] = [moment.timestamp() if moment else math.nan for moment in times]
-            self.newest = max(self.newest, float(np.nanmax(numbers[2])))
-        else:
-            numbers[2] = math.nan
+        numbers[TIME] = [time.timestamp() if time else math.nan for time in times] if any(times) else math.nan
         return numbers
 
-    def _merge(self, slot: int, event: Event, level: float, weight: float, time: float) -> None:
-        held_level, held_weight, held_time = self._numbers[:, slot].tolist()
-        earlier, later = (self._events[slot], held_level, held_weight), (event, level, weight)
-        if time < held_time:
-            earlier, later = later, earlier
-        glance = later[0].rating is None and later[1] > 0 and later[2] <= 1
-        stronger = earlier[0].rating is not None or earlier[1] == 0 or earlier[2] > later[2]
-        self._events[slot], level, weight = earlier if glance and stronger else later
-        self._numbers[:, slot] = level, weight, np.fmax(time, held_time)
+    def _merge(self, entry: int, event: Event, numbers: list[float]) -> None:
+        held = self._numbers[:, entry].tolist()
+        earlier, later = (held, numbers) if not numbers[TIME] < held[TIME] else (numbers, held)
+        glance = not later[RATED] and later[LEVEL] > 0 and later[WEIGHT] <= 1
+        stronger = earlier[RATED] or earlier[LEVEL] == 0 or earlier[WEIGHT] > later[WEIGHT]
+        if (earlier if glance and stronger else later) is numbers:
+            self._speaking[entry], self._numbers[:, entry] = event, numbers
+        self._numbers[TIME, entry] = np.fmax(numbers[TIME], held[TIME])
 
-    def signals(self, now: float) -> Signals:
-        """A snapshot. Ages run from the newest event, and one dated after `now` counts as happening now."""
-        events, rows, numbers = self._events, self._rows, self._numbers
-        if len(events) > MOST_READ:
-            read = np.sort(np.argsort(np.fmin(numbers[2], math.inf), kind="stable")[-MOST_READ:])
-            events, rows, numbers = [events[slot] for slot in read.tolist()], rows[read], numbers[:, read]
-        both = numbers[:2].astype(np.float32)
-        if self.newest > -math.inf:
-            ages = np.fmax(min(self.newest, now) - numbers[2], 0)
-            both[1] *= fade(ages, self.bundle._contents.settings.half_life_days)
-        return Signals(events[:], rows, both[0], both[1])
+    def build(self, now: float) -> tuple[History, list[Event]]:
+        """A snapshot of the latest entries, and the event that speaks for each."""
+        events, rows, numbers = self._speaking, self.rows, self._numbers
+        entries, logged = self._event_entries, self._event_numbers
+        if len(rows) > MOST_READ:
+            read = np.sort(np.argsort(np.fmin(numbers[TIME], math.inf), kind="stable")[-MOST_READ:])
+            renumbered = np.full(len(rows), -1)
+            renumbered[read] = np.arange(len(read))
+            kept = (renumbered[entries] >= 0).nonzero()[0]
+            entries, logged = renumbered[entries[kept]], logged[:, kept]
+            events, rows, numbers = [events[entry] for entry in read.tolist()], rows[read], numbers[:, read]
+        levels, weights = numbers[:TIME].astype(np.float32)
+        remembered = {entry: events[entry].tags for entry in (rows < 0).nonzero()[0].tolist()}
+        each_entry = rows, levels, weights, numbers[RATED] > 0, numbers[TIME], remembered
+        return History(*each_entry, entries, logged[WEIGHT], logged[TIME], now), events
 
     def spent(self, now: float) -> Ints:
         """The catalog rows that a page must leave out. A dislike never comes back."""
-        out = self._rows >= 0
+        out = self.rows >= 0
         repeat_after = self.bundle._contents.settings.repeat_after_days
         if repeat_after is not None:
-            levels, _, times = self._numbers
-            out &= (levels < self._feedback.like_level) | (np.minimum(times, now) > now - repeat_after * DAY)
-        return self._rows[out]
+            too_soon = np.minimum(self._numbers[TIME], now) > now - repeat_after * DAY
+            out &= too_soon | (self._numbers[LEVEL] < self._feedback.like_level)
+        return self.rows[out]

@@ -5,13 +5,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.errors import BundleError
-from tacitrec_shared.format.contents import Contents
-from tacitrec_shared.scorer import network_shapes
-from tacitrec_shared.scorers.network import Inputs
+from tacitrec_shared.scorers.interface import Session
 
 SWITCH = "ORT_DISABLE_TELEMETRY"
 
@@ -38,35 +33,11 @@ def _guarded(step: Callable[[], Any]) -> Any:
         raise BundleError(f"onnxruntime cannot run the bundle's model.onnx: {error}") from error
 
 
-class OnnxBackend:
-    """Answers as `Network.relevance` and `Network.predict` do."""
-
-    def __init__(self, contents: Contents) -> None:
-        runtime = _import_quietly()
-        options = runtime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1  # so it starts no thread
-        options.log_severity_level = 4
-        self._session = _guarded(
-            lambda: runtime.InferenceSession(contents.onnx, options, providers=["CPUExecutionProvider"])
-        )
-        self._learned = contents.learned
-        self._tables = {name: contents.tables[name].values() for name in network_shapes(contents.tables, 0)}
-
-    def _run(self, output: str, inputs: Inputs, wanted: Ints, relevance: Floats) -> Floats:
-        feed = {
-            "rows": inputs.rows.astype(np.int64),
-            "levels": inputs.levels,
-            "weights": inputs.weights,
-            "aversion": inputs.aversion,
-            "wanted": wanted.astype(np.int64),
-            "wanted_relevance": relevance,
-            **self._tables,
-        }
-        result: Floats = _guarded(lambda: self._session.run([output], feed)[0])
-        return result
-
-    def relevance(self, inputs: Inputs) -> Floats:
-        return self._run("relevance", inputs, np.zeros(1, np.int64), np.zeros(1, np.float32))[: self._learned]
-
-    def predict(self, inputs: Inputs, wanted: Ints, relevance: Floats) -> Floats:
-        return self._run("prediction", inputs, wanted, relevance)
+def open_session(model: bytes) -> Session:
+    """Raises ValueError if onnxruntime is missing or reports, and BundleError if it refuses the model."""
+    runtime = _import_quietly()
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1  # so it starts no thread
+    options.log_severity_level = 4
+    session = _guarded(lambda: runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"]))
+    return lambda output, feed: _guarded(lambda: session.run([output], feed)[0])

@@ -7,20 +7,20 @@ first answers does worse, because the model then takes our own choice of questio
 
 import numpy as np
 
-from tacitrec._ranking.model import Model
-from tacitrec._ranking.order import OUT, best
+from tacitrec._ranking.order import OUT
 from tacitrec_shared.arrays import Floats
+from tacitrec_shared.scorers.interface import Scorer
 
 POOL = 1000  # the most rated items, among which the run is chosen
-RUN = 300
+RUN = 300  # more questions than anyone answers
 WATCHED = 48  # an item's leaning is how it moves the scores of this many popular items, or so many tags
 BALANCE = 0.5  # how hard a question is pushed to lean the other way from those before it
 
 
-def priorities(model: Model) -> Floats:
+def priorities(scorer: Scorer) -> Floats:
     """`(items,)`, highest first. The run is herded (Welling, 2009), and the rest follow by popularity."""
-    priority = model.popularity.copy()
-    leanings = _leanings(model)
+    priority = scorer.contents.popularity.copy()
+    leanings = scorer.leanings(POOL, WATCHED)
     chance = priority[: len(leanings)] + np.float32(1e-6)
     chance /= chance.max(initial=1e-6)
     spread = np.einsum("ij,ij->i", leanings, leanings) + np.float32(1e-9)
@@ -32,19 +32,3 @@ def priorities(model: Model) -> Floats:
         worth -= leanings @ (leanings[row] * (pull * chance[row]))
         worth[row] = OUT
     return priority
-
-
-def _leanings(model: Model) -> Floats:
-    """`(pool, watched)`, zero on average over what people like."""
-    network = model.network
-    if network is None:
-        tags = model.tag_index.table(model.catalog.tags[:POOL], WATCHED)
-        centred: Floats = tags - tags.sum(axis=0) / max(len(tags), 1)
-        return centred
-    popularity = model.popularity[: model.scored] + np.float32(1e-6)
-    rows = np.arange(model.scored)
-    parts = np.array_split(rows, 1 + len(rows) // 4096)  # a large table is never whole in single precision
-    usual = sum(popularity[part] @ network.vectors(part) for part in parts) / popularity.sum()
-    watched = network.vectors(best(popularity, WATCHED))
-    leanings: Floats = (network.vectors(rows[:POOL]) - usual) @ (watched - watched.mean(axis=0)).T
-    return leanings

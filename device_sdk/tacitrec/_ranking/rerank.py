@@ -1,10 +1,10 @@
 """The reranker behind `balanced` and `discover`: a page is filled slot by slot."""
 
 from collections.abc import Callable, Mapping
-from typing import Protocol
 
 import numpy as np
 
+from tacitrec._ranking.explore import Explorer
 from tacitrec._ranking.filters import Column
 from tacitrec._ranking.order import OUT, best
 from tacitrec_shared.arrays import Floats, Ints
@@ -12,12 +12,8 @@ from tacitrec_shared.format.settings import Reranking
 
 SHORTLIST = 32  # the items weighed against each other for variety, and how many slots one shortlist fills
 SLOTS = 16
+EXPLORING = 0.3  # the share of a `discover` page that explores
 VARIETY_SCALE = 2.0  # the relevance that an item loses for being the twin of a listed one, at variety 1
-
-
-class Explorer(Protocol):
-    def choose(self, utility: Floats, listed: list[int]) -> int | None:
-        """The row that would teach the model most, or None to leave the slot to the others."""
 
 
 class Caps:
@@ -46,8 +42,7 @@ def rerank(
     tail_start: int,
     likeness: Callable[[Ints], Floats],
     caps: Caps | None,
-    explorer: Explorer | None = None,
-    exploring: float = 0.0,
+    explorer: Explorer | None,
 ) -> tuple[list[int], set[int]]:
     """The page's rows, and those of them that explore. `utility`, `(items,)`, is used up.
 
@@ -71,7 +66,7 @@ def rerank(
             )
         for _ in range(min(SLOTS, k - len(listed))):
             slot, row = len(listed) + 1, None
-            if explorer and len(explored) < due(exploring, slot):
+            if explorer and len(explored) < due(EXPLORING, slot):
                 row = explorer.choose(utility, listed)
                 explored.update(() if row is None else (row,))
             if row is None and in_tail < due(settings.long_tail, slot) and tail_start < len(utility):

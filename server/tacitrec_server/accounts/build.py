@@ -1,17 +1,53 @@
 """Representative accounts: people of like taste, each group published as one ranked list."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from tacitrec_server.accounts.averages import average_groups
+from tacitrec_server.accounts.panel import build_panel
 from tacitrec_server.accounts.tastes import cluster, taste_vectors, telling_likes
+from tacitrec_server.contributors import Prepared
 from tacitrec_server.data.events import Events
+from tacitrec_server.privacy import gate
 from tacitrec_shared.arrays import Floats
 from tacitrec_shared.format.catalog import Catalog
+from tacitrec_shared.format.contents import Contents
 from tacitrec_shared.format.groups import Group
+from tacitrec_shared.format.settings import Settings
 
 MIN_SIZE = 20
 MOST_ACCOUNTS = 40  # by default. More fit a history a little better, and take more clicks to tell apart
 LISTED = 16_000  # items in all the lists together, which a device parses at every start
+
+
+def with_groups(
+    data: Prepared,
+    scorer: str,
+    settings: Settings,
+    card: Mapping[str, Any],
+    seed: int,
+    count: int | None,
+    min_size: int,
+    panel_size: int,
+) -> Contents:
+    """All of a bundle but a model: what `prepare` found, the accounts and the panel."""
+    rng, events, accounts, panel = np.random.default_rng(seed), data.events, [], []
+    if data.learned:
+        accounts = build_accounts(events, data.weights, data.catalog, rng, count, min_size)
+        panel = build_panel(events, data.weights, data.panel, data.catalog, rng, panel_size)
+    return gate.admit(
+        catalog=data.catalog,
+        feedback=events.feedback,
+        learned=data.learned,
+        scorer=scorer,
+        tables=data.tables,
+        settings=settings,
+        accounts=accounts,
+        panel=panel,
+        card={**card, "seed": seed, **data.card, "accounts": len(accounts), "panel_groups": len(panel)},
+    )
 
 
 def build_accounts(

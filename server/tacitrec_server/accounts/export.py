@@ -3,10 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
-import numpy as np
-
-from tacitrec_server.accounts.build import MIN_SIZE, build_accounts
-from tacitrec_server.accounts.panel import build_panel
+from tacitrec_server.accounts.build import MIN_SIZE, with_groups
 from tacitrec_server.config import Config
 from tacitrec_server.contributors import MIN_CONTRIBUTORS, MIN_SUPPORT, leave_out, prepare
 from tacitrec_server.data.csv_output import csv_bytes
@@ -53,28 +50,16 @@ def accounts_only(
             f"There are {len(events.user_ids)}. `tacitrec train` can still make a bundle that ranks by tags"
         )
     data = prepare(events, catalog, min_support, progress=progress)
-    rng = np.random.default_rng(seed)
     progress("Grouping people by taste")
-    accounts = build_accounts(data.events, data.weights, data.catalog, rng, count, min_size)
-    if not accounts:
+    contents = with_groups(data, "none", settings or Settings(), card, seed, count, min_size, panel_size)
+    if not (accounts := contents.accounts):
         raise InputError(
             f"no account can be made: one needs {min_size} people who each like several items that have "
             f"at least {min_support} raters"
         )
     if count is not None and len(accounts) < count:
         progress(f"Warning: there are people enough for only {len(accounts)} of the {count} accounts")
-    panel = build_panel(data.events, data.weights, data.panel, data.catalog, rng, panel_size)
-    return Contents(
-        data.catalog,
-        events.feedback,
-        data.learned,
-        "none",
-        data.tables,
-        settings or Settings(),
-        accounts=accounts,
-        panel=panel,
-        card={**card, **data.card, "seed": seed},
-    )
+    return contents
 
 
 def account_ids(bundle_id: str, count: int) -> list[str]:

@@ -11,6 +11,7 @@ from tacitrec_server.accounts.export import ACCOUNTS, BASE, account_ids, history
 from tacitrec_server.data.options import INFER, ReadOptions
 from tacitrec_server.data.table import ITEM_SPELLINGS, USER_SPELLINGS, Frame, read_columns
 from tacitrec_server.errors import InputError
+from tacitrec_server.privacy import gate
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Ints
 from tacitrec_shared.durable import write_durably
@@ -67,10 +68,10 @@ def import_lists(
     length = list_length(len(answered))
     if any(len(rows) > length for _, rows in answered):
         progress(f"Keeping the first {length:,} items of each list")
-    contents = replace(
+    contents = gate.admit(
         base,
         accounts=[_listing(account, rows[:length]) for account, rows in answered],
-        card={**base.card, "imported_lists": True, "rare_items_kept": keep_rare},
+        card={"imported_lists": True, "rare_items_kept": keep_rare},
     )
     write_durably(out, contents.to_bytes())
     return contents

@@ -1,19 +1,17 @@
 """Who may be averaged, and with whom: SVD of the likes, then k-medoids (Nitta and Kato)."""
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
 from tacitrec_server.accounts.medoids import assign, k_medoids
 from tacitrec_server.data.events import Events
+from tacitrec_server.linalg import column_factors
 from tacitrec_shared.arrays import Floats, Ints, Mask
 
 SHARED_VOTE = 0.5  # accounts that share one vote have this weight or less
 COMMON_FANS = 10  # likes that an item needs to say anything about who resembles whom
 MIN_LIKES = 2  # of common items, for a person to have a taste
-RANK = 32
-_EXTRA_RANK = 10
-_POWER_STEPS = 4
+RANK = 32  # of the SVD: about as many directions as there are accounts to tell apart
 
 
 def telling_likes(events: Events, weights: Floats) -> Mask:
@@ -38,17 +36,8 @@ def taste_vectors(events: Events, likes: Mask, rng: np.random.Generator) -> Floa
     fans, counts = np.bincount(matrix.indices), np.diff(matrix.indptr)
     matrix.data *= (np.maximum(fans, 1) ** -0.25).astype(np.float32)[matrix.indices]
     matrix.data /= np.repeat(np.sqrt(counts, dtype=np.float32), counts)
-    vectors = matrix @ _item_factors(matrix, rng)
+    vectors = matrix @ column_factors(matrix, RANK, rng)
     return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12))
-
-
-def _item_factors(matrix: "csr_array[np.float32]", rng: np.random.Generator) -> Floats:
-    """The leading right singular vectors times their values, `(items, rank)`, by subspace iteration."""
-    basis: Floats = rng.standard_normal((matrix.shape[1], RANK + _EXTRA_RANK), np.float32)
-    for _ in range(_POWER_STEPS):
-        basis = np.linalg.qr(matrix.T @ (matrix @ basis))[0]
-    _, strengths, rotation = np.linalg.svd(matrix @ basis, full_matrices=False)
-    return np.asarray(basis @ rotation[:RANK].T * strengths[:RANK])
 
 
 def cluster(vectors: Floats, people: Mask, count: int, min_size: int, rng: np.random.Generator) -> Ints:

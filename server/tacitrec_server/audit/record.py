@@ -1,7 +1,7 @@
 """Writing an audit's figures into the model card of the bundle that they describe."""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from tacitrec_server.card import trained_on
 from tacitrec_server.config import Config
 from tacitrec_server.data.events import Events
 from tacitrec_server.errors import InputError
+from tacitrec_server.privacy import gate
 from tacitrec_shared.durable import write_durably
 from tacitrec_shared.format.contents import Contents, parse_contents, read_contents
 
@@ -24,7 +25,7 @@ def described_bundle(path: Path, events: Events, config: Config) -> Contents:
     """Refuses a bundle whose card shows that an audit of these events and settings is not about it."""
     _, contents = read_contents(path)
     card = contents.card
-    if contents.scorer != "metacf":
+    if not contents.onnx:
         raise InputError(f"{path} holds no model from `tacitrec train`, so an audit does not describe it")
     for name in ("privacy", "min_support"):
         if card.get(name) != getattr(config, name):
@@ -43,7 +44,7 @@ def described_bundle(path: Path, events: Events, config: Config) -> Contents:
 def record(found: Audit, path: Path, events: Events, config: Config) -> str:
     """Returns the bundle's new id: the card is part of what the id stands for."""
     contents = described_bundle(path, events, config)
-    packed = replace(contents, card={**contents.card, "audit": for_card(found)}).to_bytes()
+    packed = gate.admit(contents, card={"audit": for_card(found)}).to_bytes()
     bundle_id, _ = parse_contents(packed, "the audited bundle")
     write_durably(path.resolve(), packed, path.stat().st_mode & 0o777)
     return bundle_id

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from tacitrec import Bundle
 from tacitrec_server.commands import Subparsers
 from tacitrec_server.commands._reading import (
     add_config_argument,
@@ -97,7 +98,7 @@ def run_import(args: argparse.Namespace) -> None:
         for account in contents.accounts
     ]
     print(table(("items", "account", "starts with"), rows))
-    print(plain(f"Wrote {args.out}, with the modes {', '.join(contents.modes)}"))
+    print(plain(f"Wrote {args.out}, with the modes {', '.join(Bundle.load(args.out).modes)}"))
 
 
 def _title(catalog: Catalog, row: int) -> str:

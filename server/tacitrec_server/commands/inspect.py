@@ -17,6 +17,7 @@ def register(subparsers: Subparsers) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from tacitrec import Bundle
     from tacitrec_server.card import as_text, sections
     from tacitrec_shared.format.contents import read_contents
 
@@ -27,7 +28,7 @@ def run(args: argparse.Namespace) -> None:
     described = {
         "id": bundle_id,
         "scorer": contents.scorer,
-        "modes": contents.modes,
+        "modes": Bundle(bundle_id, contents).modes,
         "items": len(contents.catalog),
         "learned_items": contents.learned,
         "feedback": asdict(contents.feedback),

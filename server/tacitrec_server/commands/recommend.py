@@ -5,6 +5,7 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
+from tacitrec import MODES, Bundle, Event, Ranker
 from tacitrec_server.commands import Subparsers
 from tacitrec_server.terminal import say, table
 
@@ -15,19 +16,14 @@ def register(subparsers: Subparsers) -> None:
     add("bundle", type=Path, metavar="BUNDLE")
     add("--like", action="append", default=[], metavar="ID", help="may be repeated")
     add("--dislike", action="append", default=[], metavar="ID", help="may be repeated")
-    add(
-        "--mode",
-        metavar="M",
-        help="balanced (the default), accurate, discover, accounts, panel, quality or popular",
-    )
+    modes = ", ".join(name for name in MODES if name != "adaptive")
+    add("--mode", metavar="M", help=f"one of {modes} (default: the first that the bundle has)")
     add("-k", type=int, default=10, metavar="N", help="how many items (default 10)")
     add("--json", action="store_true")
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> None:
-    from tacitrec import Bundle, Event, Ranker
-
     bundle = Bundle.load(args.bundle)
     history = [Event(item_id, action) for action in ("like", "dislike") for item_id in getattr(args, action)]
     for event in history:

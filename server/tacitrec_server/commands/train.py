@@ -28,14 +28,14 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"--out {out} is a folder or one of the inputs. Name a file for the bundle")
     out.parent.mkdir(parents=True, exist_ok=True)
 
-    from tacitrec_server.scorers.team import assemble
+    from tacitrec_server.scorers.workers import join_workers
     from tacitrec_server.training import train_together
     from tacitrec_shared.format.contents import parse_contents
 
-    with assemble(args.device) as team:
-        work = args.work or (out.with_name(f"{out.name}.work") if team.size > 1 else None)
-        progress = say if team.leads else quiet
-        contents = train_together(lambda: training_data(args, config), config, team, work, progress)
+    with join_workers(args.device) as workers:
+        work = args.work or (out.with_name(f"{out.name}.work") if workers.size > 1 else None)
+        progress = say if workers.is_leader else quiet
+        contents = train_together(lambda: training_data(args, config), config, workers, work, progress)
     if contents:
         packed = contents.to_bytes()
         bundle_id, _ = parse_contents(packed, "the trained bundle")  # never write what a device would refuse

@@ -29,7 +29,7 @@ def answer(asked: Json, ranker: Ranker) -> Json:
             for case in asked["random"]
             for random in [Random(case["seed"])]
         ],
-        "multileaving": [_contest(case) for case in asked["multileaving"]],
+        "multileaving": [_multileave(case) for case in asked["multileaving"]],
     }
 
 
@@ -42,7 +42,7 @@ def _rank(case: Json, ranker: Ranker, now: datetime) -> Json:
     ]
     scores, sampled = ranker.scores(history, now=now), case["scores"]["item_ids"]
     score_of = dict(zip(ranker.bundle.item_ids, scores.tolist(), strict=True))
-    told = ranker.predict(history, [each["item_id"] for each in case["predictions"]], now=now)
+    predicted = ranker.predict(history, [each["item_id"] for each in case["predictions"]], now=now)
 
     def page(request: Json) -> Json:
         options = {
@@ -60,12 +60,12 @@ def _rank(case: Json, ranker: Ranker, now: datetime) -> Json:
             "values": [score_of[item_id] for item_id in sampled],
             "range": float(np.ptp(scores)),
         },
-        "predictions": [asdict(each) for each in told],
+        "predictions": [asdict(each) for each in predicted],
         "pages": [page(request) for request in case["pages"]],
     }
 
 
-def _contest(case: Json) -> Json:
+def _multileave(case: Json) -> Json:
     shown = multileave(case["rankings"], case["k"], Random(case["seed"]).below)
     comparison = Comparison.of(case["rankings"], shown)
     pairs = weighted_preferences(comparison, case["clicked"], case["seen"])
@@ -89,7 +89,9 @@ def differences(expected: Json, actual: Json, rating_span: float) -> Iterator[st
             "rating": rating_span,
             "rating_sd": rating_span,
         }.items():
-            wanted, got = ([told[field] or 0 for told in each["predictions"]] for each in (case, ours))
+            wanted, got = (
+                [predicted[field] or 0 for predicted in each["predictions"]] for each in (case, ours)
+            )
             if _far(wanted, got, tolerances["prediction"] * span):
                 yield f"{case['name']}: the predictions' {field} differs"
     if expected["random"] != actual["random"]:

@@ -6,8 +6,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from tacitrec import Bundle
 from tacitrec_shared.format.contents import Contents
-from tacitrec_shared.recency import DAY
+from tacitrec_shared.scorers.recency import DAY
 
 Json: TypeAlias = dict[str, Any]
 NOW = 1_767_225_600.0  # the start of 2026, unless items expire
@@ -31,7 +32,7 @@ def questions(contents: Contents, seed: int) -> Json:
         for name, history in _histories(contents, now, rng).items()
     ]
     random = [{"seed": each} for each in (0, 1, 2**53 - 1)]
-    return {"now": now, "cases": cases, "random": random, "multileaving": list(_contests(rng))}
+    return {"now": now, "cases": cases, "random": random, "multileaving": list(_multileavings(rng))}
 
 
 def _some(ids: Any, count: int, rng: np.random.Generator) -> list[str]:
@@ -93,7 +94,7 @@ def _requests(contents: Contents, rng: np.random.Generator) -> Iterator[Json]:
         {"candidates": [*_some(catalog.ids, 25, rng), UNKNOWN], "k": 30},
         *({"where": condition} for condition in conditions),
     ]
-    modes = [mode for mode in contents.modes if mode != "discover"]
+    modes = [mode for mode in Bundle("", contents).modes if mode != "discover"]
     yield from ({"mode": mode, **plain} for mode in modes)
     yield from ({"mode": "accurate", **plain, **each} for each in filters if "accurate" in modes)
     yield from ({"mode": str(rng.choice(modes)), **plain, **each} for each in filters[:3])
@@ -102,13 +103,13 @@ def _requests(contents: Contents, rng: np.random.Generator) -> Iterator[Json]:
         yield {"mode": "balanced", **plain, "k": 20, "reranking": strong}
 
 
-def _contests(rng: np.random.Generator) -> Iterator[Json]:
+def _multileavings(rng: np.random.Generator) -> Iterator[Json]:
     letters = list("abcdefghijkl")
-    contests = [[letters[:5]] * 3, [[], letters[:2]], [letters, ["a", *letters[:0:-1]]]]
-    contests += [
+    cases = [[letters[:5]] * 3, [[], letters[:2]], [letters, ["a", *letters[:0:-1]]]]
+    cases += [
         [_some(letters, int(rng.integers(3, 11)), rng) for _ in range(count)] for count in (2, 3, 5) * 6
     ]
-    for seed, rankings in enumerate(contests):
+    for seed, rankings in enumerate(cases):
         length = min(len({item for ranking in rankings for item in ranking}), 8)
         clicked = sorted(rng.permutation(length)[: 1 + seed % 3].tolist())
         seen = int(rng.integers(clicked[-1] + 1, length + 1))

@@ -18,7 +18,7 @@ FEW_EVENTS = 16  # up to this many, a user's events all count in full
 
 
 @dataclass(frozen=True)
-class Privacy:
+class Capacity:
     """`level` runs from 0, the most accurate, to 1, the most private."""
 
     level: float

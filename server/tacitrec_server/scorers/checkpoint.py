@@ -6,16 +6,16 @@ from typing import Any
 
 import torch
 
-from tacitrec_server.scorers.team import Team
+from tacitrec_server.scorers.workers import Workers
 from tacitrec_shared.durable import write_durably
 
 
 class Checkpoint:
     """Keeps nothing without a folder. `fingerprint` stands for the data and the settings of the run."""
 
-    def __init__(self, folder: Path | None, fingerprint: str, team: Team) -> None:
+    def __init__(self, folder: Path | None, fingerprint: str, workers: Workers) -> None:
         self._path = folder / f"checkpoint-{fingerprint}.pt" if folder else None
-        self._team = team
+        self._team = workers
 
     def load(self) -> dict[str, Any] | None:
         def read() -> dict[str, Any] | None:
@@ -27,11 +27,11 @@ class Checkpoint:
         return self._team.from_leader(read)
 
     def save(self, state: dict[str, Any]) -> None:
-        if self._path and self._team.leads:
+        if self._path and self._team.is_leader:
             packed = io.BytesIO()
             torch.save(state, packed)
             write_durably(self._path, packed.getvalue(), 0o600)
 
     def discard(self) -> None:
-        if self._path and self._team.leads:
+        if self._path and self._team.is_leader:
             self._path.unlink(missing_ok=True)

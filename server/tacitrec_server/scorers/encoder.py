@@ -8,13 +8,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tacitrec_server.scorers.facts import Facts
 from tacitrec_server.scorers.shard import Examples, Shard
+from tacitrec_server.scorers.statistics import Statistics
 from tacitrec_shared.arrays import Array, Floats, Ints
 from tacitrec_shared.scorers.network import SIZE_TERMS
 
-HIDDEN = 128
-DROPOUT = 0.4
+HIDDEN = 128  # units. The direct path carries most of a taste, so few are needed
+DROPOUT = 0.4  # of the hidden layer, which could otherwise memorize contributors
 ALL_ITEMS_UP_TO = 4096  # past this, the items that a user did not choose are sampled
 SAMPLED = 3072
 
@@ -36,46 +36,46 @@ class Bags:
 class Encoder(nn.Module):
     """An item's vector serves both to read a history and to be scored. Its tags say where it starts from."""
 
-    def __init__(self, facts: Facts, device: str, generator: torch.Generator) -> None:
+    def __init__(self, stats: Statistics, device: str, generator: torch.Generator) -> None:
         super().__init__()
-        self.facts, self.device = facts, device
-        self.width = width = facts.sketch.shape[1]
+        self.stats, self.device = stats, device
+        self.width = width = stats.initial.shape[1]
 
         def start(rows: int, columns: int, scale: float) -> nn.Parameter:
             return nn.Parameter(
                 (2 * torch.rand(rows, columns, generator=generator) - 1) * scale / math.sqrt(rows)
             )
 
-        self.own = nn.Parameter(torch.tensor(facts.sketch))
-        self.by_tag = nn.Parameter(torch.zeros(len(facts.tags), width))
-        self.gains = nn.Parameter(torch.zeros(facts.items, 1))
-        rates = np.column_stack([facts.likes + 1, facts.support + 1]) / facts.users
+        self.own = nn.Parameter(torch.tensor(stats.initial))
+        self.by_tag = nn.Parameter(torch.zeros(len(stats.tags), width))
+        self.gains = nn.Parameter(torch.zeros(stats.items, 1))
+        rates = np.column_stack([stats.likes + 1, stats.support + 1]) / stats.users
         self.biases = nn.Parameter(torch.tensor(np.log(rates), dtype=torch.float32))
         self.first = start(2 * width + SIZE_TERMS, HIDDEN, 1.0)
         # With stars, a second output learns what gets rated at all, which nearly doubles the evidence.
-        self.outputs = 2 if facts.stars else 1
+        self.outputs = 2 if stats.stars else 1
         self.last = start(HIDDEN, self.outputs * (width + 2), 0.1)
         self.offset = nn.Parameter(torch.tensor([0.0, 1.0, *[0.0] * width]).repeat(self.outputs))
         self.gate = nn.Parameter(torch.zeros(SIZE_TERMS, 2 * width))
         self.gate.data[0] = 0.5
         self.to(device)
-        self.mask = self.tensor(np.arange(width) < facts.widths[:, None]).float()
-        tagging, counts = facts.tagging, np.diff(facts.tagging.indptr)
+        self.mask = self.tensor(np.arange(width) < stats.widths[:, None]).float()
+        tagging, counts = stats.tagging, np.diff(stats.tagging.indptr)
         shares = np.repeat(np.maximum(counts, 1) ** -0.5, counts).astype(np.float32)
         self.tagging = Bags(
             *map(self.tensor, (tagging.indices.astype(int), tagging.indptr[:-1].astype(int), shares))
         )
-        self.chances = _sampling_chances(facts.support)
+        self.chances = _sampling_chances(stats.support)
 
     def tensor(self, values: Array) -> Tensor:
         return torch.from_numpy(np.ascontiguousarray(values)).to(self.device)
 
     def narrow(self, width: int) -> None:
         """Use only the first columns from now on."""
-        self.mask = self.tensor(np.arange(self.width) < np.minimum(self.facts.widths, width)[:, None]).float()
+        self.mask = self.tensor(np.arange(self.width) < np.minimum(self.stats.widths, width)[:, None]).float()
 
     def vectors(self) -> Tensor:
-        return (self.own + self.tagging.sum(self.by_tag) if self.facts.tags else self.own) * self.mask
+        return (self.own + self.tagging.sum(self.by_tag) if self.stats.tags else self.own) * self.mask
 
     def _bags(self, owner: Ints, items: Ints, weights: list[Floats], users: int) -> Bags:
         """A bag for each array of weights and each user."""
@@ -93,19 +93,19 @@ class Encoder(nn.Module):
         """Each history's vectors, `(users, outputs, 2 + width)`. `drop` multiplies the hidden layer."""
         users, read = len(examples.share), examples.kept & ~shard.disliked[examples.at]
         owner, at, interest = examples.owner[read], examples.at[read], examples.weight[read]
-        opinion = interest * self.facts.opinions(shard.level[at])
+        opinion = interest * self.stats.opinions(shard.level[at])
         count, opinions = (np.bincount(owner, each, users) for each in (interest, opinion))
         scale, size = (count + 1)[owner] ** -0.5, np.log1p(count) / 2 - 1.5
-        channels = [interest * scale, opinion * scale] if self.facts.stretch else [interest * scale]
+        channels = [interest * scale, opinion * scale] if self.stats.stretch else [interest * scale]
         sums = self._bags(owner, shard.item[at], channels, users).sum(vectors * self.gains.exp())
-        both = torch.cat([sums[:users], sums[users:] if self.facts.stretch else torch.zeros_like(sums)], 1)
+        both = torch.cat([sums[:users], sums[users:] if self.stats.stretch else torch.zeros_like(sums)], 1)
         terms = self.tensor(np.column_stack([np.ones(users), size, size**2, opinions / (count + 2)])).float()
         hidden = torch.relu(torch.cat([both, terms], 1) @ self.first)
         hidden = hidden if drop is None else hidden * self.tensor(drop)
-        told = (hidden @ self.last + self.offset).view(users, self.outputs, -1)
+        encoded = (hidden @ self.last + self.offset).view(users, self.outputs, -1)
         interests, tastes = torch.split((terms @ self.gate) * both, self.width, 1)
         direct = torch.stack([interests + tastes, interests][: self.outputs], 1)
-        return told + functional.pad(direct, (2, 0))
+        return encoded + functional.pad(direct, (2, 0))
 
     def table(self, vectors: Tensor, output: int = 0) -> Tensor:
         """What an output's vector is multiplied by, `(items, 2 + width)`."""
@@ -115,7 +115,7 @@ class Encoder(nn.Module):
     def targets(self, shard: Shard, at: Ints) -> list[Floats]:
         """For each output, how far these events are what it predicts. A mere view is part of a like."""
         strength = np.minimum(shard.weight[at], 1)
-        return [strength * (shard.level[at] >= self.facts.like_level), strength][: self.outputs]
+        return [strength * (shard.level[at] >= self.stats.like_level), strength][: self.outputs]
 
     def learn(self, shard: Shard, examples: Examples, weights: Floats, rng: np.random.Generator) -> None:
         """Add the gradient of the logistic loss over every item outside the history. `weights` is by user.
@@ -125,7 +125,7 @@ class Encoder(nn.Module):
         """
         users, vectors, items = len(weights), self.vectors(), shard.item[examples.at]
         drop = (rng.random((users, HIDDEN), np.float32) >= DROPOUT) / np.float32(1 - DROPOUT)
-        told = self.encode(shard, examples, vectors, drop)
+        encoded = self.encode(shard, examples, vectors, drop)
         columns = np.flatnonzero(rng.random(len(self.chances)) < self.chances)
         exact = len(columns) == len(self.chances)
         place = np.full(len(self.chances), -1)
@@ -137,7 +137,7 @@ class Encoder(nn.Module):
         by_user = self.tensor(weights.astype(np.float32)[:, None])
         pulls = []
         for output, target in enumerate(self.targets(shard, examples.at[hidden])):
-            user, table = told[:, output], self.table(vectors, output)
+            user, table = encoded[:, output], self.table(vectors, output)
             scored = table if exact else table[self.tensor(columns)]
             with torch.no_grad():
                 error = torch.addmm(shift, user, scored.T).sigmoid_()

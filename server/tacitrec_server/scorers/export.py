@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from tacitrec_server.scorers.encoder import Encoder
-from tacitrec_server.scorers.opinions import OpinionModel
+from tacitrec_server.scorers.ratings import RatingModel
 from tacitrec_shared.arrays import Floats
 from tacitrec_shared.format.tables import Table
 from tacitrec_shared.scorers.network import SIZE_TERMS
@@ -13,25 +13,25 @@ AVERSION = 2.0  # the log-odds that a dislike takes from its twin, before the da
 STEPS = 63  # of quantization, to each side of zero. Finer steps rank no better and compress worse
 
 
-def scorer_tables(encoder: Encoder, width: int, opinions: OpinionModel) -> dict[str, Table]:
+def scorer_tables(encoder: Encoder, width: int, opinions: RatingModel) -> dict[str, Table]:
     """Every table but the head's. Rows are the learned items, one for any other item, then the tags."""
-    facts, full = encoder.facts, encoder.width
+    stats, full = encoder.stats, encoder.width
 
     def array(values: torch.Tensor) -> Floats:
         return values.detach().cpu().numpy()
 
-    least_rated = slice(-max(facts.items // 10, 1), None)
-    tag_means = facts.tagging.T / np.maximum(facts.tagging.sum(axis=0), 1)[:, None]
+    least_rated = slice(-max(stats.items // 10, 1), None)
+    tag_means = stats.tagging.T / np.maximum(stats.tagging.sum(axis=0), 1)[:, None]
 
     def rows(values: Floats, other: "Floats | float") -> Floats:
         return np.concatenate([values, np.broadcast_to(other, (1, *values.shape[1:])), tag_means @ values])
 
     vectors, biases = array(encoder.vectors())[:, :width], array(encoder.biases)[:, 0]
-    typical = float(np.average((vectors**2).sum(axis=1), weights=facts.support))
-    item_facts = np.column_stack([opinions.usual, opinions.disagreement, np.log(facts.support) / 4 - 1])
+    typical = float(np.average((vectors**2).sum(axis=1), weights=stats.support))
+    item_facts = np.column_stack([opinions.usual, opinions.disagreement, np.log(stats.support) / 4 - 1])
     only_generosity = opinions.traits[0] * (np.arange(opinions.traits.shape[1]) == 0)
     both = np.r_[:width, full : full + width]
-    constants = [facts.centre, facts.stretch, AVERSION / max(typical, 0.01), opinions.noise]
+    constants = [stats.centre, stats.stretch, AVERSION / max(typical, 0.01), opinions.noise]
     return {
         "vectors": Table.quantized(rows(vectors, 0.0), STEPS),
         "gains": Table.quantized(rows(np.exp(array(encoder.gains)[:, 0]), 0.0)),

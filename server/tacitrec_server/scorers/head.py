@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from tacitrec_server.scorers.facts import Facts
 from tacitrec_server.scorers.shard import Shard, draw, kept_shares
-from tacitrec_server.scorers.team import Team
+from tacitrec_server.scorers.statistics import Statistics
+from tacitrec_server.scorers.workers import Workers
 from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.format.tables import Table
 from tacitrec_shared.scorers.network import FEATURES, Inputs, Network
@@ -27,10 +27,10 @@ EXPECTED, RELEVANCE = 0, 5  # places in `Network.features`
 
 
 def _cases(
-    network: Network, facts: Facts, shard: Shard, half_life: float, rng: np.random.Generator
+    network: Network, stats: Statistics, shard: Shard, half_life: float, rng: np.random.Generator
 ) -> Floats:
     """Rows of features, then the level, then a weight. An unseen item has the level 0."""
-    users = np.tile(shard.users(held_out=True), int(np.clip(HISTORIES // max(facts.held_out, 1), 1, 20)))
+    users = np.tile(shard.users(held_out=True), int(np.clip(HISTORIES // max(stats.held_out, 1), 1, 20)))
     if not len(users):
         return np.empty((0, FEATURES + 2), np.float32)
     shares = kept_shares(np.diff(shard.starts)[users], rng, NEWCOMERS)
@@ -38,14 +38,14 @@ def _cases(
     found = []
     for own in np.split(np.arange(len(examples.at)), np.flatnonzero(np.diff(examples.owner)) + 1):
         kept, hidden = own[examples.kept[own]], examples.at[own[~examples.kept[own]]]
-        at, asked = examples.at[kept], rng.permutation(hidden)[: ASKED if facts.stars else ASKED // UNSEEN]
+        at, asked = examples.at[kept], rng.permutation(hidden)[: ASKED if stats.stars else ASKED // UNSEEN]
         inputs = Inputs(
             shard.item[at], shard.level[at], examples.weight[kept], shard.disliked[at].astype("f")
         )
         wanted: Ints = shard.item[asked]
         levels = shard.level[asked]
-        if not facts.stars:
-            unseen = rng.integers(facts.items, size=UNSEEN * len(asked))
+        if not stats.stars:
+            unseen = rng.integers(stats.items, size=UNSEEN * len(asked))
             unseen = unseen[~np.isin(unseen, shard.item[examples.at[own]])]
             wanted, levels = np.r_[wanted, unseen], np.r_[levels, np.zeros(len(unseen))]
         features = network.features(inputs, wanted, network.relevance(inputs)[wanted])
@@ -54,26 +54,26 @@ def _cases(
     return np.concatenate(found, dtype=np.float32)
 
 
-def _plain_answer(network: Network, facts: Facts) -> Floats:
+def _plain_answer(network: Network, stats: Statistics) -> Floats:
     """The linear head that the models imply on their own. With few held-out users it is all there is."""
     skip = np.zeros((FEATURES + 1, 3), np.float32)
-    skip[-1, 1:] = facts.centre, math.log(0.25)
-    if facts.stars and facts.stretch:
+    skip[-1, 1:] = stats.centre, math.log(0.25)
+    if stats.stars and stats.stretch:
         slope = 1.7 / math.sqrt(network.noise)  # a probit, as a logit
-        skip[EXPECTED, :2] = slope, 1 / facts.stretch
-        skip[-1, 0] = -slope * (facts.like_level - 0.075 - facts.centre) * facts.stretch
-        skip[-1, 2] = math.log(1.1 * math.sqrt(network.noise) / facts.stretch)
-    elif not facts.stars:
-        skip[RELEVANCE, 0], skip[-1, 0] = 4, math.log(facts.items * facts.users / facts.events / UNSEEN) - 4
+        skip[EXPECTED, :2] = slope, 1 / stats.stretch
+        skip[-1, 0] = -slope * (stats.like_level - 0.075 - stats.centre) * stats.stretch
+        skip[-1, 2] = math.log(1.1 * math.sqrt(network.noise) / stats.stretch)
+    elif not stats.stars:
+        skip[RELEVANCE, 0], skip[-1, 0] = 4, math.log(stats.items * stats.users / stats.events / UNSEEN) - 4
     return skip
 
 
 def fit_head(
-    network: Network, facts: Facts, shard: Shard, half_life_days: float, team: Team, seed: int
+    network: Network, stats: Statistics, shard: Shard, half_life_days: float, workers: Workers, seed: int
 ) -> dict[str, Table]:
-    rng = np.random.default_rng([seed, team.rank])
-    cases = torch.from_numpy(team.joined(_cases(network, facts, shard, half_life_days, rng)))
-    generator, plain = torch.Generator().manual_seed(seed), torch.from_numpy(_plain_answer(network, facts))
+    rng = np.random.default_rng([seed, workers.rank])
+    cases = torch.from_numpy(workers.joined(_cases(network, stats, shard, half_life_days, rng)))
+    generator, plain = torch.Generator().manual_seed(seed), torch.from_numpy(_plain_answer(network, stats))
     first = (0.5 * torch.randn(FEATURES, HIDDEN, generator=generator)).requires_grad_()
     bias, last, change = (
         torch.zeros(shape, requires_grad=True) for shape in (HIDDEN, (HIDDEN, 3), plain.shape)
@@ -85,13 +85,13 @@ def fit_head(
         batch = cases[torch.randint(len(cases), (BATCH,), generator=generator)]
         features, level, weight = batch[:, :FEATURES], batch[:, -2], batch[:, -1]
         skip = plain + change * units
-        told = torch.tanh(features @ first + bias) @ (last * units) + features @ skip[:-1] + skip[-1]
-        liked = (level >= facts.like_level).float()
-        loss = functional.binary_cross_entropy_with_logits(told[:, 0], liked, reduction="none")
-        if facts.stars:
-            spread = told[:, 2].clamp(min=-5)
-            loss = loss + spread + 0.5 * ((level - told[:, 1]) * torch.exp(-spread)) ** 2
-        shrinkage = (last.square().sum() + 0.1 * change[:-1].square().sum()) / facts.held_out
+        output = torch.tanh(features @ first + bias) @ (last * units) + features @ skip[:-1] + skip[-1]
+        liked = (level >= stats.like_level).float()
+        loss = functional.binary_cross_entropy_with_logits(output[:, 0], liked, reduction="none")
+        if stats.stars:
+            spread = output[:, 2].clamp(min=-5)
+            loss = loss + spread + 0.5 * ((level - output[:, 1]) * torch.exp(-spread)) ** 2
+        shrinkage = (last.square().sum() + 0.1 * change[:-1].square().sum()) / stats.held_out
         optimizer.zero_grad()
         torch.autograd.backward((loss * weight).sum() / weight.sum() + shrinkage)
         optimizer.step()

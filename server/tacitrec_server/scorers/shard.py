@@ -8,7 +8,7 @@ import numpy as np
 
 from tacitrec_server.data.events import Events
 from tacitrec_shared.arrays import Floats, Ints, Mask
-from tacitrec_shared.recency import fade
+from tacitrec_shared.scorers.recency import fade
 
 FIRST_EVENTS = 4  # about the most that a newcomer has
 

@@ -1,4 +1,4 @@
-"""Steps of training, shared among the team, and their state."""
+"""Steps of training, shared among the workers, and their state."""
 
 import copy
 import math
@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from tacitrec_server.privacy.capacity import Privacy
+from tacitrec_server.privacy.capacity import Capacity
 from tacitrec_server.scorers.encoder import Encoder
-from tacitrec_server.scorers.facts import Facts
 from tacitrec_server.scorers.shard import Shard, draw, kept_shares
-from tacitrec_server.scorers.team import Team
+from tacitrec_server.scorers.statistics import Statistics
+from tacitrec_server.scorers.workers import Workers
 
 LEARNING_RATE = 6e-3
 DECAY = 0.1
@@ -23,35 +23,35 @@ ROUND_STEPS = 80, 160  # one for every ten items, within these. Or a pass over t
 class Trainer:
     """`average`, a running mean of the live weights, is the model that is judged and published."""
 
-    def __init__(self, facts: Facts, shard: Shard, team: Team, seed: int) -> None:
-        self.facts, self.shard, self.team, self.seed = facts, shard, team, seed
-        self.live = Encoder(facts, team.device, torch.Generator().manual_seed(seed))
-        self.average = copy.deepcopy(self.live, {id(facts): facts}).requires_grad_(False)
+    def __init__(self, stats: Statistics, shard: Shard, workers: Workers, seed: int) -> None:
+        self.stats, self.shard, self.workers, self.seed = stats, shard, workers, seed
+        self.live = Encoder(stats, workers.device, torch.Generator().manual_seed(seed))
+        self.average = copy.deepcopy(self.live, {id(stats): stats}).requires_grad_(False)
         named = dict(self.live.named_parameters())
         steady = [named.pop(name) for name in ("biases", "offset", "gate")]
         self.optimizer = torch.optim.AdamW(named.values(), LEARNING_RATE, weight_decay=DECAY, fused=True)
         self.optimizer.add_param_group({"params": steady, "weight_decay": 0.0})
-        self.batch = int(np.clip(facts.users // 250, min(128, max(facts.users // 4, 1)), 1024))
+        self.batch = int(np.clip(stats.users // 250, min(128, max(stats.users // 4, 1)), 1024))
         self.steps = 0
 
     def run_round(self, number: int, penalty: float, half_life_days: float, everyone: bool) -> None:
         """A round depends only on the state before it and its number, so a resumed run repeats it exactly."""
-        shard, team = self.shard, self.team
-        rng = np.random.default_rng([self.seed, number, team.rank])
+        shard, workers = self.shard, self.workers
+        rng = np.random.default_rng([self.seed, number, workers.rank])
         users = shard.users(held_out=None if everyone else False)
-        population = self.facts.users - (0 if everyone else self.facts.held_out)
-        steps = max(int(np.clip(self.facts.items // 10, *ROUND_STEPS)), population // self.batch)
-        share = math.ceil(self.batch / team.size)
+        population = self.stats.users - (0 if everyone else self.stats.held_out)
+        steps = max(int(np.clip(self.stats.items // 10, *ROUND_STEPS)), population // self.batch)
+        share = math.ceil(self.batch / workers.size)
         passes = [rng.permutation(users) for _ in range(math.ceil(steps * share / len(users)))]
         parameters = list(self.live.parameters())
         for batch in np.concatenate(passes)[: steps * share].reshape(steps, share):
             counts = shard.starts[batch + 1] - shard.starts[batch]
             kept = kept_shares(counts, rng, NEWCOMERS)
             examples = draw(shard, batch, kept, rng.random(share) < 0.5, half_life_days, rng)
-            weights = shard.vote[batch] * Privacy.user_weights(counts)
+            weights = shard.vote[batch] * Capacity.user_weights(counts)
             self.optimizer.zero_grad()
-            self.live.learn(shard, examples, weights / (share * team.size), rng)
-            team.sum_gradients(parameters)
+            self.live.learn(shard, examples, weights / (share * workers.size), rng)
+            workers.sum_gradients(parameters)
             with torch.no_grad():
                 for vectors in (self.live.own, self.live.by_tag):
                     if vectors.grad is not None:

@@ -13,7 +13,6 @@ from tacitrec_shared.errors import BundleError
 
 FORMAT = 1
 SDK_VERSION = "0.1.0"
-LOWEST_SDK = "0.1.0"  # that can read what this version writes
 MANIFEST = "manifest.json"
 
 MAX_BUNDLE_BYTES = 512 * 2**20
@@ -43,9 +42,9 @@ def to_json(value: Any) -> bytes:
 
 
 def pack(manifest: Mapping[str, Any], members: Mapping[str, bytes]) -> bytes:
-    """Zip the members under a manifest that gains the format version and their hashes."""
+    """Zip the members under a manifest that gains their hashes, and versions unless it has them."""
     hashes = {name: hashlib.sha256(data).hexdigest() for name, data in members.items()}
-    head = to_json({"format": FORMAT, "lowest_sdk": LOWEST_SDK, **manifest, "sha256": hashes})
+    head = to_json({"format": FORMAT, "lowest_sdk": "0.1.0", **manifest, "sha256": hashes})
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for name, data in {MANIFEST: head, **members}.items():

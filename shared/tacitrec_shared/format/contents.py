@@ -3,17 +3,21 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tacitrec_shared import scorer
+import numpy as np
+
+from tacitrec_shared.arrays import Floats
 from tacitrec_shared.errors import BundleError
-from tacitrec_shared.format import archive
+from tacitrec_shared.format import archive, onnx_guard
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.feedback import Feedback
 from tacitrec_shared.format.groups import Group
 from tacitrec_shared.format.settings import Reranking, Settings
 from tacitrec_shared.format.tables import Table
+from tacitrec_shared.scorers.interface import SCORERS, Scorer
 
 MAX_GROUPS = 1000
 
@@ -23,9 +27,8 @@ class Contents:
     """The catalog's first `learned` rows are the items with enough raters, most rated first.
 
     Two tables are always present: `popularity`, `(learned,)`, the share of contributors who liked each,
-    and `quality`, `(items,)`, in standard deviations from a typical item. `scorer` is "metacf" (with its
-    tables and `onnx`), "tags" (nothing was learned) or "none" (the accounts' lists alone). `tags` names
-    the last rows of the "metacf" tables.
+    and `quality`, `(items,)`, in standard deviations from a typical item. `scorer` names a kind in
+    `SCORERS`, which may need more tables, `onnx`, and `tags`, the names of its tables' last rows.
     """
 
     catalog: Catalog
@@ -41,17 +44,40 @@ class Contents:
     tags: Sequence[str] = ()
 
     @property
-    def modes(self) -> tuple[str, ...]:
-        """The modes that these contents support. The first is the default."""
-        modelled = ("balanced", "accurate", "discover") if self.scorer != "none" else ()
-        grouped = ("accounts",) * bool(self.accounts) + ("panel",) * bool(self.panel)
-        return (*modelled, *grouped, "quality", "popular")
+    def scorer_type(self) -> type[Scorer]:
+        return SCORERS[self.scorer]
+
+    @property
+    def trained(self) -> int:
+        """The number of items at training. Later rows came with a catalog update."""
+        return len(self.tables["quality"].stored)
+
+    @cached_property
+    def tail_start(self) -> int:
+        """The first row of the long tail, which is what lies outside the most rated quarter."""
+        return min(self.trained // 4, self.learned // 2)
+
+    @cached_property
+    def popularity(self) -> Floats:
+        """`(items,)`, as is `quality`. Each is 0 past the end of its table."""
+        return self._padded("popularity")
+
+    @cached_property
+    def quality(self) -> Floats:
+        return self._padded("quality")
+
+    def _padded(self, name: str) -> Floats:
+        values = self.tables[name].values()
+        return np.pad(values, (0, len(self.catalog) - len(values)))
 
     def to_bytes(self) -> bytes:
+        modelled = ("balanced", "accurate", "discover") * self.scorer_type.personal
+        grouped = ("accounts",) * bool(self.accounts) + ("panel",) * bool(self.panel)
         manifest = {
+            "lowest_sdk": self.scorer_type.lowest_sdk,
             "scorer": self.scorer,
             "learned": self.learned,
-            "modes": self.modes,
+            "modes": (*modelled, *grouped, "quality", "popular"),  # format 1 lists its own, for ports
             "feedback": asdict(self.feedback),
             "settings": asdict(self.settings),
             "tables": {
@@ -120,7 +146,11 @@ def _parse(manifest: dict[str, Any], members: dict[str, bytes]) -> Contents:
         raise ValueError("the count of learned items does not fit the catalog")
     if unknown := set(contents.settings.reranking.caps) - {"tags", *catalog.columns}:
         raise ValueError(f"it caps {sorted(unknown)}, which the catalog lacks")
-    scorer.check(
-        contents.scorer, contents.tables, contents.onnx, contents.learned, len(contents.tags), len(catalog)
-    )
+    if contents.scorer not in SCORERS:
+        raise BundleError(f"its scorer, {contents.scorer!r}, is newer than this SDK: upgrade tacitrec")
+    shapes = {"popularity": (contents.learned,), "quality": (len(catalog),)}
+    for name, shape in (shapes | contents.scorer_type.shapes(contents)).items():
+        if (found := contents.tables[name].stored.shape) != shape:
+            raise ValueError(f"the table {name} has the shape {found}, and not {shape}")
+    onnx_guard.check(contents.onnx)
     return contents

@@ -1,4 +1,4 @@
-"""Blending the lists of groups (the accounts, or the panel) by how well each explains a history.
+"""Mixing the lists of groups (the accounts, or the panel) by how well each explains a history.
 
 A group's values, scaled to sum to 1, are the chances that one of its likes falls on each item. A person is
 taken to draw each like from some group, and their weights are the shares of their likes that each explains.
@@ -6,11 +6,17 @@ Someone who likes both horror and musicals so gets both, where the single best l
 """
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.format.groups import VALUE_STEPS, Group
+from tacitrec_shared.scorers.interface import History
+from tacitrec_shared.scorers.recency import faded_weights
+
+if TYPE_CHECKING:
+    from tacitrec_shared.format.contents import Contents
 
 STEPS = 8  # of expectation-maximization. More would fit a short history too closely
 PRIOR_LIKES = 0.3  # what the weights of an empty history count for, in likes
@@ -18,8 +24,8 @@ UNLISTED = 0.5  # an item that a group leaves out gets this share of its popular
 FLOOR = 0.01  # of the mean listed value, so that no like rules a group out
 
 
-class Blend:
-    """`groups` must not be empty. `popularity` is `(learned,)`, and a group may list rows past it."""
+class Mixture:
+    """`groups` must not be empty. `popularity` has an entry for every row that they list."""
 
     def __init__(self, groups: Sequence[Group], popularity: Floats) -> None:
         self._rows = np.flatnonzero(np.bincount(np.concatenate([group.items for group in groups])))
@@ -29,9 +35,7 @@ class Blend:
         self._place = np.full(int(self._rows.max(initial=0)) + 2, count)
         self._place[self._rows] = np.arange(count)
 
-        usual = np.zeros(count, np.float32)
-        learned = self._rows[self._rows < len(popularity)]
-        usual[: len(learned)] = np.clip(popularity[learned], 0, 1)
+        usual = np.clip(popularity[self._rows], 0, 1)
         values = np.empty((len(groups), count), np.float32)
         for line, group in zip(values, groups, strict=True):
             line[:] = UNLISTED * np.minimum(usual, group.values.min(initial=1))
@@ -41,10 +45,20 @@ class Blend:
 
         totals = values.sum(axis=1) if count else np.ones(len(groups), np.float32)
         self._chances = np.ascontiguousarray(values.T / totals)
-        # With these weights the blend is the plain mean of the values over every member.
+        # With these weights the mixture is the plain mean of the values over every member.
         sizes = np.array([min(max(group.size, 1), 1e9) for group in groups], np.float32)
         self._prior: Floats = sizes * totals / (sizes @ totals)
         self._scale = (sizes @ totals) / sizes.sum()
+
+    def weights_for(self, history: History, contents: "Contents") -> Floats:
+        known, weights = history.rows >= 0, faded_weights(history, contents.settings.half_life_days)
+        return self.weights(
+            history.rows[known], history.levels[known], weights[known], contents.feedback.like_level
+        )
+
+    def moved(self, weights: Floats) -> bool:
+        """Whether these are not the weights of an empty history."""
+        return bool(np.abs(weights - self._prior).max() > 1e-6)
 
     def weights(self, rows: Ints, levels: Floats, weights: Floats, like_level: float) -> Floats:
         """One positive weight per group, summing to 1. The arrays are `(history,)`, with distinct rows."""
@@ -63,7 +77,11 @@ class Blend:
         return np.asarray(mix / mix.sum())
 
     def _explain(self, places: Ints, votes: Floats) -> Floats:
-        """The groups' shares of these likes, not yet scaled to sum to 1."""
+        """The groups' shares of these likes, not yet scaled to sum to 1.
+
+        EM for mixture weights under a Dirichlet prior (Dempster et al., 1977):
+        π_g ← Σ_i w_i π_g p_g(i) / Σ_h π_h p_h(i) + α_g
+        """
         chances, prior = self._chances.take(places, axis=0), PRIOR_LIKES * self._prior
         mix = self._prior
         for _ in range(STEPS):
@@ -71,5 +89,5 @@ class Blend:
         return mix
 
     def scores(self, group_weights: Floats) -> tuple[Ints, Floats]:
-        """The catalog rows that any group lists, in rising order, and their blended values."""
+        """The catalog rows that any group lists, in rising order, and their mixed values."""
         return self._rows, self._chances @ (np.asarray(group_weights, np.float32) * self._scale)

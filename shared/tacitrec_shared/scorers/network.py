@@ -12,12 +12,38 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tacitrec_shared.arrays import Floats, Ints, Mask
+from tacitrec_shared.arrays import Array, Floats, Ints, Mask
 from tacitrec_shared.format.tables import Table
+from tacitrec_shared.scorers.interface import Session
 
-SIZE_TERMS = 4  # what the encoder is told of the history as a whole
-FEATURES = 12  # what the head is told of an item and the history
+SIZE_TERMS = 4  # inputs of the encoder that describe the history as a whole
+FEATURES = 12  # inputs of the head, about an item and the history
 BLOCK = 32  # columns of `vectors` that are multiplied together
+MAX_WIDTH, MAX_FACTORS = 1024, 128  # so that a hostile bundle cannot make a page slow
+
+
+def network_shapes(tables: Mapping[str, Table], rows: int) -> dict[str, tuple[int, ...]]:
+    """The shapes that the tables must have. These are also `model.onnx`'s inputs."""
+    width, factors = tables["vectors"].stored.shape[1], tables["traits"].stored.shape[1]
+    hidden, head = tables["encoder_in"].stored.shape[1], tables["head_in"].stored.shape[1]
+    if not (0 < width <= MAX_WIDTH and 0 < factors <= MAX_FACTORS):
+        raise ValueError(f"the limits are {MAX_WIDTH} columns of vectors and {MAX_FACTORS} of traits")
+    return {
+        "vectors": (rows, width),
+        "gains": (rows,),
+        "biases": (rows,),
+        "traits": (rows, factors),
+        "facts": (rows, 3),
+        "constants": (4,),
+        "encoder_in": (2 * width + SIZE_TERMS, hidden),
+        "encoder_out": (hidden, width + 2),
+        "encoder_gate": (SIZE_TERMS, 2 * width),
+        "encoder_bias": (width + 2,),
+        "head_in": (FEATURES, head),
+        "head_bias": (head,),
+        "head_out": (head, 3),
+        "head_skip": (FEATURES + 1, 3),
+    }
 
 
 class Inputs(NamedTuple):
@@ -36,8 +62,8 @@ class Inputs(NamedTuple):
 class Network:
     """The tables' rows are the learned items, then one for any other item, then the tags."""
 
-    def __init__(self, tables: Mapping[str, Table], learned: int) -> None:
-        self.learned = learned
+    def __init__(self, tables: Mapping[str, Table], learned: int, session: Session | None = None) -> None:
+        self.learned, self._session = learned, session
         self._tables = tables
         self._stored = tables["vectors"].stored
         self._gains = tables["gains"].values() * np.float32(tables["vectors"].scale)
@@ -136,6 +162,10 @@ class Network:
 
     def relevance(self, inputs: Inputs) -> Floats:
         """Each learned item's log-odds of being liked next, `(learned,)`."""
+        if self._session:
+            return self._session("relevance", self._feed(inputs, [0], np.zeros(1, np.float32)))[
+                : self.learned
+            ]
         user = self.encode(inputs)
         (_, stop, block), *rest = self._blocks
         scores: Floats = user[:stop].dot(block)
@@ -186,7 +216,17 @@ class Network:
 
     def predict(self, inputs: Inputs, wanted: Ints, relevance: Floats) -> Floats:
         """Log-odds of liking, the expected level and its log standard deviation, `(wanted, 3)`."""
+        if self._session:
+            return self._session("prediction", self._feed(inputs, wanted, relevance))
         features = self.features(inputs, wanted, relevance)
         first, bias, last, skip = self._head
-        told: Floats = np.tanh(features @ first + bias) @ last + features @ skip[:-1] + skip[-1]
-        return told
+        predicted: Floats = np.tanh(features @ first + bias) @ last + features @ skip[:-1] + skip[-1]
+        return predicted
+
+    @cached_property
+    def _graph_tables(self) -> dict[str, Floats]:
+        return {name: self._tables[name].values() for name in network_shapes(self._tables, 0)}
+
+    def _feed(self, inputs: Inputs, wanted: "Ints | list[int]", relevance: Floats) -> dict[str, Array]:
+        indices = {"rows": inputs.rows.astype(np.int64), "wanted": np.asarray(wanted, np.int64)}
+        return {**inputs._asdict(), **indices, "wanted_relevance": relevance, **self._graph_tables}

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from tacitrec_server.contributors import Prepared
-from tacitrec_server.privacy.capacity import Privacy
+from tacitrec_server.linalg import column_factors
+from tacitrec_server.privacy.capacity import Capacity
 from tacitrec_shared.arrays import Floats, Ints, Mask
 
 MOST_TAGS = 2000
@@ -15,10 +16,10 @@ HELD_OUT_SHARE, MOST_HELD_OUT = 0.15, 3000
 
 
 @dataclass(frozen=True, eq=False)
-class Facts:
+class Statistics:
     """`support`, `likes` and `widths` are `(items,)`; item i uses the first `widths[i]` columns.
 
-    An opinion is `(level - centre) * stretch`. `sketch`, `(items, width)`, is where the vectors start.
+    An opinion is `(level - centre) * stretch`. `initial`, `(items, width)`, is where the vectors start.
     `tagging`, `(items, tags)`, marks the tags of each item.
     """
 
@@ -33,7 +34,7 @@ class Facts:
     support: Floats
     likes: Floats
     widths: Ints
-    sketch: Floats
+    initial: Floats
     tags: list[str]
     tagging: "csr_array[np.float32]"
 
@@ -55,12 +56,12 @@ def hold_out(prepared: Prepared, rng: np.random.Generator) -> Mask:
     return held_out
 
 
-def gather(prepared: Prepared, held_out: Mask, privacy: Privacy, rng: np.random.Generator) -> Facts:
+def gather(prepared: Prepared, held_out: Mask, capacity: Capacity, rng: np.random.Generator) -> Statistics:
     events, votes = prepared.events, prepared.weights[prepared.events.user]
     support = events.per_item(votes).astype(np.float32)
-    widths, spread = privacy.widths(support), float(events.level.std(dtype=np.float64))
+    widths, spread = capacity.widths(support), float(events.level.std(dtype=np.float64))
     tags, tagging = _tagging(prepared)
-    return Facts(
+    return Statistics(
         users=int((events.per_user() > 0).sum()),
         held_out=int(held_out.sum()),
         events=len(events),
@@ -72,28 +73,22 @@ def gather(prepared: Prepared, held_out: Mask, privacy: Privacy, rng: np.random.
         support=support,
         likes=events.per_item(votes * events.liked * np.minimum(events.weight, 1)).astype(np.float32),
         widths=widths,
-        sketch=_sketch(events.matrix(votes * ~held_out[events.user]), int(widths.max()), rng),
+        initial=_initial_vectors(events.matrix(votes * ~held_out[events.user]), int(widths.max()), rng),
         tags=tags,
         tagging=tagging,
     )
 
 
-def _sketch(seen: "csr_array[np.float32]", width: int, rng: np.random.Generator) -> Floats:
-    """The leading directions of the normalized user-item graph, by randomized SVD (Halko et al., 2011)."""
+def _initial_vectors(seen: "csr_array[np.float32]", width: int, rng: np.random.Generator) -> Floats:
+    """The leading directions of the normalized user-item graph."""
     per_item: Floats = seen.sum(axis=0) + 1
     per_user: Floats = seen.sum(axis=1) + 1
     seen.data /= np.sqrt(np.repeat(per_user, np.diff(seen.indptr)) * per_item[seen.indices])
-    basis = rng.standard_normal((seen.shape[1], width + 9), np.float32)
-    for _ in range(3):
-        basis = np.linalg.qr(seen.T @ (seen @ basis))[0]
-    images = seen @ basis
-    powers, turn = np.linalg.eigh(images.T @ images)
-    found = ((basis @ turn) * np.sqrt(np.maximum(powers, 0)))[:, ::-1]
-    found = found[:, 1 : width + 1]  # the first is popularity
-    sketch = rng.normal(0, 1e-3, (seen.shape[1], width)).astype(np.float32)
+    found = column_factors(seen, width + 1, rng)[:, 1:]  # the first is popularity
+    initial = rng.normal(0, 1e-3, (seen.shape[1], width)).astype(np.float32)
     found = found / per_item[:, None] ** 0.25
-    sketch[:, : found.shape[1]] += 0.1 * found / (np.sqrt((found**2).sum() / max(found.size, 1)) + 1e-6)
-    return sketch
+    initial[:, : found.shape[1]] += 0.1 * found / (np.sqrt((found**2).sum() / max(found.size, 1)) + 1e-6)
+    return initial
 
 
 def _tagging(prepared: Prepared) -> tuple[list[str], "csr_array[np.float32]"]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from tacitrec_server.scorers.team import Team
+from tacitrec_server.scorers.workers import Workers
 from tacitrec_shared.arrays import Floats, Mask
 
 FACTORS = 16
@@ -19,7 +19,7 @@ USERS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True, eq=False)
-class OpinionModel:
+class RatingModel:
     """`traits` is `(items, 1 + FACTORS)`. `usual` and `disagreement`, the log of an item's relative noise,
     are `(items,)`. `noise` is a variance."""
 
@@ -29,20 +29,20 @@ class OpinionModel:
     noise: float
 
     @classmethod
-    def blank(cls, items: int) -> "OpinionModel":
+    def blank(cls, items: int) -> "RatingModel":
         """For data with no stars."""
         return cls(np.zeros((items, 1)), np.zeros(items), np.zeros(items), 1.0)
 
 
-def fit_opinions(
+def fit_ratings(
     opinions: "csr_array[np.float32]",
     weights: Floats,
     votes: Floats,
     allowed: Mask,
-    team: Team,
+    workers: Workers,
     rng: np.random.Generator,
-    start: OpinionModel | None = None,
-) -> OpinionModel:
+    start: RatingModel | None = None,
+) -> RatingModel:
     """`opinions` is `(users, items)`, and `weights` is aligned with its entries. `votes` is `(users,)`.
 
     `allowed`, `(items, FACTORS)`, says which traits each item has enough raters for. Each item's traits have
@@ -51,7 +51,7 @@ def fit_opinions(
     items, size = opinions.shape[1], FACTORS + 1
     if start is None:
         traits = np.column_stack([np.full(items, 0.3), rng.normal(0, 0.05, (items, FACTORS)) * allowed])
-        start = OpinionModel(traits, np.zeros(items), np.zeros(items), 0.4)
+        start = RatingModel(traits, np.zeros(items), np.zeros(items), 0.4)
         rounds = ROUNDS
     else:
         rounds = ROUNDS // 5
@@ -61,7 +61,7 @@ def fit_opinions(
     upper = np.triu_indices(size + 1)
     for _ in range(rounds):
         packed, cross, squares, spread = map(
-            team.total, _moments(opinions, weights, votes, traits, usual, noise)
+            workers.total, _moments(opinions, weights, votes, traits, usual, noise)
         )
         second = np.zeros((items, size + 1, size + 1))  # over a constant, generosity and the other tastes
         second[:, upper[0], upper[1]] = second[:, upper[1], upper[0]] = packed
@@ -79,7 +79,7 @@ def fit_opinions(
         support = second[:, 0, 0]
         noise = max(float(error.sum() / support.sum()), 0.01)
         traits[:, 0] *= np.sqrt(spread[0] / spread[1])
-    return OpinionModel(traits, usual, np.log((np.maximum(error, 0) / noise + 30) / (support + 30)), noise)
+    return RatingModel(traits, usual, np.log((np.maximum(error, 0) / noise + 30) / (support + 30)), noise)
 
 
 def _moments(

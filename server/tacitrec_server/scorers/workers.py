@@ -20,7 +20,7 @@ PATIENCE = timedelta(hours=6)  # the others wait while the leader reads the data
 
 
 @dataclass(frozen=True)
-class Team:
+class Workers:
     """Every worker must make the same calls in the same order."""
 
     rank: int = 0
@@ -28,7 +28,7 @@ class Team:
     device: str = "cpu"
 
     @property
-    def leads(self) -> bool:
+    def is_leader(self) -> bool:
         return self.rank == 0
 
     def total(self, values: Floats) -> Floats:
@@ -61,7 +61,7 @@ class Team:
         if self.size == 1:
             return work()
         outcome: list[Any] = [None, None]
-        if self.leads:
+        if self.is_leader:
             try:
                 outcome[0] = work()
             except (TacitrecError, ValueError, OSError) as error:
@@ -74,7 +74,7 @@ class Team:
 
 
 @contextmanager
-def assemble(device: str = "cpu") -> Iterator[Team]:
+def join_workers(device: str = "cpu") -> Iterator[Workers]:
     """Join the workers that torchrun's environment names, if any."""
     size = int(os.environ.get("WORLD_SIZE", 1))
     if device == "cuda" and size > 1:
@@ -84,10 +84,10 @@ def assemble(device: str = "cpu") -> Iterator[Team]:
     except (RuntimeError, AssertionError) as error:
         raise InputError(f"--device {device} cannot be used: {str(error).splitlines()[0]}") from None
     if size == 1:
-        yield Team(device=device)
+        yield Workers(device=device)
         return
     distributed.init_process_group("gloo" if device == "cpu" else "cpu:gloo,cuda:nccl", timeout=PATIENCE)
     try:
-        yield Team(distributed.get_rank(), size, device)
+        yield Workers(distributed.get_rank(), size, device)
     finally:
         distributed.destroy_process_group()

@@ -1,0 +1,93 @@
+"""The table of modes, which the SDK, the command, the operator's page and the app all read."""
+
+from functools import partial
+
+from tacitrec._modes import MODES, mode
+from tacitrec._page import Page, Reason
+from tacitrec._ranking import reasons
+from tacitrec._ranking.explore import Explorer
+from tacitrec._ranking.order import OUT, best
+from tacitrec._ranking.query import Query, page_size
+from tacitrec._ranking.rerank import rerank
+from tacitrec_shared.format.contents import Contents
+
+
+def page(query: Query, name: str, k: int) -> Page:
+    """Raises ValueError for a mode that the bundle lacks."""
+    offered = query.model.bundle.modes
+    if name not in offered:
+        why = "only a Recommender has" if name == "adaptive" else "this bundle lacks"
+        known = isinstance(name, str) and name in MODES
+        problem = f"{why} the mode {name!r}" if known else f"there is no mode {name!r}"
+        hint = ", which needs stars and enough raters" * (name == "panel")
+        raise ValueError(f"{problem}{hint}. The bundle has {', '.join(offered)}")
+    return MODES[name]._page(query, page_size(k))
+
+
+def _has_model(contents: Contents) -> bool:
+    return contents.scorer_type.personal
+
+
+@mode("adaptive", "For you", "Several ways of ranking share the page, and your clicks pick.", lambda _: False)
+def _adaptive(query: Query, k: int) -> Page:
+    """With no clicks to learn from. `_multileave` makes the page otherwise."""
+    return page(query, query.model.bundle.modes[0], k)
+
+
+@mode("balanced", "Balanced", "Your best matches, with some variety and a little-known item.", _has_model)
+def _balanced(query: Query, k: int, exploring: bool = False) -> Page:
+    model, settings = query.model, query.reranking
+    utility = query.profile.relevance + settings.quality * model.contents.quality
+    allowed = query.allowed(utility)
+    explorer = Explorer(query.profile, allowed) if exploring else None
+    rows, explored = rerank(
+        allowed, k, settings, model.contents.tail_start, model.scorer.likeness, query.caps(), explorer
+    )
+
+    def explain(row: int) -> Reason:
+        return reasons.EXPLORE if row in explored else query.reasons.by_balance(row)
+
+    return query.assemble(rows, utility[rows].tolist(), "discover" if exploring else "balanced", explain)
+
+
+@mode("accurate", "Best match", "What you are most likely to want next.", _has_model)
+def _accurate(query: Query, k: int) -> Page:
+    """The later rows are not scored unless one could reach the page."""
+    head, bound = query.profile.head()
+    scores = head.copy()
+    scores[query.blocked[: len(head)]] = OUT
+    rows = best(scores, k)
+    values = scores[rows].tolist()
+    if len(values) == k and (not k or values[-1] > bound):
+        return query.assemble(rows.tolist(), values, "accurate", query.reasons.by_history)
+    return query.top(query.profile.relevance, k, "accurate", query.reasons.by_history)
+
+
+mode("discover", "Discover", "Good matches, and a few that would say more about your taste.", _has_model)(
+    partial(_balanced, exploring=True)
+)
+
+
+@mode("accounts", "People like you", "The favourites of groups who share your taste.", lambda c: c.accounts)
+def _accounts(query: Query, k: int) -> Page:
+    return query.accounts_page(query.account_weights(), k)
+
+
+@mode("panel", "Critics", "What the most even-handed raters like.", lambda contents: contents.panel)
+def _panel(query: Query, k: int) -> Page:
+    panel = query.model.panel
+    weights = panel.weights_for(query.profile.history, query.model.contents)
+    reason = Reason("panel", "Liked by objective raters" + " with a taste like yours" * panel.moved(weights))
+    return query.listed(*panel.scores(weights), k, "panel", lambda _: reason, panel.moved(weights))
+
+
+@mode("quality", "Top quality", "The best thought of, however few know them. The same for everyone.")
+def _quality(query: Query, k: int) -> Page:
+    return query.top(query.model.contents.quality, k, "quality", query.reasons.by_quality, False)
+
+
+@mode("popular", "Popular", "What the most people like. The same for everyone.")
+def _popular(query: Query, k: int) -> Page:
+    popularity = query.model.contents.popularity
+    rows = popularity.nonzero()[0]
+    return query.listed(rows, popularity[rows], k, "popular", query.reasons.by_popularity, False)

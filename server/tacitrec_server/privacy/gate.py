@@ -1,0 +1,55 @@
+"""The one way from contributors' events into a bundle.
+
+Whatever a bundle holds is declared here with how it is protected, and nothing undeclared passes. A table's
+declaration covers its shape and its pattern of zeros. No other module of the server makes a `Contents`.
+"""
+
+from collections.abc import Iterator
+from dataclasses import fields, replace
+from typing import Any
+
+from tacitrec_shared.format.contents import Contents
+
+PUBLIC = "the operator's own, and no function of the events"
+NOISED = "a count with Gaussian noise"
+GROUPED = "an average over a group of at least 10 people, of items that at least 3 of them like"
+FITTED = "fitted on items with enough raters, with no more numbers for an item than its raters can hide"
+EXACT = "an exact statistic of the items with enough raters"
+
+
+def _each(kind: str, names: str, protection: str) -> dict[str, str]:
+    return {f"{kind} {name}": protection for name in names.split()}
+
+
+DECLARED = {
+    **_each("field", "onnx scorer", PUBLIC),
+    **_each("field", "accounts panel", GROUPED),
+    # `catalog` includes the order of its rows. The feedback's scale and the half-life may be inferred.
+    **_each("field", "catalog learned tags feedback settings", EXACT),
+    **_each("table", "popularity", NOISED),
+    **_each("table", "quality facts constants", EXACT),
+    **_each("table", "vectors gains biases traits", FITTED),
+    **_each("table", "encoder_in encoder_out encoder_gate encoder_bias", FITTED),
+    **_each("table", "head_in head_bias head_out head_skip", FITTED),
+    **_each("card", "seed min_support privacy probability forgotten imported_lists rare_items_kept", PUBLIC),
+    **_each("card", "contributors events items learned_items feedback raters_sharing_a_vote", EXACT),
+    **_each("card", "panel_stability accounts panel_groups uses_tags uses_times", EXACT),
+    **_each("card", "columns penalty rounds held_out_users held_out_ndcg audit", EXACT),
+}
+
+
+def statements(contents: Contents) -> Iterator[str]:
+    """The name of everything that these contents say."""
+    yield from (f"field {each.name}" for each in fields(contents) if each.name not in ("tables", "card"))
+    yield from (f"table {name}" for name in contents.tables)
+    yield from (f"card {name}" for name in contents.card)
+
+
+def admit(base: Contents | None = None, **parts: Any) -> Contents:
+    """Contents made of `parts`, or `base` with them added. Raises LookupError for anything undeclared."""
+    if base:
+        parts |= {name: {**getattr(base, name), **parts.get(name, {})} for name in ("tables", "card")}
+    contents = replace(base, **parts) if base else Contents(**parts)
+    if undeclared := sorted(set(statements(contents)) - set(DECLARED)):
+        raise LookupError(f"the privacy gate has no declaration for the {undeclared[0]}")
+    return contents
