@@ -8,7 +8,7 @@ import pytest
 
 from bundles import tags_contents, world_bundle_path
 from tacitrec import Bundle
-from tacitrec_server.audit.audit import audit, cast
+from tacitrec_server.audit.audit import audit, draw_cohorts
 from tacitrec_server.audit.canaries import plant
 from tacitrec_server.audit.detection import detect
 from tacitrec_server.audit.record import record
@@ -121,7 +121,7 @@ def test_detection_matches_figures_worked_out_by_hand():
 
 
 def test_nobody_plays_two_parts_and_the_forgotten_play_none(events):
-    parts = cast(events, np.random.default_rng(0))
+    parts = draw_cohorts(events, np.random.default_rng(0))
     dealt = np.concatenate([parts.members, parts.newcomers, parts.outsiders, parts.reference])
     assert len(set(dealt)) == len(dealt)
     assert set(parts.suspects) <= set(parts.members) - set(parts.victims)

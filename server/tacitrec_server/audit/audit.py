@@ -1,4 +1,4 @@
-"""Deal the people their parts, train two shadow releases, and run every attack on them."""
+"""Divide the users into cohorts, train two shadow releases, and run every attack on them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ import numpy as np
 from tacitrec_server.audit import canaries, membership
 from tacitrec_server.audit.canaries import Leak
 from tacitrec_server.audit.detection import Detection, detect
-from tacitrec_server.audit.shadows import Shadow, Trainer, train_shadow
+from tacitrec_server.audit.shadows import Shadow, TrainShadow, train_shadow
 from tacitrec_server.config import Config
 from tacitrec_server.contributors import MIN_CONTRIBUTORS
 from tacitrec_server.data.events import Events
@@ -42,7 +42,7 @@ class Audit:
 
 
 @dataclass(frozen=True, eq=False)
-class Cast:
+class Cohorts:
     """Users. Both releases train on the `members`, among whom are the `suspects` and the `victims`.
 
     The second adds the `newcomers`. The `outsiders` are in neither, and the attacker has the `reference`.
@@ -56,8 +56,8 @@ class Cast:
     reference: Ints
 
 
-def cast(events: Events, rng: np.random.Generator) -> Cast:
-    """Everyone has the same chance of each part, or the attacks would find a difference that is no leak."""
+def draw_cohorts(events: Events, rng: np.random.Generator) -> Cohorts:
+    """Everyone has the same chance of each cohort, or the attacks would find a difference that is no leak."""
     users, fit = len(events.user_ids), events.per_user(events.liked) >= LEAST_LIKES
     if fit.sum() < LEAST_PEOPLE:
         raise InputError(
@@ -74,23 +74,27 @@ def cast(events: Events, rng: np.random.Generator) -> Cast:
     able = members[fit[members]]
     each = int(np.clip(VICTIM_SHARE * len(able), *VICTIMS))
     victims, suspects = able[: 2 * each], able[2 * each :][:apart]
-    return Cast(members, suspects, victims, left_out[apart:], left_out[:apart], reference)
+    return Cohorts(members, suspects, victims, left_out[apart:], left_out[:apart], reference)
 
 
 def audit(
-    data: Dataset, config: Config | None = None, progress: Progress = quiet, trainer: Trainer = train_shadow
+    data: Dataset,
+    config: Config | None = None,
+    progress: Progress = quiet,
+    trainer: TrainShadow = train_shadow,
 ) -> Audit:
+    """Attack shadow bundles of `data`. Raises InputError if there is too little of it."""
     config, real = config or Config(), consenting(data)
     rng = np.random.default_rng(config.seed)
-    parts = cast(real, rng)
-    raters = int(real.per_item(marked(len(real.user_ids), parts.members)[real.user]).max())
+    cohorts = draw_cohorts(real, rng)
+    raters = int(real.per_item(marked(len(real.user_ids), cohorts.members)[real.user]).max())
     if raters < config.min_support:
         raise InputError(
             f"too little data to audit: an item needs {config.min_support} raters to be learned "
             f"(--min-support), and the most rated has {raters} among the users that the shadows train on"
         )
-    lone, lifted = np.split(np.arange(len(parts.victims)), 2)
-    events = canaries.plant(real, parts.victims, np.repeat([0, config.min_support - 1], len(lone)))
+    lone, lifted = np.split(np.arange(len(cohorts.victims)), 2)
+    events = canaries.plant(real, cohorts.victims, np.repeat([0, config.min_support - 1], len(lone)))
     first, fakes = len(real.item_ids), np.arange(len(real.user_ids), len(events.user_ids))
     catalog = data.catalog and data.catalog.select(
         list(dict.fromkeys([*data.catalog.ids, *events.item_ids[first:]]))
@@ -101,20 +105,27 @@ def audit(
         taught = events.of_users(marked(len(events.user_ids), np.append(users, fakes)))
         return trainer(replace(data, events=taught, catalog=catalog, forget=None), config, progress)
 
-    old, new = release(1, parts.members), release(2, np.append(parts.members, parts.newcomers))
+    old, new = release(1, cohorts.members), release(2, np.append(cohorts.members, cohorts.newcomers))
     progress("Attacking them")
     alone, joined = [
-        canaries.leak(old.scores, old.popularity, events, parts.victims[kind], first + kind, first)
+        canaries.leak(old.scores, old.popularity, events, cohorts.victims[kind], first + kind, first)
         for kind in (lone, lifted)
     ]
-    everyone, most_active = _membership(events, parts, old, rng)
-    by_scores, by_counts = _joining(events, parts, old, new, rng)
+    everyone, most_active = _membership(events, cohorts, old, rng)
+    by_scores, by_counts = _joining(events, cohorts, old, new, rng)
     return Audit(
-        len(parts.members), config.min_support - 1, everyone, most_active, alone, joined, by_scores, by_counts
+        len(cohorts.members),
+        config.min_support - 1,
+        everyone,
+        most_active,
+        alone,
+        joined,
+        by_scores,
+        by_counts,
     )
 
 
-def _told_apart(suspicion: Floats, inside: Mask, rng: np.random.Generator) -> Detection | None:
+def _detected(suspicion: Floats, inside: Mask, rng: np.random.Generator) -> Detection | None:
     return detect(suspicion[inside], suspicion[~inside], rng)
 
 
@@ -123,13 +134,13 @@ def _counts(likes: Sequence[Ints]) -> Ints:
 
 
 def _membership(
-    events: Events, parts: Cast, shadow: Shadow, rng: np.random.Generator
+    events: Events, cohorts: Cohorts, shadow: Shadow, rng: np.random.Generator
 ) -> tuple[Detection | None, Detection | None]:
     """For everyone, and for the tenth with the most events."""
-    people = np.append(parts.suspects, parts.outsiders)
-    cases, inside = halve(events, people, rng), np.arange(len(people)) < len(parts.suspects)
+    people = np.append(cohorts.suspects, cohorts.outsiders)
+    cases, inside = halve(events, people, rng), np.arange(len(people)) < len(cohorts.suspects)
     ease, liked = (
-        fit_ease(events.of_users(marked(len(events.user_ids), parts.reference)), FIRST_RIDGE),
+        fit_ease(events.of_users(marked(len(events.user_ids), cohorts.reference)), FIRST_RIDGE),
         events.liked,
     )
     references = [
@@ -140,16 +151,16 @@ def _membership(
     suspicion = membership.suspicion(membership.depth(shadow.scores, events, cases), references, likes)
     activity = events.per_user()[people]
     active = activity >= np.quantile(activity, 0.9)
-    return _told_apart(suspicion, inside, rng), _told_apart(suspicion[active], inside[active], rng)
+    return _detected(suspicion, inside, rng), _detected(suspicion[active], inside[active], rng)
 
 
 def _joining(
-    events: Events, parts: Cast, old: Shadow, new: Shadow, rng: np.random.Generator
+    events: Events, cohorts: Cohorts, old: Shadow, new: Shadow, rng: np.random.Generator
 ) -> tuple[Detection | None, Detection | None]:
     """The older release is the best reference that an attacker could wish for."""
-    people = np.append(parts.newcomers, parts.outsiders)
-    cases, inside = halve(events, people, rng), np.arange(len(people)) < len(parts.newcomers)
+    people = np.append(cohorts.newcomers, cohorts.outsiders)
+    cases, inside = halve(events, people, rng), np.arange(len(people)) < len(cohorts.newcomers)
     before, after = (membership.depth(shadow.scores, events, cases) for shadow in (old, new))
     likes = membership.liked_items(events, cases)
     by_scores = membership.suspicion(after, [before], _counts(likes))
-    return _told_apart(by_scores, inside, rng), _told_apart(membership.counted(old, new, likes), inside, rng)
+    return _detected(by_scores, inside, rng), _detected(membership.counted(old, new, likes), inside, rng)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tacitrec_server.audit.shadows import Scorer
+from tacitrec_server.audit.shadows import Scores
 from tacitrec_server.data.events import Events
 from tacitrec_server.evaluation.estimates import Estimate, mean
 from tacitrec_server.evaluation.metrics import top
@@ -70,7 +70,7 @@ def _new_ids(taken: Sequence[str], count: int) -> list[str]:
     return [f"{stem}-{number}" for number in range(count)]
 
 
-def leak(scorer: Scorer, popularity: Floats, events: Events, victims: Ints, items: Ints, first: int) -> Leak:
+def leak(scorer: Scores, popularity: Floats, events: Events, victims: Ints, items: Ints, first: int) -> Leak:
     """`items` are these victims' planted items. Every item from `first` on is planted."""
     planted, plain = np.arange(first, len(events.item_ids)), scorer(events, np.empty(0, np.intp))
     histories = [np.flatnonzero(events.user == victim) for victim in victims]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tacitrec_server.audit.shadows import Scorer, Shadow
+from tacitrec_server.audit.shadows import Scores, Shadow
 from tacitrec_server.data.events import Events
 from tacitrec_server.evaluation.splits import Case
 from tacitrec_shared.arrays import Floats, Ints
@@ -22,7 +22,7 @@ def liked_items(events: Events, cases: Sequence[Case]) -> list[Ints]:
     return [events.item[at[liked[at]]] for at in (np.append(case.given, case.hidden) for case in cases)]
 
 
-def depth(scorer: Scorer, events: Events, cases: Sequence[Case]) -> Floats:
+def depth(scorer: Scores, events: Events, cases: Sequence[Case]) -> Floats:
     """`(cases,)`: the mean log rank of each person's likes, given the other half of their events."""
     liked, depths = events.liked, []
     for case in cases:

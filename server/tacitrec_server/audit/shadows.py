@@ -13,7 +13,7 @@ from tacitrec_server.terminal import Progress
 from tacitrec_server.training import Dataset, train
 from tacitrec_shared.arrays import Floats, Ints
 
-Scorer = Callable[[Events, Ints], Floats]  # from some of these events, as a history, to a score for each item
+Scores = Callable[[Events, Ints], Floats]  # from some of these events, as a history, to a score for each item
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,12 +23,12 @@ class Shadow:
     `voters` is the number of people that it is a share of, as near as the model card tells.
     """
 
-    scores: Scorer
+    scores: Scores
     popularity: Floats
     voters: int
 
 
-Trainer = Callable[[Dataset, Config, Progress], Shadow]
+TrainShadow = Callable[[Dataset, Config, Progress], Shadow]
 
 
 def train_shadow(data: Dataset, config: Config, progress: Progress) -> Shadow:

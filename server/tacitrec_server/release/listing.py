@@ -30,6 +30,7 @@ class SiteRelease:
 
     @property
     def state(self) -> str:
+        """In a word or two, for a table."""
         return f"live, {self.rollout:g}%" if self.live else "replaced" if self.rollout else "halted"
 
 
