@@ -37,6 +37,11 @@ def test_bad_rows_are_warnings_and_counts_are_distinct(check):
     assert all(f"row {row}:" in err for row in range(5, 10))
 
 
+def test_it_reports_the_share_of_repeats(check):
+    events = "user,item,date\na,x,20240101\na,x,20240101\na,x,20240108\na,y,20240108\nb,x,20240109\n"
+    assert "25.0% of the rows repeat" in check(events)[1]
+
+
 def test_a_header_alone_is_a_warning(check):
     code, out, err = check("user,item,rating,action,time\n", "--json", items="item,title,price\n")
     assert (code, json.loads(out)["events"]) == (0, 0)

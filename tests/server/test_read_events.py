@@ -2,10 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from tacitrec_server.data.merge import merge_rows
 from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.data.scale import infer_scale, looks_like_counts
@@ -128,8 +125,8 @@ def test_the_later_rating_wins_by_time_and_else_by_file_order(read):
 def test_actions_and_ratings_in_one_file(read):
     rows = ["a,w,Purchase,,1", "a,w,view,,2", "a,x,rate,2,1", "a,x,like,,5", "a,y,like,,1", "a,y,dislike,,2"]
     events = read(["user,item,event_type,rating,time", *rows])
-    assert events.level.tolist() == [1, 0.25, 0]
-    assert events.weight.tolist() == [2, 1, 1.5]
+    assert events.level.tolist() == [1, 1, 0]
+    assert events.weight.tolist() == [2, 1.5, 1.5]
     assert events.time.tolist() == [2, 5, 2]
 
 
@@ -140,23 +137,6 @@ def test_an_unknown_action_names_the_flag(read):
     events = read(lines, actions={"share": 3, "impression": 0})
     assert (events.user_ids, events.item_ids, events.weight.tolist()) == (["a"], ["x", "y"], [1, 3])
     assert events.feedback.actions["share"] == 3
-
-
-ROW = st.tuples(st.integers(0, 2), st.sampled_from([None, 0.3, 1, 1.5, 2, -0.5, -1.5]), st.integers(0, 3))
-
-
-@given(st.lists(ROW, min_size=1, max_size=14))
-def test_merging_matches_a_replay_of_the_rows(rows):
-    standing = {}
-    for number in sorted(range(len(rows)), key=lambda number: rows[number][2]):
-        pair, weight, _ = rows[number]
-        before = rows[standing[pair]][1] if pair in standing else 0
-        if weight is None or (before is not None and not (0 < weight <= 1 and weight < abs(before))):
-            standing[pair] = number
-    pair, weight, time = np.array(rows, float).T
-    chosen, latest = merge_rows(pair.astype(int), np.isnan(weight), np.nan_to_num(weight, nan=1), time)
-    assert chosen.tolist() == [standing[key] for key in sorted(standing)]
-    assert latest.tolist() == [time[pair == key].max() for key in sorted(standing)]
 
 
 @pytest.mark.parametrize(

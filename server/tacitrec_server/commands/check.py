@@ -46,6 +46,9 @@ def run(args: argparse.Namespace) -> None:
             **_layout(check.reading),
             ignored=", ".join(check.reading.other_columns),
             holds=f"{check.events:,} events by {check.users:,} users on {check.items:,} items",
+            repeats=f"{check.repeat_share:.1%} of the rows repeat a user and an item"
+            if check.repeat_share
+            else "",
             feedback=describe_feedback(check.feedback),
             actions=", ".join(
                 f"{n:,} {name} (weight {weights[name]:g})" for name, n in check.actions.items()

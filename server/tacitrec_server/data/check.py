@@ -11,7 +11,7 @@ import numpy as np
 
 from tacitrec_server.data.options import INFER, ReadOptions
 from tacitrec_server.data.read_catalog import read_catalog_rows
-from tacitrec_server.data.read_events import doubts, read_event_rows
+from tacitrec_server.data.read_events import doubts, merged, read_event_rows
 from tacitrec_server.data.table import Reading
 from tacitrec_shared.format.feedback import Feedback
 
@@ -37,6 +37,7 @@ class Check:
     users: int
     items: int
     bad_rows: int
+    repeat_share: float  # of the distinct rows, those that repeat an earlier pair
     feedback: Feedback
     actions: Mapping[str, int]  # rows of each action
     first_time: str | None
@@ -80,6 +81,7 @@ def check_files(events: Path, items: Path | None = None, options: ReadOptions = 
         users=len(set(rows.user_ids) - {""}),
         items=len(item_ids),
         bad_rows=int(rows.bad.sum()),
+        repeat_share=merged(rows).repeat_share,
         feedback=rows.feedback,
         actions=dict(+actions),
         first_time=first,

@@ -1,7 +1,9 @@
-"""Events as the rest of the server sees them: one row for each user and item."""
+"""Events as the rest of the server sees them: one for each user and item, over the log of all rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -9,14 +11,43 @@ from scipy.sparse import csr_array
 from tacitrec_shared.arrays import Array, Floats, Ints, Mask
 from tacitrec_shared.format.feedback import Feedback
 
+_VALUES = ("level", "weight", "rating", "time")
+_Rows = TypeVar("_Rows", "Log", "Repeats", "Events")
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    """Rows in which a user and an item may come up again. The arrays are `(rows,)`, typed as in `Events`."""
+
+    user: Ints
+    item: Ints
+    level: Floats
+    weight: Floats
+    rating: Floats
+    time: "Floats | None"
+
+    def __len__(self) -> int:
+        return len(self.user)
+
+
+@dataclass(frozen=True, eq=False)
+class Repeats:
+    """The rows of the events that have several, sorted by the `event` that they belong to, then by time."""
+
+    event: Ints
+    level: Floats
+    weight: Floats
+    rating: Floats
+    time: Floats
+
 
 @dataclass(frozen=True, eq=False)
 class Events:
     """Each array is `(events,)`, sorted by user and then item.
 
     `user` and `item` (int32) index the ids. `level` and `weight` (float32) are as `Feedback` defines them.
-    `rating` (float32) is the stars or count as read, NaN for an action. `time` (float64) is in seconds since
-    1970, NaN where a row has none, and is None when no row has one.
+    `rating` (float32) is the stars or count as read, NaN for an action. `time` (float64) is the latest, in
+    seconds since 1970, NaN where there is none, and is None when no row has one. `repeats` serves `log`.
     """
 
     user_ids: Sequence[str]
@@ -28,6 +59,7 @@ class Events:
     rating: Floats
     time: "Floats | None"
     feedback: Feedback
+    repeats: Repeats | None = None
 
     def __len__(self) -> int:
         return len(self.user)
@@ -41,6 +73,23 @@ class Events:
     def liked(self) -> Mask:
         """Which events are likes."""
         return self.level >= self.feedback.like_level
+
+    @cached_property
+    def log(self) -> Log:
+        """Every distinct row, by user, then time (undated first), then item. Built when first asked for."""
+        log = Log(self.user, self.item, self.level, self.weight, self.rating, self.time)
+        if self.repeats:
+            rows = np.maximum(np.bincount(self.repeats.event, minlength=len(self)), 1)
+            log, repeated = _take(log, np.repeat(np.arange(len(self)), rows)), np.repeat(rows > 1, rows)
+            for name in _VALUES[: 3 if log.time is None else 4]:
+                getattr(log, name)[repeated] = getattr(self.repeats, name)
+        return log if log.time is None else _take(log, np.lexsort((np.fmax(log.time, -np.inf), log.user)))
+
+    @property
+    def repeat_share(self) -> float:
+        """The share of the log's rows that repeat an earlier pair of a user and an item."""
+        again = int((np.diff(self.repeats.event) == 0).sum()) if self.repeats else 0
+        return again / max(len(self) + again, 1)
 
     def per_user(self, values: "Array | None" = None) -> Array:
         """Each user's count of events, or their sum of `values`."""
@@ -57,16 +106,19 @@ class Events:
         return csr_array((values.astype(np.float32), self.item.copy(), starts), shape=shape)
 
     def take(self, which: "Mask | Ints") -> "Events":
-        """Some of the events, under the same ids."""
-        return replace(
-            self,
-            user=self.user[which],
-            item=self.item[which],
-            level=self.level[which],
-            weight=self.weight[which],
-            rating=self.rating[which],
-            time=None if self.time is None else self.time[which],
-        )
+        """Some of the events, each at most once, with their rows of the log, under the same ids."""
+        taken = _take(self, which)
+        if not self.repeats:
+            return taken
+        number = np.full(len(self), -1, np.int32)
+        number[which] = np.arange(len(taken), dtype=np.int32)
+        event = number[self.repeats.event]
+        order = np.argsort(event, kind="stable")[np.count_nonzero(event < 0) :]
+        return replace(taken, repeats=_take(replace(self.repeats, event=event), order))
+
+    def of_rows(self, keep: Mask) -> "Events":
+        """The events merged anew from just these rows of `log`, under the same ids."""
+        return merge(self.user_ids, self.item_ids, _take(self.log, keep), self.feedback)
 
     def of_users(self, keep: Mask) -> "Events":
         """The events of the users in `keep`, `(users,)`, who are numbered anew."""
@@ -82,3 +134,48 @@ class Events:
         kept = np.flatnonzero(renamed.item >= 0)
         keys = renamed.user[kept].astype(np.int64) * len(items) + renamed.item[kept]
         return renamed.take(kept[np.argsort(keys, kind="stable")])
+
+
+def merge(user_ids: Sequence[str], item_ids: Sequence[str], rows: Log, feedback: Feedback) -> Events:
+    """One event for each user and item, by the device's rule. Rows of equal time count in the order given.
+
+    The later row speaks, but a glance (an action that weighs from 0 to 1) never undoes an opinion or a
+    heavier glance: looking at a product again does not undo buying it.
+    """
+    order = np.argsort(rows.user.astype(np.int64) * len(item_ids) + rows.item, kind="stable")
+    last = run_ends(rows.user[order], rows.item[order])
+    merged, several = _take(rows, order[last]), ~(last & np.roll(last, 1))
+    repeats = None
+    if several.any():
+        shared = _take(rows, order[several])
+        time = np.full(len(shared), np.nan) if shared.time is None else shared.time
+        event = (np.cumsum(last, dtype=np.int32) - last)[several]
+        repeats = _distinct(Repeats(event, shared.level, shared.weight, shared.rating, time))
+        glance = np.isnan(repeats.rating) & (repeats.level > 0) & (repeats.weight <= 1)
+        ends = run_ends(repeats.event)
+        speaks = np.lexsort((np.where(glance, repeats.weight, np.inf), repeats.event))[ends]
+        for name in _VALUES[: 3 if merged.time is None else 4]:
+            source = ends if name == "time" else speaks
+            getattr(merged, name)[repeats.event[ends]] = getattr(repeats, name)[source]
+    return Events(user_ids, item_ids, **vars(merged), feedback=feedback, repeats=repeats)
+
+
+def run_ends(*columns: Array) -> Mask:
+    """In sorted columns, the last row of each run of equal rows."""
+    ends = np.ones(len(columns[0]), bool)
+    ends[:-1] = np.any([column[1:] != column[:-1] for column in columns], axis=0)
+    return ends
+
+
+def _distinct(rows: Repeats) -> Repeats:
+    """Sorted, with only the last of identical rows, and without the events that this leaves one row."""
+    keys = rows.level, rows.weight, np.fmax(rows.rating, -np.inf), np.fmax(rows.time, -np.inf), rows.event
+    order = np.lexsort(keys)
+    kept = np.sort(order[run_ends(*(key[order] for key in keys))])
+    kept = kept[np.bincount(rows.event[kept])[rows.event[kept]] > 1]
+    return _take(rows, kept[np.lexsort([key[kept] for key in keys[-2:]])])
+
+
+def _take(rows: _Rows, which: "Mask | Ints") -> _Rows:
+    columns = {name: getattr(rows, name, None) for name in ("user", "item", "event", *_VALUES)}
+    return replace(rows, **{name: column[which] for name, column in columns.items() if column is not None})

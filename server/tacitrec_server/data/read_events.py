@@ -7,12 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from tacitrec_server.data.events import Events
+from tacitrec_server.data.events import Events, Log, merge
 from tacitrec_server.data.ids import MISSING, TOTALS
 from tacitrec_server.data.layout import Row, Schema, folded
-from tacitrec_server.data.merge import merge_rows, tally_ratings
 from tacitrec_server.data.options import INFER, Kind, ReadOptions
-from tacitrec_server.data.scale import infer_scale, looks_like_counts, median
+from tacitrec_server.data.scale import infer_scale, looks_like_counts, median, tally_ratings
 from tacitrec_server.data.table import ITEM_SPELLINGS, USER_SPELLINGS, Frame, Reading
 from tacitrec_server.errors import InputError
 from tacitrec_server.terminal import Progress, quiet
@@ -77,7 +76,7 @@ def read_events(path: Path, options: ReadOptions = INFER, progress: Progress = q
     rows = read_event_rows(path, options)
     if not len(rows.pair):
         raise InputError(f"{path}: the file has a header and no events")
-    events = _merged(rows)
+    events = merged(rows)
     if not len(events):
         raise InputError(f"{path}: every row has an action that weighs 0, so there are no events")
     progress(
@@ -217,27 +216,25 @@ def _actions(frame: Frame, acted: Mask, unrated: Mask, feedback: Feedback) -> tu
     return [name or "click" for name in names], codes
 
 
-def _merged(rows: EventRows) -> Events:
+def merged(rows: EventRows) -> Events:
+    """The events of the rows that are not bad."""
     feedback = rows.feedback
-    strengths = np.array([feedback.actions[name] for name in rows.actions], np.float32)
+    levels, weights = (
+        np.array([feedback.of_action(name) for name in rows.actions], np.float32).reshape(-1, 2).T
+    )
     # An ignored action and a count of nothing are no sign of interest, so they are not events.
-    silent = np.where(
-        np.isnan(rows.rating), (strengths == 0)[rows.action], (rows.rating == 0) & (feedback.kind == "counts")
+    silent = rows.bad | np.where(
+        np.isnan(rows.rating), (weights == 0)[rows.action], (rows.rating == 0) & (feedback.kind == "counts")
     )
-    kept = np.flatnonzero(~silent) if silent.any() else slice(None)
-    pair, rating, action = rows.pair[kept], rows.rating[kept], rows.action[kept]
-    chosen, time = merge_rows(
-        pair, ~np.isnan(rating), strengths[action], None if rows.time is None else rows.time[kept]
-    )
-    pair, rating, action = pair[chosen], rating[chosen], action[chosen]
-    del chosen
-    user_ids, user = _in_use(rows.user_ids, pair // len(rows.item_ids))
-    item_ids, item = _in_use(rows.item_ids, pair % len(rows.item_ids))
+    kept = ~silent if silent.any() else slice(None)
+    user_ids, user = _in_use(rows.user_ids, rows.pair[kept] // len(rows.item_ids))
+    item_ids, item = _in_use(rows.item_ids, rows.pair[kept] % len(rows.item_ids))
+    rating = rows.rating[kept]
     level, weight = feedback.of_ratings(rating)
-    unrated = np.isnan(rating)
-    meanings = np.array([feedback.of_action(name) for name in rows.actions], np.float32)
-    level[unrated], weight[unrated] = meanings[action[unrated]].T
-    return Events(user_ids, item_ids, user, item, level, weight, rating, time, feedback)
+    for column, of_action in ((level, levels), (weight, weights)):
+        np.copyto(column, of_action[rows.action[kept]], where=np.isnan(rating))
+    time = None if rows.time is None else rows.time[kept]
+    return merge(user_ids, item_ids, Log(user, item, level, weight, rating, time), feedback)
 
 
 def _in_use(ids: Sequence[str], codes: Ints) -> tuple[list[str], Ints]:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from tacitrec_server.data.events import run_ends
 from tacitrec_shared.arrays import Floats, Ints
 
 # Narrowest first, so that the first to fit is the likeliest.
@@ -13,6 +14,14 @@ USUAL_SCALES = (
 )  # fmt: skip
 _ENOUGH = 100  # with this many ratings, a value that nobody gave is probably not on the scale
 _OUTLIER_VALUES = 3  # more distinct values than this off a scale are a tail, not slips
+
+
+def tally_ratings(pair: Ints, rating: Floats) -> tuple[Floats, Ints]:
+    """The distinct ratings, sorted, and how many pairs gave each, so that repeated rows change nothing."""
+    values = np.unique(rating)
+    given = pair * len(values) + np.searchsorted(values, rating)
+    given.sort()
+    return values, np.bincount(given[run_ends(given)] % max(len(values), 1), minlength=len(values))
 
 
 def looks_like_counts(values: Floats, counts: Ints) -> bool:
