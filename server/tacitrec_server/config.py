@@ -29,6 +29,7 @@ class Config:
     repeat_after_days: float | None = None
     reranking: Reranking = field(default_factory=Reranking)
     actions: Mapping[str, float] = field(default_factory=dict)
+    ring_defence: bool = True
 
     def __post_init__(self) -> None:
         for name, least in _WHOLE_NUMBERS.items():
@@ -39,6 +40,8 @@ class Config:
                 raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
         if not (isinstance(self.privacy, int | float) and 0 <= self.privacy <= 1):
             raise ValueError(f"privacy must be a number from 0 to 1, not {self.privacy!r}")
+        if not isinstance(self.ring_defence, bool):
+            raise ValueError(f"ring_defence must be true or false, not {self.ring_defence!r}")
         weights = self.actions.values() if isinstance(self.actions, Mapping) else [None]
         if not all(isinstance(weight, int | float) and abs(weight) <= 100 for weight in weights):
             raise ValueError("actions must give each action a weight from -100 to 100, such as share = 2")

@@ -65,6 +65,7 @@ def prepare(
     min_support: int = MIN_SUPPORT,
     helpfulness: Mapping[str, float] | None = None,
     progress: Progress = quiet,
+    ring_defence: bool = True,
 ) -> Prepared:
     """An item with events but no catalog row is added to the catalog. `helpfulness` is a prior on quality."""
     if min_support < 1:
@@ -87,7 +88,7 @@ def prepare(
         "min_support": min_support,
     }
     if len(supported):
-        assessment = assess(supported, progress)
+        assessment = assess(supported, progress, ring_defence=ring_defence)
         weights, panel, quality = assessment.weight, assessment.panel, assessment.quality
         card |= {"raters_sharing_a_vote": int((weights < 1).sum()), "panel_stability": assessment.stability}
     elif contributors >= MIN_CONTRIBUTORS:

@@ -90,7 +90,9 @@ def _begin(data: Dataset, config: Config, progress: Progress) -> tuple[Prepared,
     """All of the bundle but the scorer. As it stands, it ranks by tags."""
     config.check_caps(data.catalog)
     events, card = leave_out(data.events, data.forget, progress)
-    prepared = prepare(events, data.catalog, config.min_support, data.helpfulness, progress)
+    prepared = prepare(
+        events, data.catalog, config.min_support, data.helpfulness, progress, config.ring_defence
+    )
     progress("Averaging the accounts and the panel")
     settings = config.settings(Settings.half_life_days)
     sizes = config.accounts, config.account_size, config.panel_size

@@ -8,12 +8,16 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from tacitrec_server.cli import main
+from tacitrec_server.config import Config
 from tacitrec_server.contributors import prepare
+from tacitrec_server.data.events import Events
 from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.demo.world import generate
 from tacitrec_server.quality.assess import assess
 from tacitrec_server.quality.objectivity import spearman
+from tacitrec_shared.format.feedback import Feedback
 
 rings = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/rings.py")))
 
@@ -60,6 +64,92 @@ def test_training_gets_the_shared_votes(tmp_path, kind):
     fake, weights = np.isin(events.user_ids, world.ring), prepare(events).weights
     assert weights[fake].sum() == pytest.approx(1, abs=0.1)
     assert weights[~fake].mean() > 0.99
+
+
+DAY, SET = 86_400.0, np.arange(600, 612)
+
+
+def shop(buyers, *, burst=False, timed=True, strays=0):
+    """800 customers of 30 aisles, and 40 more accounts that all take the 12 items of `SET`.
+
+    What else the 40 take is `buyers`: their "own" aisles, items "drawn" at random, "stolen" histories or
+    "nothing". `strays` is how many other customers take just one of the 12.
+    """
+    rng = np.random.default_rng(0)
+
+    def basket():
+        return rng.choice((rng.choice(30, (2, 1), replace=False) * 20 + np.arange(20)).ravel(), 15, False)
+
+    histories = [basket() for _ in range(800)]
+    others = {
+        "own": lambda _: basket(),
+        "drawn": lambda _: rng.choice(600, rng.integers(8, 40), False),
+        "stolen": lambda number: histories[799 - number],
+        "nothing": lambda _: SET[:0],
+    }[buyers]
+    histories += [np.append(others(number), SET) for number in range(40)]
+    for user in range(strays):
+        histories[user] = np.append(histories[user], SET[user % len(SET)])
+    days = np.append(
+        rng.uniform(0, 365, 800), rng.uniform(200, 203, 40) if burst else rng.uniform(0, 365, 40)
+    )
+    user = np.repeat(np.arange(840, dtype=np.int32), [len(each) for each in histories])
+    item, ones = (
+        np.concatenate([np.sort(each) for each in histories]).astype(np.int32),
+        np.ones(len(user), "f"),
+    )
+    ids = ([str(number) for number in range(size)] for size in (840, 612))
+    return Events(
+        *ids, user, item, ones, ones, ones * np.nan, days[user] * DAY if timed else None, Feedback()
+    )
+
+
+@pytest.mark.parametrize(
+    ("buyers", "how"),
+    [
+        ("own", {}),
+        ("own", {"timed": False}),
+        ("own", {"burst": True}),  # the set was launched this week
+        ("own", {"strays": 240}),
+        ("nothing", {}),
+    ],
+)
+def test_customers_who_buy_a_set_keep_their_votes(buyers, how):
+    assert assess(shop(buyers, **how)).rings == ()
+
+
+@pytest.mark.parametrize(
+    ("buyers", "how"),
+    [
+        ("drawn", {}),  # patience does not help it, and nor do targets that nobody else has
+        ("drawn", {"timed": False}),
+        ("stolen", {}),
+        ("nothing", {"burst": True}),
+        ("nothing", {"strays": 240}),
+        ("own", {"burst": True, "strays": 240}),  # real customers, paid to click
+    ],
+)
+def test_a_ring_of_clicks_does_not_pass_for_a_set(buyers, how):
+    weight = assess(shop(buyers, **how)).weight
+    assert weight[800:].sum() == pytest.approx(1)
+    assert (weight[:800] == 1).all()
+
+
+def test_the_defence_can_be_turned_off(tmp_path, capsys):
+    ratings, _ = generate(users=400).write(tmp_path)
+    (tmp_path / "off.toml").write_text("ring_defence = false")
+    config = ["--config", str(tmp_path / "off.toml")]
+    for flags, off in (([], 0), (["--no-ring-defence"], 1), (config, 1), ([*config, "--ring-defence"], 0)):
+        assert main(["quality", str(ratings), "--out", str(tmp_path / "out"), *flags]) == 0
+        assert ("400 of 400 raters have a full vote" in capsys.readouterr().out) == off
+    assert (prepare(read_events(ratings), ring_defence=False).weights == 1).all()
+    with pytest.raises(ValueError, match="true or false"):
+        Config(ring_defence="no")
+
+
+@pytest.mark.parametrize("log", ["shop", "news", "beauty"])
+def test_few_users_of_a_real_log_lose_weight(real_data, log):
+    assert np.mean(assess(read_events(real_data / "logs" / log / "events.csv")).weight < 1) <= 0.005
 
 
 def test_movielens(real_data):

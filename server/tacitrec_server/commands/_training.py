@@ -48,12 +48,19 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
         help="the output of `tacitrec votes`, as a prior on quality",
     )
     add("--forget", type=Path, metavar="USERS", help="a file of the user ids to leave out, one on each line")
+    add_ring_defence_argument(parser)
     add_reading_arguments(parser)
+
+
+def add_ring_defence_argument(parser: argparse.ArgumentParser) -> None:
+    """Its value is None unless it is given, so that the config decides."""
+    summary = "accounts that act together share one vote (default: on)"
+    parser.add_argument("--ring-defence", action=argparse.BooleanOptionalAction, help=summary)
 
 
 def training_config(args: argparse.Namespace) -> Config:
     """The settings. Raises `InputError` or ValueError for a bad one."""
-    return given_config(args, "seed", "min_support", "privacy")
+    return given_config(args, "seed", "min_support", "privacy", "ring_defence")
 
 
 def training_data(args: argparse.Namespace, config: Config) -> "Dataset":

@@ -11,6 +11,7 @@ from tacitrec_server.commands._reading import (
     given_config,
     reading_options,
 )
+from tacitrec_server.commands._training import add_ring_defence_argument
 from tacitrec_server.errors import InputError
 from tacitrec_server.terminal import plain, say, table
 
@@ -26,7 +27,8 @@ def register(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser("quality", help=summary, description=summary)
     parser.add_argument("events", type=Path, metavar="EVENTS", help="a file, or a folder of Parquet files")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for items.csv and raters.csv")
-    add_config_argument(parser, "its actions are used")
+    add_config_argument(parser, "its actions and ring_defence are used")
+    add_ring_defence_argument(parser)
     add_reading_arguments(parser)
     parser.set_defaults(run=run)
 
@@ -40,8 +42,9 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(
             f"{other}: this is not from tacitrec quality, and would be replaced. Choose another --out"
         )
-    events = read_events(args.events, reading_options(args, given_config(args)), say)
-    found = assess(events, say)
+    config = given_config(args, "ring_defence")
+    events = read_events(args.events, reading_options(args, config), say)
+    found = assess(events, say, ring_defence=config.ring_defence)
     write_report(args.out, events, found)
     _show(events, found)
     print(plain(f"Wrote {args.out / 'items.csv'} and {args.out / 'raters.csv'}"))

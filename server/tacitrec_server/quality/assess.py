@@ -11,6 +11,7 @@ from tacitrec_server.quality.levels import debiased_level, interest_level, mean_
 from tacitrec_server.quality.objectivity import objectivity
 from tacitrec_server.quality.rev2 import count_corrected, rev2
 from tacitrec_server.quality.rings import Ring, merged, shared_votes
+from tacitrec_server.quality.sets import SetTest
 from tacitrec_server.quality.single_target import find_single_target_rings
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Floats, Ints
@@ -42,14 +43,17 @@ class Assessment:
     stability: float | None  # Spearman between the errors on two random halves of the items
 
 
-def assess(events: Events, progress: Progress = quiet) -> Assessment:
-    """The same events give the same assessment. Among stars, a row that is only an action is just counted."""
-    events = replace(events, time=None)  # so that no subset copies the times
+def assess(events: Events, progress: Progress = quiet, *, ring_defence: bool = True) -> Assessment:
+    """The same events give the same assessment. Among stars, a row that is only an action is just counted.
+
+    Without `ring_defence`, no rings are looked for, and every rater has a whole vote.
+    """
+    sets, events = SetTest(events), replace(events, time=None)  # so that no subset copies the times
     starred = ~np.isnan(events.rating) & events.stars
     ratings = events if starred.all() else events.take(starred)
     users, rng = len(events.user_ids), np.random.default_rng(0)
-    progress("Looking for raters who act together")
-    rings = _find_rings(events, ratings, rng)
+    progress("Looking for raters who act together" if ring_defence else "The ring defence is off")
+    rings = _find_rings(events, ratings, sets, rng) if ring_defence else ()
     weight = shared_votes(rings, users)
     if rings:
         progress(f"{(weight < 1).sum():,} raters act together, and count as {len(rings):,}")
@@ -82,9 +86,9 @@ def assess(events: Events, progress: Progress = quiet) -> Assessment:
     )
 
 
-def _find_rings(events: Events, ratings: Events, rng: np.random.Generator) -> tuple[Ring, ...]:
+def _find_rings(events: Events, ratings: Events, sets: SetTest, rng: np.random.Generator) -> tuple[Ring, ...]:
     """Each search leaves out those already caught, or a ring would drag in the people whom it imitates."""
     users = len(events.user_ids)
-    rings = merged(find_dense_blocks(events), users)
+    rings = merged(find_dense_blocks(events, sets), users)
     rings = merged([*rings, *find_single_target_rings(ratings, shared_votes(rings, users) == 1)], users)
-    return merged([*rings, *find_duplicates(events, shared_votes(rings, users) == 1, rng)], users)
+    return merged([*rings, *find_duplicates(events, shared_votes(rings, users) == 1, sets, rng)], users)

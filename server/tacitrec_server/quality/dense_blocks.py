@@ -2,7 +2,8 @@
 
 A *stance* is an item and a side, praise or blame. Stances that are taken together far beyond chance seed a
 *dense block* of accounts and stances (as in CopyCatch; Beutel et al., 2013). Honest fans form blocks too, so
-a block is a ring only if it also does what fans do not: it dissents, or it moves in lockstep.
+a block is a ring only if it also does what fans do not: it dissents, or it moves in lockstep on items
+that are not a set.
 """
 
 import math
@@ -25,6 +26,7 @@ from tacitrec_server.quality.rings import (
     is_minority,
     surprisal,
 )
+from tacitrec_server.quality.sets import SetTest
 from tacitrec_shared.arrays import Floats, Ints, Mask
 
 RARE_COUNT, RARE_SHARE = 200, 0.02  # a stance is rare with this many holders, or this share of all users
@@ -74,7 +76,7 @@ class _BlockRatings:
     fringe: float  # outsiders per member who met more of the items than chance explains
 
 
-def find_dense_blocks(events: Events) -> list[Ring]:
+def find_dense_blocks(events: Events, sets: SetTest) -> list[Ring]:
     """The rings among the dense blocks. They may overlap."""
     stances, users = _rare_stances(events), len(events.user_ids)
     examined = np.zeros(len(stances.item), bool)
@@ -83,7 +85,7 @@ def find_dense_blocks(events: Events) -> list[Ring]:
     for seed in islice(fresh, SEEDS + len(events) // EVENTS_PER_SEED):
         if block := _grow(stances, seed):
             examined[block.stances] = True
-            if _in_lockstep(stances, block) or (events.stars and _dissents(stances, block)):
+            if (events.stars and _dissents(stances, block)) or _in_lockstep(stances, block, sets):
                 blocks.setdefault(block.members.tobytes(), block)
     rings = [Ring(block.members, stances.item[block.stances]) for block in blocks.values()]
     if is_minority(rings, users):
@@ -218,7 +220,7 @@ def _dissents(stances: _Stances, block: _Block) -> bool:
     return bool(unanimity >= UNANIMITY and gap - standard_error >= DISSENT)
 
 
-def _in_lockstep(stances: _Stances, block: _Block) -> bool:
+def _in_lockstep(stances: _Stances, block: _Block, sets: SetTest) -> bool:
     """Nearly every member gives the same ratings or clicks to the same items, and few others come close."""
     core = block.stances[block.filled >= LOCKSTEP]
     if len(core) < max(LOCKSTEP_STANCES, len(block.stances) / 3):
@@ -226,4 +228,5 @@ def _in_lockstep(stances: _Stances, block: _Block) -> bool:
     seen = _block_ratings(stances, block.members, core, LOCKSTEP)
     stance, toward = seen.stance[seen.inside], seen.toward[seen.inside]
     spread = np.abs(toward - (np.bincount(stance, toward) / np.bincount(stance))[stance]).mean()
-    return bool(seen.fringe <= LOCKSTEP_FRINGE and spread <= LOCKSTEP_SPREAD)
+    in_step = bool(seen.fringe <= LOCKSTEP_FRINGE and spread <= LOCKSTEP_SPREAD)
+    return in_step and not sets.is_set(stances.item[core])

@@ -7,6 +7,7 @@ import numpy as np
 
 from tacitrec_server.data.events import Events
 from tacitrec_server.quality.rings import Ring, is_minority, linked
+from tacitrec_server.quality.sets import WHOLE, SetTest
 from tacitrec_shared.arrays import Floats, Ints, Mask
 
 MIN_SHARED = 10  # items. Short histories coincide
@@ -19,7 +20,7 @@ _SKETCH_AGREEMENT = 0.55  # nearly 3 standard errors under the least overlap, wi
 _CHUNK = 2_000_000  # events compared at a time
 
 
-def find_duplicates(events: Events, among: Mask, rng: np.random.Generator) -> list[Ring]:
+def find_duplicates(events: Events, among: Mask, sets: SetTest, rng: np.random.Generator) -> list[Ring]:
     """Only the users in `among`, `(users,)`, are looked at."""
     users, given = len(events.user_ids), events.per_user()
     long_enough = np.flatnonzero(among & (given >= MIN_SHARED))
@@ -35,7 +36,13 @@ def find_duplicates(events: Events, among: Mask, rng: np.random.Generator) -> li
     same &= (overlap >= OVERLAP) & (gap <= LEVEL_GAP * shared)
     if len(np.union1d(first[~same], second[~same])) > LOOKALIKE_SHARE * users:
         same &= (overlap == 1) & (gap == 0)
-    copies = [Ring(members, members[:0]) for members in linked(first[same], second[same], users)]
+    groups, histories = linked(first[same], second[same], users), events.matrix(np.ones(len(events)))
+    copies = []
+    for members in groups:
+        items, holders = np.unique(histories[members].indices, return_counts=True)
+        common = items[holders >= WHOLE * len(members)]
+        if len(common) < MIN_SHARED or not sets.is_set(common):  # people who bought a set and no more
+            copies.append(Ring(members, members[:0]))
     return copies if is_minority(copies, users) else []
 
 
