@@ -39,4 +39,7 @@ def test_ask_discover_similar_and_rerank_give_the_releases_pages(kind, backend):
     now = answers(Ranker(Bundle.load(BUNDLES[kind]), backend))
     assert now.keys() == before.keys()
     for name, page in before.items():
+        # The release also cited likes that did not account for the item. Those citations alone may go.
+        reasons = zip(page["reasons"], now[name]["reasons"], strict=True)
+        page["reasons"] = [new if old[0] == "history" and new[1] is None else old for old, new in reasons]
         assert now[name] == page | {"scores": pytest.approx(page["scores"], rel=1e-4, abs=1e-4)}, name

@@ -10,9 +10,9 @@ from typing import Protocol, overload
 class Reason:
     """Why an item is on the page. `str(reason)` is its text, in English.
 
-    `kind` is one of "history", "tags", "account", "panel", "little_known", "quality", "popular", "similar",
-    "explore", "question", "app" and "unknown". `item_id` is the item that the text cites, and `account` the
-    account or ranker, where there is one.
+    `kind` is one of "history", "taste", "tags", "again", "account", "panel", "little_known", "quality",
+    "popular", "similar", "explore", "question", "app" and "unknown"; later versions may add more. `item_id`
+    is the item that the text cites, and `account` the account or ranker, where there is one.
     """
 
     kind: str
@@ -46,6 +46,20 @@ class Details(Protocol):
     def reason(self, position: int) -> Reason: ...
 
 
+@dataclass(frozen=True)
+class _Settled:
+    """One item's details, with nothing of the model or the history behind them."""
+
+    entropy: float
+    why: Reason
+
+    def uncertainty(self, position: int) -> float:
+        return self.entropy
+
+    def reason(self, position: int) -> Reason:
+        return self.why
+
+
 class Recommendation:
     """One item of a page. `score` is on the scale of the mode that ranked it."""
 
@@ -70,6 +84,10 @@ class Recommendation:
     def reason(self) -> Reason:
         """Why it is on the page."""
         return self._details.reason(self._position)
+
+    def __reduce__(self) -> tuple[type["Recommendation"], tuple[object, ...]]:
+        details = _Settled(self.uncertainty, self.reason)
+        return Recommendation, (self.item_id, self.title, self.tags, self.score, details, 0)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Recommendation) and (self.item_id, self.score) == (

@@ -103,6 +103,7 @@ class Ranker:
     ) -> Page:
         """What people who like this item like more than others do. An unknown id gets the quality order."""
         exclude = [*id_list("exclude", exclude), item_id]
+        exclude = [*id_list("exclude", exclude), item_id]
         query = self._query([Event(item_id, "like")], candidates, exclude, where, seed, now)
         item = self.bundle.item(item_id)
         if item is None or not query.profile.personalized:

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from tacitrec import Bundle
 from tacitrec_server.terminal import plain
 from tacitrec_shared.format.contents import Contents
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 
 _LABELS = {
     "Data": {
-        "contributors": "Contributors",
+        "contributors": "Contributors, with an item that has enough raters",
         "events": "Events on items with enough raters",
         "raters_sharing_a_vote": "Raters who act together and share a vote",
         "forgotten": "Users left out at their request",
@@ -68,7 +70,8 @@ def trained_on(card: Mapping[str, Any], events: "Events") -> bool:
     least, support = card.get("min_support"), events.per_item()
     if not isinstance(least, int):
         return False
-    counts = len(events.user_ids), int(support[support >= least].sum())
+    counted = (support >= least)[events.item]
+    counts = int(np.count_nonzero(events.per_user(counted))), int(counted.sum())
     return (card.get("contributors"), card.get("events")) == counts
 
 

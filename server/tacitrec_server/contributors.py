@@ -70,16 +70,25 @@ def prepare(
     """An item with events but no catalog row is added to the catalog. `helpfulness` is a prior on quality."""
     if min_support < 1:
         raise InputError(f"--min-support must be at least 1, not {min_support}")
-    contributors = len(events.user_ids)
-    if contributors < MIN_CONTRIBUTORS:
+    if min_support < MIN_SUPPORT:
         progress(
-            f"Only {contributors} contributors. With fewer than {MIN_CONTRIBUTORS}, anything learned would "
-            "describe individuals, so nothing learned is published: the bundle ranks by tags alone"
+            f"Warning: with --min-support {min_support}, what the bundle learns of an item may describe "
+            f"individuals. It is safer at {MIN_SUPPORT} or more"
         )
-        min_support = contributors + 1
+    everyone = len(events.user_ids)
+    contributors = int(np.count_nonzero(events.per_user((events.per_item() >= min_support)[events.item])))
+    if contributors < MIN_CONTRIBUTORS:
+        among = f" (of {everyone:,} users, the rest have no item with {min_support} raters)" * (
+            contributors < everyone
+        )
+        progress(
+            f"Only {contributors} contributors{among}. With fewer than {MIN_CONTRIBUTORS}, anything learned "
+            "would describe individuals, so nothing learned is published: the bundle ranks by tags alone"
+        )
+        min_support = everyone + 1
     # Rare items go before the raters are weighed, so that nothing at all follows from their events.
     supported = events.of_items(np.flatnonzero(events.per_item() >= min_support))
-    weights: Floats = np.ones(contributors)
+    weights: Floats = np.ones(everyone)
     panel: Ints = np.empty(0, np.intp)
     quality: Floats = np.empty(0)
     card: dict[str, Any] = {
@@ -91,8 +100,6 @@ def prepare(
         assessment = assess(supported, progress, ring_defence=ring_defence)
         weights, panel, quality = assessment.weight, assessment.panel, assessment.quality
         card |= {"raters_sharing_a_vote": int((weights < 1).sum()), "panel_stability": assessment.stability}
-    elif contributors >= MIN_CONTRIBUTORS:
-        progress(f"No item has {min_support} raters, so nothing is learned: the bundle ranks by tags alone")
 
     support = supported.per_item(weights[supported.user])
     order = np.argsort(-support, kind="stable")[: int((support > min_support - 1e-3).sum())]
@@ -111,6 +118,8 @@ def _blurred_likes(learned: Events, weights: Floats) -> Floats:
     The noise is seeded by the events themselves: the same data repeats it, and any other draws it afresh.
     """
     likes = learned.per_item(weights[learned.user] * learned.liked)
+    if not likes.any():
+        return likes
     seed = hashlib.sha256(learned.item.tobytes() + learned.level.tobytes()).digest()
     noise = np.random.default_rng(int.from_bytes(seed)).standard_normal(len(likes))
     blurred: Floats = np.maximum(likes + noise * (2 + np.sqrt(likes) / 2), 0.5)

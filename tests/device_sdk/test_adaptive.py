@@ -1,6 +1,7 @@
 """What clicks on multileaved pages teach, through the Recommender."""
 
 import itertools
+import pickle
 from collections import Counter
 from contextlib import ExitStack
 
@@ -243,3 +244,18 @@ def test_no_credit_is_large_enough_to_shut_a_ranker_out():
     weights = reweighted(np.array([0.5, 0.5]), np.array([1e150, -1e150]), 1.0)
     assert weights.sum() == pytest.approx(1)
     assert weights.min() > 0.01
+
+
+@pytest.mark.parametrize("mode", ["adaptive", "accounts", "discover"])
+def test_a_page_can_be_pickled_without_the_model_or_the_history(start, mode):
+    rec = start()
+    rec.record("private-item", "like")
+    rec.record(rec.bundle.item_ids[0], "like")
+    page = rec.recommend(mode=mode)
+    packed = pickle.dumps(page)
+    copy = pickle.loads(packed)
+    assert (copy, copy.id, copy.mode) == (page, page.id, mode)
+    assert [(item.reason, item.uncertainty) for item in copy] == [
+        (item.reason, item.uncertainty) for item in page
+    ]
+    assert len(packed) < 5000 and b"private-item" not in packed

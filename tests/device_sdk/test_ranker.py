@@ -313,3 +313,29 @@ def test_the_questions_are_well_known_and_spread_over_the_cuisines(ranker):
 def test_misuse_is_a_value_error_that_says_why(ranker, call, message):
     with pytest.raises(ValueError, match=message):
         call(ranker)
+
+
+def test_a_like_is_cited_only_for_an_item_that_resembles_it(ranker, thai):
+    history, scorer = thai + reactions("Italian"), ranker._model.scorer
+    page = ranker.recommend(history, 120, mode="accurate")
+    pairs = [(item.item_id, item.reason.item_id) for item in page if item.reason.kind == "history"]
+    assert min(scorer.likeness(np.array(ranker._rows(list(pair))))[0, 1] for pair in pairs) >= 0.4
+    assert "taste" in {item.reason.kind for item in page}
+
+
+@pytest.mark.parametrize("tags", [(), ("a tag that no item has",)])
+def test_a_later_event_on_an_unknown_item_changes_no_page(ranker, tags):
+    now = datetime.now(UTC)
+    old = reactions("Thai", time=now - timedelta(days=180))
+    for mode in ranker.bundle.modes:
+        pages = [
+            ranker.recommend(history, mode=mode, seed=0, now=now)
+            for history in (old, [*old, Event("unknown", time=now, tags=tags)])
+        ]
+        assert pages[0] == pages[1]
+
+
+def test_numpy_numbers_are_numbers_in_reranking(ranker, thai):
+    given = {"variety": np.float32(0.5), "long_tail": np.int64(0), "caps": {"tags": np.int32(3)}}
+    plain = tacitrec.Reranking(variety=0.5, long_tail=0, caps={"tags": 3})
+    assert ranker.recommend(thai, reranking=given) == ranker.recommend(thai, reranking=plain)

@@ -211,3 +211,41 @@ def test_three_disney_films_bring_more_of_their_kind(real_data, tmp_path):
     films = ("Cinderella (1950)", "Little Mermaid, The (1989)", "Pinocchio (1940)")
     page = Ranker(bundle).recommend([Event(by_title[title], "like") for title in films], mode="accurate")
     assert sum("Children" in item.tags for item in page) >= 5
+
+
+def test_the_floor_on_contributors_counts_only_those_who_are_learned_from(trained):
+    shared = [(f"u{user}", f"i{item}", 1 + (user + item) % 5) for user in range(5) for item in range(8)]
+    contents = trained([*shared, *((f"lone{n}", f"own{n}", 4) for n in range(45))], HEADER[:3], None)
+    assert (contents.learned, contents.card["contributors"]) == (0, 5)
+    assert not contents.quality.any()
+
+
+def test_a_low_support_threshold_gets_a_warning(tmp_path, capsys):
+    (tmp_path / "events.csv").write_text("user,item\na,x\n")
+    assert (
+        main(["train", str(tmp_path / "events.csv"), "--min-support", "2", "--out", str(tmp_path / "b")]) == 0
+    )
+    assert "Warning: with --min-support 2" in capsys.readouterr().err
+
+
+def test_a_log_of_dislikes_never_says_that_others_liked_an_item(trained):
+    rows = [(user, item, "dislike") for user, item, *_ in SMALL.ratings]
+    ranker = Ranker(as_bundle(trained(rows, ("user", "item", "action"))))
+    assert {item.reason.kind for mode in ranker.bundle.modes for item in ranker.recommend([], mode=mode)} <= {
+        "unknown",
+        "explore",
+    }
+
+
+def test_where_repeats_are_allowed_the_item_just_given_is_not_the_answer(tmp_path, capsys):
+    contents = world_bundle()._contents
+    bundle = as_bundle(
+        contents := replace(contents, settings=replace(contents.settings, repeat_after_days=0))
+    )
+    (tmp_path / "b").write_bytes(contents.to_bytes())
+    liked = bundle.item_ids[0]
+    assert main(["recommend", str(tmp_path / "b"), "--like", liked, "-k", "400", "--json"]) == 0
+    assert liked not in [each["item_id"] for each in json.loads(capsys.readouterr().out)]
+    assert liked not in [item.item_id for item in Ranker(bundle).similar(liked, 400)]
+    (back,) = Ranker(bundle).recommend([Event(liked, "purchase")], candidates=[liked])
+    assert (back.reason.kind, back.reason.text) == ("again", "You bought this before")

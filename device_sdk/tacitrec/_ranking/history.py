@@ -90,15 +90,21 @@ class HistoryBuilder:
         """A snapshot of the latest entries, and the event that speaks for each."""
         events, rows, numbers = self._speaking, self.rows, self._numbers
         entries, logged = self._event_entries, self._event_numbers
-        if len(rows) > MOST_READ:
-            read = np.sort(np.argsort(np.fmin(numbers[TIME], math.inf), kind="stable")[-MOST_READ:])
+        outside, known_tags = (rows < 0).nonzero()[0].tolist(), self.bundle._contents.has_any_tag
+        # An item that the bundle can make nothing of must not even make the others look older.
+        unusable = [entry for entry in outside if not known_tags(events[entry].tags)]
+        if unusable or len(rows) > MOST_READ:
+            read = np.delete(np.arange(len(rows)), unusable)
+            latest = np.argsort(np.fmin(numbers[TIME, read], math.inf), kind="stable")[-MOST_READ:]
+            read = read[np.sort(latest)]
             renumbered = np.full(len(rows), -1)
             renumbered[read] = np.arange(len(read))
             kept = (renumbered[entries] >= 0).nonzero()[0]
             entries, logged = renumbered[entries[kept]], logged[:, kept]
             events, rows, numbers = [events[entry] for entry in read.tolist()], rows[read], numbers[:, read]
+            outside = (rows < 0).nonzero()[0].tolist()
         levels, weights = numbers[:TIME].astype(np.float32)
-        remembered = {entry: events[entry].tags for entry in (rows < 0).nonzero()[0].tolist()}
+        remembered = {entry: events[entry].tags for entry in outside}
         each_entry = rows, levels, weights, numbers[RATED] > 0, numbers[TIME], remembered
         return History(*each_entry, entries, logged[WEIGHT], logged[TIME], now), events
 

@@ -12,10 +12,15 @@ from tacitrec_shared.format.groups import Group
 from tacitrec_shared.scorers.interface import Profile
 
 WELL_RATED = 0.5  # standard deviations of quality: about the top third
+POORLY_RATED = -1.0  # the bottom sixth, whose count of likes may be nothing but its noise
 _VERBS = {"click": "opened", "view": "viewed", "purchase": "bought", "like": "liked"}
 
 EXPLORE = Reason("explore", "Something different, to learn more about your taste")
 QUESTION = Reason("question", "Your answer says a lot about your taste")
+
+
+def _verb(event: Event) -> str:
+    return _VERBS.get(event.action.lower(), "chose") if event.rating is None else "liked"
 
 
 def by_account(account: Group) -> Reason:
@@ -40,25 +45,31 @@ class Reasons:
     def by_popularity(self, row: int) -> Reason:
         contents = self._contents
         if contents.popularity[row] > 0:
-            return Reason(
-                "popular", "Popular with many people" if row < contents.tail_start else "Liked by others"
-            )
+            if contents.quality[row] <= POORLY_RATED:
+                return Reason("popular", "Others have tried it")
+            well_known = row < contents.tail_start
+            return Reason("popular", "Popular with many people" if well_known else "Liked by others")
         return Reason(
             "unknown", "New in the catalog" if row >= contents.trained else "Few people have rated it"
         )
 
     def by_history(self, row: int) -> Reason:
+        own = (self._profile.history.rows == row).nonzero()[0]
+        if len(own) and self._profile.history.levels[own[0]] >= self._contents.feedback.like_level:
+            event = self._events[own[0]]
+            return Reason("again", f"You {_verb(event)} this before", event.item_id)
         cause = self._profile.cause(row)
-        if cause is None or cause.entry is None:
+        if cause is None:
             return self.by_quality(row)
+        if cause.entry is None:
+            return Reason("taste", "Fits your taste as a whole")
         event = self._events[cause.entry]
         cited = self._bundle.item(event.item_id)
         title = cited.title if cited else "an item that has left the catalog"
         if cause.kind == "tags":
             shared = [tag for tag in self._contents.catalog.tags[row] if tag in (cited or event).tags]
             return Reason("tags", f"Tagged {', '.join(shared[:3])}, like {title}", event.item_id)
-        verb = _VERBS.get(event.action.lower(), "chose") if event.rating is None else "liked"
-        return Reason("history", f"Because you {verb} {title}", event.item_id)
+        return Reason("history", f"Because you {_verb(event)} {title}", event.item_id)
 
     def by_balance(self, row: int) -> Reason:
         """As `by_history`, unless the item is one that the reranker makes room for."""

@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> None:
     for event in history:
         if bundle.item(event.item_id) is None:
             say(f"Warning: the bundle has no item {event.item_id!r}")
-    page = Ranker(bundle).recommend(history, args.k, mode=args.mode, seed=0)
+    page = Ranker(bundle).recommend(history, args.k, mode=args.mode, exclude=args.like, seed=0)
     if args.json:
         names = ("item_id", "title", "score", "uncertainty")
         items = [

@@ -66,6 +66,14 @@ class Contents:
     def quality(self) -> Floats:
         return self._padded("quality")
 
+    def has_any_tag(self, tags: Sequence[str]) -> bool:
+        """Whether the catalog or the scorer knows one of these."""
+        return bool(tags) and not self._all_tags.isdisjoint(tags)
+
+    @cached_property
+    def _all_tags(self) -> set[str]:
+        return set(self.tags).union(*set(map(tuple, self.catalog.tags)))
+
     def _padded(self, name: str) -> Floats:
         values = self.tables[name].values()
         return np.pad(values, (0, len(self.catalog) - len(values)))

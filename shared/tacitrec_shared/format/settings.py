@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from numbers import Integral, Real
 
 
 @dataclass(frozen=True)
@@ -11,6 +12,7 @@ class Reranking:
     `quality` favours items that reliable raters rate well, and `variety` those unlike the ones already on
     the page. `long_tail` is the least share of a page from outside the most rated quarter. `caps` limits
     how many items of a page may share a value, by "tags" or a column, as in `{"tags": 4, "brand": 2}`.
+    Raises ValueError for a number out of range.
     """
 
     quality: float = 0.1
@@ -21,13 +23,15 @@ class Reranking:
     def __post_init__(self) -> None:
         for name in ("quality", "long_tail", "variety"):
             value = getattr(self, name)
-            if not isinstance(value, int | float) or not 0 <= value <= 1:
+            if not isinstance(value, Real) or not 0 <= float(value) <= 1:
                 raise ValueError(f"{name} must be a number from 0 to 1, not {value!r}")
+            object.__setattr__(self, name, float(value))
         if not isinstance(self.caps, Mapping):
             raise ValueError(f"caps must map 'tags' or a column to a number, not be {self.caps!r}")
         for name, cap in self.caps.items():
-            if type(cap) is not int or cap < 1:
+            if isinstance(cap, bool) or not isinstance(cap, Integral) or cap < 1:
                 raise ValueError(f"the cap on {name!r} must be a whole number of at least 1, not {cap!r}")
+        object.__setattr__(self, "caps", {name: int(cap) for name, cap in self.caps.items()})
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The "metacf" scorer: a network for the learned items, and tags for the rest."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -18,7 +19,8 @@ POOR_LEVEL = 0.3  # a rating under this far up the scale is a poor one
 # An item that only has tags starts below the learned items' mean, and a perfect match lifts it by its reach.
 # Both are in spans from that mean to the user's best. A new item has not had its chance, and a rare one has.
 UNSCORED_START, RARE_REACH, NEW_REACH = 0.25, 0.8, 1.35
-LEAST_LIFT = 0.3  # the log-odds that a history must add to an item, for a reason to cite it
+LEAST_LIFT = 0.3  # the log-odds that a history must add to an item, for a reason to speak of it
+LEAST_LIKENESS = 0.4  # the cosine to a cited item. A like of anything lifts the best known items a little
 MOST_CAUSES = 200  # the history entries that a reason chooses among, which bounds its cost
 SUPPOSED_LEVEL = 0.8  # of the like whose influence `discover` weighs: four stars of five
 
@@ -163,13 +165,20 @@ class MetaCFProfile(TagProfile):
         return liked, effects[:-1], effects[-1]
 
     def cause(self, row: int) -> Cause | None:
-        """The liked item without which this one would fall furthest, against the rest of the catalog."""
+        """The liked item without which this one would fall furthest, if the two are also alike."""
         if row >= self.scorer.scored:
             return super().cause(row)
         network, (entries, effects, whole) = self.scorer.network, self._effects
         output = network.outputs(np.array([row]))[0] - network.usual_output
-        gains = (effects @ output) * (whole @ output >= LEAST_LIFT) * (self.history.rows[entries] != row)
-        return Cause("history", int(entries[gains.argmax()])) if gains.max(initial=0) > 0 else None
+        gains = (effects @ output) * (self.history.rows[entries] != row)
+        if whole @ output < LEAST_LIFT or gains.max(initial=0) <= 0:
+            return None
+        entry = int(entries[gains.argmax()])
+        read, vector = self.owner == entry, network.vectors(np.array([row]))[0]
+        cited = network.vectors(self.inputs.rows[read]).sum(axis=0)
+        if cited @ vector >= LEAST_LIKENESS * math.sqrt((cited @ cited) * (vector @ vector)):
+            return Cause("history", entry)
+        return Cause("taste") if len(entries) > 1 else None
 
     def influence(self, rows: Ints, chances: Floats, watched: int) -> Floats:
         network, rows, ones = self.scorer.network, self.scorer.table_rows(rows), np.ones_like(chances)
