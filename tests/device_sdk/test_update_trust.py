@@ -4,6 +4,7 @@ import itertools
 import json
 import random
 import shutil
+import time
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -12,7 +13,7 @@ import pytest
 from sites import catalog_of, make_site, tiny_bundle
 from tacitrec import BundleError, TransferError, Updater
 from tacitrec_server import release
-from tacitrec_server.release.index import editing
+from tacitrec_server.release.editing import editing
 from tacitrec_shared.format import archive
 
 
@@ -143,7 +144,7 @@ def test_a_signed_file_past_the_limit_is_refused_before_it_is_fetched(site, refu
 
 
 def test_stolen_keys_are_useless_after_rotation_even_if_they_ran_the_versions_up(
-    site, device, refused, tmp_path
+    site, device, refused, tmp_path, monkeypatch
 ):
     thief = replace(
         site,
@@ -152,6 +153,9 @@ def test_stolen_keys_are_useless_after_rotation_even_if_they_ran_the_versions_up
     )
     for n in range(8):
         thief.publish(f"forged {n}")
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time_ns", lambda: 10**21)
+        thief.publish("forged 7")
     assert device.update(thief.folder).card["label"] == "forged 7"
     release.rotate_keys(site.folder, site.keys)
     assert device.update(site.folder).card["label"] == "one"
@@ -186,6 +190,7 @@ def test_a_signed_file_must_still_be_the_bundle_that_is_offered(site, refused, d
 def test_an_old_app_keeps_getting_the_last_release_that_it_reads(site, refused, tmp_path, newer):
     for _ in range(7):
         sign_unchecked(site, b"from the future", **newer)
+    assert release.releases(site.folder)[0].state == "live for older apps"
     assert site.device(tmp_path / "new device").update(site.folder).card["label"] == "one"
     with editing(site.folder, site.keys, None) as (index, signers):
         del index.entries[0]

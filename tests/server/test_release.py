@@ -1,4 +1,5 @@
 import itertools
+import json
 import os
 import shutil
 import stat
@@ -61,7 +62,11 @@ def test_a_release_from_start_to_finish_at_the_command_line(run, tmp_path):
     ):
         assert run(line)[0] == 0
     rows = [row.split(None, 5) for row in run("releases")[1].splitlines()[1:4]]
-    assert [(row[0], row[5]) for row in rows] == [("1", "replaced"), ("2", "halted"), ("3", "live, 100%")]
+    assert [(row[0], row[5]) for row in rows] == [
+        ("1", "replaced"),
+        ("2", "rolled back"),
+        ("3", "live, 100%"),
+    ]
     assert Updater(tmp_path / "data", "site/root.json").update("site").card["label"] == "one"
 
 
@@ -96,7 +101,7 @@ def test_bad_input_gets_one_line_and_changes_nothing(site, run, tmp_path, line, 
 
 def test_keys_are_the_owners_alone_and_are_not_in_the_site(site):
     assert stat.S_IMODE(site.keys.stat().st_mode) == 0o700
-    assert [stat.S_IMODE(path.stat().st_mode) for path in site.keys.iterdir()] == [0o600] * 4
+    assert [stat.S_IMODE(path.stat().st_mode) for path in site.keys.iterdir()] == [0o600] * 5
     assert not any(b"PRIVATE" in data for data in files_of(site.folder).values())
 
 
@@ -107,7 +112,7 @@ def test_a_passphrase_encrypts_the_keys_also_after_rotation(run, tmp_path, monke
     monkeypatch.setenv("TACITREC_PASSPHRASE", "wrong")
     assert "the passphrase is wrong" in run("publish one")[1]
     release.rotate_keys(tmp_path / "site", tmp_path / "site-keys", passphrase=lambda: "correct horse")
-    assert [b"ENCRYPTED" in pem for pem in files_of(tmp_path / "site-keys").values()] == [True] * 4
+    assert [b"ENCRYPTED" in pem.read_bytes() for pem in tmp_path.glob("site-keys/*.pem")] == [True] * 4
     monkeypatch.setenv("TACITREC_PASSPHRASE", "correct horse")
     assert run("publish one")[0] == 0
 
@@ -140,7 +145,7 @@ def test_a_tampered_site_is_not_signed_again(site):
 @pytest.mark.parametrize("role", ["targets", "snapshot", "timestamp"])
 def test_a_lost_key_is_replaced_alone(site, served, role):
     next(site.keys.glob(f"{role}-*")).unlink()
-    others = files_of(site.keys)
+    others = {path.name: path.read_bytes() for path in site.keys.glob("*.pem")}
     release.rotate_keys(site.folder, site.keys, roles=[role])
     assert others.items() < files_of(site.keys).items()
     site.publish("two")
@@ -171,6 +176,31 @@ def test_a_rollout_keeps_its_number_as_it_widens_and_ends_with_the_next_release(
     assert states(site) == [(1, 100, True), *((n, 0, False) for n in range(4, 8)), (8, 10, True)]
     site.publish("try 5")
     assert states(site)[-1] == (8, 100, True)
+
+
+def test_each_release_says_its_share_of_devices_and_what_became_of_it(site, run):
+    def said():
+        return [
+            (each.state, each.share, each.rolled_back, each.whole) for each in release.releases(site.folder)
+        ]
+
+    site.publish("two", rollout=5)
+    new = site.publish("three", rollout=12.34)
+    assert said() == [
+        ("live, 87.66%", 87.66, False, True),
+        ("halted", 0, False, True),
+        ("live, 12.34%", 12.34, False, True),
+    ]
+    new.bundle_path.write_bytes(new.bundle_path.read_bytes()[:-1] + b"!")
+    assert said()[2] == ("live, 12.34%, files damaged", 12.34, False, False)
+    assert "devices cannot install release 3" in run("releases")[1]
+    site.rollback()
+    assert [state for state, *_ in said()] == [
+        "replaced",
+        "halted",
+        "rolled back, files damaged",
+        "live, 100%",
+    ]
 
 
 def test_a_bundle_that_forgets_people_retires_the_earlier_ones(site, served, tmp_path):
@@ -239,6 +269,13 @@ def test_a_command_killed_at_any_write_leaves_a_valid_site_and_can_be_run_again(
         if not killed_at_write(number, act):
             break
         seen.add(served(copy))
+        if command == "rotate":
+            said = []
+            release.resign(copy.folder, copy.keys, progress=said.append)
+            root = json.loads((folder / "root.json").read_bytes())["signed"]
+            trusted, held = len(root["keys"]), len(list(copy.keys.glob("*.pem*")))
+            assert any("still trusted" in line for line in said) == (trusted > 4)
+            assert any("does not use" in line for line in said) == (held > trusted)
         act()
         assert served(copy) == ("two" if command == "publish" else "one")
         assert len(list(folder.rglob("*.bundle"))) == 1 and not list(folder.rglob("*.tmp"))

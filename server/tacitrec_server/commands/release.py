@@ -1,4 +1,4 @@
-"""`init`, `publish`, `rollback` and `releases`."""
+"""`init`, `publish`, `rollback`, `repair` and `releases`."""
 
 import argparse
 from pathlib import Path
@@ -35,6 +35,13 @@ def register(subparsers: Subparsers) -> None:
     parser.add_argument("--to", type=int, metavar="RELEASE", help="its number (the last good one)")
     parser.set_defaults(run=run_rollback)
 
+    parser = subparsers.add_parser("repair", help="mend a site that was restored, damaged or lost")
+    add_site_options(parser)
+    parser.add_argument(
+        "--root", type=Path, metavar="FILE", help="an app's root.json, if the command asks for it"
+    )
+    parser.set_defaults(run=run_repair)
+
     parser = subparsers.add_parser("releases", help="list the releases that the site holds")
     parser.add_argument("--site", type=Path, required=True, metavar="DIR")
     parser.set_defaults(run=run_releases)
@@ -46,7 +53,11 @@ def run_init(args: argparse.Namespace) -> None:
     secret = given_passphrase(args)
     root = init(args.site, args.keys, passphrase=secret, days=args.days)
     print(plain(f"Ship {root} inside your app, as its trusted root."))
-    print(plain(f"The keys in {args.keys} are {'encrypted' if secret else 'not encrypted'}. Back them up."))
+    print(
+        plain(
+            f"The keys in {args.keys} are {'encrypted' if secret else 'not encrypted'}. Back that folder up."
+        )
+    )
 
 
 def run_publish(args: argparse.Namespace) -> None:
@@ -59,11 +70,12 @@ def run_publish(args: argparse.Namespace) -> None:
 def run_rollback(args: argparse.Namespace) -> None:
     from tacitrec_server.release import rollback
 
-    _report(rollback(args.site, args.keys, to=args.to, passphrase=passphrase(args)))
+    _report(rollback(args.site, args.keys, to=args.to, passphrase=passphrase(args), progress=say))
 
 
 def run_releases(args: argparse.Namespace) -> None:
     from tacitrec_server.release import expiry, releases
+    from tacitrec_server.release.listing import problems
 
     rows = [
         (each.number, each.bundle_id, each.catalog_version, f"{each.published:%Y-%m-%d %H:%M}", each.state)
@@ -71,6 +83,18 @@ def run_releases(args: argparse.Namespace) -> None:
     ]
     print(table(("release", "bundle", "catalog", "published (UTC)", "state"), rows))
     print(f"The site is signed until {min(expiry(args.site).values()):%Y-%m-%d %H:%M} UTC.")
+    for problem in problems(args.site):
+        say(f"Warning: {problem}.")
+
+
+def run_repair(args: argparse.Namespace) -> None:
+    from tacitrec_server.release import repair
+
+    held = repair(args.site, args.keys, root=args.root, passphrase=passphrase(args), progress=say)
+    live = " and ".join(f"release {each.number}" for each in held if each.live)
+    print(
+        "The site is mended. " + (f"Devices get {live}." if live else "It has no live release: publish one.")
+    )
 
 
 def _report(release: "SiteRelease") -> None:

@@ -32,6 +32,6 @@ def run_rotate(args: argparse.Namespace) -> None:
     from tacitrec_server.release import rotate_keys
 
     roles = args.role or ROLES
-    version = rotate_keys(args.site, args.keys, roles=roles, passphrase=passphrase(args))
+    version = rotate_keys(args.site, args.keys, roles=roles, passphrase=passphrase(args), progress=say)
     print(f"New keys for {', '.join(roles)}. The root is at version {version}, and installed apps follow it.")
     print("Back the keys up, give the scheduler its new ones, and ship the new root.json with your next app.")

@@ -3,6 +3,7 @@
 from tacitrec_server.release.catalog import CatalogChange, update_catalog
 from tacitrec_server.release.listing import SiteRelease, current_bundle, expiry, releases
 from tacitrec_server.release.publishing import publish, rollback
+from tacitrec_server.release.repairing import repair
 from tacitrec_server.release.signing import init, resign, rotate_keys
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "init",
     "publish",
     "releases",
+    "repair",
     "resign",
     "rollback",
     "rotate_keys",

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tacitrec_server.errors import InputError
-from tacitrec_server.release.index import editing
+from tacitrec_server.release.editing import editing
 from tacitrec_server.release.keys import Passphrase
 from tacitrec_server.release.repository import clock
 from tacitrec_server.terminal import Progress, quiet
@@ -82,12 +82,18 @@ def update_catalog(
     if both := set(withdraw) & set(restore):
         raise InputError(f"{min(both)!r} is both withdrawn and restored")
     items = items or Catalog.of_ids([])
-    with editing(site, keys, passphrase) as (index, signers):
+    with editing(site, keys, passphrase, progress) as (index, signers):
         general = index.require_general()
+        lost = [entry for entry in index.entries if entry not in index.in_use and not index.is_whole(entry)]
+        for entry in lost:  # it cannot take the update, so no rollback may reach it
+            progress(
+                f"Warning: release {entry.number} has a missing or damaged file, and is no longer listed."
+            )
+            index.entries.remove(entry)
         withdrawn_before = index.withdrawn
         index.withdrawn = (withdrawn_before | set(withdraw)) - set(restore)
         version, unknown = index.catalog_version + 1, {*withdraw, *restore} - withdrawn_before
-        dirty = index.withdrawn != withdrawn_before
+        dirty = index.withdrawn != withdrawn_before or bool(lost)
         entries = {entry.bundle_id: entry for entry in index.entries}
         bases = {bundle_id: index.contents(entry).catalog for bundle_id, entry in entries.items()}
         updates = {bundle_id: index.update(entry) for bundle_id, entry in entries.items()}

@@ -1,17 +1,15 @@
 """A site's releases, withdrawals and catalog updates. All are signed, and change in one commit."""
 
 import json
-from collections.abc import Iterator, Mapping, Set
-from contextlib import contextmanager
+from collections.abc import Mapping, Set
+from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
-from pathlib import Path
+from datetime import datetime, timedelta
 
 from securesystemslib.signer import Signer  # type: ignore[attr-defined]
 
 from tacitrec import Bundle
 from tacitrec_server.errors import InputError
-from tacitrec_server.release.keys import Keyring, Passphrase
 from tacitrec_server.release.repository import Repository
 from tacitrec_shared.format.archive import to_json
 from tacitrec_shared.format.catalog import Catalog
@@ -20,26 +18,76 @@ from tacitrec_shared.format.contents import Contents, parse_contents
 from tacitrec_shared.format.site import RELEASES_FIELD, ROLES, TARGETS, ReleaseEntry, entries_of
 
 KEPT_RELEASES = 5
-_STATE = "ledger.json"  # a target that devices never fetch
+LEDGER = "ledger.json"  # a target that devices never fetch
 
 
 class ReleaseIndex:
-    """`withdrawn` holds the item ids that no release may show.
+    """`entries` lists the releases for devices. The other fields are the ledger, which is the operator's.
 
-    `bundles` holds the id of every bundle published since the last retirement, and `retired` the others. An
-    audited bundle's id from before its audit is among them too.
+    `withdrawn` holds the item ids that no release may show, and `rolled_back` the numbers of the releases
+    that a rollback undid. `bundles` holds the id of every bundle published since the last retirement, and
+    `retired` the others. An audited bundle's id from before its audit is among them too.
 
-    A method that reads a file raises InputError if it does not match its signed hash.
+    `ledger` is the file's text. If the file is lost it is None and those fields are empty, since reading and
+    re-signing a site can do without them. A method that reads another file raises InputError if that is lost.
     """
 
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
         self.entries = entries_of(repository.targets.unrecognized_fields)
-        saved = json.loads(repository.read(_STATE)) if _STATE in repository.targets.targets else {}
+        self.ledger: str | None
+        self.load_ledger("{}")
+        if LEDGER in repository.targets.targets:
+            self.ledger = None
+            with suppress(InputError):
+                self.load_ledger(repository.read(LEDGER).decode())
+
+    def load_ledger(self, text: str) -> None:
+        saved, self.ledger = json.loads(text), text
         self.withdrawn: set[str] = set(saved.get("withdrawn", ()))
         self.bundles: set[str] = set(saved.get("bundles", ()))
         self.retired: set[str] = set(saved.get("retired", ()))
+        self.rolled_back: set[int] = set(saved.get("rolled_back", ()))
         self.catalog_version: int = saved.get("catalog_version", 0)
+        self.last_number: int = max([saved.get("last_number", 0), *(entry.number for entry in self.entries)])
+
+    @property
+    def next_number(self) -> int:
+        return max([self.last_number, *(entry.number for entry in self.entries)]) + 1
+
+    @property
+    def in_use(self) -> list[ReleaseEntry]:
+        """The releases that some device is given: a rollout, and the last general one that each SDK reads."""
+        return [
+            entry
+            for place, entry in enumerate(self.entries, 1)
+            if entry.rollout
+            and not any(
+                later.rollout == 100 and not later.needs_more(entry) for later in self.entries[place:]
+            )
+        ]
+
+    def is_whole(self, entry: ReleaseEntry) -> bool:
+        """Whether its files are there and match their signed hashes."""
+        catalog_is_whole = not entry.catalog_version or self.repository.is_whole(entry.catalog_target)
+        return catalog_is_whole and self.repository.is_whole(entry.bundle_target)
+
+    def problems(self) -> list[str]:
+        """What needs the operator, each with its remedy."""
+        found = [
+            f"devices cannot install release {entry.number}, as a file of it is missing or damaged. Copy it "
+            "from a backup, publish that bundle again, or run `tacitrec repair`"
+            for entry in self.in_use
+            if not self.is_whole(entry)
+        ]
+        if self.ledger is None:
+            found.append(f"{self.repository.path(LEDGER)} is missing or damaged. Run `tacitrec repair`")
+        if roles := [role for role in ROLES if len(self.repository.root.roles[role].keyids) > 1]:
+            flags = " ".join(f"--role {role}" for role in roles)
+            found.append(
+                f"a rotation did not end, so old keys are still trusted. Run `tacitrec keys rotate {flags}`"
+            )
+        return found
 
     @property
     def general(self) -> ReleaseEntry | None:
@@ -86,7 +134,7 @@ class ReleaseIndex:
         ]
         return True
 
-    def commit(self, signers: Mapping[str, Signer], now: datetime) -> None:
+    def commit(self, signers: Mapping[str, Signer], now: datetime, life: timedelta | None = None) -> None:
         # The last general release of each format stays, for the apps that can read no later one.
         last = {(entry.format, entry.lowest_sdk): entry for entry in self.entries if entry.rollout == 100}
         recent = self.entries[-KEPT_RELEASES:]
@@ -95,9 +143,13 @@ class ReleaseIndex:
         targets = self.repository.targets
         targets.targets = {name: file for name, file in targets.targets.items() if name in names}
         targets.unrecognized_fields[RELEASES_FIELD] = [entry.to_json() for entry in self.entries]
-        saved = {name: sorted(getattr(self, name)) for name in ("withdrawn", "bundles", "retired")}
-        self.repository.add(_STATE, to_json({**saved, "catalog_version": self.catalog_version}))
-        self.repository.commit(signers, now)
+        sets = {
+            name: sorted(getattr(self, name)) for name in ("withdrawn", "bundles", "retired", "rolled_back")
+        }
+        counts = {"catalog_version": self.catalog_version, "last_number": self.next_number - 1}
+        self.ledger = to_json(sets | counts).decode()
+        self.repository.add(LEDGER, self.ledger.encode())
+        self.repository.commit(signers, now, life)
         self.remove_retired()
 
     def remove_retired(self) -> None:
@@ -105,13 +157,3 @@ class ReleaseIndex:
         for path in (self.repository.site / TARGETS).glob("*.*.*"):
             if path.name.split(".")[1] in self.retired:
                 path.unlink()
-
-
-@contextmanager
-def editing(
-    site: Path, keys: Path, passphrase: Passphrase
-) -> Iterator[tuple[ReleaseIndex, dict[str, Signer]]]:
-    """The index, locked, and the keys that commit it. A missing key fails before anything is written."""
-    keyring = Keyring(keys, site, passphrase)
-    with Repository.editing(site) as repository:
-        yield ReleaseIndex(repository), {role: keyring.signer(role, repository.root) for role in ROLES[1:]}

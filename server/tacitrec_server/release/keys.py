@@ -12,6 +12,7 @@ from tuf.api.metadata import Root  # type: ignore[attr-defined]
 
 from tacitrec_server.errors import InputError
 from tacitrec_shared.durable import write_durably
+from tacitrec_shared.format.site import ROLES
 
 # A function is called only if a key turns out to be encrypted.
 Passphrase: TypeAlias = str | Callable[[], str] | None
@@ -57,8 +58,19 @@ class Keyring:
                 return signer
         raise InputError(f"{self.folder} lacks this site's {role} key, {self._path(role, keyids[-1]).name}")
 
-    def discard(self, role: str, keyid: str) -> None:
-        self._path(role, keyid).unlink(missing_ok=True)
+    def files(self) -> set[Path]:
+        """Every key here, of whatever site, with any that a killed command left half written."""
+        patterns = [
+            form.format(f"{role}-{'[0-9a-f]' * 12}.pem") for role in ROLES for form in ("{}", ".{}.*.tmp")
+        ]
+        return {path for pattern in patterns for path in self.folder.glob(pattern)}
+
+    def files_of(self, *roots: Root) -> set[Path]:
+        """The keys here that any of these roots trusts."""
+        named = {
+            self._path(role, keyid) for root in roots for role in ROLES for keyid in root.roles[role].keyids
+        }
+        return named & self.files()
 
     def _path(self, role: str, keyid: str) -> Path:
         return self.folder / f"{role}-{keyid[:12]}.pem"

@@ -14,8 +14,12 @@ from tacitrec_server.release.repository import Repository
 class SiteRelease:
     """A release that the site still holds.
 
-    `rollout` is a percentage, and 0 once it was halted or rolled back. `live` says that devices are being
-    given it. `expires` is when devices stop accepting the site, unless it is signed again.
+    `rollout` is the percentage that it was offered to, and 0 once it was halted or `rolled_back`. `share` is
+    the percentage of up-to-date apps that are given it now, which beside a rollout of 10 is 90. `live` says
+    that some are, and `for_older_apps` that apps too old for a later release are.
+
+    `whole` says that its files are there and match their signed hashes. `expires` is when devices stop
+    accepting the site, unless it is signed again.
     """
 
     number: int
@@ -27,17 +31,31 @@ class SiteRelease:
     live: bool
     published: datetime
     expires: datetime
+    share: float = 0
+    rolled_back: bool = False
+    whole: bool = True
+    for_older_apps: bool = False
 
     @property
     def state(self) -> str:
-        """In a word or two, for a table."""
-        return f"live, {self.rollout:g}%" if self.live else "replaced" if self.rollout else "halted"
+        """In words, such as "live, 90%" or "rolled back"."""
+        if self.live:
+            state = f"live, {self.share:g}%"
+        elif self.rollout:
+            state = "live for older apps" if self.for_older_apps else "replaced"
+        else:
+            state = "rolled back" if self.rolled_back else "halted"
+        return state if self.whole else f"{state}, files damaged"
 
 
 def releases(site: Path) -> list[SiteRelease]:
     """Oldest first. Raises InputError if `site` is not a site, or its metadata is damaged."""
     repository = Repository(site)
     index = ReleaseIndex(repository)
+    shares, left = {}, 100.0
+    for entry in reversed(index.entries):  # as a device chooses
+        shares[entry] = round(left * entry.rollout / 100, 2)
+        left -= shares[entry]
     return [
         SiteRelease(
             entry.number,
@@ -46,12 +64,21 @@ def releases(site: Path) -> list[SiteRelease]:
             entry.catalog_version,
             repository.path(entry.catalog_target) if entry.catalog_version else None,
             entry.rollout,
-            entry == index.general or 0 < entry.rollout < 100,
+            shares[entry] > 0,
             datetime.fromtimestamp(entry.published, UTC),
             min(repository.expiry.values()),
+            shares[entry],
+            entry.number in index.rolled_back,
+            index.is_whole(entry),
+            not shares[entry] and entry in index.in_use,
         )
         for entry in index.entries
     ]
+
+
+def problems(site: Path) -> list[str]:
+    """What needs the operator, each with its remedy. Raises InputError, as `releases` does."""
+    return ReleaseIndex(Repository(site)).problems()
 
 
 def expiry(site: Path) -> dict[str, datetime]:

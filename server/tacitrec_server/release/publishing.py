@@ -8,7 +8,8 @@ from typing import Any
 
 from tacitrec_server.errors import InputError
 from tacitrec_server.release.catalog import some
-from tacitrec_server.release.index import ReleaseIndex, editing
+from tacitrec_server.release.editing import editing
+from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.keys import Passphrase
 from tacitrec_server.release.listing import SiteRelease, releases
 from tacitrec_server.release.repository import clock
@@ -45,7 +46,7 @@ def publish(
     bundle_id, contents = parse_contents(packed, str(bundle))
     manifest = archive.unpack(packed)[1]
     ids = {bundle_id, _id_before_audit(manifest)}
-    with editing(site, keys, passphrase) as (index, signers):
+    with editing(site, keys, passphrase, progress) as (index, signers):
         if ids & index.retired:
             raise InputError(f"{bundle} was retired, because it learned from people who have since withdrawn")
         retires = bool(contents.card.get("forgotten")) and not ids & index.bundles
@@ -57,13 +58,13 @@ def publish(
         if rollout < 100 and (index.general is None or index.general.bundle_id == bundle_id):
             raise InputError("devices outside the rollout would have no other release: leave out --rollout")
         known = next((entry for entry in index.entries if entry.bundle_id == bundle_id), None)
-        if again is None and known is None:
+        if again is None and known is None and index.general and index.is_whole(index.general):
             _warn_of_lost_changes(index, contents.catalog, progress)
             _warn_of_lost_forgetting(index, contents.card, progress)
         if again:
             entry = replace(again, rollout=rollout)
         else:
-            form, number = (manifest["format"], manifest["lowest_sdk"]), _next_number(index)
+            form, number = (manifest["format"], manifest["lowest_sdk"]), index.next_number
             version = known.catalog_version if known else 0
             entry = ReleaseEntry(number, bundle_id, *form, rollout, version, int(now.timestamp()))
         if retires and index.bundles:
@@ -75,7 +76,10 @@ def publish(
         index.entries = [*map(_halt_if_partial, index.entries), entry]
         index.bundles |= ids
         index.repository.add(entry.bundle_target, packed)
-        if not entry.catalog_version:
+        index.rolled_back.discard(entry.number)
+        if entry.catalog_version:
+            index.update(entry)  # a damaged file must not go live
+        else:
             index.set_catalog(entry, contents.catalog, contents.catalog, set(), index.catalog_version + 1)
         if hidden := index.withdrawn.intersection(contents.catalog.ids):
             progress(f"Still withdrawn, until `tacitrec catalog --restore`: {some(hidden)}.")
@@ -90,6 +94,7 @@ def rollback(
     to: int | None = None,
     passphrase: Passphrase = None,
     now: datetime | None = None,
+    progress: Progress = quiet,
 ) -> SiteRelease:
     """Release an earlier bundle again, to everyone, with the catalog updates made since.
 
@@ -97,7 +102,7 @@ def rollback(
     there is none, if its files are damaged, or if the site or the keys cannot be used.
     """
     now = clock(now)
-    with editing(site, keys, passphrase) as (index, signers):
+    with editing(site, keys, passphrase, progress) as (index, signers):
         index.require_general()
         *earlier, newest = index.entries
         if to is None:
@@ -113,8 +118,11 @@ def rollback(
         old = fit[-1]
         index.repository.read(old.bundle_target)  # a damaged file must not become the only live one
         index.update(old)
-        new = replace(old, number=_next_number(index), rollout=100, published=int(now.timestamp()))
+        new = replace(old, number=index.next_number, rollout=100, published=int(now.timestamp()))
         undone = {entry.bundle_id for entry in index.entries if entry.number > old.number} - {old.bundle_id}
+        index.rolled_back |= {
+            entry.number for entry in index.entries if entry.bundle_id in undone and entry.rollout
+        }
         index.entries = [
             replace(entry, rollout=0) if entry.bundle_id in undone else _halt_if_partial(entry)
             for entry in index.entries
@@ -137,10 +145,6 @@ def _id_before_audit(manifest: Mapping[str, Any]) -> str:
     """`audit --record` changes a bundle's id, but not whom it learned from."""
     card = {name: value for name, value in manifest["card"].items() if name != "audit"}
     return archive.bundle_id(archive.to_json({**manifest, "card": card}))
-
-
-def _next_number(index: ReleaseIndex) -> int:
-    return index.entries[-1].number + 1 if index.entries else 1
 
 
 def _halt_if_partial(entry: ReleaseEntry) -> ReleaseEntry:

@@ -7,9 +7,10 @@ a reader, or a crash, finds the site either as it was or as it will be.
 import hashlib
 import re
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,14 +20,13 @@ from tuf.api.metadata import Metadata, MetaFile, Root, Snapshot, TargetFile, Tar
 
 from tacitrec_server.errors import InputError
 from tacitrec_shared.durable import write_durably
-from tacitrec_shared.format.site import METADATA, TARGETS, stored_name
-from tacitrec_shared.locking import locked
+from tacitrec_shared.format.site import METADATA, RELEASES_FIELD, TARGETS, stored_name
 
 ROOT_LIFE = timedelta(days=3650)
 TARGETS_LIFE = timedelta(days=365)
 DEFAULT_DAYS = 7.0  # that the timestamp and the snapshot last
 GRACE_SECONDS = 3600  # that replaced files stay, for downloads under way and for caches
-_PATIENCE = 600.0
+PATIENCE = 600.0  # seconds to wait for another command on the same site
 _LIFE_FIELD = "x-tacitrec-lifetime-seconds"
 _STORED = re.compile(r"[0-9a-f]{64}\..+")
 _ASIDE = f".*.{'[0-9a-f]' * 12}.tmp"  # as a killed `write_durably` leaves it
@@ -58,8 +58,12 @@ def versions(site: Path, role: str) -> dict[int, Path]:
 
 
 def require_site(site: Path) -> None:
+    """Raises InputError unless the folder has a timestamp."""
     if not (site / METADATA / "timestamp.json").is_file():
-        raise InputError(f"{site} is not a site: make one with `tacitrec init --site {site} --keys DIR`")
+        raise InputError(
+            f"{site} is not a site. If it was one, `tacitrec repair` makes it again from its keys. "
+            "For a first site, run `tacitrec init`"
+        )
 
 
 def write_root(site: Path, root: Root, *signers: Signer) -> None:
@@ -69,15 +73,19 @@ def write_root(site: Path, root: Root, *signers: Signer) -> None:
 
 
 def write_targets(site: Path, targets: Targets, signer: Signer, now: datetime) -> MetaFile:
-    targets.version, targets.expires = _next_version(site, "targets"), now + TARGETS_LIFE
+    targets.version, targets.expires = _next_version(*versions(site, "targets")), now + TARGETS_LIFE
     return _write_numbered(site, targets, signer)
 
 
 def write_timestamp(
-    site: Path, version: int, targets: MetaFile, signers: Mapping[str, Signer], now: datetime, life: timedelta
+    site: Path, last: int, targets: MetaFile, signers: Mapping[str, Signer], now: datetime, life: timedelta
 ) -> None:
-    """The commit: a new snapshot that names `targets`, then the timestamp that names the snapshot."""
-    snapshot = Snapshot(_next_version(site, "snapshot"), expires=now + life, meta={"targets.json": targets})
+    """The commit: a new snapshot that names `targets`, then the timestamp that names the snapshot.
+
+    `last` is the version of the timestamp that it replaces.
+    """
+    version = _next_version(last, *versions(site, "snapshot"))
+    snapshot = Snapshot(version, expires=now + life, meta={"targets.json": targets})
     timestamp = Timestamp(
         version,
         expires=now + life,
@@ -87,9 +95,13 @@ def write_timestamp(
     write_durably(site / METADATA / "timestamp.json", signed_bytes(timestamp, signers["timestamp"]))
 
 
-def _next_version(site: Path, role: str) -> int:
-    """Past any file that an interrupted command left, since a cache may hold that one for good."""
-    return max(versions(site, role), default=0) + 1
+def _next_version(*used: int) -> int:
+    """The time in milliseconds, unless that is not past the versions used.
+
+    A count would repeat itself after the site is restored from a backup. Devices would then ignore or refuse
+    the new files, and caches would go on serving the old ones of the same name.
+    """
+    return max(time.time_ns() // 10**6, max(used, default=0) + 1)
 
 
 def _write_numbered(site: Path, role: Role, signer: Signer) -> MetaFile:
@@ -98,31 +110,34 @@ def _write_numbered(site: Path, role: Role, signer: Signer) -> MetaFile:
     return MetaFile.from_data(role.version, data, ["sha256"])
 
 
+@lru_cache(maxsize=64)
+def _sha256(path: Path, *state: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 class Repository:
     """The site's committed metadata. It is verified, so that a tampered file is never re-signed.
 
     Raises InputError if the folder is not a site, or a file in it is damaged.
     """
 
-    def __init__(self, site: Path) -> None:
-        require_site(site)
+    def __init__(self, site: Path, *, roots_only: bool = False) -> None:
+        """With `roots_only`, the other roles start empty, for a site that has lost them."""
         self.site = site
+        if roots_only:
+            self.root = self._read_root()
+            self.timestamp = Timestamp(unrecognized_fields={_LIFE_FIELD: DEFAULT_DAYS * 86_400})
+            self.snapshot, self.targets = Snapshot(), Targets(unrecognized_fields={RELEASES_FIELD: []})
+            return
+        require_site(site)
         stamp = (site / METADATA / "timestamp.json").read_bytes()  # first, as a rotation adds roots before it
-        roots = versions(site, "root")
-        self.root = self._read(Root, f"{max(roots, default=1)}.root.json")
+        self.root = self._read_root()
         self.timestamp = self._read(Timestamp, "timestamp.json", data=stamp)
         listed = self.timestamp.snapshot_meta
         self.snapshot = self._read(Snapshot, f"{listed.version}.snapshot.json", listed)
         listed = self.snapshot.meta["targets.json"]
         self.targets = self._read(Targets, f"{listed.version}.targets.json", listed)
-
-    @classmethod
-    @contextmanager
-    def editing(cls, site: Path) -> Iterator["Repository"]:
-        """Commands on one site take turns."""
-        require_site(site)
-        with locked(site / ".lock", _PATIENCE):
-            yield cls(site)
 
     @property
     def life(self) -> timedelta:
@@ -137,12 +152,23 @@ class Repository:
     def path(self, target: str) -> Path:
         return self.site / TARGETS / stored_name(target, self.targets.targets[target].hashes["sha256"])
 
+    def is_whole(self, target: str) -> bool:
+        """Whether the file is there and matches its signed hash. It is read again only if it has changed."""
+        try:
+            status = (path := self.path(target)).stat()
+            digest = _sha256(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        except OSError:
+            return False
+        return digest == self.targets.targets[target].hashes["sha256"]
+
     def read(self, target: str) -> bytes:
-        path = self.path(target)
-        data = path.read_bytes()
-        if hashlib.sha256(data).hexdigest() != self.targets.targets[target].hashes["sha256"]:
-            raise InputError(f"{path} does not match its signed hash: restore it from a copy of the site")
-        return data
+        """Raises InputError, which names the remedies, if the file is missing or damaged."""
+        path, problem = self.path(target), "is missing"
+        with suppress(FileNotFoundError):
+            data, problem = path.read_bytes(), "does not match its signed hash"
+            if hashlib.sha256(data).hexdigest() == self.targets.targets[target].hashes["sha256"]:
+                return data
+        raise InputError(f"{path} {problem}: copy it from the host or a backup, or run `tacitrec repair`")
 
     def add(self, target: str, data: bytes) -> None:
         """No device hears of it before `commit`."""
@@ -158,7 +184,7 @@ class Repository:
         targets = self.snapshot.meta["targets.json"]
         if "targets" in signers:
             targets = write_targets(self.site, self.targets, signers["targets"], now)
-        write_timestamp(self.site, self.timestamp.version + 1, targets, signers, now, life or self.life)
+        write_timestamp(self.site, self.timestamp.version, targets, signers, now, life or self.life)
         self._sweep(replaced)
 
     def _sweep(self, replaced: Mapping[str, int]) -> None:
@@ -182,6 +208,9 @@ class Repository:
             if path.name not in named:
                 path.unlink()
 
+    def _read_root(self) -> Root:
+        return self._read(Root, f"{max(versions(self.site, 'root'), default=1)}.root.json")
+
     def _read(self, kind: type[Role], name: str, listed: MetaFile | None = None, data: bytes = b"") -> Role:
         path = self.site / METADATA / name
         try:
@@ -196,6 +225,6 @@ class Repository:
         except (RepositoryError, OSError) as error:
             cause = getattr(error, "strerror", error)
             raise InputError(
-                f"{path} is damaged or was tampered with, so restore it from a copy: {cause}"
+                f"{path} is damaged or was tampered with, so run `tacitrec repair`: {cause}"
             ) from error
         return metadata.signed

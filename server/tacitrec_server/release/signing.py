@@ -4,27 +4,32 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from tuf.api.metadata import Root, Targets  # type: ignore[attr-defined]
+from tuf.api.metadata import Metadata, Root, Targets  # type: ignore[attr-defined]
 
 from tacitrec_server.errors import InputError
+from tacitrec_server.release.editing import opened
 from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.keys import Keyring, Passphrase
 from tacitrec_server.release.listing import expiry
+from tacitrec_server.release.memo import remember
 from tacitrec_server.release.repository import (
     DEFAULT_DAYS,
     ROOT_LIFE,
     Repository,
     clock,
     lifetime,
+    versions,
     write_root,
     write_targets,
     write_timestamp,
 )
 from tacitrec_server.terminal import Progress, quiet
+from tacitrec_shared.durable import make_folder
 from tacitrec_shared.format.site import METADATA, RELEASES_FIELD, ROLES, TARGETS
 from tacitrec_shared.locking import locked
 
 _NOTICE = timedelta(days=90)  # before a long-lived signature ends
+_ROOTS_OF_FIRST_SDK = 256  # python-tuf's default, which that release counted from the root inside the app
 
 
 def init(
@@ -37,14 +42,24 @@ def init(
 ) -> Path:
     """Make the keys and an empty site, whose timestamps last `days`. Returns the root for apps to embed.
 
-    Raises InputError if the folder is a site already or the keys would lie inside it, and OSError.
+    Raises InputError if the folder is a site already, if `keys` holds a site's keys or lies inside the
+    site, and OSError.
     """
     keyring, life, now = Keyring(keys, site, passphrase), lifetime(days), clock(now)
+    unfinished = keys / ".unfinished-init"
+    in_use = keyring.files() and (not unfinished.exists() or any(keys.glob("site-*.json")))
+    if in_use and not (site / METADATA / "timestamp.json").exists():
+        raise InputError(
+            f"{keys} holds a site's keys already, and new ones would cut off the apps that trust it. If that "
+            "site is lost, run `tacitrec repair`. For a second site, give --keys another folder"
+        )
     site.mkdir(parents=True, exist_ok=True)
     with locked(site / ".lock", 60):
         # An interrupted `init` has no timestamp and no target, and may be run again.
         if (site / METADATA / "timestamp.json").exists() or any((site / TARGETS).glob("*")):
             raise InputError(f"{site} is a site already, and new keys would cut off the apps that trust it")
+        make_folder(keys, 0o700)
+        unfinished.touch()
         signers = {role: keyring.generate(role) for role in ROLES}
         root = Root(expires=now + ROOT_LIFE, consistent_snapshot=True)
         for role, signer in signers.items():
@@ -52,7 +67,9 @@ def init(
         (site / METADATA).mkdir(exist_ok=True)
         write_root(site, root, signers["root"])
         empty = Targets(unrecognized_fields={RELEASES_FIELD: []})
-        write_timestamp(site, 1, write_targets(site, empty, signers["targets"], now), signers, now, life)
+        write_timestamp(site, 0, write_targets(site, empty, signers["targets"], now), signers, now, life)
+        remember(ReleaseIndex(Repository(site)), keys)
+        unfinished.unlink()
     return site / "root.json"
 
 
@@ -73,14 +90,13 @@ def resign(
     Raises InputError if the site is damaged, a key is lacking, or a role that it cannot renew has expired.
     """
     keyring, now = Keyring(keys, site, passphrase), clock(now)
-    with Repository.editing(site) as repository:
-        root = repository.root
+    with opened(site, keyring, progress) as index:
+        repository, root = index.repository, index.repository.root
         life = repository.life if days is None else lifetime(days)
         soon = now + max(life, _NOTICE)
         due = {role.type: role.expires for role in (root, repository.targets) if role.expires < soon}
         roles = ["snapshot", "timestamp", *(role for role in due if keyring.holds(role, root))]
         signers = {role: keyring.signer(role, root) for role in roles}
-        index = ReleaseIndex(repository)
         if "root" in signers:
             root.version, root.expires = root.version + 1, now + ROOT_LIFE
             write_root(site, root, signers["root"])
@@ -103,6 +119,7 @@ def rotate_keys(
     roles: Sequence[str] = ROLES,
     passphrase: Passphrase = None,
     now: datetime | None = None,
+    progress: Progress = quiet,
 ) -> int:
     """Replace these roles' keys, which may be lost, except the root's. Returns the root's version.
 
@@ -114,8 +131,8 @@ def rotate_keys(
     if not roles or set(roles) - set(ROLES):
         raise InputError(f"the roles to rotate must be among {', '.join(ROLES)}")
     keyring, now = Keyring(keys, site, passphrase), clock(now)
-    with Repository.editing(site) as repository:
-        root = repository.root
+    with opened(site, keyring, progress) as index:
+        repository, root = index.repository, index.repository.root
         # A role with two keys is one whose rotation was interrupted.
         roles = [role for role in ROLES if role in roles or len(root.roles[role].keyids) > 1]
         old_root_key = keyring.signer("root", root)
@@ -131,6 +148,12 @@ def rotate_keys(
             root.revoke_key(keyid, role)
         root.version += 1
         write_root(site, root, signers["root"])
-        for role, keyid in replaced:
-            keyring.discard(role, keyid)
+        earlier = [Metadata[Root].from_file(str(path)).signed for path in versions(site, "root").values()]
+        for path in keyring.files_of(*earlier) - keyring.files_of(root):
+            path.unlink()
+        if root.version > 0.8 * _ROOTS_OF_FIRST_SDK:
+            progress(
+                f"Warning: the root is at version {root.version}. An app built on the first release of the "
+                f"SDK follows at most {_ROOTS_OF_FIRST_SDK} versions past the root that it ships with."
+            )
         return root.version

@@ -42,6 +42,10 @@ class ReleaseEntry:
         """Whether this version of the SDK can load it."""
         return self.format <= FORMAT and _parts(self.lowest_sdk) <= _parts(SDK_VERSION)
 
+    def needs_more(self, other: "ReleaseEntry") -> bool:
+        """Whether some version of the SDK loads `other` and not this one."""
+        return self.format > other.format or _parts(self.lowest_sdk) > _parts(other.lowest_sdk)
+
     def to_json(self) -> dict[str, Any]:
         fields = dict(vars(self))
         fields["basis_points"] = round(fields.pop("rollout") * 100)  # TUF's canonical JSON has no fractions
