@@ -1,6 +1,7 @@
 """The server's side of the demo: data, a bundle and a signed site, each kept for the next run."""
 
 import hashlib
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -88,6 +89,7 @@ def build(source: DataFiles, options: ReadOptions, folder: Path, progress: Progr
         if not demo.bundle.exists():
             write_durably(demo.bundle, _train(source, options, progress))
         if not (demo.site / "metadata" / "timestamp.json").exists():
+            shutil.rmtree(keys, ignore_errors=True)  # of a demo site that was deleted
             release.init(demo.site, keys)
         if release.releases(demo.site):
             release.resign(demo.site, keys)  # the last run may have been weeks ago
