@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from tacitrec import Bundle, TacitrecError
+from tacitrec import Bundle, TacitrecError, Updater
 from tacitrec_demo import launch
 from tacitrec_demo.device import Device
 
@@ -30,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         args.data_dir or Path.home() / ".tacitrec-demo" / hashlib.sha256(site.encode()).hexdigest()[:16]
     )
     try:
-        if args.root and not args.root.is_file():
+        if args.root and not args.root.is_file() and not Updater(data_dir, None).current():
             raise launch.StartupError(f"cannot read the root {args.root}: there is no such file")
         fallback = Bundle.load(args.fallback) if args.fallback else None
         launch.open_window(launch.PHONE if args.phone else launch.LAPTOP)

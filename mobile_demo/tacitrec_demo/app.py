@@ -2,7 +2,7 @@
 
 import gc
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 
@@ -25,6 +25,7 @@ from tacitrec_demo.screens.taste import TasteScreen
 from tacitrec_demo.screens.waiting import WaitingScreen
 from tacitrec_demo.screens.welcome import WelcomeScreen
 from tacitrec_demo.ui import shell, theme
+from tacitrec_demo.ui.controls import Action
 
 SCREENS: dict[str, type[Screen]] = {
     "waiting": WaitingScreen,
@@ -60,8 +61,8 @@ class DemoApp(App):
         Window.clearcolor = theme.PAPER
         Window.bind(on_keyboard=self._key, size=self._resized)
         self.root, self._frame, self._toast = FloatLayout(), BoxLayout(), shell.Toast()
+        self._content = BoxLayout(orientation="vertical")
         self.root.add_widget(self._frame)
-        self.root.add_widget(self._toast)
         self._read_opinions()
         self._use_bundle()
         self.update(quietly=True)
@@ -87,6 +88,13 @@ class DemoApp(App):
         self._details.pop()
         self._show_screen()
 
+    def filter_feed(self, tag: str | None) -> None:
+        """Show the feed with only the items that have this tag, or with all."""
+        self.close_dialog()
+        self.feed.tag = tag
+        self.feed.restart()
+        self.navigate("feed")
+
     def finish_welcome(self) -> None:
         with suppress(OSError):  # the worst that follows is another welcome
             self._welcomed.parent.mkdir(0o700, parents=True, exist_ok=True)
@@ -96,7 +104,7 @@ class DemoApp(App):
 
     def show_dialog(self, title: str, *parts: Widget) -> None:
         self.close_dialog()
-        self._toast.clear_widgets()
+        self._toast.fill()
         self._dialog = shell.Dialog(title, *parts, wide=self.wide, close=self.close_dialog)
         self.root.add_widget(self._dialog)
 
@@ -105,16 +113,19 @@ class DemoApp(App):
             self.root.remove_widget(self._dialog)
         self._dialog = None
 
-    def show_toast(self, message: str) -> None:
-        self._toast.show(message, self.wide)
+    def show_toast(self, message: str, undo: Action | None = None) -> None:
+        self._toast.show(message, undo)
 
     def _show_screen(self) -> None:
-        parts = [self.screen]
+        self._content.clear_widgets()
+        self._content.add_widget(self.screen)
+        self._content.add_widget(self._toast)
+        parts = [self._content]
         if self.screen_name in shell.TABS and self.wide:
             parts.insert(0, shell.rail(self.screen_name, self.navigate))
         elif self.screen_name in shell.TABS:
             parts.append(shell.tab_bar(self.screen_name, self.navigate))
-        self._toast.clear_widgets()
+        self._toast.fill()
         self._frame.clear_widgets()
         self._frame.orientation = "horizontal" if self.wide else "vertical"
         for part in parts:
@@ -147,41 +158,41 @@ class DemoApp(App):
         if not self.device.rec.status().personalizing:
             self.show_toast("Personalization is off, so that wasn’t saved.")
             return
-        undo = self.opinions.get(pick.item_id) == action
-        change = (
-            partial(self.device.rec.forget, pick.item_id)
-            if undo
-            else partial(self.device.react, pick, action)
-        )
-        if self._change(change, pick) and isinstance(self.screen, FeedScreen):
+        if self.opinions.get(pick.item_id) == action:
+            self.forget(pick.item_id, pick)
+        elif self._change(partial(self.device.react, pick, action), pick) and isinstance(
+            self.screen, FeedScreen
+        ):
             self.screen.reveal_after(pick.item_id)
-            page = self.feed.picks[-1].page if self.feed.picks else None
-            answer = (
-                "The picks after it have changed." if page and page.personalized else "Saved on this device."
-            )
-            self.show_toast(f"{'Forgotten' if undo else wording.ACTIONS[action]}. {answer}")
 
     def open_item(self, pick: Pick) -> None:
+        """The click counts from the next page on, so that the feed is as it was when the user comes back."""
         self._details.append(DetailScreen(self, pick))
         self._show_screen()
-        if self.device.rec.status().personalizing and pick.item_id not in self.opinions:
-            self._change(partial(self.device.react, pick, "click"), pick)
+        if pick.item_id not in self.opinions:
+            with suppress(StoreError):  # the user asked to read, and not to save
+                self.device.react(pick, "click")
 
-    def forget(self, item_id: str) -> None:
-        if self._change(partial(self.device.rec.forget, item_id)):
-            self.show_toast("Forgotten, with what was learned from it.")
+    def forget(self, item_id: str, pick: Pick | None = None) -> None:
+        def forget() -> None:
+            restore = self.device.forget(item_id)
+            self.show_toast("Forgotten, with what was learned from it.", partial(self._change, restore, pick))
+
+        self._change(forget, pick)
 
     def erase(self) -> None:
         self.close_dialog()
         if self._change(self.device.rec.reset):
+            self.feed.tag = None
             self._screens = {self.screen_name: self.screen}  # a query or a chart would outlive it
             self.show_toast("Your history is erased.")
 
     def personalize(self, on: bool) -> None:
         self._change(partial(self.device.rec.personalize, on))
 
-    def _change(self, change: Callable[[], None], pick: Pick | None = None) -> bool:
+    def _change(self, change: Action, pick: Pick | None = None) -> bool:
         """The feed keeps its place if the change came from one of its cards, and otherwise starts over."""
+        self._toast.fill()  # an undo would bring back what came before this change
         try:
             change()
         except StoreError as error:

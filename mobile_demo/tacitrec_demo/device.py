@@ -1,10 +1,12 @@
 """How the app uses the SDK. There is no Kivy here: this is the file to copy."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from tacitrec import Bundle, Page, Recommender, TacitrecError
+from tacitrec import Bundle, Page, Recommender, TacitrecError, TransferError
 from tacitrec_demo.request_log import RequestLog
 
 PAGE_SIZE = 12  # fills the rows of one to four columns
@@ -13,13 +15,12 @@ OPINIONS = ("like", "dislike")
 
 @dataclass(frozen=True)
 class Pick:
-    """What a card shows, and where it came from. `probability` is that of liking it."""
+    """What a card shows, and where it came from."""
 
     item_id: str
     title: str
     tags: tuple[str, ...]
     reason: str
-    probability: float
     page: Page | None = None
     position: int = 0
     new: bool = False
@@ -31,7 +32,7 @@ class Device:
     def __init__(
         self, data_dir: Path, server: str | None, root: Path | None, fallback: Path | Bundle | None
     ) -> None:
-        self.data_dir, self.server = data_dir, server
+        self.data_dir, self.server, self._root = data_dir, server, root
         self.request_log = RequestLog(data_dir / "requests.jsonl")
         self.rec = Recommender(
             data_dir, root, fallback, backend="numpy", timeout=15, on_request=self.request_log.add
@@ -40,11 +41,16 @@ class Device:
 
     def update(self) -> None:
         """Run it on a worker thread, and never in answer to a reaction, whose time the host would learn."""
+        made = len(self.request_log.requests)
         try:
+            if self._root and not self._root.is_file():  # it went with the site's folder
+                raise TransferError(f"cannot read the root {self._root}: there is no such file")
             if self.server:
                 self.rec.update(self.server)
             self.failure = None
         except (TacitrecError, ValueError) as error:  # whatever was installed goes on serving
+            if isinstance(error, TransferError) and len(self.request_log.requests) > made:
+                self.request_log.mark_failed()
             self.failure = error
 
     @property
@@ -53,19 +59,9 @@ class Device:
 
     def picks(self, page: Page) -> list[Pick]:
         """In the page's own order: sorting or thinning a multileaved page would skew what it teaches."""
-        predictions = self.rec.predict([item.item_id for item in page])
         return [
-            Pick(item.item_id, item.title, tuple(item.tags), str(item.reason), each.probability, page, place)
-            for place, (item, each) in enumerate(zip(page, predictions, strict=True))
-        ]
-
-    def look_up(self, item_ids: Iterable[str]) -> list[Pick]:
-        """Items that were not recommended, such as the results of a search."""
-        bundle = self.rec.bundle
-        return [
-            Pick(item.item_id, item.title, item.tags, "", prediction.probability)
-            for prediction in self.rec.predict(item_ids)
-            if (item := bundle.item(prediction.item_id))
+            Pick(item.item_id, item.title, tuple(item.tags), str(item.reason), page, position)
+            for position, item in enumerate(page)
         ]
 
     def question(self, skipped: Iterable[str]) -> Pick | None:
@@ -79,8 +75,14 @@ class Device:
         """`page=` tells the multileaver which rankers earned the reaction. Raises StoreError."""
         self.rec.record(pick.item_id, action, page=pick.page)
 
+    def forget(self, item_id: str) -> Callable[[], object]:
+        """Returns what puts the item's events back, from a copy in memory. Both raise StoreError."""
+        before = self.rec.export()
+        self.rec.forget(item_id)
+        return partial(self.rec.import_history, before)
+
     def opinions(self) -> dict[str, str]:
-        """The latest like or dislike of each item. None counts while personalization is off."""
+        """The latest like or dislike of each item, oldest first. None counts while personalization is off."""
         if not self.rec.status().personalizing:
             return {}
         return {event.item_id: event.action for event in self.rec.history() if event.action in OPINIONS}
@@ -91,7 +93,11 @@ class Feed:
 
     def __init__(self, device: Device) -> None:
         self._device = device
+        self._mode_file = device.data_dir / "mode"
         self._mode: str | None = None
+        with suppress(OSError, ValueError):
+            self._mode = self._mode_file.read_text("utf-8")
+        self.tag: str | None = None  # not stored, since it would tell of a taste after the history is erased
         self._seen = 0
         self.picks: list[Pick] = []
         self.ended = False
@@ -102,12 +108,17 @@ class Feed:
         return self._mode if self._mode in modes else modes[0]
 
     def restart(self, mode: str | None = None) -> None:
-        self._mode = mode or self._mode
+        """A `mode` is kept for the next start too."""
+        if mode:
+            self._mode = mode
+            with suppress(OSError):  # the worst that follows is the default
+                self._mode_file.write_text(mode, "utf-8")
         self.picks, self.ended, self._seen = [], False, 0
 
     def load_page(self) -> None:
         listed = [pick.item_id for pick in self.picks]
-        page = self._device.rec.recommend(PAGE_SIZE, mode=self.mode, exclude=listed)
+        where = None if self.tag is None else {"tags": self.tag}
+        page = self._device.rec.recommend(PAGE_SIZE, mode=self.mode, exclude=listed, where=where)
         self.picks = self.picks + self._device.picks(page)
         self.ended = len(page) < PAGE_SIZE
 

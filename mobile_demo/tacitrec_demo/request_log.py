@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -14,6 +14,7 @@ class Request:
     time: datetime
     url: str
     size: int
+    failed: bool = False
 
 
 class RequestLog:
@@ -25,12 +26,26 @@ class RequestLog:
         with suppress(OSError):
             for line in path.read_bytes().split(b"\n"):
                 with suppress(ValueError, TypeError, OverflowError):  # a line that a crash cut short
-                    time, url, size = json.loads(line)
-                    self.requests.append(Request(datetime.fromisoformat(time), str(url), int(size)))
+                    time, url, size, *failed = json.loads(line)
+                    self._keep(Request(datetime.fromisoformat(time), str(url), int(size), any(failed)))
 
     def add(self, url: str, size: int) -> None:
-        request = Request(datetime.now(UTC), url, size)
-        self.requests.append(request)
+        self._write(Request(datetime.now(UTC), url, size))
+
+    def mark_failed(self) -> None:
+        """The latest request failed. The SDK tells of it first, and raises afterwards."""
+        self._write(replace(self.requests[-1], failed=True))
+
+    def _keep(self, request: Request) -> None:
+        if self.requests and replace(self.requests[-1], failed=True) == request:
+            self.requests[-1] = request
+        else:
+            self.requests.append(request)
+
+    def _write(self, request: Request) -> None:
+        self._keep(request)
         # A log is not worth a failed update. The line break leads, so that a torn line spoils no other.
         with suppress(OSError), self._path.open("a", encoding="utf-8") as file:
-            file.write("\n" + json.dumps([request.time.isoformat(), url, size]))
+            file.write(
+                "\n" + json.dumps([request.time.isoformat(), request.url, request.size, request.failed])
+            )

@@ -1,24 +1,15 @@
 """The SDK's modes, errors and numbers, in a user's words."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
-from tacitrec import StoreError, TransferError
+from tacitrec import MODES, StoreError, TransferError
 
-MODES = {
-    "adaptive": ("Adaptive", "Learns which of the others suit you"),
-    "balanced": ("Balanced", "Your taste, with quality and variety"),
-    "accurate": ("Closest match", "Your taste and nothing else"),
-    "discover": ("Discover", "More room for the unfamiliar"),
-    "accounts": ("Groups", "What the groups closest to you like"),
-    "panel": ("Panel", "What objective raters like you enjoy"),
-    "quality": ("Best rated", "The same list for everyone"),
-    "popular": ("Popular", "What most people like"),
-}
 ACTIONS = {"like": "Liked", "dislike": "Disliked", "click": "Opened"}
 
 
 def mode_name(mode: str) -> str:
-    return MODES.get(mode, (mode,))[0]
+    return MODES[mode].label
 
 
 def failure(error: Exception, ready: bool) -> tuple[str, str]:
@@ -35,17 +26,38 @@ def failure(error: Exception, ready: bool) -> tuple[str, str]:
     return title, f"{state} {advice}"
 
 
-def match(probability: float) -> str:
-    """A model that knows nothing says one half, which is no match at all."""
-    return (
-        "Hard to say" if abs(probability - 0.5) < 0.01 else f"{min(max(probability, 0.01), 0.99):.0%} match"
-    )
+def chance(probability: float) -> str:
+    """A model that knows nothing says one half, and none is ever certain."""
+    if abs(probability - 0.5) < 0.01:
+        return "Hard to say"
+    return f"{min(max(probability, 0.01), 0.99):.0%} chance that you like it"
+
+
+def tag_name(tag: str) -> str:
+    return tag[:1].upper() + tag[1:]
+
+
+def shortened(text: str, most: int = 28) -> str:
+    """For a button, which has one line. The default fits a phone."""
+    return text if len(text) <= most else f"{text[: most - 1].rstrip()}…"
+
+
+def listed(names: Sequence[str]) -> str:
+    """Such as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def format_bytes(count: int) -> str:
     if count < 1000:
         return f"{count} B"
     return f"{count / 1e3:.1f} kB" if count < 999_950 else f"{count / 1e6:.1f} MB"
+
+
+def format_cell(cell: object) -> str:
+    """A catalog column's value, which may be a list."""
+    if isinstance(cell, list | tuple):
+        return ", ".join(map(format_cell, cell))
+    return f"{cell:.10g}" if isinstance(cell, float) else str(cell)
 
 
 def format_time(time: datetime) -> str:

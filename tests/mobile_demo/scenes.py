@@ -32,7 +32,7 @@ def first_visit(robot):
     for answer in ("Like", "I don’t know it", "Not for me", "I don’t know it", "I don’t know it"):
         robot.tap(answer)
     assert [action for _, action in history(robot)] == ["like", "dislike"]
-    assert robot.sees("Adaptive") and robot.sees("Sample [b]recipes[/b]") and robot.sees("% match")
+    assert robot.sees("For you") and robot.sees("Sample [b]recipes[/b]") and not robot.sees("%")
 
     # Something unlike the first answer, so that the feed has to move.
     tastes = {robot.rec.bundle.item(item_id).tags[0] for item_id, _ in history(robot)}
@@ -42,7 +42,7 @@ def first_visit(robot):
     for card in robot.cards()[:2]:
         assert cuisine in card.pick.tags
         robot.tap("Like", card)
-    robot.tap("For you")
+    robot.tap("Feed")
     assert cuisine in {pick.tags[0] for pick in robot.app.feed.picks[:6]}
 
     before, picture = robot.cards(), robot.pixels()
@@ -62,23 +62,35 @@ def first_visit(robot):
     assert len(set(listed)) == len(listed) > 36 and len(robot.cards()) <= 6
 
     place, card = robot.app.screen.list.offset, robot.cards()[2]
+    picks = robot.app.feed.picks[:]
     robot.click(card)
+    assert robot.sees("% chance that you like it")
     assert robot.sees("More like this") and card.pick.title not in titles(robot) and titles(robot)
     assert history(robot)[-1] == [card.pick.item_id, "click"]
     check_targets(robot)
     robot.escape()
     assert card in robot.cards() and robot.app.screen.list.offset == place
+    assert robot.app.feed.picks == picks
 
-    robot.tap("Adaptive")
+    robot.tap("For you")
     check_targets(robot)
     robot.tap("Popular")
     assert titles(robot)[0] == robot.rec.recommend(1, mode="popular")[0].title
 
+    robot.tap("Filter")
+    check_targets(robot)
+    robot.tap(cuisine)
+    assert robot.cards() and all(cuisine in card.pick.tags for card in robot.cards())
+    check_targets(robot)
+
     robot.tap("Your taste")
     check_targets(robot)
-    shares, picture = robot.app.screen.groups.shares, robot.pixels()
+    (lead,) = (words for words in robot.words() if words.startswith("You lean to"))
+    assert cuisine in lead and robot.sees(" of 4")
     robot.tap("Like")
-    assert robot.app.screen.groups.shares != shares and (robot.pixels()[330:560] != picture[330:560]).any()
+    assert robot.sees(" of 5") and not robot.sees(" of 4")
+    robot.tap("Show")
+    assert robot.sees(max(groups := robot.rec.weights().accounts, key=groups.get))
 
     robot.tap("Privacy")
     check_targets(robot)
@@ -92,24 +104,32 @@ def first_visit(robot):
 def offline_visit(robot):
     robot.updated()
     stored = history(robot)
-    assert robot.sees("Can’t reach the server") and robot.sees("Your taste")
-    assert robot.app.feed.picks[0].page.personalized and len(robot.cards()) >= 6
+    assert robot.sees("Can’t reach the server") and robot.sees("You lean to")
+    assert robot.app.feed.picks[0].page.mode == "popular" and len(robot.cards()) >= 6
     check_targets(robot)
 
     robot.tap("Privacy")
     check_targets(robot)
     assert robot.sees("6 requests") and robot.sees("Signature verified")
+    assert robot.sees("Failed") and "0 B" not in robot.words()
     robot.tap("Export")
     robot.tap("Done")
     robot.tap("Forget")
     assert history(robot) == stored[:-1]
+    assert robot.app._toast.top <= robot.app.screen.y, "a toast covers nothing"
+    robot.tap("Undo")
+    assert history(robot) == stored
+    robot.tap("Forget")
 
     robot.tap("Personalization")
+    robot.tap("Feed")
+    robot.tap("Popular")
     robot.tap("For you")
     robot.tap("Like", robot.cards()[0])
     assert robot.sees("Personalization is off") and history(robot) == stored[:-1]
     assert not robot.app.feed.picks[0].page.personalized
     robot.tap("Turn on")
+    assert robot.app.feed.picks[0].page.personalized
 
     robot.tap("Privacy")
     robot.tap("Erase")
@@ -119,7 +139,9 @@ def offline_visit(robot):
     robot.tap("Erase all")
     assert history(robot) == [] and robot.sees("Nothing is stored")
     robot.resize(launch.PHONE)
-    robot.tap("For you")
+    robot.tap("Your taste")
+    assert robot.sees("Nothing to tell yet") and not robot.sees("%")
+    robot.tap("Feed")
     assert robot.cards() and not robot.sees("Because you")
     return stored
 
@@ -143,7 +165,7 @@ def refused_then_odd_titles(robot):
     }
     for card in robot.cards():
         assert all(part.y >= 0 and part.right <= card.width for part in card.children), card.pick.title
-    assert robot.sees("That’s everything") and robot.sees("Hard to say")
+    assert robot.sees("That’s everything")
 
     robot.tap("Search")
     robot.type("千と")
@@ -155,8 +177,8 @@ def refused_then_odd_titles(robot):
     for card in robot.cards():
         robot.tap("Dislike", card)
     robot.tap("Your taste")
-    assert robot.sees("This catalog has no groups")
-    robot.tap("For you")
+    assert robot.sees("No likes yet")
+    robot.tap("Feed")
     assert robot.sees("Nothing left to show")
     return {"drawn": drawn, "cjk_font": font_for("千と千尋")}
 
@@ -173,8 +195,14 @@ def withdrawal(robot):
     robot.tap("Check for updates")
     robot.updated()
     assert robot.sees("catalog update 1")
-    robot.tap("For you")
+    robot.tap("Feed")
     return [before, titles(robot)]
+
+
+def site_gone(robot):
+    robot.updated()
+    assert robot.sees("Can’t reach the server")
+    return titles(robot)
 
 
 def unwritable(robot):
@@ -192,7 +220,7 @@ def staged(robot):
     robot.updated()
     robot.tap("Like")
     robot.tap("Skip")
-    for tab in ("Search", "Your taste", "Privacy", "For you"):
+    for tab in ("Search", "Your taste", "Privacy", "Feed"):
         robot.tap(tab)
     assert robot.cards() and robot.app.feed.picks[0].page.personalized
     return {

@@ -7,10 +7,11 @@ import pytest
 
 from bundles import world_bundle
 from sites import catalog_of, make_site, tiny_bundle
-from tacitrec import BundleError
+from tacitrec import Bundle, BundleError, TransferError
 from tacitrec_demo.device import PAGE_SIZE, Device, Feed
 from tacitrec_demo.request_log import RequestLog
 from tacitrec_demo.search import MAX_RESULTS, SearchIndex
+from tacitrec_demo.taste import summarize
 
 
 @pytest.fixture
@@ -93,17 +94,87 @@ def test_the_request_log_survives_a_torn_line(tmp_path):
     assert [(each.url, each.size) for each in RequestLog(path).requests] == [("first", 1), ("second\n", 2)]
 
 
-def test_search_ignores_case_and_accents_and_puts_titles_first():
-    index, item = SearchIndex(world_bundle()), world_bundle().item
-    assert index.find("CREPES") and all("Crêpes" in item(each).title for each in index.find("CREPES"))
-    in_title = ["Thai" in item(each).title for each in index.find("thai")]
+def test_only_the_request_that_failed_is_listed_as_failed(tmp_path):
+    site = make_site(tmp_path, "one")
+    with site.serve() as server:
+        device = Device(tmp_path / "data", server.url, site.folder / "root.json", None)
+        device.update()
+    with device.rec:
+        device.update()
+    assert isinstance(device.failure, TransferError)
+    assert [each.failed for each in device.request_log.requests] == [False] * 5 + [True]
+    assert RequestLog(tmp_path / "data" / "requests.jsonl").requests == device.request_log.requests
+
+
+def test_the_mode_outlasts_a_restart_and_a_tag_filters_every_page(device):
+    Feed(device).restart("popular")
+    feed = Feed(device)
+    assert feed.mode == "popular"
+    feed.tag = "Thai"
+    while not feed.ended:
+        feed.load_page()
+    bundle = world_bundle()
+    assert set(ids(feed.picks)) == {each for each in bundle.item_ids if "Thai" in bundle.item(each).tags}
+    (device.data_dir / "mode").write_bytes(b"\xff")
+    assert Feed(device).mode == "adaptive"
+
+
+def test_undoing_a_forget_puts_back_the_same_events(device):
+    first, second = world_bundle().item_ids[:2]
+    for item_id, action in ((first, "dislike"), (second, "like"), (first, "like")):
+        device.rec.record(item_id, action)
+    before = device.rec.history()
+    undo = device.forget(first)
+    assert device.opinions() == {second: "like"}
+    undo()
+    assert sorted(device.rec.history(), key=lambda event: event.time) == before
+    assert device.opinions() == {first: "like", second: "like"}
+
+
+def bundle_of(tmp_path, catalog):
+    (tmp_path / "one.bundle").write_bytes(tiny_bundle(catalog=catalog))
+    return Bundle.load(tmp_path / "one.bundle")
+
+
+def test_a_taste_is_the_tags_that_set_the_likes_apart(tmp_path):
+    tags = {f"drama-{n}": "film drama" for n in range(20)} | {f"horror-{n}": "film horror" for n in range(3)}
+    tags |= {"a": "film drama cartoon space", "b": "film cartoon toys", "c": "film cartoon toys"}
+    bundle = bundle_of(tmp_path, catalog_of(tags))
+    opinions = dict.fromkeys(["a", "b", "gone", "c"], "like") | dict.fromkeys(
+        ["horror-0", "horror-1"], "dislike"
+    )
+    taste = summarize(bundle, opinions)
+    assert list(taste.tags.items()) == [("cartoon", 3), ("toys", 2)]
+    assert (ids(taste.liked), taste.disliked, taste.avoided) == (["c", "b", "a"], 2, ["horror"])
+    assert list(summarize(bundle, {"a": "like"}).tags) == ["space", "cartoon", "drama"]
+    assert summarize(bundle, {}).tags == summarize(bundle, {"b": "like", "c": "dislike"}).tags == {}
+
+
+def test_search_puts_titles_before_tags():
+    index = SearchIndex(world_bundle())
+    in_title = ["Thai" in each.title for each in index.find("thai")]
     assert in_title == sorted(in_title, reverse=True) and set(in_title) == {True, False}
-    assert {item(each).tags[0] for each in index.find(" curry  indian")} == {"Indian"}
+    assert {each.tags[0] for each in index.find(" curry  indian")} == {"Indian"}
     assert len(index.find("")) == MAX_RESULTS and index.find(".*") == []
+
+
+def test_search_ignores_case_accents_and_punctuation(tmp_path):
+    found = {
+        "Walled In": ["walled"],
+        "WALL·E": ["walle", "wall-e", "Wall E"],
+        "Crêpes & Jam": ["CREPES", "crepes & jam"],
+        "Ocean’s Eleven": ["oceans", "ocean's"],
+        "Łódź": ["lodz"],
+        "!!!": ["!!!"],
+    }
+    catalog = replace(catalog_of({str(n): "" for n in range(len(found))}), titles=list(found))
+    index = SearchIndex(bundle_of(tmp_path, catalog))
+    for title, queries in found.items():
+        assert {index.find(query)[0].title for query in queries} == {title}
 
 
 def test_search_leaves_out_withdrawn_and_expired_items(tmp_path):
     catalog = replace(catalog_of({f"jazz-{n}": "jazz" for n in range(3)}), expires=[None, 1.0, None])
     site = make_site(tmp_path, tiny_bundle(catalog=catalog))
     site.catalog(withdraw=["jazz-0"])
-    assert SearchIndex(site.device(tmp_path / "data").update(site.folder)).find("jazz") == ["jazz-2"]
+    assert ids(SearchIndex(site.device(tmp_path / "data").update(site.folder)).find("jazz")) == ["jazz-2"]

@@ -51,13 +51,16 @@ def test_a_refused_update_is_retried_and_titles_stay_text(play, tmp_path):
         assert seen["cjk_font"].endswith("NotoSansCJK-Regular.ttc")
 
 
-def test_an_update_takes_a_withdrawn_item_off_the_open_feed(play, tmp_path):
+def test_an_update_takes_a_withdrawn_item_off_the_feed_and_outlasts_the_site(play, tmp_path):
     site = make_site(tmp_path, tiny_bundle(catalog=catalog_of({"jazz-0": "jazz", "jazz-1": "jazz"})))
     earlier = shutil.copytree(site.folder, tmp_path / "earlier")
     site.catalog(withdraw=["jazz-0"])
     site.folder.rename(tmp_path / "later")
-    before, after = play("withdrawal", "--server", earlier, "--root", earlier / "root.json", "--phone")
+    start = "--server", earlier, "--root", earlier / "root.json", "--phone"
+    before, after = play("withdrawal", *start)
     assert sorted(before) == ["JAZZ-0", "JAZZ-1"] and after == ["JAZZ-1"]
+    shutil.rmtree(earlier)
+    assert play("site_gone", *start) == ["JAZZ-1"]
 
 
 def test_a_reaction_that_cannot_be_stored_is_not_shown_as_stored(play, tmp_path):

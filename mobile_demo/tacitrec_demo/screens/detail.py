@@ -10,8 +10,8 @@ from tacitrec_demo import wording
 from tacitrec_demo.device import Pick
 from tacitrec_demo.screens.base import Screen
 from tacitrec_demo.ui import controls, theme
-from tacitrec_demo.ui.cards import CardList, tag_line
-from tacitrec_demo.ui.controls import Pill, titled
+from tacitrec_demo.ui.cards import CardList
+from tacitrec_demo.ui.controls import Pill, chips, titled
 from tacitrec_demo.ui.covers import Cover
 from tacitrec_demo.ui.icons import Gauge
 from tacitrec_demo.ui.layout import Column, Panel, Row, max_width, space
@@ -20,7 +20,7 @@ from tacitrec_demo.ui.text import Text
 if TYPE_CHECKING:
     from tacitrec_demo.app import DemoApp
 
-MAX_FACTS = 4
+MAX_FACTS, MAX_TAGS = 4, 12
 
 
 class DetailScreen(Screen):
@@ -38,8 +38,13 @@ class DetailScreen(Screen):
         words = Column(
             Column(
                 title,
-                Text(tag_line(pick.tags), theme.SMALL, theme.MUTED, lines=3),
                 Text(pick.reason, theme.SMALL, theme.ACCENT, lines=3) if pick.reason else None,
+                chips(
+                    {
+                        wording.tag_name(tag): partial(self.app.filter_feed, tag)
+                        for tag in pick.tags[:MAX_TAGS]
+                    }
+                ),
                 spacing=theme.XS,
             ),
             self._prediction(),
@@ -75,12 +80,10 @@ class DetailScreen(Screen):
         self.list.show(self._similar)
 
     def _prediction(self) -> Widget:
-        """The card's own figure: a new prediction would count this very visit in the item's favour."""
-        about = "The estimated chance that you like it"
-        return Row(
-            Gauge(self.pick.probability, 32),
-            titled(wording.match(self.pick.probability), about, theme.STRONG),
-        )
+        """It is here and not on the cards, where it would be read as their order."""
+        probability = self.rec.predict([self.pick.item_id])[0].probability
+        about = "An estimate. It does not set the order."
+        return Row(Gauge(probability, 32), titled(wording.chance(probability), about, theme.STRONG))
 
     def _facts(self) -> Widget | None:
         item = self.rec.bundle.item(self.pick.item_id)
@@ -88,7 +91,7 @@ class DetailScreen(Screen):
         facts = [
             Column(
                 Text(name.capitalize(), theme.LABEL, theme.MUTED, lines=1),
-                Text(f"{cell:.10g}" if isinstance(cell, float) else str(cell), theme.SMALL, lines=1),
+                Text(wording.format_cell(cell), theme.SMALL, lines=1),
             )
             for name, cell in list(cells.items())[:MAX_FACTS]
         ]

@@ -6,49 +6,52 @@ from kivy.metrics import dp
 from kivy.uix.boxlayout import BoxLayout
 from kivy.uix.widget import Widget
 
-from tacitrec import TransferError
+from tacitrec import MODES, TransferError
 from tacitrec_demo import wording
 from tacitrec_demo.screens.base import Screen
+from tacitrec_demo.taste import summarize, tag_shares
 from tacitrec_demo.ui import controls, theme
 from tacitrec_demo.ui.cards import CardList
-from tacitrec_demo.ui.chart import Chart
-from tacitrec_demo.ui.controls import IconButton, Pill, TapRow, empty_state, notice, titled
+from tacitrec_demo.ui.controls import IconButton, Pill, TapRow, chips, empty_state, notice, titled
 from tacitrec_demo.ui.icons import Icon
-from tacitrec_demo.ui.layout import Column, Panel, add_background, space
+from tacitrec_demo.ui.layout import Column, Row, add_background, space
+from tacitrec_demo.ui.taste_panel import TastePanel
 
 AHEAD = 4  # cards left below the screen when the next page is ranked
+MAX_TAGS = 30  # in the filter. Any other is chosen from an item that has it
 
 
 class FeedScreen(Screen):
     def build(self) -> None:
         self._feed = self.app.feed
-        self._top, self._mode = Column(), ""
+        self._choices, self._chosen = Row(spacing=theme.S), ("", "")
         self._notice: tuple[str, str, str] | None = None
         self.list = CardList("tall" if self.app.wide else "wide", self.app, self.margin, self._reached)
-        self.chart = Chart(rows=8)
+        self.summary = TastePanel()
         self._body = BoxLayout()
         self._body.add_widget(self.list)
-        self.add_widget(self._top)
+        subtitle = self.app.note or "Ranked on this device"
+        if self.app.wide:
+            self._choices.size_hint_x = None
+            self._choices.fbind("minimum_width", self._choices.setter("width"))
+            self.add_widget(self.heading("Your feed", subtitle, self._choices))
+        else:
+            self._choices.padding = self.margin, 0, self.margin, theme.GAP
+            self.add_widget(self.heading("Your feed", subtitle))
+            self.add_widget(self._choices)
         self.add_widget(self._body)
-        about = "The groups of people whose lists you are closest to."
-        panel = Panel(titled("Your taste", about), self.chart, spacing=theme.M)
-        self._side = Column(panel, size_hint_x=None, width=dp(320), padding=(0, 0, self.margin, 0))
+        self._side = Column(self.summary, size_hint_x=None, width=dp(320), padding=(0, 0, self.margin, 0))
         self._side.pos_hint = {"top": 1}
-        self.bind(width=self._fit_chart)
+        self.bind(width=self._fit_summary)
 
     def refresh(self) -> None:
         if not self._feed.picks:
             self._feed.load_page()
             self.list.jump_to(0)
-        if self._mode != self._feed.mode:
-            self._mode = self._feed.mode
-            switch = Pill(
-                wording.mode_name(self._mode), self._choose_mode, controls.TONAL, "down", compact=True
-            )
-            self._top.fill(self.heading("For you", self.app.note or "Ranked on this device", switch))
+        self._show_choices()
         self._show_notice()
         self._show_cards(fade=True)
-        self._fit_chart()
+        self._fit_summary()
 
     def reveal_after(self, item_id: str) -> None:
         """So that the answer to a reaction is on screen."""
@@ -56,15 +59,26 @@ class FeedScreen(Screen):
         if item_id in listed[:-1]:
             self.list.reveal(listed.index(item_id) + 1)
 
-    def _fit_chart(self, *_: object) -> None:
-        shares = self.rec.weights().accounts if self.width >= dp(840) else {}
-        if shares:
-            self.chart.show(shares)
-        self.list.content.padding[2] = theme.M if shares else self.margin
-        if shares and not self._side.parent:
-            self._body.add_widget(self._side)
-        elif not shares:
+    def _show_choices(self) -> None:
+        tag = self._feed.tag
+        chosen = wording.mode_name(self._feed.mode), "Filter" if tag is None else wording.tag_name(tag)
+        if chosen != self._chosen:
+            self._chosen = chosen
+            mode = Pill(chosen[0], self._choose_mode, controls.TONAL, "down", compact=True)
+            colors = controls.TONAL if tag is None else controls.PRIMARY
+            label = wording.shortened(chosen[1], 24 if self.app.wide else 10)
+            tags = Pill(label, self._choose_tag, colors, "down", compact=True)
+            self._choices.fill(mode, tags if tag or tag_shares(self.rec.bundle) else None)
+
+    def _fit_summary(self, *_: object) -> None:
+        fits = self.width >= dp(840)
+        self.list.content.padding[2] = theme.M if fits else self.margin
+        if fits:
+            self.summary.show(summarize(self.rec.bundle, self.app.opinions), self.rec.status().personalizing)
+        if not fits:
             self._body.remove_widget(self._side)
+        elif not self._side.parent:
+            self._body.add_widget(self._side)
 
     def _reached(self, count: int) -> None:
         self._feed.mark_seen(count)
@@ -76,6 +90,12 @@ class FeedScreen(Screen):
         self.list.show(self._feed.picks, fade=fade)
         if not self._feed.ended:
             self.list.footer.fill()
+        elif self._feed.tag is not None:
+            everything = Pill(
+                "Show all tags", partial(self.app.filter_feed, None), controls.TONAL, compact=True
+            )
+            detail = f"There is nothing more tagged “{wording.tag_name(self._feed.tag)}”."
+            self.list.footer.fill(empty_state("check", "That’s everything", detail, everything))
         elif self._feed.picks:
             again = Pill("Back to the top", self._start_over, controls.TONAL, compact=True)
             self.list.footer.fill(
@@ -106,11 +126,21 @@ class FeedScreen(Screen):
             retry = IconButton("Try again", self.app.update, "retry", (theme.SURFACE, theme.WARNING))
             self.list.header.fill(notice(*state, retry, warn=True), space(0))
 
+    def _choose_tag(self) -> None:
+        """The chosen tag and the user's own come first, and then the catalog's commonest."""
+        bundle, chosen = self.rec.bundle, self._feed.tag
+        tags = [*filter(None, [chosen]), *summarize(bundle, self.app.opinions).tags, *tag_shares(bundle)]
+        labels = {"All tags": None} | {
+            wording.tag_name(tag): tag for tag in list(dict.fromkeys(tags))[:MAX_TAGS]
+        }
+        actions = {label: partial(self.app.filter_feed, tag) for label, tag in labels.items()}
+        self.app.show_dialog("Show only", chips(actions, wording.tag_name(chosen) if chosen else "All tags"))
+
     def _choose_mode(self) -> None:
         self.app.show_dialog("How to rank", Column(*map(self._mode_row, self.rec.modes)))
 
     def _mode_row(self, mode: str) -> Widget:
-        name, about = wording.MODES.get(mode, (mode, ""))
+        name, about = MODES[mode].label, MODES[mode].summary
         chosen = mode == self._feed.mode
         words = titled(name, about, theme.STRONG, theme.ACCENT if chosen else theme.INK)
         tick = Icon("check", theme.ACCENT, 20) if chosen else None

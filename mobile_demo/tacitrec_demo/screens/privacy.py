@@ -75,7 +75,8 @@ class PrivacyScreen(Screen):
 
     def _show_requests(self) -> None:
         requests = self.device.request_log.requests[:]
-        total = wording.format_bytes(sum(request.size for request in requests))
+        received = sum(request.size for request in requests)
+        total = wording.format_bytes(received) if received else "Nothing"
         detail = (
             f"{total} received. None carried your history, though the server sees your address and the time."
             if requests
@@ -91,7 +92,11 @@ class PrivacyScreen(Screen):
         digest, _, rest = file.partition(".")
         name = f"{digest[:6]}…{rest}" if len(digest) == 64 else file
         where = f"{wording.format_time(request.time)} · {site.split('//')[-1]}/{folder}"
-        size = Text(wording.format_bytes(request.size), theme.LABEL, compact=True)
+        # Each update asks whether the keys have changed, and there is seldom such a file.
+        outcome = (
+            "Failed" if request.failed else wording.format_bytes(request.size) if request.size else "No file"
+        )
+        size = Text(outcome, theme.LABEL, theme.DANGER if request.failed else theme.INK, compact=True)
         words = Column(
             Row(Text(name, theme.SMALL, lines=1), size), Text(where, theme.SMALL, theme.MUTED, lines=1)
         )
@@ -130,7 +135,7 @@ class PrivacyScreen(Screen):
 
     def _show_history(self, status: Status) -> None:
         try:
-            events = self.rec.history()
+            events = sorted(self.rec.history(), key=lambda event: event.time.timestamp() if event.time else 0)
         except StoreError:  # `status` says why
             events = []
         trouble = None

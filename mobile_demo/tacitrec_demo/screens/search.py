@@ -5,6 +5,7 @@ from kivy.metrics import sp
 from kivy.uix.textinput import TextInput
 
 from tacitrec_demo import wording
+from tacitrec_demo.device import Pick
 from tacitrec_demo.screens.base import Screen
 from tacitrec_demo.search import MAX_RESULTS, SearchIndex
 from tacitrec_demo.ui import theme
@@ -62,7 +63,7 @@ class SearchScreen(Screen):
         self._box.remove_widget(self._clear)
         if self.field.text:
             self._box.add_widget(self._clear)
-        self._picks = self.device.look_up(self._index.find(query))
+        self._picks = [Pick(item.item_id, item.title, item.tags, "") for item in self._index.find(query)]
         count = len(self._picks)
         found = f"The first {count} results" if count == MAX_RESULTS else wording.plural(count, "result")
         if count:

@@ -1,64 +1,70 @@
-"""The weights that the device has learned, with a question to move them."""
+"""What the user has liked, a question to add to it, and the weights that the device has learned."""
 
 from kivy.metrics import dp
-from kivy.uix.widget import Widget
 
 from tacitrec_demo import wording
 from tacitrec_demo.screens.base import Screen
+from tacitrec_demo.taste import summarize
 from tacitrec_demo.ui import controls, theme
 from tacitrec_demo.ui.cards import Card
 from tacitrec_demo.ui.chart import Chart
-from tacitrec_demo.ui.controls import Pill, empty_state
+from tacitrec_demo.ui.controls import Pill, titled
 from tacitrec_demo.ui.layout import Column, Panel, Row
 from tacitrec_demo.ui.scroller import Scroller
+from tacitrec_demo.ui.taste_panel import TastePanel
 from tacitrec_demo.ui.text import Text
-
-
-def _panel(title: str, about: Text, chart: Widget) -> Widget:
-    return Panel(Column(Text(title, theme.HEADING), about), chart, spacing=theme.M)
 
 
 class TasteScreen(Screen):
     def build(self) -> None:
         self._skipped: list[str] = []
-        self.groups, self._rankers = Chart(rows=12 if self.app.wide else 7), Chart(rows=4)
-        self._about = Text("", theme.SMALL, theme.MUTED)
-        self._chart, self._question = _panel("Closest groups", self._about, self.groups), Column()
-        self._groups = Column()
-        about = "The Adaptive mode mixes these, and leans to those whose picks you choose."
-        rankers = _panel("What ranks your feed", Text(about, theme.SMALL, theme.MUTED), self._rankers)
+        self._groups_open = False
+        self.summary, self._question, self._weights = TastePanel(), Column(), Column(spacing=theme.GAP)
+        self.groups, self._rankers, self._groups = Chart(rows=5), Chart(rows=4), Panel(spacing=theme.M)
+        about = f"“{wording.mode_name('adaptive')}” mixes these, and leans to those whose picks you choose."
+        self._mix = Panel(titled("What ranks your feed", about), self._rankers, spacing=theme.M)
         padding = (self.margin, 0, self.margin, theme.M)
         if self.app.wide:
-            side = Column(rankers, self._question, spacing=theme.S, size_hint_x=0.8)
-            body = Row(self._groups, side, align="top", spacing=theme.M, padding=padding)
+            left = Column(self.summary, self._question, spacing=theme.S)
+            self._weights.size_hint_x = 0.8
+            body = Row(left, self._weights, align="top", spacing=theme.M, padding=padding)
         else:
-            body = Column(self._question, self._groups, rankers, spacing=theme.GAP, padding=padding)
+            body = Column(self.summary, self._question, self._weights, spacing=theme.GAP, padding=padding)
         self.add_widget(self.heading("Your taste", "Worked out on this device, from your reactions"))
         self.add_widget(Scroller(body))
         self._question.bind(width=self._ask)
 
     def refresh(self) -> None:
-        weights, accounts = self.rec.weights(), self.rec.bundle.accounts
-        self.groups.show(weights.accounts)
-        self._rankers.show({wording.mode_name(name): share for name, share in weights.rankers.items()})
-        if accounts:
-            least = min(account.size for account in accounts)
-            groups = wording.plural(len(accounts), "group")
-            people = f", each the average of {least:,} or more people" if least > 1 else ""
-            self._about.set(f"Your share in {groups}{people}.")
-            self._groups.fill(self._chart)
-        else:
-            detail = "So there is nothing to chart. Your feed still follows your reactions."
-            self._groups.fill(Panel(empty_state("taste", "This catalog has no groups", detail)))
+        self.summary.show(summarize(self.rec.bundle, self.app.opinions), self.rec.status().personalizing)
+        self._show_weights()
         self._ask()
+
+    def _show_weights(self) -> None:
+        """With no reaction the weights are everyone's, and would pass for this user's."""
+        if not self.app.opinions:
+            self._weights.fill()
+            return
+        weights = self.rec.weights()
+        self._rankers.show({wording.mode_name(name): share for name, share in weights.rankers.items()})
+        self.groups.show(weights.accounts)
+        about = (
+            "Some picks come from the lists of groups of people. A group is named for its taste, not yours."
+        )
+        toggle = Pill("Hide" if self._groups_open else "Show", self._toggle, controls.QUIET, compact=True)
+        self._groups.fill(
+            Row(titled("Closest groups", about), toggle), self.groups if self._groups_open else None
+        )
+        self._weights.fill(self._mix, self._groups if weights.accounts else None)
+
+    def _toggle(self) -> None:
+        self._groups_open = not self._groups_open
+        self._show_weights()
 
     def _ask(self, *_: object) -> None:
         if not self.rec.status().personalizing:
-            button = Pill("Turn on", lambda: self.app.personalize(True), controls.QUIET, compact=True)
-            detail = "These are the shares that everyone starts with."
-            self._question.fill(controls.notice("pause", "Personalization is off", detail, button))
+            self._question.fill(Pill("Turn on", lambda: self.app.personalize(True), controls.TONAL))
         elif self._question.width > dp(200) and (pick := self.device.question(self._skipped)):
-            prompt = Text("React, and watch the bars move", theme.STRONG, lines=1)
+            prompt = Text("Do you like this one?", theme.STRONG, lines=1)
             skip = Pill("Skip", lambda: self._skip(pick.item_id), controls.QUIET, compact=True)
             card = Card(pick, "line", self._question.width, self.app)
             self._question.fill(Row(prompt, skip, padding=(theme.XS, 0, 0, 0), spacing=0), card)

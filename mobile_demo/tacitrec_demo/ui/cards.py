@@ -14,7 +14,6 @@ from tacitrec_demo.device import Pick
 from tacitrec_demo.ui import controls, theme
 from tacitrec_demo.ui.controls import IconButton, Tappable, fade_in
 from tacitrec_demo.ui.covers import Cover
-from tacitrec_demo.ui.icons import Gauge
 from tacitrec_demo.ui.layout import Column, add_background, add_card_background
 from tacitrec_demo.ui.scroller import Scroller
 from tacitrec_demo.ui.text import Text
@@ -35,7 +34,7 @@ class CardActions(Protocol):
 
 
 def tag_line(tags: Sequence[str]) -> str:
-    return " · ".join(tag[:1].upper() + tag[1:] for tag in tags)
+    return " · ".join(map(wording.tag_name, tags))
 
 
 def card_height(shape: CardShape, width: float) -> int:
@@ -78,12 +77,6 @@ class Card(Tappable, RelativeLayout):
         if shape != "line":
             reason = Text(pick.reason, theme.SMALL, theme.ACCENT, lines=2, width=room)
             self._put(reason, left, top + title.height + tags.height + XS)
-            gauge, match = (
-                Gauge(pick.probability),
-                Text(wording.match(pick.probability), theme.LABEL, compact=True),
-            )
-            self._put(gauge, left, controls_top + (TARGET - gauge.height) // 2)
-            self._put(match, left + gauge.width + dp(6), controls_top + (TARGET - match.height) // 2)
 
         self.buttons = {
             "dislike": IconButton("Dislike", lambda: actions.react(pick, "dislike"), "dislike"),

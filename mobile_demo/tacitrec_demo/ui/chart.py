@@ -33,8 +33,8 @@ class Bar(Widget):
             self.add_widget(part)
         self.bind(place=self.arrange, length=self.arrange)
 
-    def label(self, share: float, change: float) -> None:
-        self._value.set("<1%" if share < 0.005 else f"{share:.0%}")
+    def label(self, text: str, change: float) -> None:
+        self._value.set(text)
         for sign, arrow in self._arrows.items():
             arrow.opacity = int(sign * change >= NOTICEABLE)
 
@@ -42,7 +42,7 @@ class Bar(Widget):
         if chart := self.parent:
             line = sp(theme.SMALL.leading)
             y = chart.top - self.place * chart.step - line
-            self._name.width, self._name.pos = chart.width - sp(56), (chart.x, y)
+            self._name.width, self._name.pos = chart.width - sp(80), (chart.x, y)
             self._value.right, self._value.center_y = chart.right, y + line / 2
             for arrow in self._arrows.values():
                 arrow.right, arrow.center_y = self._value.x - dp(2), y + line / 2
@@ -58,14 +58,20 @@ class Chart(Widget):
         super().__init__(size_hint_y=None, height=0)
         self.step = round(sp(theme.SMALL.leading) + theme.L)
         self.shares: Mapping[str, float] = {}
+        self._labels: Mapping[str, str] = {}
         self._rows = rows
         self._bars: dict[str, Bar] = {}
         self.bind(pos=self._arrange, size=self._arrange)
 
-    def show(self, shares: Mapping[str, float]) -> None:
+    def show(self, shares: Mapping[str, float], labels: Mapping[str, str] | None = None) -> None:
+        """Without `labels`, each bar has its percentage. Equal shares keep their order."""
+        labels = labels or {
+            name: "<1%" if share < 0.005 else f"{share:.0%}" for name, share in shares.items()
+        }
         before, self.shares = self.shares, shares
-        if before.keys() == shares.keys() and all(abs(before[n] - shares[n]) < 1e-4 for n in shares):
+        if labels == self._labels:
             return
+        self._labels = labels
         names = sorted(shares, key=lambda name: -shares[name])[: self._rows]
         self.height = max(0, len(names) * self.step - theme.GAP)
         for name in self._bars.keys() - set(names):
@@ -75,7 +81,7 @@ class Chart(Widget):
                 self._bars[name] = Bar(name, place)
                 self.add_widget(self._bars[name])
             bar = self._bars[name]
-            bar.label(shares[name], shares[name] - before.get(name, shares[name]))
+            bar.label(labels[name], shares[name] - before.get(name, shares[name]))
             Animation.cancel_all(bar)
             Animation(place=place, length=shares[name], d=0.45, t="out_cubic").start(bar)
         self._arrange()

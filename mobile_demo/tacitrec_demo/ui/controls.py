@@ -3,13 +3,15 @@
 Kivy styles widgets by their class names, so none here may be called Button or Switch.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from kivy.animation import Animation
 from kivy.metrics import dp
+from kivy.uix.stacklayout import StackLayout
 from kivy.uix.widget import Widget
 
+from tacitrec_demo import wording
 from tacitrec_demo.ui import theme
 from tacitrec_demo.ui.icons import Icon
 from tacitrec_demo.ui.layout import Column, Row, add_background, max_width
@@ -120,6 +122,20 @@ class Toggle(Tappable):
     def _place(self, *_: object) -> None:
         self._track.pos = self.x, self.y + dp(8)
         self._knob.pos = self.x + dp(24 if self.on else 4), self.y + dp(12)
+
+
+def chips(labels: Mapping[str, Action], chosen: str | None = None) -> Widget:
+    """Small buttons that wrap, such as an item's tags."""
+    lines = StackLayout(size_hint_y=None, height=0, spacing=(theme.S, 0))
+    lines.fbind("minimum_height", lines.setter("height"))
+    for name, action in labels.items():
+        background, ink = PRIMARY if name == chosen else NEUTRAL
+        label = Text(wording.shortened(name), theme.SMALL, ink, compact=True)
+        face = Row(label, padding=(theme.GAP, theme.S))
+        add_background(face, background, theme.M)
+        width = max(label.width + 2 * theme.GAP, theme.TARGET)
+        lines.add_widget(TapRow(name, action, face, size_hint_x=None, width=width))
+    return lines
 
 
 def badge(icon: str, colors: Colors, size: float = 40) -> Widget:

@@ -11,14 +11,15 @@ from kivy.uix.boxlayout import BoxLayout
 from kivy.uix.widget import Widget
 
 from tacitrec_demo.ui import controls, theme
-from tacitrec_demo.ui.controls import Action, TapRow, badge, fade_in
+from tacitrec_demo.ui.controls import Action, Pill, TapRow, badge
 from tacitrec_demo.ui.icons import Icon
 from tacitrec_demo.ui.layout import Column, Row, add_background, space
 from tacitrec_demo.ui.scroller import Scroller
 from tacitrec_demo.ui.text import Text
 
-TABS = {"feed": "For you", "search": "Search", "taste": "Your taste", "privacy": "Privacy"}
+TABS = {"feed": "Feed", "search": "Search", "taste": "Your taste", "privacy": "Privacy"}
 RAIL = dp(208)
+TOAST_SECONDS, UNDO_SECONDS = 4, 10
 
 
 def logo() -> Widget:
@@ -84,20 +85,19 @@ class Dialog(AnchorLayout):
         return True
 
 
-class Toast(AnchorLayout):
-    """One message at a time, which goes by itself and lets taps through."""
+class Toast(Column):
+    """One message at a time, which goes by itself. It has a strip of its own, so it covers nothing."""
 
     def __init__(self) -> None:
-        super().__init__(anchor_y="bottom")
-        self._hide = Clock.create_trigger(lambda _: self.clear_widgets(), 3)
+        super().__init__()
+        self._hide = Clock.create_trigger(lambda _: self.fill())
 
-    def show(self, message: str, wide: bool) -> None:
-        self.clear_widgets()
-        self.padding = (RAIL, 0, 0, theme.L) if wide else (theme.M, 0, theme.M, dp(76))
-        words = Text(message, theme.SMALL, theme.SURFACE, align=0.5)
-        box = Column(words, padding=(theme.M, theme.GAP), size_hint_max_x=dp(340))
-        add_background(box, theme.INK, theme.GAP)
-        self.add_widget(box)
-        fade_in(box)
+    def show(self, message: str, undo: Action | None = None) -> None:
+        button = Pill("Undo", undo, (theme.CLEAR, theme.ACCENT_SOFT), compact=True) if undo else None
+        words = Column(Text(message, theme.SMALL, theme.SURFACE, lines=3), padding=(0, theme.GAP))
+        strip = Row(words, button, padding=(theme.M, 0, theme.S, 0))
+        add_background(strip, theme.INK, 0)
+        self.fill(strip)
         self._hide.cancel()
+        self._hide.timeout = UNDO_SECONDS if undo else TOAST_SECONDS
         self._hide()
