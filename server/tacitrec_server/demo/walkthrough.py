@@ -43,8 +43,9 @@ def walkthrough(url: str, root: Path, label: str) -> Iterator[str]:
         )
 
 
-def _page(rec: Recommender) -> Page:
-    return rec.recommend(PAGE, mode=rec.bundle.modes[0])
+def _page(rec: Recommender, size: int = PAGE) -> Page:
+    """In the bundle's default mode, which unlike "adaptive" gives the same page on every run."""
+    return rec.recommend(size, mode=rec.bundle.modes[0])
 
 
 def _tastes(rec: Recommender) -> Iterator[tuple[list[str], str]]:
@@ -60,7 +61,7 @@ def _tastes(rec: Recommender) -> Iterator[tuple[list[str], str]]:
         if tag := next(fit, None):
             tagged = [item.item_id for item in items if tag in item.tags and item.item_id not in taken]
             yield tagged[:3], f"three items tagged “{tag}”"
-        elif page := rec.recommend(len(items) // 3, mode=bundle.modes[0]):
+        elif page := _page(rec, len(items) // 3):
             first = page[-1].item_id
             yield [first, *(item.item_id for item in rec.similar(first, 2))], "these"
 

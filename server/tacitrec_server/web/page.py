@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 from flask import Blueprint, Response, abort, render_template, request
 from werkzeug.exceptions import HTTPException
 
-from tacitrec import Bundle, Event, TacitrecError
+from tacitrec import MODES, Bundle, Event, TacitrecError
 from tacitrec_server.card import Section, sections
 from tacitrec_server.release.listing import SiteRelease, expiry, release_bundle, releases
 from tacitrec_server.terminal import say
@@ -107,6 +107,7 @@ def operator_page(site: Path) -> Blueprint:
             overview=overview,
             bundle=overview.bundle,
             card=card,
+            modes=MODES,
             download=shown.bundle_path.stat().st_size,
             found=overview.search(params.search, list(params.picks)),
             pages=overview.pages([Event(*pick) for pick in params.picks.items()]),
