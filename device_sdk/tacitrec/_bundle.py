@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -89,7 +89,7 @@ class Bundle:
             catalog.titles[row] or item_id,
             tuple(catalog.tags[row]),
             {name: column[row] for name, column in catalog.columns.items()},
-            None if expires is None else datetime.fromtimestamp(expires, UTC),
+            None if expires is None else datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=expires),
             self._contents.popularity.item(row),
             self._contents.quality.item(row),
         )

@@ -91,6 +91,7 @@ def _contents_rows(bundle_id: str, contents: Contents) -> Iterator[tuple[str, st
     stars = f"stars from {feedback.low:g} to {feedback.high:g}, liked from {feedback.like:g}"
     yield "Id", bundle_id
     yield "Items", f"{len(contents.catalog):,}, of which {contents.learned:,} are learned"
+    yield "Published columns", ", ".join(["item", "title", "tags", "expires", *contents.catalog.columns])
     yield "Feedback", stars if feedback.kind == "stars" else f"{feedback.kind}, so no rating is predicted"
     yield "Scorer", contents.scorer_type.summary
     yield "Modes", ", ".join(Bundle(bundle_id, contents).modes)

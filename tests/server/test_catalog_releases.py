@@ -53,6 +53,13 @@ def shown(site, tmp_path, now=None):
     return set(ids(Ranker(Updater(tmp_path / "data", None).current()).recommend([], 1000, now=now)))
 
 
+def test_a_list_in_a_changed_cell_is_published_as_a_list(shop, change, tmp_path):
+    assert change('id,size\ntea,"S, XL"\n')[0] == 0
+    assert "0 changed" in change("id,size\ntea,S;XL\n")[1]
+    ranker = Ranker(shop.device(tmp_path / "data").update(shop.folder))
+    assert ids(ranker.recommend([], 5, where={"size": "XL"})) == ["tea"]
+
+
 def test_a_file_changes_only_the_cells_that_it_has(shop, change, tmp_path):
     code, output = change('id,Price,size,tags\ntea,2.5,,\nbun,1,1.50,"salt, fat"\npie,,12,\n')
     assert code == 0 and "1 added, 2 changed, 0 withdrawn" in output

@@ -74,5 +74,5 @@ def test_it_knows_the_actions_of_the_config(check, tmp_path):
 
 def test_a_column_that_may_hold_the_times_is_pointed_out(check):
     events = "user,item,rating,Written On\na,x,4,2024-01-31\nb,x,2,2024-02-01\n"
-    assert "If 'Written On' holds them, pass --column time=" in check(events)[2]
+    assert "pass --column 'time=Written On'" in check(events)[2]
     assert "Written On" not in check(events, "--column", "time=")[2]

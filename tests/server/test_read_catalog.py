@@ -62,6 +62,8 @@ def test_json_lines_with_lists_and_missing_keys(read):
         (["a, b", "c"], [("a", "b"), ("c",)]),
         (["salt, fat", "x|y|x"], [("salt, fat",), ("x", "y")]),
         (["['a', \"it's\"]", "[b]x[/b]"], [("a", "it's"), ("[b]x[/b]",)]),
+        (['{a,"b, c"}', "{}", "{a,NULL}"], [("a", "b, c"), (), ("a",)]),
+        (["{'a', 'b'}", "[a, b c]", "[REC]"], [("a", "b"), ("a", "b c"), ("[REC]",)]),
         (["(no genres listed)", "cre\u0300me"], [(), ("crème",)]),
     ],
 )

@@ -132,7 +132,7 @@ def test_actions_and_ratings_in_one_file(read):
 
 def test_an_unknown_action_names_the_flag(read):
     lines = ["user,item,action,count", "a,x,click,1", "a,y,share,1", "b,z,impression,7"]
-    with pytest.raises(InputError, match=r"row 3.*--action impression=WEIGHT --action share=WEIGHT"):
+    with pytest.raises(InputError, match=r"row 3.*--action impression=1 --action share=1"):
         read(lines)
     events = read(lines, actions={"share": 3, "impression": 0})
     assert (events.user_ids, events.item_ids, events.weight.tolist()) == (["a"], ["x", "y"], [1, 3])

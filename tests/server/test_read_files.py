@@ -86,6 +86,7 @@ VARIANTS = {
     "JSON Lines in a code fence": "```json\n" + "\n".join(map(json.dumps, OBJECTS)) + "\n```\n",
     "Excel's separator line, no header": "sep=;\n" + text(ROWS, ";"),
     "Excel's text guard": text().replace("0012", '="0012"'),
+    "full-width digits": text().replace("4.5", "４．５"),
     "milliseconds": timed(lambda seconds: seconds * 1000),
     "nanoseconds": timed(lambda seconds: seconds * 10**9),
     "spreadsheet days": timed(lambda seconds: seconds / 86400 + 25569),

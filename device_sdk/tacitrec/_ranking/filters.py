@@ -1,8 +1,10 @@
 """Which items may be shown: withdrawals, expiry, `candidates`, `exclude` and `where`."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +14,8 @@ from tacitrec_shared.arrays import Floats, Ints, Mask
 
 Where: TypeAlias = Mapping[str, Any]
 _TRUTH = {"true": True, "yes": True, "y": True, "false": False, "no": False, "n": False}
+_LIST_MARKS = re.compile(r"""[|;,/&\n()\[\]{}"]|\band\b""")
+_SEPARATOR = re.compile(r"\s*[|;,\n]\s*")
 
 
 class Column:
@@ -23,9 +27,17 @@ class Column:
         self.cells = list(number)
         self.values = [_values(cell) for cell in self.cells]
 
-    def holding(self, wanted: set[Any]) -> Mask:
-        """The items that hold any of these values."""
-        return np.array([not wanted.isdisjoint(values) for values in self.values], bool)[self.codes]
+    @cached_property
+    def _mentions(self) -> list[set[Any]]:
+        """Each cell's values, and every part of any that could be a list, however it is punctuated."""
+        texts = ([value for value in values if isinstance(value, str)] for values in self.values)
+        parts = ({part.strip(" \t'.") for text in each for part in _LIST_MARKS.split(text)} for each in texts)
+        return [(found - {""}).union(values) for found, values in zip(parts, self.values, strict=True)]
+
+    def holding(self, wanted: set[Any], *, in_doubt: bool = False) -> Mask:
+        """The items that hold any of these values or, with `in_doubt`, that may hold one."""
+        held = self._mentions if in_doubt else self.values
+        return np.array([not wanted.isdisjoint(values) for values in held], bool)[self.codes]
 
     def passing(self, test: Callable[[Any], object]) -> Mask:
         """The items whose cell passes `test`, which runs once for each distinct cell."""
@@ -40,9 +52,10 @@ class Column:
         passed = np.ones(len(self.codes), bool)
         for word, operand in condition.items():
             if word == "not":
-                passed &= ~self.holding(_wanted(operand))
-            elif word in ("min", "max") and isinstance(operand, int | float):
-                low, high = (operand, math.inf) if word == "min" else (-math.inf, operand)
+                passed &= ~self.holding(_wanted(operand), in_doubt=True)
+            elif word in ("min", "max") and isinstance(operand, Real):
+                bound = _plain(operand)
+                low, high = (bound, math.inf) if word == "min" else (-math.inf, bound)
                 passed &= self._within(name, low, high)
             else:
                 raise ValueError(f"a condition on {name!r} takes 'not', or 'min' or 'max' with a number")
@@ -58,23 +71,27 @@ def _values(cell: Any) -> tuple[Any, ...]:
     """What a cell holds: tags and text such as "nuts|milk" hold several values."""
     if isinstance(cell, str) and "|" in cell:
         cell = (cell, *(part.strip() for part in cell.split("|")))
-    return tuple(map(_caseless, cell if isinstance(cell, tuple) else (cell,)))
+    return tuple(map(_plain, cell if isinstance(cell, tuple) else (cell,)))
 
 
-def _caseless(value: Any) -> Any:
-    """A filter against "Nuts" must keep out "nuts"."""
+def _plain(value: Any) -> Any:
+    """A filter against "Nuts" must keep out "nuts", and numpy's single-precision 9.99 must equal 9.99."""
+    if isinstance(value, np.floating):
+        return float(str(value))
     return value.lower() if isinstance(value, str) else value
 
 
 def _wanted(condition: Any) -> set[Any]:
-    """The values asked for. Text also stands for the number or truth value that the server read it as."""
+    """The values asked for. Text also stands for the number, truth value or list that it was read as."""
     single = isinstance(condition, str) or not isinstance(condition, Iterable)
-    wanted = set(map(_caseless, [condition] if single else condition))
+    wanted = set(map(_plain, [condition] if single else condition))
     for text in [value for value in wanted if isinstance(value, str)]:
         if text in _TRUTH:
             wanted.add(_TRUTH[text])
         elif text.removeprefix("-").replace(".", "", 1).isdecimal():
             wanted.add(float(text))
+        else:
+            wanted.add(_SEPARATOR.sub("|", text))
     return wanted
 
 

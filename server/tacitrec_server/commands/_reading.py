@@ -8,6 +8,8 @@ from pathlib import Path
 from tacitrec_server.config import Config, read_config
 from tacitrec_server.data.options import COLUMN_NAMES, ReadOptions
 
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
+
 
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     """The flags that `reading_options` gathers."""
@@ -40,6 +42,29 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     add("--decimal", choices=("point", "comma"), help="the decimal mark, which settles 1,234")
     add("--date-order", choices=("dmy", "mdy", "ymd"), help="settles 01/02/2024")
     add("--sheet", action="append", default=[], metavar="NAME", help="a worksheet to read, in an xlsx file")
+    add(
+        "--skip",
+        action="append",
+        default=[],
+        metavar="CONDITION",
+        help="leave out the events with HEADER=TEXT, HEADER<NUMBER or HEADER>NUMBER; 'user=' skips guests",
+    )
+    add("--unrated", type=_number, metavar="RATING", help='the value for "not rated", then read as a click')
+    add("--tag-separator", metavar="TEXT", help="what separates an item's tags, such as '/' or space")
+    add("--text", action="append", default=[], metavar="HEADER", help="keep this catalog column as written")
+    add("--fold", action="store_true", help="make one item of the catalog's rows that share an id")
+    add(
+        "--publish",
+        action="append",
+        metavar="HEADER",
+        help="publish this further column of the catalog, and only those so named; '' for none "
+        "(default: all that do not name people)",
+    )
+
+
+def add_events_argument(parser: argparse.ArgumentParser, meaning: str) -> None:
+    """EVENTS, which becomes a list of paths."""
+    parser.add_argument("events", nargs="+", type=Path, metavar="EVENTS", help=f"{meaning}: files or folders")
 
 
 def add_config_argument(parser: argparse.ArgumentParser, meaning: str) -> None:
@@ -55,6 +80,9 @@ def given_config(args: argparse.Namespace, *flags: str) -> Config:
 
 def reading_options(args: argparse.Namespace, config: Config | None = None) -> ReadOptions:
     """The reading flags, over the config's actions."""
+    every = argparse.ArgumentParser()  # a command may take only some of the flags
+    add_reading_arguments(every)
+    args = argparse.Namespace(**vars(every.parse_args([])) | vars(args))
     return ReadOptions(
         scale=(args.scale[0], args.scale[1]) if args.scale else None,
         like=args.like,
@@ -62,11 +90,17 @@ def reading_options(args: argparse.Namespace, config: Config | None = None) -> R
         kind=args.kind,
         columns=dict(args.column),
         header=args.header,
-        separator={"tab": "\t", "\\t": "\t", "space": " "}.get(args.separator, args.separator),
+        separator=_SEPARATORS.get(args.separator, args.separator),
         encoding=args.encoding,
         decimal=args.decimal,
         date_order=args.date_order,
         sheets=args.sheet,
+        skip=args.skip,
+        unrated=args.unrated,
+        tag_separator=_SEPARATORS.get(args.tag_separator, args.tag_separator),
+        text=args.text,
+        fold=args.fold,
+        publish=args.publish,
     )
 
 
@@ -94,5 +128,6 @@ def _column(text: str) -> tuple[str, str]:
 
 
 def _weighted(text: str) -> tuple[str, float]:
-    name, weight = _pair(text)
-    return name, _number(weight)
+    _pair(text)
+    name, _, weight = text.rpartition("=")  # an action's name may hold = too
+    return name.strip(), _number(weight)

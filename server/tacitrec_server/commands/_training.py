@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from tacitrec_server.commands._reading import (
     add_config_argument,
+    add_events_argument,
     add_reading_arguments,
     given_config,
     reading_options,
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 def add_training_arguments(parser: argparse.ArgumentParser) -> None:
     """The files and settings that `training_data` and `training_config` gather."""
     add = parser.add_argument
-    add("events", type=Path, metavar="EVENTS", help="the consenting users' ratings, clicks or actions")
+    add_events_argument(parser, "the consenting users' ratings, clicks or actions")
     add(
         "--items",
         type=Path,
@@ -72,7 +73,8 @@ def training_data(args: argparse.Namespace, config: Config) -> "Dataset":
     from tacitrec_server.votes.helpfulness import read_helpfulness
 
     options = reading_options(args, config)
-    catalog = read_catalog(args.items, options, say) if args.items else None
     forget = read_ids(args.forget, options, say) if args.forget else None
     helpfulness = read_helpfulness(args.helpfulness, say) if args.helpfulness else {}
-    return Dataset(read_events(args.events, options, say), catalog, forget, helpfulness)
+    events = read_events(args.events, options, say)
+    catalog = read_catalog(args.items, options, say, events) if args.items else None
+    return Dataset(events, catalog, forget, helpfulness)

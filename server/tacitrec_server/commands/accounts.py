@@ -56,10 +56,11 @@ def run_export(args: argparse.Namespace) -> None:
 
     config = given_config(args, "seed", "min_support")
     options = reading_options(args, config)
-    catalog = read_catalog(args.items, options, say) if args.items else None
+    events = read_events(args.events, options, say)
+    catalog = read_catalog(args.items, options, say, events) if args.items else None
     config.check_caps(catalog)
     contents = accounts_only(
-        read_events(args.events, options, say),
+        events,
         catalog,
         count=config.accounts if args.count is None else args.count,
         min_size=config.account_size if args.min_size is None else args.min_size,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from tacitrec_server.commands import Subparsers
 from tacitrec_server.commands._reading import (
     add_config_argument,
+    add_events_argument,
     add_reading_arguments,
     given_config,
     reading_options,
@@ -23,18 +24,22 @@ def register(subparsers: Subparsers) -> None:
     """Add the command."""
     summary = "show how an events file and a catalog are read, and what would stop training"
     parser = subparsers.add_parser("check", help=summary, description=summary)
-    parser.add_argument("events", type=Path, metavar="EVENTS", help="a file, or a folder of Parquet files")
+    add_events_argument(parser, "ratings, clicks or actions")
     parser.add_argument("--items", type=Path, metavar="FILE", help="the catalog")
     parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument(
+        "--strict", action="store_true", help="exit with 1 if training would refuse the files"
+    )
     add_config_argument(parser, "its actions are used")
     add_reading_arguments(parser)
     parser.set_defaults(run=run)
 
 
-def run(args: argparse.Namespace) -> None:
-    """Print the facts, then the warnings."""
+def run(args: argparse.Namespace) -> int:
+    """Print the facts, then the warnings, and return the exit status."""
     from tacitrec_server.data.check import check_files
     from tacitrec_server.data.read_events import describe_feedback
+    from tacitrec_server.data.table import name_of
 
     check = check_files(args.events, args.items, reading_options(args, given_config(args)))
     if args.json:
@@ -42,7 +47,7 @@ def run(args: argparse.Namespace) -> None:
     else:
         weights = check.feedback.actions
         _show(
-            args.events,
+            name_of(args.events),
             **_layout(check.reading),
             ignored=", ".join(check.reading.other_columns),
             holds=f"{check.events:,} events by {check.users:,} users on {check.items:,} items",
@@ -57,15 +62,16 @@ def run(args: argparse.Namespace) -> None:
         )
         if catalog := check.catalog:
             _show(
-                args.items,
+                str(args.items),
                 **_layout(catalog.reading),
                 filters=", ".join(f"{name} ({kind})" for name, kind in catalog.column_types.items()),
                 holds=f"{catalog.items:,} items with {catalog.tags:,} tags",
             )
     for warning in check.warnings:
         say(f"Warning: {warning}")
-    if check.reading.problems or (check.catalog and check.catalog.reading.problems):
-        say("Training refuses the rows named above.")
+    if check.refused:
+        say("Training refuses these files, for the reasons above.")
+    return int(args.strict and check.refused)
 
 
 def _layout(reading: "Reading") -> dict[str, str]:
@@ -86,8 +92,8 @@ def _layout(reading: "Reading") -> dict[str, str]:
     }
 
 
-def _show(path: Path, **facts: str) -> None:
-    print(plain(str(path)))
+def _show(path: str, **facts: str) -> None:
+    print(plain(path))
     for label, fact in facts.items():
         if fact:
             print(f"  {label:<9} {plain(fact)}")

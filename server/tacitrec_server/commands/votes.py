@@ -37,7 +37,7 @@ def register(subparsers: Subparsers) -> None:
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
     add("--separator", metavar="TEXT", help="what separates the cells, such as ';' or tab")
     add("--sheet", action="append", default=[], metavar="NAME", help="a worksheet to read, in an xlsx file")
-    parser.set_defaults(run=run, scale=None, like=None, action=[], kind=None, date_order=None)
+    parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> None:

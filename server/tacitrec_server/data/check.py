@@ -9,13 +9,14 @@ from typing import SupportsInt
 
 import numpy as np
 
-from tacitrec_server.data.options import INFER, ReadOptions
+from tacitrec_server.data.options import INFER, Paths, ReadOptions
 from tacitrec_server.data.read_catalog import read_catalog_rows
-from tacitrec_server.data.read_events import doubts, merged, read_event_rows
-from tacitrec_server.data.table import Reading
+from tacitrec_server.data.read_events import merged, read_event_rows
+from tacitrec_server.data.table import Reading, name_of
+from tacitrec_shared.format.catalog import EARLIEST, NEVER
 from tacitrec_shared.format.feedback import Feedback
 
-_TYPES: Mapping[type, str] = {bool: "true or false", float: "number"}
+_TYPES: Mapping[type, str] = {bool: "true or false", float: "number", tuple: "list"}
 
 
 @dataclass(frozen=True)
@@ -45,14 +46,17 @@ class Check:
     reading: Reading
     catalog: CatalogCheck | None
     warnings: Sequence[str]
+    refused: bool  # by training, as the files stand
 
 
-def check_files(events: Path, items: Path | None = None, options: ReadOptions = INFER) -> Check:
+def check_files(events: Paths, items: Path | None = None, options: ReadOptions = INFER) -> Check:
     """Raises `InputError` only if a file's columns cannot be read. Bad rows become warnings."""
     rows = read_event_rows(events, options, lenient=True)
-    warnings = [*rows.reading.problems, *doubts(events, rows, options)]
-    if not len(rows.pair):
-        warnings.append(f"{events}: the file has a header and no events")
+    warnings = [*rows.reading.problems, *rows.reading.doubts]
+    usable = merged(rows)
+    refused = bool(rows.reading.problems) or not usable
+    if not usable and not rows.reading.problems:
+        warnings.append(f"{name_of(events)}: there are no events, or none that weighs more than 0")
     pairs, _ = np.unique(rows.pair, return_counts=True)  # which sorts; hashing is far slower
     user, item = np.divmod(pairs, max(len(rows.item_ids), 1))
     named = (user >= ("" in rows.user_ids[:1])) & (item >= ("" in rows.item_ids[:1]))  # "" sorts first
@@ -60,11 +64,12 @@ def check_files(events: Path, items: Path | None = None, options: ReadOptions = 
 
     catalog = None
     if items is not None:
-        listed, reading = read_catalog_rows(items, options, lenient=True)
+        listed, reading = read_catalog_rows(items, options, usable, lenient=True)
         missing = sorted(item_ids.difference(listed.ids))
         types = {name: _kind(column) for name, column in listed.columns.items()}
         catalog = CatalogCheck(len(listed), len(set().union(*listed.tags)), len(missing), types, reading)
         warnings += [*reading.problems, *reading.doubts]
+        refused |= bool(reading.problems) or len(missing) == len(item_ids)
         if missing:
             warnings.append(
                 f"{items}: it lacks {len(missing):,} of the {len(item_ids):,} items in the events, such as "
@@ -81,7 +86,7 @@ def check_files(events: Path, items: Path | None = None, options: ReadOptions = 
         users=len(set(rows.user_ids) - {""}),
         items=len(item_ids),
         bad_rows=int(rows.bad.sum()),
-        repeat_share=merged(rows).repeat_share,
+        repeat_share=usable.repeat_share,
         feedback=rows.feedback,
         actions=dict(+actions),
         first_time=first,
@@ -89,6 +94,7 @@ def check_files(events: Path, items: Path | None = None, options: ReadOptions = 
         reading=rows.reading,
         catalog=catalog,
         warnings=warnings,
+        refused=refused,
     )
 
 
@@ -97,4 +103,5 @@ def _kind(column: Sequence[object]) -> str:
 
 
 def _iso(seconds: SupportsInt) -> str:
-    return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=int(seconds))).isoformat()
+    since = timedelta(seconds=min(max(int(seconds), EARLIEST), NEVER))
+    return (datetime(1970, 1, 1, tzinfo=UTC) + since).isoformat()

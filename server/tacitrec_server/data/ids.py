@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 ID_COLUMNS = ("user", "account", "item", "id")
 # What R, pandas, SQL and spreadsheets write for a missing value.
@@ -15,28 +15,38 @@ DESTROYED = {
     ),
     "was rounded by a spreadsheet. Export the column again, as text": re.compile(r"\d[.,]\d+[Ee]\+\d\d"),
 }
-_FLOAT = re.compile(r"-?[0-9]+\.0")
+# Folded headers of columns that name a person, or one person's order.
+PERSONAL = re.compile(
+    r".*(user|customer|member|visitor|client|buyer|shopper|reviewer|rater|subscriber|account|person)"
+    r"(ids?|no|number|key|code|name|address|phone)|user|uid|customer|buyer|reviewer|invoice|.*email(address)?"
+    r"|.*phonenumber|ip(address)?|(invoice|order|receipt|session|transaction)(id|no|number)"
+)
+DATE = re.compile(r"((19|20)\d\d[-/]\d\d?[-/]\d\d?|\d\d?[-/. ](\d\d?|[^\W\d]{3})[-/. ](19|20)\d\d)([T ].*)?")
+FLOAT = re.compile(r"-?[0-9]+\.0")
+_UNLIKE_IDS = {"dates": DATE, "measurements, as in a matrix of ratings": re.compile(r"-?\d{1,3}\.\d{1,17}")}
 _GROUPED = re.compile(r"[0-9]{1,3}([,. \u00a0\u202f][0-9]{3})*")
 
 
-def are_floats(ids: Sequence[str]) -> bool:
-    """Whether every id is written as 12.0, as pandas does to a column of integers once one is missing."""
-    given = [id_ for id_ in ids if id_ not in MISSING]
-    return bool(given) and all(map(_FLOAT.fullmatch, given))
+def mostly(form: re.Pattern[str], texts: Collection[str]) -> bool:
+    """Whether more than half of the texts have this form."""
+    return 2 * sum(bool(form.fullmatch(text)) for text in texts) > len(texts)
 
 
-def id_warnings(ids: Sequence[str]) -> Iterator[str]:
-    """Signs of damage among these distinct ids, which could also be meant."""
+def id_warnings(ids: Sequence[str], remedy: str) -> Iterator[str]:
+    """Signs of damage among these distinct ids, which could also be meant. `remedy` is for missing ids."""
     words = [id_ for id_ in ids if id_ and not (id_.isascii() and id_.isdecimal())]
     if not words:
         return
     if missing := [id_ for id_ in words if id_ in MISSING]:
-        yield f"{missing[0]!r} is read as an id. If it stands for none, delete its rows"
+        yield f"{missing[0]!r} is read as an id. If it stands for none, {remedy}"
+    for what, form in _UNLIKE_IDS.items():
+        if mostly(form, ids):
+            yield f"ids such as {words[0][:60]!r} look like {what}. Say which column is which with --column"
     if all(_GROUPED.fullmatch(id_) for id_ in ids if id_):
         yield f"{words[0]!r} is read as written. If that is a thousands separator, export the ids as text"
     first: dict[str, str] = {}
     for id_ in ids:
-        key = id_[:-2] if _FLOAT.fullmatch(id_) else unicodedata.normalize("NFKC", id_).casefold()
+        key = id_[:-2] if FLOAT.fullmatch(id_) else unicodedata.normalize("NFKC", id_).casefold()
         if first.setdefault(key, id_) != id_:
             yield f"{first[key][:60]!a} and {id_[:60]!a} look alike, and are read as two different ids"
             return

@@ -9,7 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TypeAlias
 
-from tacitrec_server.data.options import ReadOptions
+from tacitrec_server.data.ids import PERSONAL
+from tacitrec_server.data.options import ReadOptions, flag
 from tacitrec_server.errors import InputError
 
 Row: TypeAlias = Sequence[str]
@@ -18,6 +19,7 @@ SEPARATORS = ("::", "\t", ";", ",", "|", " ")  # of two that fit, the one rarer 
 MAX_COLUMNS = 1000
 SAMPLE_ROWS = 200  # read to find the layout
 _HEADER_WITHIN = 50  # rows
+_KEY = re.compile(r"(?i)(id|code|sku|ref|key|no|number|handle|slug|url)$")
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,9 @@ class Schema:
         """The required columns, then the optional ones."""
         return {**self.required, **self.optional}
 
-    def flag(self, name: str) -> str:
-        """The start of the flag that names this column."""
-        return f"--column {self.flags.get(name, name)}="
+    def flag(self, name: str, header: str) -> str:
+        """The flag that names this column."""
+        return flag("column", f"{self.flags.get(name, name)}={header}")
 
     def overrides(self, options: ReadOptions) -> dict[str, str]:
         """What the operator said of these columns, by our names."""
@@ -61,8 +63,8 @@ class Layout:
 
 @lru_cache(maxsize=4096)
 def folded(header: str) -> str:
-    """A header without its case, accents, punctuation and bracketed unit."""
-    bare = re.sub(r"(?<=\w)\s*[(\[].*[)\]]\s*$", "", header)
+    """A header without its case, accents, punctuation, bracketed unit, and type as RecBole writes it."""
+    bare = re.sub(r"(?<=\w)\s*[(\[].*[)\]]\s*$|:(token|float)(_seq)?$", "", header)
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", bare).casefold()))
 
 
@@ -121,17 +123,26 @@ def named_layout(path: Path, header: Row, schema: Schema, options: ReadOptions) 
     positions = _matches(header, schema, overrides)
     for name in schema.aliases:
         wanted = overrides.get(name)
-        if name not in positions and (name in schema.required or wanted):
-            found = ", ".join(repr(cell[:40]) for cell in header[:12] if cell)
-            what = f"no column {wanted!r}" if wanted else f"no {name} column"
-            hint = f". Pass {schema.flag(name)}HEADER, or --no-header if that row is data"
-            raise InputError(f"{path}: {what} among {found}{hint if schema.unnamed else ''}")
+        if name in positions or not (name in schema.required or wanted):
+            continue
+        free = [cell for n, cell in enumerate(header) if n not in positions.values()]
+        nested = [cell for cell in free if name in _matches([cell.rpartition(".")[2]], schema, {})]
+        if len(nested) == 1 and name not in overrides:  # such as properties.product_id
+            positions[name] = header.index(nested[0])
+            continue
+        keys = [cell for cell in nested or free if _KEY.search(cell) and not PERSONAL.fullmatch(folded(cell))]
+        hint = f". Pass {schema.flag(name, 'HEADER')}, or --no-header if that row is data"
+        if keys and schema.required.keys() - positions.keys() == {name}:
+            hint = f". If it is {keys[0]!r}, pass {schema.flag(name, keys[0])}"
+        found = ", ".join(repr(cell[:40]) for cell in header[:12] if cell)
+        what = f"no column {wanted!r}" if wanted else f"no {name} column"
+        raise InputError(f"{path}: {what} among {found}{hint if schema.unnamed else ''}")
     for name, position in positions.items():
         twins = [str(n + 1) for n, cell in enumerate(header) if folded(cell) == folded(header[position])]
         if len(twins) > 1 and name not in overrides:
             raise InputError(
                 f"{path}: columns {' and '.join(twins)} are both called {header[position]!r}. "
-                f"Choose one with {schema.flag(name)}{twins[0]}"
+                f"Choose one with {schema.flag(name, twins[0])}"
             )
     return Layout([cell or f"column {n + 1}" for n, cell in enumerate(header)], positions)
 

@@ -9,6 +9,7 @@ from tacitrec_server.data.options import Decimal
 from tacitrec_shared.arrays import Floats, Mask
 
 _GAPS = "[ '’\u00a0\u202f\u2009]"
+_TO_ASCII = "'−．，０１２３４５６７８９', '-.,0123456789'"
 _EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"  # a thousand, or one and a bit
 
 
@@ -31,10 +32,10 @@ class Parsed:
 
 def parse_numbers(db: Database, column: str, decimal: Decimal | None, semicolons: bool) -> Parsed:
     """A column of `cells`. Its clear cells settle its doubtful ones, such as 1,234."""
-    text = f"replace({column}, '−', '-')"
+    text = f"CASE WHEN whole THEN {column} ELSE translate({column}, {_TO_ASCII}) END"
     point, comma, either = (f"regexp_full_match(text, $${form}$$)" for form in (_POINT, _COMMA, _EITHER))
     # Whole numbers are nearly all of a large file, and need none of the patterns.
-    cells = f"(SELECT {text} AS text, regexp_full_match({column}, '-?[0-9]+') AS whole FROM cells)"
+    cells = f"(SELECT regexp_full_match({column}, '-?[0-9]+') AS whole, {text} AS text FROM cells)"
     ((points, commas),) = db.sql(f"""
         SELECT count(*) FILTER ({point} AND NOT {comma}), count(*) FILTER ({comma} AND NOT {point})
         FROM {cells} WHERE NOT whole""").fetchall()

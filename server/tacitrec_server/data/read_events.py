@@ -3,16 +3,15 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
 from tacitrec_server.data.events import Events, Log, merge
 from tacitrec_server.data.ids import MISSING, TOTALS
 from tacitrec_server.data.layout import Row, Schema, folded
-from tacitrec_server.data.options import INFER, Kind, ReadOptions
-from tacitrec_server.data.scale import infer_scale, looks_like_counts, median, tally_ratings
-from tacitrec_server.data.table import ITEM_SPELLINGS, USER_SPELLINGS, Frame, Reading
+from tacitrec_server.data.options import INFER, Kind, Paths, ReadOptions, flag
+from tacitrec_server.data.scale import infer_scale, looks_like_counts, median, tally_ratings, unrated_mark
+from tacitrec_server.data.table import ITEM_SPELLINGS, USER_SPELLINGS, Frame, Reading, name_of
 from tacitrec_server.errors import InputError
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Floats, Ints, Mask
@@ -27,6 +26,9 @@ _TIMES = (
     "occurred at", "review date", "rating date", "order date", "purchase date",
 )  # fmt: skip
 _TIME_WORDS = re.compile(r"(date|time|timestamp|[ _](at|on))$", re.IGNORECASE)
+_RATING_WORDS = re.compile(r"(?i)(rating|stars|score|value)$")
+_is_amount = re.compile(r"(?i)quantity|qty|units|amount").search  # such a column is negative on a return
+_EARLIEST = 1e8  # seconds, or 1973. Smaller numbers are more likely prices or ranks than times
 _LARGEST = 1e14  # of a rating or count; Feedback refuses ten times this
 
 
@@ -71,26 +73,26 @@ class EventRows:
     reading: Reading
 
 
-def read_events(path: Path, options: ReadOptions = INFER, progress: Progress = quiet) -> Events:
+def read_events(path: Paths, options: ReadOptions = INFER, progress: Progress = quiet) -> Events:
     """One event for each user and item, with ids sorted as text. Raises `InputError` at the first bad row."""
     rows = read_event_rows(path, options)
     if not len(rows.pair):
-        raise InputError(f"{path}: the file has a header and no events")
+        raise InputError(f"{name_of(path)}: the file has a header and no events")
     events = merged(rows)
     if not len(events):
-        raise InputError(f"{path}: every row has an action that weighs 0, so there are no events")
+        raise InputError(f"{name_of(path)}: every row weighs 0, so there are no events")
     progress(
         f"Read {len(events):,} events by {len(events.user_ids):,} users on {len(events.item_ids):,} items: "
         + describe_feedback(rows.feedback)
     )
-    for doubt in doubts(path, rows, options):
+    for doubt in rows.reading.doubts:
         progress(f"Warning: {doubt}")
     return events
 
 
-def read_event_rows(path: Path, options: ReadOptions = INFER, *, lenient: bool = False) -> EventRows:
+def read_event_rows(path: Paths, options: ReadOptions = INFER, *, lenient: bool = False) -> EventRows:
     """The rows before merging. Raises `InputError`, though not for a bad row if `lenient`."""
-    with Frame(path, EVENT_COLUMNS, options, lenient=lenient, keep_others=False) as frame:
+    with Frame(path, EVENT_COLUMNS, options, lenient=lenient, keep=_is_amount, skip=options.skip) as frame:
         user_ids, user = _ids(frame, "user")
         item_ids, item = _ids(frame, "item")
         pair = user.astype(np.int64) * len(item_ids) + item
@@ -99,22 +101,24 @@ def read_event_rows(path: Path, options: ReadOptions = INFER, *, lenient: bool =
         has_ratings = frame.has("rating") and options.kind != "clicks"
         if has_ratings and acted.any() and not options.kind and folded(frame.header("rating")) in _COUNTS:
             has_ratings = False  # a count of dislikes is no sign of interest
-            frame.doubts.append(
-                f"{path}: the actions are used, not the counts. For those, pass --kind counts"
-            )
-        rating = np.full(len(frame), np.nan, np.float32)
+            frame.doubt("the actions are used, not the counts. For those, pass --kind counts")
+        rating, marked = np.full(len(frame), np.nan, np.float32), np.zeros(len(frame), bool)
         if has_ratings:
             rating = frame.numbers("rating", optional=acted)
             frame.refuse(np.abs(rating) > _LARGEST, "is too large", "rating")
-            rating = np.where(frame.bad, np.nan, rating).astype(np.float32)
+            marked = rating == options.unrated
+            rating = np.where(frame.bad | marked, np.nan, rating).astype(np.float32)
         feedback = _feedback(frame, pair, rating, acted, options)
         if feedback.kind == "clicks":
             rating[:] = np.nan
-        actions, action = _actions(frame, acted, np.isnan(rating), feedback)
+        actions, action = _actions(frame, acted, np.isnan(rating) & ~marked, feedback)
         if frame.has("time") and frame.has("clock"):
             frame.join_clock("time", "clock")
         time = frame.times("time") if frame.has("time") else None
         time = None if time is None or np.isnan(time).all() else time
+        _doubt_columns(frame, feedback, options)
+        if time is not None and np.mean(time < _EARLIEST) > 0.5:
+            frame.doubt("the times lie around 1970. If that column holds no times, pass --column time=")
         return EventRows(
             user_ids, item_ids, pair, rating, actions, action, time, frame.bad, feedback, frame.reading()
         )
@@ -129,34 +133,37 @@ def describe_feedback(feedback: Feedback) -> str:
     return "clicks or actions, with no ratings"
 
 
-def doubts(path: Path, rows: EventRows, options: ReadOptions) -> list[str]:
+def _doubt_columns(frame: Frame, feedback: Feedback, options: ReadOptions) -> None:
     """Guesses that the operator should know of, each with the flag that overrules it."""
-    found, reading = list(rows.reading.doubts), rows.reading
-    if reading.other_columns and not {"rating", "action"} & reading.columns.keys():
-        found.append(
-            f"{path}: no column of ratings or actions was recognized, so every row is a click. "
-            f"To use one of {', '.join(map(repr, reading.other_columns[:8]))}, pass --column rating=HEADER "
-            "or --column action=HEADER"
+    others, chosen = frame.other_columns, {*frame.reading().columns, *options.columns}
+    for name, words in (("time", _TIME_WORDS), ("rating", _RATING_WORDS)):
+        if name not in chosen and (header := next(filter(words.search, others), None)):
+            frame.doubt(f"if {header!r} holds the {name}s, pass {EVENT_COLUMNS.flag(name, header)}")
+            chosen.add(name)
+    if others and not {"rating", "action"} & chosen and not options.kind:
+        frame.doubt(
+            "no column of ratings or actions was recognized, so every row is a click. "
+            f"If one of {', '.join(map(repr, others[:8]))} holds them, name it with --column"
         )
-    dated = next(filter(_TIME_WORDS.search, reading.other_columns), None)
-    if dated and "time" not in {*reading.columns, *options.columns}:
-        found.append(f"{path}: no times are read. If {dated!r} holds them, pass --column time=HEADER")
-    if options.kind is None and "rating" in reading.columns:
-        if rows.feedback.kind == "clicks" and "action" not in reading.columns and not rows.bad.all():
-            found.append(
-                f"{path}: the ratings are all equal, so every row is a click. For stars, pass --scale"
-            )
-        if rows.feedback.kind == "counts" and folded(reading.columns["rating"]) not in _COUNTS:
-            found.append(f"{path}: the ratings look like counts, such as plays. For stars, pass --scale")
-    return found
+    for name in filter(_is_amount, others):
+        if returns := np.count_nonzero(frame.try_numbers(name).values < 0):
+            advice = f"If they are returns, pass {flag('skip', f'{name}<0')}"
+            frame.doubt(f"{returns:,} rows with a negative {name!r} count as interest. {advice}")
+    if options.kind is None and frame.has("rating"):
+        if feedback.kind == "clicks" and not frame.has("action") and not frame.bad.all():
+            frame.doubt("the ratings are all equal, so every row is a click. For stars, pass --scale")
+        if feedback.kind == "counts" and folded(frame.header("rating")) not in _COUNTS:
+            frame.doubt("the ratings look like counts, such as plays. For stars, pass --kind stars")
 
 
 def _ids(frame: Frame, name: str) -> tuple[list[str], Ints]:
     ids, codes = frame.distinct(name)
     if ids[:1] == [""]:
-        frame.refuse(codes == 0, "is empty", name)
+        frame.refuse(codes == 0, f"is empty. To leave such rows out, pass {flag('skip', f'{name}=')}", name)
     if len(codes) > 1 and ids[codes[-1]].casefold() in TOTALS and codes[-1] not in codes[:-1]:
         frame.refuse(codes == codes[-1], "looks like a row of totals. Delete it", name)
+    if len(ids) == len(codes) > 2 and (name == "user" or frame.header(name).startswith("column ")):
+        frame.doubt(f"there is one row for every {name}. If that is another column, name it with --column")
     return ids, codes
 
 
@@ -167,9 +174,7 @@ def _feedback(frame: Frame, pair: Ints, rating: Floats, acted: Mask, options: Re
     kind: Kind
     if not len(values):
         if options.kind in ("stars", "counts") and not frame.has("rating"):
-            raise InputError(
-                f"{frame.path}: --kind {options.kind} needs ratings. Pass --column rating=HEADER"
-            )
+            raise InputError(f"{frame.path}: --kind {options.kind} needs --column rating=HEADER")
         kind = "clicks"
     elif options.kind or options.scale:
         kind = options.kind or "stars"
@@ -185,16 +190,18 @@ def _feedback(frame: Frame, pair: Ints, rating: Floats, acted: Mask, options: Re
         raise InputError(f"--scale: the bottom, {low:g}, must be below the top, {high:g}")
     like = round(low + LIKE_LEVEL * (high - low), 9) if options.like is None else options.like
     if not low < like <= high:
-        raise InputError(
-            f"--like: {like:g} must be above {low:g} and at most {high:g}, the ends of the scale"
-        )
+        raise InputError(f"--like: {like:g} must be above {low:g} and at most {high:g}, as the scale runs")
     feedback = Feedback(kind, float(low), float(high), float(like), {**DEFAULT_ACTIONS, **options.actions})
     if kind == "stars":
-        advice = "" if options.scale else ". If it is right, pass --scale LO HI, or --kind counts"
         off = (rating < np.float32(low)) | (rating > np.float32(high))
-        frame.refuse(off, f"is off the scale of {low:g} to {high:g}{advice}", "rating")
+        if off.any():
+            wider = f"--scale {min(low, np.floor(values[0])):.15g} {max(high, np.ceil(values[-1])):.15g}"
+            advice = f"If it is right, pass {wider}. If it means no rating, pass --unrated {rating[off][0]:g}"
+            frame.refuse(off, f"is off the scale of {low:g} to {high:g}. {advice}", "rating")
+        elif not options.scale and (mark := unrated_mark(values, counts)) is not None:
+            frame.doubt(f"{mark:g} is read as a rating. If it means no rating, pass --unrated {mark:g}")
     if kind == "counts":
-        frame.refuse(rating < 0, "is negative, which a count cannot be", "rating")
+        frame.refuse(rating < 0, "is a negative count. If it is a return, pass --skip 'rating<0'", "rating")
         if (positive := values > 0).any():
             feedback = replace(feedback, typical_count=median(values[positive], counts[positive]))
     return feedback
@@ -211,17 +218,19 @@ def _actions(frame: Frame, acted: Mask, unrated: Mask, feedback: Feedback) -> tu
         frame.refuse(~acted, "is empty", "action")
     unknown = np.array([not name for name in names], bool)[codes] & acted & unrated
     if unknown.any():
-        flags = " ".join(f"--action {written[code][:40]}=WEIGHT" for code in np.unique(codes[unknown])[:5])
-        frame.refuse(unknown, f"has no weight. Pass {flags} (a click is 1, and 0 ignores it)", "action")
+        flags = " ".join(flag("action", f"{written[code][:200]}=1") for code in np.unique(codes[unknown])[:9])
+        advice = f"If it is worth a click, pass {flags} (0 ignores it, 2 is a purchase, below 0 a dislike)"
+        header = next(filter(_RATING_WORDS.search, frame.other_columns), "")
+        if header and not frame.has("rating") and re.search(r"(?i)rat(e|ing)|review|score|star", flags):
+            advice = f"If {header!r} holds its rating, pass {EVENT_COLUMNS.flag('rating', header)}"
+        frame.refuse(unknown, f"has no weight. {advice}", "action")
     return [name or "click" for name in names], codes
 
 
 def merged(rows: EventRows) -> Events:
     """The events of the rows that are not bad."""
     feedback = rows.feedback
-    levels, weights = (
-        np.array([feedback.of_action(name) for name in rows.actions], np.float32).reshape(-1, 2).T
-    )
+    levels, weights = np.array([*map(feedback.of_action, rows.actions)], np.float32).reshape(-1, 2).T
     # An ignored action and a count of nothing are no sign of interest, so they are not events.
     silent = rows.bad | np.where(
         np.isnan(rows.rating), (weights == 0)[rows.action], (rows.rating == 0) & (feedback.kind == "counts")

@@ -39,6 +39,16 @@ def median(values: Floats, counts: Ints) -> float:
     return float(values[np.searchsorted(np.cumsum(counts), counts.sum() / 2)])
 
 
+def unrated_mark(values: Floats, counts: Ints) -> float | None:
+    """An end of the ratings that probably means "not rated": a 0 or -1 that stands out, or a far-off 99."""
+    if len(values) < 3:
+        return None
+    low, second, *_ = values.tolist()
+    if low <= 0 < second and values[-1] > 3 and (second - low > 1 or counts[0] > 2 * counts[1]):
+        return float(low)
+    return float(values[-1]) if values[-1] - values[-2] > 2 * (values[-2] - low) and values[-1] > 10 else None
+
+
 def infer_scale(values: Floats, counts: Ints) -> tuple[float, float]:
     """The ends of the scale. Ratings outside them are the outliers, for the caller to name."""
     if scale := _scale_with_outliers(values, counts):

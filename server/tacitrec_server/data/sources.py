@@ -7,14 +7,16 @@ import json
 import math
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, cast
+from urllib.parse import unquote
 
 from charset_normalizer import from_bytes
 
+from tacitrec_server.data.csv_output import FORMULA
 from tacitrec_server.data.database import Database
 from tacitrec_server.data.delimited import BREAK, CELL, GOOD, UNCLOSED, first_rows, staged_text
 from tacitrec_server.data.layout import (
@@ -30,11 +32,16 @@ from tacitrec_server.errors import InputError
 
 MAX_LINE = 1_000_000  # characters
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_BLANKS = " \t\n\u00a0\u200b\u3000"
 _BLOCK = 1 << 22
 _SPARE_CELLS = 4  # read past the last column, to notice rows that are too long
 _PREAMBLE = re.compile(r'\A(```\w*|"?sep=."?)$', re.MULTILINE)  # a code fence, or Excel's hint
 _JSON = re.compile(r"""\s*((#|//).*\n\s*)?(\[\s*)?\{\s*["'}]""")  # a GUID starts with a brace too
 _SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}
+_HIDDEN = re.compile(r"[.~].*|_[^=]*|Thumbs\.db|desktop\.ini")
+# These tables keep deleted rows in their files, and only their own log says which.
+_TABLE_LOGS = {"_delta_log": "Delta", "metadata/*.metadata.json": "Iceberg", ".hoodie": "Hudi"}
+_Named = dict[str, str]
 FAULTS = {
     1: "there are more cells than columns. Put quotes around a cell that holds the separator",
     2: "a quotation mark is never closed",
@@ -58,18 +65,47 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''").replace("\0", "") + "'"
 
 
-def open_source(db: Database, path: Path, scratch: Path, schema: Schema, options: ReadOptions) -> Source:
+def cleaned(cell: str) -> str:
+    """Without padding, and without the guards that keep a cell as text in a spreadsheet: '=x and ="0012"."""
+    trimmed = f"trim({cell}, '{_BLANKS}')"
+    return f"""CASE
+        WHEN {cell} IS NULL THEN ''
+        WHEN ascii({cell}) BETWEEN 48 AND 57 AND ascii(right({cell}, 1)) BETWEEN 48 AND 57 THEN {cell}
+        WHEN regexp_matches({trimmed}, {literal("^'" + FORMULA)}) THEN {trimmed}[2:]
+        WHEN regexp_full_match({trimmed}, '="[0-9]+"') THEN {trimmed}[3:-2]
+        ELSE {trimmed} END"""
+
+
+def list_files(path: Path) -> Iterator[tuple[Path, dict[str, str]]]:
+    """The file, or a folder's Parquet files or else all of them, each with its folders' key=value names.
+
+    Hidden files and folders are left out. Raises `InputError` for a folder that cannot be read as it lies.
+    """
+    if not path.is_dir():
+        yield path, {}
+        return
+    for log, kind in _TABLE_LOGS.items():
+        if any(path.rglob(log)) or any(any(above.glob(log)) for above in path.resolve().parents):
+            raise InputError(f"{path}: the files of {kind} tables hold deleted rows. Export the table first")
+    below = {file: file.relative_to(path).parts for file in sorted(path.rglob("*")) if file.is_file()}
+    files = [file for file, parts in below.items() if not any(map(_HIDDEN.fullmatch, parts))]
+    files = [file for file in files if file.suffix == ".parquet"] or [f for f in files if f.stat().st_size]
+    if not files:
+        raise InputError(f"{path}: this is a folder, and it holds no file to read")
+    for file in files:
+        named = (unquote(part).partition("=") for part in below[file][:-1] if "=" in part)
+        yield file, {key: value.replace("__HIVE_DEFAULT_PARTITION__", "") for key, _, value in named}
+
+
+def open_source(
+    db: Database, path: Path, folders: _Named, scratch: Path, schema: Schema, options: ReadOptions
+) -> Source:
     """Tells the format by content, since names such as .dat say nothing. Raises `InputError` or `OSError`."""
-    if path.is_dir():
-        parts = [part for part in sorted(path.rglob("*.parquet")) if part.name[0] not in "._"]
-        if not parts:
-            raise InputError(f"{path}: this is a folder, and it holds no .parquet file")
-        return _parquet(db, path, parts, schema, options)
     staged = scratch / "cells"
     with path.open("rb") as file:
         magic = file.peek(4)[:4]
         if magic == b"PAR1":
-            return _parquet(db, path, [path], schema, options)
+            return _parquet(db, path, folders, schema, options)
         if magic == b"PK\x03\x04":
             from tacitrec_server.data.workbook import stage_workbook  # openpyxl is slow to import
 
@@ -183,33 +219,52 @@ def _json(
         SELECT key FROM (SELECT line, unnest(keys) AS key, generate_subscripts(keys, 1) AS place FROM (
             SELECT json_keys(object) AS keys, min(line) AS line FROM {objects} GROUP BY keys))
         GROUP BY key ORDER BY min((line, place))""").fetchall()
-    keys = [key for (key,) in found]
-    if not keys:
+    if not found:
         raise InputError(f"{path}: no line is a JSON object. JSON Lines has one whole object on each line")
-    layout = named_layout(path, keys, schema, options)
-    pointers = ", ".join(literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in keys)
-    cells = ", ".join(f"cells[{n + 1}] AS c{n}" for n in range(len(keys)))
+    pointers = {key: "/" + key.replace("~", "~0").replace("/", "~1") for (key,) in found}
+
+    def nested() -> dict[str, str]:
+        found = db.sql(f"""
+            SELECT DISTINCT fullkey FROM (FROM {objects} WHERE len(object) < 1e4 LIMIT 999), json_tree(object)
+            WHERE type != 'OBJECT' AND path != '$' AND '[' NOT IN fullkey ORDER BY 1""").fetchall()
+        return {key[2:].replace('"', ""): key for (key,) in found}
+
+    layout, paths = _nested_layout(path, pointers, nested, schema, options)
+    cells = ", ".join(f"cells[{n + 1}] AS c{n}" for n in range(len(paths)))
+    wanted = ", ".join(map(literal, paths))
     query = f"""
         SELECT line, 3 * (object IS NULL)::INT AS fault, {cells}
-        FROM (SELECT *, json_extract_string(object, [{pointers}]) AS cells FROM {objects})"""
+        FROM (SELECT *, json_extract_string(object, [{wanted}]) AS cells FROM {objects})"""
     return Source(query, layout, "a JSON array" if is_array else "JSON Lines")
 
 
-def _parquet(db: Database, path: Path, parts: Sequence[Path], schema: Schema, options: ReadOptions) -> Source:
-    names = ", ".join(literal(glob.escape(str(part.resolve()))) for part in parts)
-    table = f"read_parquet([{names}], union_by_name = true, hive_partitioning = {path.is_dir()})"
-    described = db.sql(f"DESCRIBE SELECT * FROM {table}").fetchall()
-    layout = named_layout(path, [name for name, *_ in described], schema, options)
+def _nested_layout(
+    path: Path, top: _Named, nested: Callable[[], _Named], schema: Schema, options: ReadOptions
+) -> tuple[Layout, list[str]]:
+    """The layout, and each column's source. Nested fields count only where the top ones fall short."""
+    try:
+        return named_layout(path, list(top), schema, options), list(top.values())
+    except InputError:
+        columns = top | nested()
+        return named_layout(path, list(columns), schema, options), list(columns.values())
 
-    def as_text(position: int, kind: str) -> str:
-        if kind.endswith("]"):
-            return f"to_json(#{position})::VARCHAR"
-        if kind == "BLOB":
-            return f"decode(#{position})"
-        if kind in ("FLOAT", "DOUBLE"):  # pandas turns ids into floats when one is missing
-            return rf"regexp_replace(#{position}::VARCHAR, '\.0$', '')"
-        return f"#{position}::VARCHAR"
 
-    cells = ", ".join(f"{as_text(n + 1, kind)} AS c{n}" for n, (_, kind, *_) in enumerate(described))
-    query = f"SELECT row_number() OVER () AS line, 0 AS fault, {cells} FROM {table}"
-    return Source(query, layout, "Parquet" if len(parts) == 1 else f"{len(parts)} Parquet files")
+def _parquet(db: Database, path: Path, folders: _Named, schema: Schema, options: ReadOptions) -> Source:
+    table = f"read_parquet({literal(glob.escape(str(path.resolve())))}, hive_partitioning = false)"
+
+    def as_text(cell: str, kind: object) -> str:
+        if str(kind).endswith("]"):
+            return f"to_json({cell})::VARCHAR"
+        if str(kind) in ("FLOAT", "DOUBLE"):  # pandas turns ids into floats when one is missing
+            return rf"regexp_replace({cell}::VARCHAR, '\.0$', '')"
+        return f"decode({cell})" if str(kind) == "BLOB" else f"{cell}::VARCHAR"
+
+    top, nested, found = {}, {}, db.sql(f"FROM {table}")
+    for n, (name, kind) in enumerate(zip(found.columns, found.types, strict=True), 1):
+        top[name] = as_text(f"#{n}", kind)
+        for field, inner in kind.children if kind.id == "struct" else ():
+            nested[f"{name}.{field}"] = as_text(f"(#{n})[{literal(field)}]", inner)
+    top |= {key: literal(value) for key, value in folders.items() if key.lower() not in map(str.lower, top)}
+    layout, texts = _nested_layout(path, top, lambda: nested, schema, options)
+    cells = ", ".join(f"{text} AS c{n}" for n, text in enumerate(texts))
+    return Source(f"SELECT row_number() OVER () AS line, 0 AS fault, {cells} FROM {table}", layout, "Parquet")

@@ -1,9 +1,10 @@
 """Any supported file as named columns whose rows can be traced back to the file."""
 
+import re
 import shutil
 import tempfile
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -11,13 +12,12 @@ from typing import Any, Self
 import duckdb
 import numpy as np
 
-from tacitrec_server.data.csv_output import FORMULA
 from tacitrec_server.data.database import Database, connect, distinct_text
-from tacitrec_server.data.ids import DESTROYED, ID_COLUMNS, MISSING, are_floats, id_warnings
+from tacitrec_server.data.ids import DESTROYED, FLOAT, ID_COLUMNS, MISSING, id_warnings
 from tacitrec_server.data.layout import Aliases, Schema, folded
 from tacitrec_server.data.numbers import Parsed, parse_numbers
-from tacitrec_server.data.options import INFER, ReadOptions
-from tacitrec_server.data.sources import FAULTS, literal, open_source
+from tacitrec_server.data.options import INFER, Paths, ReadOptions, flag
+from tacitrec_server.data.sources import FAULTS, Source, cleaned, list_files, literal, open_source
 from tacitrec_server.data.times import from_epochs, parse_dates
 from tacitrec_server.errors import InputError
 from tacitrec_server.terminal import Progress, quiet
@@ -39,7 +39,6 @@ ITEM_SPELLINGS = (
     *_with_keys("product", "movie", "film", "article", "book", "recipe", "track", "song", "video", "game"),
     *_with_keys("content", "show", "anime", "business", "artist"),
 )  # fmt: skip
-_BLANKS = " \t\n\u00a0\u200b\u3000"
 
 
 @dataclass(frozen=True)
@@ -62,89 +61,124 @@ class Reading:
 
 
 class Frame:
-    """A file's rows, without titles, blank rows and repeats of the header.
+    """The rows of a file, or of several, without titles, blank rows and repeats of the header.
 
-    A column is named by one of the schema's names, or by its header if it is among `other_columns`. Arrays
-    are `(rows,)`. A bad row raises `InputError`; a `lenient` frame notes it in `problems` and `bad` instead.
+    A column is named by one of the schema's names, or by its header if it is among `other_columns` and any
+    `keep` accepts it. Arrays are `(rows,)`. A bad row raises `InputError`; a `lenient` frame notes it in
+    `problems` and `bad` instead. `skip` holds the conditions of `--skip`, where that flag applies.
     """
 
     def __init__(
         self,
-        path: Path,
+        path: Paths,
         schema: Schema,
         options: ReadOptions = INFER,
         *,
         lenient: bool = False,
-        keep_others: bool = True,
+        keep: Callable[[str], object] | None = None,
+        skip: Sequence[str] | None = None,
     ) -> None:
-        self.path, self._options, self._lenient = Path(path), options, lenient
+        paths = [Path(path)] if isinstance(path, str | Path) else list(map(Path, path))
+        self.path, self._options, self._lenient, self._skips = name_of(paths), options, lenient, skip
         self.problems: list[str] = []
         self.doubts: list[str] = []
         self._forms: dict[str, str] = {}
+        self._headers: dict[str, str] = {}
+        self._columns: dict[str, str] = {}  # in the table `cells`
+        self._sources: list[tuple[Path, Source]] = []
         scratch = Path(tempfile.mkdtemp(prefix="tacitrec-"))
         self._db = connect(scratch)
         self.close = weakref.finalize(self, _discard, self._db, scratch)
+        file, conditions = paths[0], [_condition(text) for text in skip or ()]
         try:
-            self._source = open_source(self._db, self.path, scratch, schema, options)
-            self._load(keep_others)
+            self._db.execute("CREATE TABLE cells (file UINTEGER, line UINTEGER, fault UTINYINT)")
+            tested = [folded(header) for header, _, _ in conditions]
+            for file, folders in (found for given in paths for found in list_files(given)):
+                source = open_source(self._db, file, folders, scratch, schema, options)
+                self._append(file, source, keep and (lambda name: keep(name) or folded(name) in tested))
+                (scratch / "cells").unlink(missing_ok=True)
+                if folders and source.format != "Parquet":
+                    self.doubt("only beside Parquet are folders' names read as columns")
+            for condition in conditions:
+                self._skip(*condition)
+            self._check()
         except BaseException as error:
             self.close()
             if isinstance(error, OSError):
-                raise InputError(f"{error.filename or path}: {error.strerror or error}") from None
+                raise InputError(f"{error.filename or file}: {error.strerror or error}") from None
             if isinstance(error, duckdb.Error):
-                raise InputError(f"{path}: cannot be read: {str(error).splitlines()[0]}") from None
+                raise InputError(f"{file}: cannot be read: {str(error).splitlines()[0]}") from None
             raise
-        (scratch / "cells").unlink(missing_ok=True)
-        if self._source.encoding == "cp1252" and not options.encoding:
-            self.doubts.append(f"{path}: read as Windows-1252. If its letters look wrong, pass --encoding")
 
-    def _load(self, keep_others: bool) -> None:
-        layout = self._source.layout
-        self._positions = dict(sorted(layout.positions.items(), key=lambda entry: entry[1]))
-        others = {}
-        for position, header in enumerate(layout.headers):
-            if position not in layout.positions.values():
-                taken = header in self._positions or header in others
-                others[f"{header} {position + 1}" if taken else header] = position
-        if keep_others:
-            self._positions |= others
-        kept = sorted(self._positions.values())
-        cells = ", ".join(f"{_cleaned(f'c{n}')} AS c{n}" for n in kept)
+    def _append(self, file: Path, source: Source, keep: Callable[[str], object] | None) -> None:
+        layout, kept = source.layout, {}
+        ours = {position: name for name, position in layout.positions.items()}
+        for n, header in enumerate(layout.headers):
+            taken = header in layout.positions or header in layout.headers[:n]
+            name = ours.get(n) or (f"{header} {n + 1}" if taken else header)
+            self._headers.setdefault(name, header)
+            if name not in self._columns and (n in ours or not keep or keep(name)):
+                self._columns[name] = f"v{len(self._columns)}"
+                self._db.execute(f"ALTER TABLE cells ADD {self._columns[name]} VARCHAR DEFAULT ''")
+            if name in self._columns:
+                kept[n] = self._columns[name]
+        cells = ", ".join(f"{cleaned(f'c{n}')} AS {column}" for n, column in kept.items())
         # Exports that were joined end to end repeat their titles and header. Pasted ones end in a fence.
-        unwanted = {
-            tuple(row[n] if n < len(row) else "" for n in kept) for row in ((), ("```",), *layout.above)
-        }
-        is_unwanted = " OR ".join(
-            " AND ".join(f"c{n} = {literal(cell)}" for n, cell in zip(kept, row, strict=True))
-            for row in unwanted
+        unwanted = " OR ".join(
+            " AND ".join(f"{kept[n]} = {literal(''.join(row[n : n + 1]))}" for n in (ours if keep else kept))
+            for row in {(), ("```",), *map(tuple, layout.above)}
         )
         self._db.execute(f"""
-            CREATE TABLE cells AS FROM (
-                SELECT line::UINTEGER AS line, fault::UTINYINT AS fault, {cells} FROM ({self._source.query}))
-            WHERE fault > 0 OR NOT ({is_unwanted})""")
+            INSERT INTO cells BY NAME FROM (SELECT {len(self._sources)} AS file, line, fault, {cells}
+                FROM ({source.query})) WHERE fault > 0 OR NOT ({unwanted})""")
+        self._sources.append((file, source))
+        if layout.positions.keys() != self._sources[0][1].layout.positions.keys():
+            self.doubts.append(f"{file}: its columns differ from those of {self._sources[0][0]}")
+        if source.encoding == "cp1252" and not self._options.encoding:
+            self.doubts.append(f"{file}: read as Windows-1252. If its letters look wrong, pass --encoding")
+
+    def _skip(self, header: str, sign: str, value: str) -> None:
+        named = [name for name in self._columns if folded(header) in map(folded, (name, self.header(name)))]
+        if not named:
+            raise InputError(f"{self.path}: --skip names the column {header!r}, and there is none")
+        if sign == "=":
+            rows = self.is_empty(named[0], [value, f"{value}.0"] if value else MISSING)
+        else:
+            rows = (np.less if sign == "<" else np.greater)(self.try_numbers(named[0]).values, float(value))
+        self._db.register("skipped", {"row": self._fetch("rowid")[rows]})
+        self._db.execute("DELETE FROM cells WHERE rowid IN (FROM skipped)")
+        self.doubt(f"skipped {rows.sum():,} rows with {header}{sign}{value}")
+
+    def _check(self) -> None:
         faults = self._fetch("fault")
         self.bad: Mask = np.zeros(len(faults), bool)
-        self.other_columns: list[str] = [
-            name
-            for name, position in others.items()
-            if name != f"column {position + 1}" or not keep_others or not self.is_empty(name).all()
-        ]
+        ours = {name for _, source in self._sources for name in source.layout.positions}
+        blank = [name for name in self._columns if name.startswith("column ") and self.is_empty(name).all()]
+        self.other_columns: list[str] = [name for name in self._headers if name not in {*ours, *blank}]
+        self._ours = [name for name in self._headers if name in ours]
         for fault, cause in FAULTS.items():
             self.refuse(faults == fault, cause)
-        for name in ID_COLUMNS:
-            if name in layout.positions:
-                self._check_ids(name)
+        for name in filter(ours.__contains__, ID_COLUMNS):
+            self._check_ids(name)
 
     def _check_ids(self, name: str) -> None:
-        column = self._column(name)
-        ids = [id_ for (id_,) in self._db.sql(f"SELECT DISTINCT {column} FROM cells ORDER BY 1").fetchall()]
+        column = self._columns[name]
+        distinct = f"SELECT DISTINCT {column} FROM cells ORDER BY 1"
+        ids = [id_ for (id_,) in self._db.sql(distinct).fetchall()]
         for cause, form in DESTROYED.items():
             if any(map(form.fullmatch, ids)):
                 self.refuse(self._fetch(f"regexp_full_match({column}, {literal(form.pattern)})"), cause, name)
-        if are_floats(ids):
-            self._db.execute(rf"UPDATE cells SET {column} = regexp_replace({column}, '\.0$', '')")
-            self.doubts.append(f"{self.path}: every {name} ends in .0, so 12.0 is read as 12")
-        self.doubts += [f"{self.path}, column {self.header(name)!r}: {sign}" for sign in id_warnings(ids)]
+        # Once one id is missing, pandas writes every other in that file as a float.
+        floats = f"""
+            UPDATE cells SET {column} = regexp_replace({column}, '\\.0$', '') WHERE file IN (
+                SELECT file FROM cells WHERE {column} NOT IN ({", ".join(map(literal, MISSING))})
+                GROUP BY file HAVING bool_and(regexp_full_match({column}, '{FLOAT.pattern}')))"""
+        if any(map(FLOAT.fullmatch, ids)) and self._db.execute(floats).fetchall()[0][0]:
+            self.doubt(f"every {name} ends in .0, so 12.0 is read as 12")
+            ids = [id_ for (id_,) in self._db.sql(distinct).fetchall()]
+        remedy = "delete its rows" if self._skips is None else f"pass {flag('skip', f'{name}=')}"
+        for sign in id_warnings(ids, remedy):
+            self.doubts.append(f"{self.path}, column {self.header(name)!r}: {sign}")
 
     def __enter__(self) -> Self:
         return self
@@ -157,11 +191,11 @@ class Frame:
 
     def has(self, name: str) -> bool:
         """Whether the file has this column."""
-        return name in self._positions
+        return name in self._columns
 
     def header(self, name: str) -> str:
         """What the file calls this column."""
-        return self._source.layout.headers[self._positions[name]]
+        return self._headers[name]
 
     def row_number(self, index: int) -> int:
         """The line of a text file, or the row of a worksheet, from 1."""
@@ -169,20 +203,20 @@ class Frame:
 
     def text(self, name: str) -> list[str]:
         """The column's cells, all empty if the file lacks it."""
-        return self._fetch(self._column(name)).tolist() if self.has(name) else [""] * len(self)
+        return self._fetch(self._columns[name]).tolist() if self.has(name) else [""] * len(self)
 
     def distinct(self, name: str) -> tuple[list[str], Ints]:
         """The column's values, sorted, and each row's index among them."""
-        return distinct_text(self._db, "cells", self._column(name))
+        return distinct_text(self._db, "cells", self._columns[name])
 
     def is_empty(self, name: str, texts: Sequence[str] = ("",)) -> Mask:
         """The rows whose cell is one of these."""
-        return self._fetch(f"{self._column(name)} IN ({', '.join(map(literal, texts))})")
+        return self._fetch(f"{self._columns[name]} IN ({', '.join(map(literal, texts))})")
 
     def try_numbers(self, name: str) -> Parsed:
         """The cells that are numbers, with no row refused."""
-        semicolons = self._source.separator == ";"
-        return parse_numbers(self._db, self._column(name), self._options.decimal, semicolons)
+        semicolons = any(source.separator == ";" for _, source in self._sources)
+        return parse_numbers(self._db, self._columns[name], self._options.decimal, semicolons)
 
     def numbers(self, name: str, optional: "Mask | bool" = False) -> Floats:
         """Finite numbers. The rows that are `optional` may be missing, and give NaN."""
@@ -199,7 +233,7 @@ class Frame:
         seconds, self._forms[name] = from_epochs(self.try_numbers(name).values)
         unread = np.isnan(seconds) & ~self.is_empty(name, missing)
         if unread.any():
-            dates = parse_dates(self._db, self._column(name), self._options.date_order)
+            dates = parse_dates(self._db, self._columns[name], self._options.date_order)
             seconds, self._forms[name] = np.where(unread, dates.values, seconds), dates.form
             advice = "can be read day first or month first. Pass --date-order dmy or --date-order mdy"
             self.refuse(dates.ambiguous, advice, name)
@@ -208,7 +242,7 @@ class Frame:
 
     def join_clock(self, name: str, clock: str) -> None:
         """Add a column with the time of day to a column of bare dates."""
-        day, hour = self._column(name), self._column(clock)
+        day, hour = self._columns[name], self._columns[clock]
         self._db.execute(f"""
             UPDATE cells SET {day} = {day} || ' ' || {hour}
             WHERE regexp_matches({hour}, '^[0-9]{{1,2}}:')
@@ -220,15 +254,19 @@ class Frame:
         if not rows.any():
             return
         first, more = int(rows.argmax()), int(rows.sum()) - 1
-        line = self.row_number(first)
+        line, (file, _) = self.row_number(first), self._sources[self._at(first, "file")]
         if name is not None:
-            cell = self._at(first, self._column(name))
+            cell = self._at(first, self._columns[name])
             cause = f"the {name} {cell[:60]!r} {cause}" if cell else f"the {name} {cause}"
-        message = f"{self.path}, row {line}{f' (and {more:,} more)' if more else ''}: {cause}"
+        message = f"{file}, row {line}{f' (and {more:,} more)' if more else ''}: {cause}"
         if not self._lenient:
             raise InputError(message)
         self.problems.append(message)
         self.bad |= rows
+
+    def doubt(self, guess: str) -> None:
+        """Note a guess that the operator should know of."""
+        self.doubts.append(f"{self.path}: {guess}")
 
     def warn(self, progress: Progress) -> None:
         """Report the doubts."""
@@ -237,28 +275,32 @@ class Frame:
 
     def reading(self) -> Reading:
         """How the file has been read so far."""
-        layout = self._source.layout
+        (_, source), files = self._sources[0], len(self._sources)
+        layout = source.layout
         return Reading(
-            format=self._source.format,
-            encoding=self._source.encoding,
+            format=source.format if files == 1 else f"{files:,} files, the first of them {source.format}",
+            encoding=source.encoding,
             header_row=len(layout.above) if layout.has_header and layout.above else None,
             skipped_rows=max(sum(map(any, layout.above)) - layout.has_header, 0),
             rows=len(self),
-            columns={name: self.header(name) for name in self._positions if name in layout.positions},
+            columns={name: self.header(name) for name in self._ours},
             other_columns=self.other_columns,
             forms={name: form for name, form in self._forms.items() if form},
             problems=self.problems,
-            doubts=self.doubts,
+            doubts=list(dict.fromkeys(self.doubts)),
         )
 
     def _at(self, index: int, column: str) -> Any:
         return self._db.sql(f"SELECT {column} FROM cells LIMIT 1 OFFSET {index}").fetchall()[0][0]
 
-    def _column(self, name: str) -> str:
-        return f"c{self._positions[name]}"
-
     def _fetch(self, expression: str) -> Array:
         return np.asarray(self._db.sql(f"SELECT {expression} AS value FROM cells").fetchnumpy()["value"])
+
+
+def name_of(path: Paths) -> str:
+    """What messages call these files."""
+    first, *rest = [path] if isinstance(path, str | Path) else path
+    return f"{first} and {len(rest):,} more" if rest else str(first)
 
 
 def read_columns(
@@ -285,15 +327,10 @@ def read_ids(path: Path, options: ReadOptions = INFER, progress: Progress = quie
         return list(dict.fromkeys(ids))
 
 
-def _cleaned(cell: str) -> str:
-    """Without padding, and without the guards that keep a cell as text in a spreadsheet: '=x and ="0012"."""
-    trimmed = f"trim({cell}, '{_BLANKS}')"
-    return f"""CASE
-        WHEN {cell} IS NULL THEN ''
-        WHEN ascii({cell}) BETWEEN 48 AND 57 AND ascii(right({cell}, 1)) BETWEEN 48 AND 57 THEN {cell}
-        WHEN regexp_matches({trimmed}, {literal("^'" + FORMULA)}) THEN {trimmed}[2:]
-        WHEN regexp_full_match({trimmed}, '="[0-9]+"') THEN {trimmed}[3:-2]
-        ELSE {trimmed} END"""
+def _condition(text: str) -> tuple[str, str, str]:
+    if not (found := re.fullmatch(r"(.+?) *(=|[<>](?= *-?\d*\.?\d+$)) *(.*)", text)):
+        raise InputError(f"--skip: {text!r} is not HEADER=TEXT, HEADER<NUMBER or HEADER>NUMBER")
+    return found[1], found[2], found[3]
 
 
 def _discard(db: Database, scratch: Path) -> None:

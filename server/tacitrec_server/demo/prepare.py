@@ -104,5 +104,6 @@ def _train(source: DataFiles, options: ReadOptions, progress: Progress) -> bytes
     from tacitrec_server.data.read_events import read_events
     from tacitrec_server.training import Dataset, train
 
-    catalog = read_catalog(source.items, options, progress) if source.items else None
-    return train(Dataset(read_events(source.events, options, progress), catalog), None, progress).to_bytes()
+    events = read_events(source.events, options, progress)
+    catalog = read_catalog(source.items, options, progress, events) if source.items else None
+    return train(Dataset(events, catalog), None, progress).to_bytes()

@@ -81,7 +81,7 @@ def update_catalog(
         raise InputError("--whole needs an items file with at least one item")
     if both := set(withdraw) & set(restore):
         raise InputError(f"{min(both)!r} is both withdrawn and restored")
-    items = items or Catalog.of_ids([])
+    items = (items or Catalog.of_ids([])).with_lists_as_text()
     with editing(site, keys, passphrase, progress) as (index, signers):
         general = index.require_general()
         lost = [entry for entry in index.entries if entry not in index.in_use and not index.is_whole(entry)]

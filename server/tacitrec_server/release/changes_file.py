@@ -5,12 +5,12 @@ from pathlib import Path
 
 from tacitrec_server.data.layout import folded
 from tacitrec_server.data.options import INFER, ReadOptions
-from tacitrec_server.data.read_catalog import ITEM_COLUMNS, read_catalog
+from tacitrec_server.data.read_catalog import ITEM_COLUMNS, read_catalog, with_id_column
 from tacitrec_server.data.table import Frame
 from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.repository import Repository
 from tacitrec_server.terminal import Progress, quiet
-from tacitrec_shared.format.catalog import Catalog, Cell
+from tacitrec_shared.format.catalog import Catalog
 
 
 def read_changes(path: Path, site: Path, options: ReadOptions = INFER, progress: Progress = quiet) -> Catalog:
@@ -22,6 +22,7 @@ def read_changes(path: Path, site: Path, options: ReadOptions = INFER, progress:
     index = ReleaseIndex(Repository(site))
     general = index.require_general()
     current = index.update(general).apply(index.contents(general).catalog)
+    options = with_id_column(path, options, current.ids)
     items = read_catalog(path, options, progress)
     unnamed = [name for name in current.columns if name not in items.columns]
     known_tags = {tag for tags in set(map(tuple, current.tags)) for tag in tags}
@@ -36,8 +37,8 @@ def read_changes(path: Path, site: Path, options: ReadOptions = INFER, progress:
         for header, column in items.columns.items():
             name = header if header in current.columns else _column_meant(header, unnamed)
             if any(isinstance(cell, str) for cell in current.columns.get(name, ())):
-                text: list[Cell] = [cell or None for cell in as_written(header)]
-                column = text
+                pairs = zip(column, as_written(header), strict=True)
+                column = [cell if isinstance(cell, str | tuple) else text or None for cell, text in pairs]
             columns[name] = column
         tags = items.tags
         if sheet.has("tags"):

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
-Cell: TypeAlias = str | float | bool | None
+Cell: TypeAlias = str | float | bool | tuple[str, ...] | None
 MAX_ITEMS = 5_000_000
+NEVER = 253_370_764_800  # the start of the year 9999, which databases write for an expiry that never comes
+EARLIEST = -62_104_060_800  # the year 2: in any time zone, a datetime can still hold it
 
 
 @dataclass(frozen=True)
@@ -14,7 +16,7 @@ class Catalog:
     """Every sequence has one entry per item.
 
     A missing title is "". `expires` is in seconds since 1970, or None for never. `columns` holds the
-    operator's further columns, which apps filter on.
+    operator's further columns, which apps filter on. A tuple there is a list of values, such as allergens.
     """
 
     ids: Sequence[str]
@@ -44,6 +46,14 @@ class Catalog:
             list(ids), pick(self.titles, ""), pick(self.tags, ()), pick(self.expires, None), columns
         )
 
+    def with_lists_as_text(self) -> "Catalog":
+        """The catalog as catalog.json holds it, where a list is the text "a|b", which every SDK splits."""
+        columns = {
+            name: ["|".join(cell) if isinstance(cell, tuple) else cell for cell in column]
+            for name, column in self.columns.items()
+        }
+        return replace(self, columns=columns)
+
     def to_json(self) -> dict[str, Any]:
         """The content of a bundle's catalog.json."""
         return {
@@ -51,7 +61,7 @@ class Catalog:
             "titles": list(self.titles),
             "tags": [list(tags) for tags in self.tags],
             "expires": list(self.expires),
-            "columns": {name: list(column) for name, column in self.columns.items()},
+            "columns": self.with_lists_as_text().columns,
         }
 
     @classmethod
@@ -74,8 +84,13 @@ class Catalog:
         if any(type(tag) is not str for entry in distinct for tag in entry):
             raise ValueError("the catalog has a tag that is not text")
         expires = checked("expires", data["expires"], float, int, type(None))
-        if not all(math.isfinite(moment) for moment in set(expires) - {None}):
+        moments = set(expires) - {None}
+        if not all(map(math.isfinite, moments)):
             raise ValueError("the catalog has an expiry that is not a time")
+        if moments and not EARLIEST <= min(moments) <= max(moments) < NEVER:
+            expires = [
+                None if moment is None or moment >= NEVER else max(moment, EARLIEST) for moment in expires
+            ]
         columns = {
             name: checked(name, column, str, float, int, bool, type(None))
             for name, column in dict(data["columns"]).items()
