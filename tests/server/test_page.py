@@ -1,9 +1,12 @@
 """The operator's page: driven in a real browser, then its edges through Flask's client."""
 
 import html
+import os
+import random
 import re
 import tempfile
 import time
+from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -15,7 +18,7 @@ from playwright.sync_api import sync_playwright
 from bundles import world_bundle_path
 from devices import shelf_bundle
 from sites import catalog_of, files_of, make_site, tiny_bundle
-from tacitrec import Event, Ranker
+from tacitrec import Event, Ranker, Recommender
 from tacitrec_server import release
 from tacitrec_server.cli import main
 from tacitrec_server.web import app as web
@@ -25,6 +28,7 @@ from tacitrec_shared.format.tables import Table
 
 CHROMIUM = Path("/usr/bin/chromium")
 SCRIPT = "<script>document.title = 'ran'</script>"
+FLEET = 120
 ODD_ID = 'a&like=b#"><i>寿司'
 
 
@@ -71,10 +75,11 @@ def test_an_operator_reads_the_site_and_previews_pages_in_a_browser(browser, tmp
 
     with Server(create_app(site.folder, page=True)) as server:
         page.goto(server.url)
-        assert texts("#releases .pill") == ["live, 5%", "live, 100%"]
+        assert texts("#releases .pill") == ["live, 5%", "live, 95%"]
         assert f"{release.expiry(site.folder)['timestamp']:%Y-%m-%d %H:%M}" in texts("#releases td")
         assert {"1,200", SCRIPT} <= set(texts("#card dd"))
         assert sorted(texts("#accounts h3")) == sorted(account.name for account in bundle.accounts)
+        assert page.locator("#mode-popular ol").is_visible() and "reliable raters" in texts("#quality p")[0]
         assert len(texts("#above bdi")) == len(texts("#below bdi")) == 8
         assert page.evaluate("getComputedStyle(document.querySelector('.grid')).display") == "grid"
 
@@ -100,6 +105,14 @@ def test_an_operator_reads_the_site_and_previews_pages_in_a_browser(browser, tmp
         assert (page.locator("script, i").count(), page.title()) == (0, "tacitrec: the operator's page")
         page.set_viewport_size({"width": 360, "height": 740})
         assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert page.evaluate("document.documentElement.scrollHeight") < 5000
+        cut_off = "all => all.filter(each => each.scrollWidth > each.clientWidth).length"
+        assert page.locator("nav, .panel, .ranked small").evaluate_all(cut_off) == 0
+        page.get_by_role("link", name="Accounts").click()
+        assert 0 < page.locator("#accounts h2").bounding_box()["y"] < 740
+        assert not page.locator("#mode-popular ol").is_visible()
+        page.locator("#mode-popular summary").click()
+        assert page.locator("#mode-popular ol").is_visible()
 
         with page.expect_navigation():
             page.get_by_role("link", name=f"Remove {SCRIPT}").click()
@@ -155,11 +168,69 @@ def test_it_follows_the_site_with_no_restart(tmp_path):
     site.publish("one")
     assert "JAZZ-0" in text_of(client.get("/"))
     site.catalog(catalog_of({"fresh": "jazz"}), withdraw=["jazz-0"])
-    assert "JAZZ-0" not in text_of(client.get("/"))
+    assert "JAZZ-0" not in text_of(client.get("/"), "preview")
     assert "FRESH" in text_of(client.get("/?like=jazz-1&q=fresh"))
     site.publish(tiny_bundle("two", forgotten=1))
     assert text_of(client.get("/"), "h1") == "Release 2 live, 100%"
     assert client.get("/?release=1").status_code == 410
+
+
+def test_its_item_counts_and_shares_are_what_a_fleet_of_devices_gets(tmp_path, monkeypatch):
+    def catalog(size):
+        ids = {f"item-{n}": "jazz" for n in range(size)}
+        return replace(catalog_of(ids), expires=[1.0] * 4 + [4e9] + [None] * (size - 5))
+
+    site = make_site(tmp_path, tiny_bundle("one", catalog(30)), "faulty")
+    site.rollback()
+    site.catalog(withdraw=[f"item-{n}" for n in (3, *range(15, 30))])
+    site.publish(tiny_bundle("two", catalog(50)), rollout=25)
+
+    monkeypatch.setattr(os, "urandom", random.Random(0).randbytes)  # each device's place in a rollout
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+    fleet, offered = Counter(), {}
+    for number in range(FLEET):
+        with Recommender(tmp_path / f"device-{number}", site.root) as device:
+            device.update(site.folder)
+            fleet[got := device.status().release.number] += 1
+            if got not in offered:
+                offered[got] = len(device.recommend(100))
+    monkeypatch.undo()
+
+    client = client_of(site)
+    assert fleet.keys() == {3, 4} and offered[3] == 11
+    for number, devices in fleet.items():
+        response = client.get(f"/?release={number}")
+        assert text_of(response, "offered").startswith(f"Items on offer {offered[number]} ")
+        (share,) = {
+            *re.findall(r"(\d+)%", text_of(response, f"release-{number}") + text_of(response, "share"))
+        }
+        assert abs(int(share) / 100 - devices / FLEET) < 0.1  # 2.5 standard errors
+    response = client.get("/")
+    assert text_of(response, "offered") == "Items on offer 11 16 withdrawn, 3 expired"
+    assert "ITEM-15" in text_of(response, "withdrawn") and "ITEM-0" in text_of(response, "expired")
+    assert "rolled back" in text_of(response, "release-2")
+    assert "The bundle of release 1 again" in text_of(response, "release-3")
+
+
+def test_search_finds_an_id_or_loose_words_and_says_what_it_left_out(tmp_path):
+    titles = {f"{n}": f"Tray 1{n}" for n in range(12, 0, -1)} | {
+        "a": "Crêpes",
+        "b": "WALL·E",
+        "c": "Łódź map",
+    }
+    catalog = replace(catalog_of(dict.fromkeys(titles, "")), titles=list(titles.values()))
+    site = make_site(tmp_path, tiny_bundle(catalog=catalog))
+    site.catalog(withdraw=["c"])
+    client = client_of(site)
+
+    def search(text):
+        return client.get("/", query_string={"q": text})
+
+    for text, title in {"crepes": "Crêpes", "walle": "WALL·E", "wall e": "WALL·E", " 1": "Tray 11"}.items():
+        assert re.search(r'class="found">.*?<bdi>(.*?)<', search(text).text, re.DOTALL)[1] == title
+    assert text_of(search("tray"), "more").startswith("The first 8 of 12.")
+    assert 'id="more"' not in search("crepes").text and "No other item matches" in search("?!").text
+    assert text_of(search("lodz"), "unavailable").startswith("Withdrawn or expired: Łódź map")
 
 
 def test_the_lists_hold_the_items_whose_quality_and_popularity_differ_most(tmp_path):
@@ -172,6 +243,7 @@ def test_the_lists_hold_the_items_whose_quality_and_popularity_differ_most(tmp_p
     }
     site = make_site(tmp_path, replace(contents, learned=5, tables=tables).to_bytes())
     response = client_of(site).get("/")
+    assert "raters" not in text_of(response, "quality"), "this bundle learned from clicks"
     assert text_of(response, "above").endswith("Popularity E 90 10 D 70 30")
     assert text_of(response, "below").endswith("Popularity A 10 90 B 30 70")
 
@@ -181,7 +253,8 @@ def test_a_bundle_of_imported_lists_shows_the_modes_that_it_has_and_no_expired_i
     response = client_of(site).get("/?like=jazz-05&like=unheard-of")
     assert re.findall(r'id="mode-(\w+)"', response.text) == ["accounts", "adaptive", "quality", "popular"]
     assert "JAZZ-01" in text_of(response, "accounts")
-    assert "JAZZ-00" not in response.text and "unheard-of" not in response.text
+    assert "JAZZ-00" not in text_of(response, "preview") + text_of(response, "accounts")
+    assert "unheard-of" not in response.text
 
 
 def test_an_item_goes_when_it_expires_with_the_server_running(tmp_path, monkeypatch):
@@ -191,6 +264,7 @@ def test_an_item_goes_when_it_expires_with_the_server_running(tmp_path, monkeypa
     later = time.time() + 2 * 86_400
     monkeypatch.setattr(time, "time", lambda: later)
     assert "JAZZ-00" not in text_of(client.get("/"), "accounts")
+    assert text_of(client.get("/"), "offered").endswith("0 withdrawn, 1 expired")
 
 
 @pytest.mark.parametrize(("age", "warning"), [(6.5, "expire in 12 hours"), (8, "have expired"), (1, None)])
@@ -214,9 +288,20 @@ def test_a_preview_leaves_nothing_behind_and_has_limits(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "spoil", [Path.unlink, lambda path: path.write_bytes(b"rot")], ids=["gone", "damaged"]
 )
-def test_a_broken_site_is_explained_to_the_operator_alone(tmp_path, capsys, spoil):
+def test_a_release_that_breaks_while_it_is_served_is_shown_as_broken(tmp_path, spoil):
     site = make_site(tmp_path, "one")
-    spoil(path := release.releases(site.folder)[0].bundle_path)
-    response = client_of(site).get("/")
+    client = client_of(site)
+    assert "damaged" not in client.get("/").text
+    spoil(release.releases(site.folder)[0].bundle_path)
+    response = client.get("/")
+    assert "Devices cannot install release 1" in text_of(response) and "damaged" in text_of(response, "h1")
+    assert "Items on offer" not in response.text and str(tmp_path) not in response.text
+
+
+def test_a_broken_site_is_explained_to_the_operator_alone(tmp_path, capsys):
+    site = make_site(tmp_path, "one")
+    client = client_of(site)
+    (site.folder / "metadata" / "timestamp.json").write_bytes(b"rot")
+    response = client.get("/")
     assert (response.status_code, str(tmp_path) in response.text) == (500, False)
-    assert "could not be read" in response.text and str(path) in capsys.readouterr().err
+    assert "could not be read" in response.text and str(site.folder) in capsys.readouterr().err

@@ -1,8 +1,12 @@
 """What the operator's page says of a bundle. All of it comes from the SDK, as it would on any device."""
 
+import re
 import time
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
 from itertools import islice
 from tempfile import TemporaryDirectory
 
@@ -14,6 +18,10 @@ from tacitrec_shared.arrays import Floats
 LISTED = 8  # items in a page, a search or a list of differences
 ACCOUNT_ITEMS = 4
 MAX_DOTS = 1200  # in the chart
+# Accents only, since Japanese voicing marks change the word. A stroke is no accent to Unicode.
+_PLAIN = dict.fromkeys(range(0x300, 0x370)) | str.maketrans(
+    {"ł": "l", "ø": "o", "đ": "d", "æ": "ae", "œ": "oe"}
+)
 
 
 @dataclass(frozen=True)
@@ -33,22 +41,32 @@ def percentiles(values: Floats) -> Floats:
 
 
 class Overview:
-    """Made once for each release. Like a device, it shows nothing that is withdrawn or has expired."""
+    """Made once for each release. Like a device, it offers nothing that is withdrawn or has expired."""
 
     def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle
         self._accounts = bundle.accounts
-        offered = {
-            each.item_id for each in Ranker(bundle).recommend([], len(bundle.item_ids), mode="quality")
-        }
-        items = (bundle.item(item_id) for item_id in bundle.item_ids if item_id in offered)
-        self._items = {item.item_id: item for item in items if item}  # the most rated first
+        # Ranked at a time when nothing had expired, this lacks the withdrawn items alone.
+        dawn = datetime.min.replace(tzinfo=UTC)
+        ranked = Ranker(bundle).recommend([], len(bundle.item_ids), mode="quality", now=dawn)
+        kept = {each.item_id for each in ranked}
+        items = list(filter(None, map(bundle.item, bundle.item_ids)))  # the most rated first
+        self._items = {item.item_id: item for item in items if item.item_id in kept}
+        self.withdrawn = [item for item in items if item.item_id not in kept]
         rated = [item for item in self._items.values() if item.popularity or item.quality]
         quality = percentiles(np.array([item.quality for item in rated]))
         popularity = percentiles(np.array([item.popularity for item in rated]))
         points = list(map(ItemPercentiles, rated, quality.tolist(), popularity.tolist()))
         self.dots = points[:: len(points) // MAX_DOTS + 1]
         self._by_gap = sorted(points, key=lambda each: each.popularity - each.quality)
+
+    def offered(self) -> int:
+        """How many items a device with this release can show now."""
+        return len(self._items) - len(self.expired())
+
+    def expired(self) -> list[Item]:
+        """The items that are past their date, and were not withdrawn."""
+        return [item for item in self._items.values() if not _unexpired(item)]
 
     def differences(self) -> tuple[list[ItemPercentiles], list[ItemPercentiles]]:
         """The items whose quality is furthest above their popularity, and furthest below."""
@@ -64,15 +82,28 @@ class Overview:
             for account in sorted(self._accounts, key=lambda account: -account.size)
         ]
 
-    def search(self, text: str, picked: Sequence[str]) -> list[Item]:
-        """The most rated items that have every word in their title, tags or id."""
-        words = set(text.casefold().split())
+    def search(self, text: str, picked: Sequence[str]) -> tuple[list[Item], list[Item]]:
+        """The items that have this id, or every word in their title, tags or id.
 
-        def matches(item: Item) -> bool:
-            described = " ".join([item.title, *item.tags, item.item_id]).casefold()
-            return item.item_id not in picked and all(word in described for word in words)
+        Returns those on offer, and the others. The id's item leads, then whole words, then the most rated.
+        """
+        words, exact = _normalize(text).split(), text.strip()
+        found = [
+            (item.item_id != exact, sum(f" {word} " not in described for word in words), item)
+            for item, described in self._described
+            if item.item_id == exact
+            or (all(word in described for word in words) if words else exact in item.title)
+        ]
+        items = [item for *_, item in sorted(found, key=lambda each: each[:2]) if item.item_id not in picked]
+        offered = {item.item_id: item for item in self._offered(item.item_id for item in items)}
+        return list(offered.values()), [item for item in items if exact and item.item_id not in offered]
 
-        return list(islice(filter(matches, self._offered(self._items)), LISTED))
+    @cached_property
+    def _described(self) -> list[tuple[Item, str]]:
+        return [
+            (item, _searchable(item.title, *item.tags, item.item_id))
+            for item in (*self._items.values(), *self.withdrawn)
+        ]
 
     def pages(self, history: Sequence[Event]) -> list[Page]:
         """What a new device with this history shows in each mode. The adaptive one needs a real store."""
@@ -83,6 +114,18 @@ class Overview:
 
     def _offered(self, item_ids: Iterable[str]) -> Iterable[Item]:
         return (item for item in map(self._items.get, item_ids) if item and _unexpired(item))
+
+
+def _normalize(text: str, gap: str = "") -> str:
+    """With no case or accents, and `gap` in place of punctuation."""
+    bare = unicodedata.normalize("NFKD", text).casefold().translate(_PLAIN)
+    return re.sub(r"[^\w\s]", gap, unicodedata.normalize("NFC", bare))
+
+
+def _searchable(*texts: str) -> str:
+    """In both spellings, so that "walle" and "wall e" are each whole words of "WALL·E"."""
+    text = " ".join(texts)
+    return f" {_normalize(text)} {_normalize(text, ' ')} "
 
 
 def _unexpired(item: Item) -> bool:

@@ -12,13 +12,14 @@ from werkzeug.exceptions import HTTPException
 
 from tacitrec import MODES, Bundle, Event, TacitrecError
 from tacitrec_server.card import Section, sections
-from tacitrec_server.release.listing import SiteRelease, expiry, release_bundle, releases
+from tacitrec_server.release.listing import SiteRelease, expiry, problems, release_bundle, releases
 from tacitrec_server.terminal import say
-from tacitrec_server.web.overview import Overview
+from tacitrec_server.web.overview import LISTED, Overview
 from tacitrec_shared.format.contents import read_contents
 
 MAX_PICKS = 12
 MAX_SEARCH = 200  # characters
+MAX_REMOVED = 50  # withdrawn or expired items that are listed
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; "
     "base-uri 'none'; frame-ancestors 'none'",
@@ -85,21 +86,29 @@ def operator_page(site: Path) -> Blueprint:
     """It reads the site anew for each request, so it follows a publish with no restart."""
     blueprint = Blueprint("page", __name__, "static", "/static", "templates")
     blueprint.add_app_template_filter(time_left)
+    blueprint.add_app_template_filter("{:,}".format, "number")
 
     @lru_cache(maxsize=2)  # a rollout and the release before it
-    def read(number: int, bundle_path: Path, catalog_path: Path | None) -> tuple[Overview, list[Section]]:
-        """The paths hold their files' hashes, so any change misses the cache."""
-        return Overview(release_bundle(site, number)), sections(*read_contents(bundle_path))
+    def read(
+        number: int, bundle_path: Path, catalog_path: Path | None
+    ) -> tuple[Overview, list[Section], bool]:
+        """With whether it learned from stars. The paths hold hashes, so a new file misses the cache."""
+        bundle_id, contents = read_contents(bundle_path)
+        has_stars = contents.feedback.kind == "stars"
+        return Overview(release_bundle(site, number)), sections(bundle_id, contents), has_stars
 
     @blueprint.get("/")
     def index() -> str:
         params, held = PageParams.from_request(), releases(site)
         shown = _chosen(held, params.release)
         about_site = {"releases": held, "shown": shown, "expiry": expiry(site), "now": datetime.now(UTC)}
-        if shown is None:
-            return render_template("page.html", **about_site)
-        overview, card = read(shown.number, shown.bundle_path, shown.catalog_path)
+        # Where the site is kept is not for whoever can reach the page.
+        about_site["problems"] = [problem.replace(str(site), "SITE") for problem in problems(site)]
+        if shown is None or not shown.whole:
+            return render_template("page.html", **about_site, params=params)
+        overview, card, has_stars = read(shown.number, shown.bundle_path, shown.catalog_path)
         params = params.known_to(overview.bundle)
+        found, unavailable = overview.search(params.search, list(params.picks))
         return render_template(
             "page.html",
             **about_site,
@@ -109,8 +118,12 @@ def operator_page(site: Path) -> Blueprint:
             card=card,
             modes=MODES,
             download=shown.bundle_path.stat().st_size,
-            found=overview.search(params.search, list(params.picks)),
+            found=found,
+            unavailable=unavailable,
+            has_stars=has_stars,
             pages=overview.pages([Event(*pick) for pick in params.picks.items()]),
+            listed=LISTED,
+            max_removed=MAX_REMOVED,
             max_picks=MAX_PICKS,
             max_search=MAX_SEARCH,
         )
