@@ -79,9 +79,12 @@ class DetailScreen(Screen):
         )
         self.list.show(self._similar)
 
-    def _prediction(self) -> Widget:
+    def _prediction(self) -> Widget | None:
         """It is here and not on the cards, where it would be read as their order."""
-        probability = self.rec.predict([self.pick.item_id])[0].probability
+        (prediction,) = self.rec.predict([self.pick.item_id])
+        if prediction.rating is None:  # learned from clicks, which do not give a chance of liking
+            return None
+        probability = prediction.probability
         about = "An estimate. It does not set the order."
         return Row(Gauge(probability, 32), titled(wording.chance(probability), about, theme.STRONG))
 
