@@ -101,7 +101,12 @@ def operator_page(site: Path) -> Blueprint:
     def index() -> str:
         params, held = PageParams.from_request(), releases(site)
         shown = _chosen(held, params.release)
-        about_site = {"releases": held, "shown": shown, "expiry": expiry(site), "now": datetime.now(UTC)}
+        about_site: dict[str, object] = {
+            "releases": held,
+            "shown": shown,
+            "expiry": expiry(site),
+            "now": datetime.now(UTC),
+        }
         # Where the site is kept is not for whoever can reach the page.
         about_site["problems"] = [problem.replace(str(site), "SITE") for problem in problems(site)]
         if shown is None or not shown.whole:
