@@ -14,9 +14,11 @@ from tacitrec_server.data.events import Events
 from tacitrec_server.errors import InputError
 from tacitrec_server.quality.assess import assess
 from tacitrec_server.terminal import Progress, quiet
+from tacitrec_server.trends import Timeline, count_trends
 from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.tables import Table
+from tacitrec_shared.format.trends import Trends
 
 MIN_SUPPORT = 5
 MIN_CONTRIBUTORS = 50
@@ -29,7 +31,8 @@ class Prepared:
     """`events` holds only the learned items, which are the first rows of `catalog`, most rated first.
 
     `weights`, `(users,)`, are the raters' votes, and `panel` the objective raters. `tables` has the bundle's
-    `popularity` and `quality`, and `card` the model card's account of the data.
+    `popularity` and `quality`, and `card` the model card's account of the data. Without times there is no
+    `timeline` and there are no `trends`.
     """
 
     events: Events
@@ -38,6 +41,8 @@ class Prepared:
     panel: Ints
     tables: Mapping[str, Table]
     card: Mapping[str, Any]
+    timeline: Timeline | None
+    trends: Trends | None
 
     @property
     def learned(self) -> int:
@@ -109,7 +114,9 @@ def prepare(
     standing = _standing(quality[order], support[order], whole, helpfulness or {}, progress)
     tables = {"popularity": Table.half(np.minimum(popularity, 1)), "quality": Table.quantized(standing)}
     card |= {"items": len(whole), "learned_items": len(order), "feedback": events.feedback.kind}
-    return Prepared(learned, whole, weights.astype(np.float32), panel, tables, card)
+    timeline = Timeline.of(learned, weights)
+    trends = count_trends(timeline) if timeline else None
+    return Prepared(learned, whole, weights.astype(np.float32), panel, tables, card, timeline, trends)
 
 
 def _blurred_likes(learned: Events, weights: Floats) -> Floats:

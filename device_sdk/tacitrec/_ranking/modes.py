@@ -81,6 +81,13 @@ def _panel(query: Query, k: int) -> Page:
     return query.listed(*panel.scores(weights), k, "panel", lambda _: reason, panel.moved(weights))
 
 
+@mode("trending", "Trending", "What people are choosing now. The same for everyone.", lambda c: c.trends)
+def _trending(query: Query, k: int) -> Page:
+    counts = query.model.contents.recent
+    rows = counts.nonzero()[0]
+    return query.listed(rows, counts[rows], k, "trending", query.reasons.by_trend, False)
+
+
 @mode("quality", "Top quality", "The best thought of, however few know them. The same for everyone.")
 def _quality(query: Query, k: int) -> Page:
     return query.top(query.model.contents.quality, k, "quality", query.reasons.by_quality, False)

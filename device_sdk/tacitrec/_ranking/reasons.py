@@ -9,12 +9,18 @@ from tacitrec._event import Event
 from tacitrec._page import Reason
 from tacitrec_shared.arrays import Floats
 from tacitrec_shared.format.groups import Group
+from tacitrec_shared.format.trends import FRESH
 from tacitrec_shared.scorers.interface import Profile
+from tacitrec_shared.scorers.recency import DAY
 
 WELL_RATED = 0.5  # standard deviations of quality: about the top third
 POORLY_RATED = -1.0  # the bottom sixth, whose count of likes may be nothing but its noise
 _VERBS = {"click": "opened", "view": "viewed", "purchase": "bought", "like": "liked"}
+RISING, RISING_PEOPLE = 1.5, 5  # half as many again as usual, and more people than the noise could invent
+_PERIODS = (0.25, "right now"), (2, "today"), (14, "this week"), (60, "this month")  # by days at most
+_UNITS = (365, "year"), (30.4, "month"), (7, "week"), (1, "day")
 
+TASTE = Reason("taste", "Fits your taste as a whole")
 EXPLORE = Reason("explore", "Something different, to learn more about your taste")
 QUESTION = Reason("question", "Your answer says a lot about your taste")
 
@@ -53,16 +59,31 @@ class Reasons:
             "unknown", "New in the catalog" if row >= contents.trained else "Few people have rated it"
         )
 
+    def by_trend(self, row: int) -> Reason:
+        """For an item that many have had lately."""
+        return self._rising(row) or Reason("trending", f"Popular {self._period() or 'at the last update'}")
+
+    def _rising(self, row: int) -> Reason | None:
+        period = self._period()
+        if period and self._contents.rise[row] >= RISING and self._contents.recent[row] >= RISING_PEOPLE:
+            return Reason("trending", f"Rising {period}")
+        return None
+
+    def _period(self) -> str | None:
+        """When the counts are of, in words, or None if they are not of now."""
+        trends, now = self._contents.trends, self._profile.history.now
+        if trends is None or (lag := trends.lag(now)) is None or lag > FRESH:
+            return None
+        reach = trends.half_life * (1 + lag)
+        return next((words for days, words in _PERIODS if reach <= days * DAY), "lately")
+
     def by_history(self, row: int) -> Reason:
         own = (self._profile.history.rows == row).nonzero()[0]
         if len(own) and self._profile.history.levels[own[0]] >= self._contents.feedback.like_level:
-            event = self._events[own[0]]
-            return Reason("again", f"You {_verb(event)} this before", event.item_id)
+            return self._again(int(own[0]))
         cause = self._profile.cause(row)
-        if cause is None:
-            return self.by_quality(row)
-        if cause.entry is None:
-            return Reason("taste", "Fits your taste as a whole")
+        if cause is None or cause.entry is None:
+            return self._rising(row) or (TASTE if cause else self.by_quality(row))
         event = self._events[cause.entry]
         cited = self._bundle.item(event.item_id)
         title = cited.title if cited else "an item that has left the catalog"
@@ -70,6 +91,21 @@ class Reasons:
             shared = [tag for tag in self._contents.catalog.tags[row] if tag in (cited or event).tags]
             return Reason("tags", f"Tagged {', '.join(shared[:3])}, like {title}", event.item_id)
         return Reason("history", f"Because you {_verb(event)} {title}", event.item_id)
+
+    def _again(self, entry: int) -> Reason:
+        """With three separate days or more, it names the usual gap between them."""
+        history, event = self._profile.history, self._events[entry]
+        alike = (history.event_entries == entry) & (history.event_weights >= history.weights[entry])
+        times = np.sort(history.event_times[alike & (history.event_times <= history.now)])
+        gaps = np.diff(times)[np.diff(times) >= DAY / 2] / DAY
+        if len(gaps) < 2:
+            return Reason("again", f"You {_verb(event)} this before", event.item_id)
+        days = float(np.median(gaps))
+        length, unit = next(each for each in _UNITS if days >= 0.9 * each[0] or each[0] == 1)
+        count = max(round(days / length), 1)
+        verb = "buy" if event.action.lower() == "purchase" else "come back to"
+        every = unit if count == 1 else f"{count} {unit}s"
+        return Reason("again", f"You {verb} this about every {every}", event.item_id)
 
     def by_balance(self, row: int) -> Reason:
         """As `by_history`, unless the item is one that the reranker makes room for."""

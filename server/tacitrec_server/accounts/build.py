@@ -46,6 +46,7 @@ def with_groups(
         settings=settings,
         accounts=accounts,
         panel=panel,
+        trends=data.trends,
         card={**card, "seed": seed, **data.card, "accounts": len(accounts), "panel_groups": len(panel)},
     )
 

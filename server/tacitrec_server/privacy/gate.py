@@ -22,10 +22,11 @@ def _each(kind: str, names: str, protection: str) -> dict[str, str]:
 
 
 DECLARED = {
-    **_each("field", "onnx scorer", PUBLIC),
+    **_each("field", "onnx scorer format", PUBLIC),
     **_each("field", "accounts panel", GROUPED),
     # `catalog` includes the order of its rows. The feedback's scale and the half-life may be inferred.
     **_each("field", "catalog learned tags feedback settings", EXACT),
+    **_each("field", "trends", NOISED),
     **_each("table", "popularity", NOISED),
     **_each("table", "quality facts constants", EXACT),
     **_each("table", "vectors gains biases traits", FITTED),

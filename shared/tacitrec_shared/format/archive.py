@@ -11,8 +11,8 @@ from typing import Any
 
 from tacitrec_shared.errors import BundleError
 
-FORMAT = 1
-SDK_VERSION = "0.1.0"
+FORMAT = 2
+SDK_VERSION = "0.2.0"
 MANIFEST = "manifest.json"
 
 MAX_BUNDLE_BYTES = 512 * 2**20

@@ -65,7 +65,9 @@ class CatalogUpdate:
             "items.json": archive.to_json(self.items.to_json()),
             "withdrawn.json": archive.to_json(sorted(self.withdrawn)),
         }
-        return archive.pack({"bundle_id": self.bundle_id, "catalog_version": self.version}, members)
+        return archive.pack(
+            {"format": 1, "bundle_id": self.bundle_id, "catalog_version": self.version}, members
+        )
 
     @classmethod
     def from_bytes(cls, packed: bytes, bundle_id: str, name: str) -> "CatalogUpdate":

@@ -17,6 +17,7 @@ from tacitrec_shared.format.feedback import Feedback
 from tacitrec_shared.format.groups import Group
 from tacitrec_shared.format.settings import Reranking, Settings
 from tacitrec_shared.format.tables import Table
+from tacitrec_shared.format.trends import CURRENT, Trends
 from tacitrec_shared.scorers.interface import SCORERS, Scorer
 
 MAX_GROUPS = 1000
@@ -29,6 +30,7 @@ class Contents:
     Two tables are always present: `popularity`, `(learned,)`, the share of contributors who liked each,
     and `quality`, `(items,)`, in standard deviations from a typical item. `scorer` names a kind in
     `SCORERS`, which may need more tables, `onnx`, and `tags`, the names of its tables' last rows.
+    `trends` is None where the log had no times.
     """
 
     catalog: Catalog
@@ -42,6 +44,8 @@ class Contents:
     card: Mapping[str, Any] = field(default_factory=dict)
     onnx: bytes = b""
     tags: Sequence[str] = ()
+    trends: Trends | None = None
+    format: int = archive.FORMAT
 
     @property
     def scorer_type(self) -> type[Scorer]:
@@ -66,6 +70,21 @@ class Contents:
     def quality(self) -> Floats:
         return self._padded("quality")
 
+    @cached_property
+    def recent(self) -> Floats:
+        """How many people have had each item lately, `(items,)`."""
+        items = len(self.catalog)
+        return self.trends.padded(items)[:, CURRENT].copy() if self.trends else np.zeros(items, np.float32)
+
+    @cached_property
+    def rise(self) -> Floats:
+        """Each item's recent count over the one that its popularity would give it, `(items,)`.
+
+        Two people are added to each, so that a handful make no rise.
+        """
+        expected = self.popularity * (self.recent.sum() / max(self.popularity.sum(), 1e-9))
+        return np.asarray((self.recent + 2) / (expected + 2))
+
     def has_any_tag(self, tags: Sequence[str]) -> bool:
         """Whether the catalog or the scorer knows one of these."""
         return bool(tags) and not self._all_tags.isdisjoint(tags)
@@ -82,16 +101,15 @@ class Contents:
         modelled = ("balanced", "accurate", "discover") * self.scorer_type.personal
         grouped = ("accounts",) * bool(self.accounts) + ("panel",) * bool(self.panel)
         manifest = {
+            "format": self.format,
             "lowest_sdk": self.scorer_type.lowest_sdk,
             "scorer": self.scorer,
             "learned": self.learned,
             "modes": (*modelled, *grouped, "quality", "popular"),  # format 1 lists its own, for ports
             "feedback": asdict(self.feedback),
             "settings": asdict(self.settings),
-            "tables": {
-                name: {"dtype": table.stored.dtype.str, "shape": table.stored.shape, "scale": table.scale}
-                for name, table in self.tables.items()
-            },
+            "tables": {name: table.form() for name, table in self.tables.items()},
+            **({"trends": self.trends.to_json()} if self.trends else {}),
             "card": self.card,
         }
         members = {
@@ -100,6 +118,7 @@ class Contents:
             "panel.json": archive.to_json([group.to_json() for group in self.panel]),
             "tags.json": archive.to_json(list(self.tags)),
             **({"model.onnx": self.onnx} if self.onnx else {}),
+            **({"trends.npy": self.trends.counts.to_npy()} if self.trends else {}),
             **{f"{name}.npy": table.to_npy() for name, table in self.tables.items()},
         }
         return archive.pack(manifest, members)
@@ -149,6 +168,10 @@ def _parse(manifest: dict[str, Any], members: dict[str, bytes]) -> Contents:
         dict(manifest["card"]),
         members.get("model.onnx", b""),
         [str(tag) for tag in json.loads(members["tags.json"])],
+        Trends.parse(manifest["trends"], members["trends.npy"], len(catalog))
+        if "trends" in manifest
+        else None,
+        manifest["format"],
     )
     if type(contents.learned) is not int or not 0 <= contents.learned <= len(catalog):
         raise ValueError("the count of learned items does not fit the catalog")

@@ -3,6 +3,7 @@
 import io
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -37,6 +38,10 @@ class Table:
         values = self.stored.astype(np.float32)
         values *= np.float32(self.scale)
         return values
+
+    def form(self) -> dict[str, Any]:
+        """What a manifest says of it."""
+        return {"dtype": self.stored.dtype.str, "shape": self.stored.shape, "scale": self.scale}
 
     def to_npy(self) -> bytes:
         file = io.BytesIO()

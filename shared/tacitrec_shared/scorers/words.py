@@ -1,0 +1,37 @@
+"""An item's terms: its tags, and the words of its title and description."""
+
+import re
+import unicodedata
+from itertools import islice
+
+from tacitrec_shared.format.catalog import Catalog
+
+DESCRIPTION = "description"  # the column whose words count, in any letter case
+MOST_WORDS = 64  # of an item. A description says what the thing is first, and the rest is boilerplate
+MARK = " "  # starts every word's term. No tag starts with a space, so "red" the word is not "red" the tag
+# Chinese and Japanese put no spaces between words, so there each pair of characters stands for one.
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|([^\W_{_UNSPACED}]+)")
+_ACCENT = re.compile("[\u0300-\u036f]")
+
+
+def words(text: str) -> list[str]:
+    """The terms of a text's first words, in lower case and without accents."""
+    text = text[: 20 * MOST_WORDS].lower()
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
+    return [MARK + (found[1] or found[2]) for found in islice(_WORD.finditer(text), MOST_WORDS)]
+
+
+def item_terms(catalog: Catalog) -> list[tuple[str, ...]]:
+    """Each item's distinct terms, tags first."""
+    described = (column for name, column in catalog.columns.items() if name.lower() == DESCRIPTION)
+    texts = catalog.titles
+    if cells := next(described, None):
+        texts = [
+            f"{title} {cell if isinstance(cell, str) else ''}"
+            for title, cell in zip(texts, cells, strict=True)
+        ]
+    return [
+        tuple(dict.fromkeys([*tags, *words(text)])) for tags, text in zip(catalog.tags, texts, strict=True)
+    ]
