@@ -174,8 +174,8 @@ def test_a_revocation_holds_even_if_that_update_failed(site, device, refused, tm
 
 
 def test_a_signed_bundle_of_a_newer_format_is_refused_as_newer(site, refused):
-    sign_unchecked(site, archive.pack({"format": 2}, {}))
-    refused(site.folder, "newer format 2.*upgrade")
+    sign_unchecked(site, archive.pack({"format": 3}, {}))
+    refused(site.folder, "newer format 3.*upgrade")
 
 
 @pytest.mark.parametrize(
@@ -186,7 +186,7 @@ def test_a_signed_file_must_still_be_the_bundle_that_is_offered(site, refused, d
     refused(site.folder, match)
 
 
-@pytest.mark.parametrize("newer", [{"format": 2}, {"lowest_sdk": "0.10.0"}])
+@pytest.mark.parametrize("newer", [{"format": 3}, {"lowest_sdk": "0.10.0"}])
 def test_an_old_app_keeps_getting_the_last_release_that_it_reads(site, refused, tmp_path, newer):
     for _ in range(7):
         sign_unchecked(site, b"from the future", **newer)

@@ -8,6 +8,8 @@ import pytest
 from bundles import ROOT, tags_contents, world_bundle, world_bundle_path
 from tacitrec_server.cli import main
 from tacitrec_server.conformance.questions import NOW
+from tacitrec_server.scorers.rendering import format_1
+from tacitrec_shared.format.contents import read_contents
 
 NODE_EXAMPLE = ROOT / "examples" / "node"
 
@@ -88,9 +90,13 @@ def test_the_node_example_passes_and_can_fail(files, tmp_path):
             ["node", NODE_EXAMPLE / "check.mjs", bundle, cases], capture_output=True, text=True
         )
 
-    passed = node(*files)
+    assert "newer than this reader" in node(*files).stderr
+    bundle, cases = tmp_path / "format-1.bundle", tmp_path / "cases.json"
+    bundle.write_bytes(format_1(read_contents(files[0])[1]).to_bytes())
+    assert conformance(bundle, "--out", cases) == 0
+    passed = node(bundle, cases)
     assert passed.returncode == 0, passed.stdout + passed.stderr
     wrong = changed(
-        files[1], tmp_path / "wrong.json", lambda data: data["cases"][1]["pages"][1]["item_ids"].reverse()
+        cases, tmp_path / "wrong.json", lambda data: data["cases"][1]["pages"][1]["item_ids"].reverse()
     )
-    assert node(files[0], wrong).returncode == 1
+    assert node(bundle, wrong).returncode == 1

@@ -84,7 +84,7 @@ def test_an_added_or_missing_member_is_refused(packed):
 
 @pytest.mark.parametrize(
     "change",
-    [{"format": 2}, {"lowest_sdk": "99.0.0"}, {"scorer": "transformer"}],
+    [{"format": 3}, {"lowest_sdk": "99.0.0"}, {"scorer": "transformer"}],
     ids=lambda c: next(iter(c)),
 )
 def test_newer_is_told_apart_from_corrupt(packed, change):

@@ -8,7 +8,6 @@ import numpy as np
 
 from tacitrec import Event, Ranker
 from tacitrec_server.conformance.questions import Json
-from tacitrec_shared.format.archive import FORMAT
 from tacitrec_shared.multileave import Comparison, credit, multileave, weighted_preferences
 from tacitrec_shared.splitmix import Random
 
@@ -19,7 +18,7 @@ def answer(asked: Json, ranker: Ranker) -> Json:
     """A whole case file. Any answers that `asked` holds are ignored."""
     now = datetime.fromtimestamp(asked["now"], UTC)
     return {
-        "format": FORMAT,
+        "format": asked["format"],
         "bundle_id": ranker.bundle.id,
         "now": asked["now"],
         "tolerances": TOLERANCES,

@@ -32,7 +32,8 @@ def questions(contents: Contents, seed: int) -> Json:
         for name, history in _histories(contents, now, rng).items()
     ]
     random = [{"seed": each} for each in (0, 1, 2**53 - 1)]
-    return {"now": now, "cases": cases, "random": random, "multileaving": list(_multileavings(rng))}
+    asked = {"format": contents.format, "now": now, "cases": cases}
+    return {**asked, "random": random, "multileaving": list(_multileavings(rng))}
 
 
 def _some(ids: Any, count: int, rng: np.random.Generator) -> list[str]:
