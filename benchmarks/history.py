@@ -22,7 +22,7 @@ from pathlib import Path
 import numpy as np
 
 from tacitrec import Bundle, Recommender
-from tacitrec._store.store import MAX_IMPRESSIONS
+from tacitrec._store.mirror import MAX_IMPRESSIONS
 from tacitrec_server.terminal import table
 
 SIZES = (100, 10_000)

@@ -26,13 +26,15 @@ from tacitrec._ranking.history import HistoryBuilder
 from tacitrec._ranking.model import check_backend
 from tacitrec._ranking.query import page_size
 from tacitrec._status import Status
+from tacitrec._store.clock import system_clock
 from tacitrec._store.database import Unavailable
 from tacitrec._store.records import MAX_PAGE_ITEMS, read_export, write_export
-from tacitrec._store.store import Store, system_clock
+from tacitrec._store.store import Store
 from tacitrec._update import Fetch, OnRequest
 from tacitrec._updater import Updater
 from tacitrec_shared.arrays import Floats
 from tacitrec_shared.errors import BundleError
+from tacitrec_shared.forking import in_child
 from tacitrec_shared.format.feedback import Feedback
 
 AppRanker: TypeAlias = Callable[[Bundle, Sequence[Event]], Iterable[str]]
@@ -83,11 +85,12 @@ class Recommender:
         if isinstance(self._shipped, Path) and not self._shipped.exists():
             raise BundleError(f"there is no fallback bundle at {self._shipped}")
         self._store = Store(Path(data_dir).absolute(), profile, key, retention, clock)
-        self._backend, self._clock = backend, clock
+        self._backend, self._clock = backend, self._store.now
         self._lock = threading.RLock()
         self._closed = False
         self._engine: tuple[Ranker, Multileaver] | None = None
         self._built: tuple[HistoryBuilder, list[Event], int] | None = None  # from so many of these events
+        in_child(self, Recommender._after_fork)
         with suppress(Unavailable):  # a full disk must not stop pages
             self._store.open()
 
@@ -150,7 +153,7 @@ class Recommender:
                 store.refresh()
             except Unavailable as unavailable:
                 error = str(unavailable)
-            release = self._updater.release() if self._updater.current() else None
+            release = self._updater.release() if bundle and self._updater.current() else None
             return Status(
                 bundle_id=bundle.id if bundle else None,
                 source="download" if release else "fallback" if bundle else None,
@@ -179,8 +182,8 @@ class Recommender:
     ) -> Page:
         """As `Ranker.recommend`. Show a page of "adaptive" or "accounts" in its own order, or it misleads."""
         with self._open():
-            paused, clock = self._store.paused, self._clock()
-            ranker, multileaver, history = self._ready(paused)
+            ranker, multileaver, history = self._ready(paused := self._store.paused)
+            clock = self._clock()
             bundle, k, now = ranker.bundle, page_size(k), clock if now is None else now
             mode = self.modes[0] if mode is None else mode
             if mode not in (*MODES, *self.modes):
@@ -257,10 +260,9 @@ class Recommender:
     def weights(self) -> Weights:
         """The weights that the next multileaved page starts from."""
         with self._open():
-            paused, now = self._store.paused, self._clock()
-            ranker, multileaver, history = self._ready(paused)
+            ranker, multileaver, history = self._ready(paused := self._store.paused)
             impressions = {} if paused else self._store.impressions
-            return multileaver.weights(ranker._query(history, now=now), impressions)
+            return multileaver.weights(ranker._query(history, now=self._clock()), impressions)
 
     # The history
 
@@ -275,9 +277,10 @@ class Recommender:
     ) -> None:
         """Store an event. It is on disk when this returns; StoreError means that it may not be.
 
-        With the `page` that showed the item, or that page's id, it also teaches the multileaver.
+        With the `page` that showed the item, or that page's id, it also teaches the multileaver. Without a
+        `time` it follows the item's earlier events, whatever the clock has done since.
         """
-        event = Event(item_id, action, rating=rating, time=self._clock() if time is None else time)
+        event = Event(item_id, action, rating=rating, time=time)
         page_id = None if page is None else _page_id(page)
         if isinstance(page, Page) and all(item.item_id != item_id for item in page):
             raise ValueError("the item is not on the page that was given with it")
@@ -342,6 +345,10 @@ class Recommender:
         events, impressions = read_export(exported)
         with self._open():
             return self._store.merge(events, impressions)
+
+    def _after_fork(self) -> None:
+        """Another thread may have been half way through a call."""
+        self._lock, self._built = threading.RLock(), None
 
     def _check_open(self) -> None:
         if self._closed:

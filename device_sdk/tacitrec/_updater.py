@@ -3,7 +3,6 @@
 import hashlib
 import math
 import os
-import threading
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,6 +13,7 @@ from tacitrec._update import Fetch, OnRequest
 from tacitrec._update.installed import Installation, Pointer, Release, assemble
 from tacitrec_shared.durable import make_folder, write_durably
 from tacitrec_shared.errors import BundleError, StoreError, TransferError
+from tacitrec_shared.forking import ForkGuard
 from tacitrec_shared.format import archive
 from tacitrec_shared.format.catalog_update import MAX_UPDATE_BYTES
 from tacitrec_shared.format.site import ReleaseEntry, choose
@@ -53,7 +53,7 @@ class Updater:
         self._installation = Installation(Path(data_dir).absolute() / FOLDER)
         self._root = trusted_root if isinstance(trusted_root, bytes | None) else Path(trusted_root).absolute()
         self._timeout, self._fetch, self._on_request = timeout, fetch, on_request
-        self._loading = threading.Lock()
+        self._loading = ForkGuard()
         self._loaded: tuple[Pointer, Bundle | None] | None = None
 
     def release(self) -> Release | None:
@@ -66,7 +66,7 @@ class Updater:
 
         It is the same object until something else is installed, by any process, and asking again reads one
         small file. None means that nothing is installed or, where `release` is not None, that the files
-        are damaged, which the next `update` mends. It raises nothing.
+        are damaged, which the next `update` mends. Raises BundleError if they do not fit in memory.
         """
         with self._loading:
             while (pointer := self._installation.pointer()) is not None:
@@ -87,8 +87,15 @@ class Updater:
         Raises TransferError, BundleError or StoreError, and then the installed release is as it was. Raises
         ValueError if there is no trusted root, or if `source` is neither an HTTP URL nor a folder.
         """
-        from tacitrec._update.fetch import Missing, Transport  # urllib and tuf take 0.4 s to import
-        from tacitrec._update.verify import VerifiedSite
+        try:
+            return self._update(source)
+        except MemoryError as error:
+            raise BundleError("there is not enough memory for the update") from error
+
+    def _update(self, source: str | os.PathLike[str]) -> Bundle:
+        with self._loading:  # a child that is forked during an import could never finish it
+            from tacitrec._update.fetch import Missing, Transport  # urllib3 and tuf take 0.4 s to import
+            from tacitrec._update.verify import VerifiedSite
 
         root = self._read_root()
         transport = Transport(os.fspath(source), self._timeout, self._fetch, self._on_request)
@@ -161,8 +168,14 @@ class Updater:
         return int.from_bytes(digest[:4]) / 2**32 * 100
 
     def _load(self, pointer: Pointer) -> Bundle | None:
-        files = {name: data for name in pointer.files if (data := self._installation.read(name)) is not None}
         try:
+            files = {
+                name: data for name in pointer.files if (data := self._installation.read(name)) is not None
+            }
             return assemble(files) if len(files) == len(pointer.files) else None
         except BundleError:
             return None
+        except MemoryError as error:  # not damage, so the next call tries again
+            raise BundleError(
+                f"there is not enough memory to load release {pointer.release.number}"
+            ) from error

@@ -1,7 +1,32 @@
 """Writing a file so that a crash leaves either the old bytes or the new ones."""
 
 import os
+import sys
+import time
+from contextlib import suppress
 from pathlib import Path
+
+# Windows refuses to replace a file while any reader has it open. Ours read it whole and close it at once.
+_REPLACE_PAUSES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0) if sys.platform == "win32" else ()
+
+
+def _sync(descriptor: int) -> None:
+    if sys.platform == "darwin" or sys.platform == "ios":  # where fsync stops at the drive's cache
+        import fcntl
+
+        with suppress(OSError):  # some file systems, such as network ones, have only fsync
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
+def _replace(source: Path, target: Path) -> None:
+    for pause in _REPLACE_PAUSES:
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(pause)
+    source.replace(target)
 
 
 def sync_folder(folder: Path) -> None:
@@ -9,7 +34,7 @@ def sync_folder(folder: Path) -> None:
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _sync(descriptor)
         finally:
             os.close(descriptor)
 
@@ -21,8 +46,8 @@ def write_durably(path: Path, data: bytes, mode: int = 0o666) -> None:
         with open(aside, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(data)
             file.flush()
-            os.fsync(file.fileno())
-        aside.replace(path)
+            _sync(file.fileno())
+        _replace(aside, path)
     except BaseException:
         aside.unlink(missing_ok=True)
         raise

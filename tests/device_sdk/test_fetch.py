@@ -1,12 +1,15 @@
 """The transport, against small servers of our own on loopback."""
 
 import base64
+import gzip
 import ipaddress
 import socketserver
 import ssl
 import threading
 import time
+import tracemalloc
 import urllib.request
+import zlib
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -96,6 +99,25 @@ def test_the_systems_proxy_is_used_with_its_login_but_not_for_loopback(site, tmp
         assert not asked
         assert site.device(tmp_path / "data").update("http://site.invalid").card["label"] == "one"
     assert [b"Basic " + base64.b64encode(b"me:p@ss") in request for request in asked] == [True] * 5
+
+
+@pytest.mark.parametrize(("name", "pack"), [(b"gzip", gzip.compress), (b"deflate", zlib.compress)])
+def test_a_host_that_always_compresses_is_decoded_under_the_cap(site, tmp_path, name, pack):
+    def answer(request):
+        head, _, body = from_folder(site.folder, request)[0].partition(b"\r\n\r\n")
+        return [head + b"\r\nContent-Encoding: %s\r\n\r\n" % name, bomb or pack(body)]
+
+    bomb, sizes = None, []
+    updater = site.device(tmp_path / "data", on_request=lambda _, size: sizes.append(size))
+    with scripted(answer) as url:
+        assert updater.update(url).card["label"] == "one"
+        bomb = pack(bytes(20_000_000))
+        tracemalloc.start()
+        with pytest.raises(BundleError, match="longer than"):
+            updater.update(url)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert max(sizes) < 100_000 and peak < 2_000_000
 
 
 def test_https_checks_the_certificate(site, tmp_path, monkeypatch):

@@ -3,18 +3,22 @@
 import os
 import random
 import sqlite3
+import tempfile
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta, timezone
+from pathlib import Path
 
 import pytest
 
-from devices import everything_in, traces
+from devices import Clock, everything_in, traces
+from sites import in_child
 from tacitrec import Event, StoreError
 from tacitrec._store import database as _database
+from tacitrec._store import mirror as _mirror
 from tacitrec._store import pending as _pending
-from tacitrec._store import store as _store
+from tacitrec._store.codec import Codec
 from tacitrec._store.pending import new_page_id
-from tacitrec._store.records import Impression, digest
+from tacitrec._store.records import Impression, digest, to_json
 from tacitrec._store.store import Store
 from tacitrec_shared.multileave import Comparison
 
@@ -112,7 +116,7 @@ def test_forgetting_leaves_no_copy_after_many_page_splits(open_store, tmp_path):
 
 
 def test_only_the_latest_pages_are_kept(open_store, monkeypatch):
-    monkeypatch.setattr(_store, "MAX_IMPRESSIONS", 3)
+    monkeypatch.setattr(_mirror, "MAX_IMPRESSIONS", 3)
     monkeypatch.setattr(_pending, "MAX_PENDING", 4)
     store, pages = open_store(), [impression(f"a{number}", "b") for number in range(6)]
     for page in pages:
@@ -153,15 +157,106 @@ def test_a_key_is_bytes_of_an_aes_size(open_store, key):
         open_store(key)
 
 
-def test_an_altered_encrypted_record_counts_as_damage(open_store):
+def test_an_altered_encrypted_record_is_set_aside_alone(open_store):
     store = open_store(KEY)
-    store.add(event("a"))
+    for item_id in "abc":
+        store.add(event(item_id))
     path = store.folder / "history.sqlite"
     with closing(sqlite3.connect(path)) as connection:
-        (body,) = connection.execute("SELECT body FROM events").fetchone()
+        (body,) = connection.execute("SELECT body FROM events WHERE seq = 2").fetchone()
     damage(path, path.read_bytes().index(body) + 30, bytes([body[30] ^ 1]))
     reopened = open_store(KEY)
-    assert (reopened.events, len(reopened.set_aside())) == ([], 1)
+    assert ids(reopened) == ids(open_store(KEY)) == ["a", "c"]
+    assert [aside.read_bytes()[31:] for aside in reopened.set_aside()] == [body[31:]]
+
+
+@both_ways
+def test_a_time_that_an_earlier_version_let_in_costs_only_its_own_event(open_store, tmp_path, key):
+    store = open_store(key)
+    store.merge([event(f"item-{number}") for number in range(50)], [impression("a", "b")])
+    bad = Codec(key).encode(to_json(event("secret")) | {"time": "57971-02-25T00:00:00+00:00"})
+    with closing(sqlite3.connect(store.folder / "history.sqlite")) as connection, connection:
+        connection.execute("INSERT INTO events (body) VALUES (?)", [bad])
+    store.add(event("later"))
+    assert len(ids(open_store(key))) == 51 and ids(store)[-1] == "later"
+    assert [aside.read_bytes() for aside in store.set_aside()] == [bad]
+    store.forget("secret")
+    assert bad not in everything_in(tmp_path)
+
+
+class Timestamp(datetime):
+    """As pandas's is, for milliseconds that were read as seconds."""
+
+    year = 57971
+
+
+@pytest.mark.parametrize(
+    "field",
+    [{"time": Timestamp(1970, 1, 1, tzinfo=UTC)}, {"rating": 10**400}, {"tags": 5}, {"tags": iter([1])}],
+    ids=lambda field: next(iter(field)),
+)
+def test_what_could_not_be_read_back_is_refused(field):
+    with pytest.raises(ValueError, match=next(iter(field))):
+        Event("a", **field)
+
+
+def test_odd_but_sound_fields_read_back(open_store):
+    class Chatty(datetime):
+        def isoformat(self):
+            return "teatime"
+
+    west, east = (timezone(timedelta(hours=hours, microseconds=1)) for hours in (-23, 23))
+    times = [
+        Chatty(2030, 1, 1, tzinfo=UTC),
+        datetime.max.replace(tzinfo=west),
+        datetime.min.replace(tzinfo=east),
+    ]
+    store = open_store()
+    for time in times:
+        store.add(Event("a", time=time, tags=(tag for tag in "xy")))
+    assert [(each.time, each.tags) for each in open_store().events] == [(time, ("x", "y")) for time in times]
+
+
+def test_erasing_decodes_and_encodes_no_event_that_stays_and_gives_the_space_back(tmp_path, monkeypatch):
+    clock = Clock()
+    events = [Event(f"item-{n}", time=clock.now - timedelta(hours=n)) for n in range(2000)]
+    with ExitStack() as stack:
+        store, other = (
+            stack.enter_context(closing(Store(tmp_path, "default", KEY, timedelta(hours=2000), clock)))
+            for _ in "ab"
+        )
+        store.merge(events, [])
+        other.refresh()
+        for name in ("from_json", "to_json"):
+            monkeypatch.setattr(_mirror, name, lambda _: pytest.fail("an event was converted again"))
+        held = store.events
+        store.forget("unknown")
+        assert store.events is held
+        store.forget("item-0")
+        clock.advance(hours=10)
+        assert ids(store) == ids(other) == [f"item-{n}" for n in range(1, 1990)]
+        path = store.folder / "history.sqlite"
+        assert path.stat().st_size > 300_000
+        store.reset()
+        assert path.stat().st_size < 30_000 and ids(other) == []
+
+
+def test_the_first_write_works_once_a_read_only_store_is_writable_again():
+    def as_a_user():
+        if os.getuid() == 0:  # whom no permission stops
+            os.setuid(65534)
+        with tempfile.TemporaryDirectory() as folder, closing(Store(Path(folder), "default", None)) as store:
+            store.add(event("a"))
+            store.close()
+            (path := store.folder / "history.sqlite").chmod(0o400)
+            with pytest.raises(StoreError, match="readonly"):
+                store.add(event("b"))
+            store.refresh()
+            path.chmod(0o600)
+            store.add(event("c"))
+            assert ids(store) == ["a", "c"]
+
+    assert in_child(as_a_user) == 0
 
 
 def test_a_newer_schema_is_refused_and_left_alone(open_store):

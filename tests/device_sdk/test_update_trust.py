@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import random
 import shutil
 import time
@@ -12,8 +13,11 @@ import pytest
 
 from sites import catalog_of, make_site, tiny_bundle
 from tacitrec import BundleError, TransferError, Updater
+from tacitrec._update import verify
 from tacitrec_server import release
 from tacitrec_server.release.editing import editing
+from tacitrec_server.release.keys import Keyring
+from tacitrec_server.release.repository import Repository, signed_bytes
 from tacitrec_shared.format import archive
 
 
@@ -162,6 +166,22 @@ def test_stolen_keys_are_useless_after_rotation_even_if_they_ran_the_versions_up
     thief.publish("forged again")
     refused(thief.folder, "not signed by the keys", site.device(tmp_path / "data"))
     assert site.device(tmp_path / "new device").update(site.folder).card["label"] == "one"
+
+
+def test_a_device_follows_any_number_of_roots(site, device, monkeypatch):
+    root = Repository(site.folder).root
+    signer = Keyring(site.keys, site.folder, None).signer("root", root)
+    for root.version in range(2, 260):
+        (site.folder / f"metadata/{root.version}.root.json").write_bytes(signed_bytes(root, signer))
+    said = []
+    release.rotate_keys(site.folder, site.keys, progress=said.append)
+    assert "follows at most 256" in said[0]
+    site.publish("two")
+    monkeypatch.setattr(os, "fsync", lambda _: None)  # for speed
+    monkeypatch.setattr(verify, "MAX_NEW_ROOTS", 200)
+    with pytest.raises(TransferError, match="update again"):
+        device.update(site.folder)
+    assert device.update(site.folder).card["label"] == "two"
 
 
 def test_a_revocation_holds_even_if_that_update_failed(site, device, refused, tmp_path):

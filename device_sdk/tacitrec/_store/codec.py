@@ -25,9 +25,10 @@ class Codec:
         if key is not None:
             if not isinstance(key, bytes) or len(key) not in (16, 24, 32):
                 raise ValueError("key must be 16, 24 or 32 random bytes, such as os.urandom(32)")
+            from cryptography.exceptions import InvalidTag
             from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-            self._cipher = AESGCM(key)
+            self._cipher, self._forged = AESGCM(key), InvalidTag
         self.encrypts = key is not None
 
     def encode(self, value: Any) -> bytes:
@@ -52,11 +53,9 @@ class Codec:
         body = frame[_HEADER:]
         if self._cipher is None:
             return body
-        from cryptography.exceptions import InvalidTag
-
         try:
             return self._cipher.decrypt(body[:_NONCE], body[_NONCE:], _ENCRYPTED)
-        except InvalidTag:
+        except self._forged:
             raise ValueError("a record fails authentication") from None
 
     def blank(self, data: bytes, doomed: Callable[[Any], bool]) -> bytes:

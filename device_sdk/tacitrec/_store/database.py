@@ -1,5 +1,6 @@
 """The history's SQLite file: its schema, its transactions, and what becomes of it when it is damaged."""
 
+import hashlib
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -7,13 +8,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from tacitrec_shared.durable import make_folder, sync_folder
+from tacitrec_shared.durable import make_folder, sync_folder, write_durably
 from tacitrec_shared.errors import StoreError
+from tacitrec_shared.forking import ForkGuard, in_child
 
 T = TypeVar("T")
 
 NAME = "history.sqlite"
 LOCK_WAIT_SECONDS = 30.0
+_SPARE_PAGES = 16  # 64 kB, which is not worth a second transaction
 
 # Entry n takes a store from version n to n + 1. Append to this; never edit an entry that was released.
 MIGRATIONS: tuple[tuple[str, ...], ...] = (
@@ -50,6 +53,9 @@ class Database:
         self.path = folder / NAME
         self._connection: sqlite3.Connection | None = None
         self._inode: int | None = None
+        # A child that inherited a transaction would wait for it for ever, or roll it back under its parent.
+        self._guard = ForkGuard()
+        in_child(self, Database.close)
 
     def read(self, action: Callable[[sqlite3.Connection], T]) -> T | None:
         """Run `action` in one transaction. None means that there is no file yet. Raises StoreError."""
@@ -60,20 +66,42 @@ class Database:
         self._run(action, write=True)
 
     def set_aside(self) -> list[Path]:
-        """The damaged stores and their journals, oldest first."""
+        """The damaged stores, their journals and the unreadable records, oldest first."""
         return sorted(self.path.parent.glob("damaged-*"))
 
     def close(self) -> None:
-        if self._connection is not None:
-            self._connection.close()
-            self._connection = None
+        with self._guard:
+            if self._connection is not None:
+                self._connection.close()
+                self._connection = None
+
+    def set_records_aside(self, frames: bytes) -> None:
+        """Keep rows that cannot be read. They are named by their hash, so a second try adds no file."""
+        ending, others = f"{hashlib.sha256(frames).hexdigest()[:8]}.records", self.set_aside()
+        if not any(path.name.endswith(ending) for path in others):
+            write_durably(self.path.with_name(f"damaged-{len(others) + 1:04}-{ending}"), frames)
+
+    def shrink(self) -> None:
+        """Give the space back if over a quarter of the file is free. It raises nothing, as it can wait."""
+        with self._guard, suppress(sqlite3.Error, OSError, Damaged):
+            if connection := self._connect(create=False):
+                free, total = (
+                    connection.execute(f"PRAGMA {n}").fetchone()[0] for n in ("freelist_count", "page_count")
+                )
+                if free > max(total / 4, _SPARE_PAGES):
+                    connection.execute("VACUUM")
+        self.close()  # which frees the memory of its temporary tables
 
     def _run(self, action: Callable[[sqlite3.Connection], T], write: bool) -> T | None:
         try:
-            try:
-                return self._attempt(action, write)
-            except Damaged:
-                self._move_aside()
+            with self._guard:
+                try:
+                    return self._attempt(action, write)
+                except Damaged:
+                    self._move_aside()
+                except sqlite3.Error as error:  # a connection stays read-only after its file stops being so
+                    if getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_READONLY:
+                        raise
                 return self._attempt(action, write)
         except (sqlite3.Error, OSError, Damaged) as error:
             cause = error.strerror if isinstance(error, OSError) else error
@@ -110,7 +138,7 @@ class Database:
                 return None
             make_folder(self.path.parent, 0o700)
         self._connection = sqlite3.connect(
-            self.path, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            self.path, timeout=LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
         )
         self._inode = self._inode or self._current_inode()
         with damage_if_unreadable():

@@ -6,10 +6,12 @@ A power cut or a full disk may lose one, which costs that page's credit and noth
 
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
+from tacitrec._store.clock import DRIFT
 from tacitrec._store.codec import Codec
 from tacitrec._store.records import MALFORMED, Impression, impression_from_json, to_json
 from tacitrec_shared.durable import make_folder
@@ -30,16 +32,19 @@ def new_page_id(time: datetime) -> str:
 class PendingImpressions:
     """The latest of one profile. Only `clear` raises."""
 
-    def __init__(self, folder: Path, codec: Codec) -> None:
+    def __init__(self, folder: Path, codec: Codec, now: Callable[[], datetime]) -> None:
         self._folder = folder / "pages"
-        self._codec = codec
+        self._codec, self._now = codec, now
 
     def put(self, impression: Impression) -> None:
         with suppress(OSError):
             make_folder(self._folder.parent, 0o700)
             make_folder(self._folder)
             (self._folder / impression.page_id).write_bytes(self._codec.encode(to_json(impression)))
-            self._remove([name for name in self._names() if name != impression.page_id][: 1 - MAX_PENDING])
+            # Pages from the future go first: a clock that was ahead made them, so they are the oldest.
+            soon = _stamp(self._now() + DRIFT)
+            others = sorted(set(self._names()) - {impression.page_id}, key=lambda name: (name < soon, name))
+            self._remove(others[: 1 - MAX_PENDING])
 
     def get(self, page_id: str) -> Impression | None:
         if _PAGE_ID.fullmatch(page_id):
@@ -47,13 +52,14 @@ class PendingImpressions:
                 return impression_from_json(self._codec.decode((self._folder / page_id).read_bytes()))
         return None
 
-    def clear(self, before: datetime | None = None) -> None:
-        """Raises OSError."""
-        self._remove([name for name in self._names() if before is None or name < _stamp(before)])
+    def clear(self, kept: tuple[datetime, datetime] | None = None) -> None:
+        """Remove all, or those that are not from between these times. Raises OSError."""
+        first, last = map(_stamp, kept) if kept else ("", "")
+        self._remove([name for name in self._names() if not first <= name < last])
 
     def _names(self) -> list[str]:
         try:
-            return sorted(os.listdir(self._folder))  # noqa: PTH208, since making Paths is most of the cost
+            return os.listdir(self._folder)  # noqa: PTH208, since making Paths is most of the cost
         except FileNotFoundError:
             return []
 

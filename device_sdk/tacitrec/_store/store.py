@@ -1,42 +1,42 @@
-"""One profile's history: kept in SQLite, and mirrored in memory so that a page reads only what is new."""
+"""One profile's history: what is added to it, what is erased from it, and when."""
 
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime, timedelta
+from dataclasses import replace
+from datetime import datetime, timedelta
 from pathlib import Path
 from sqlite3 import Connection
+from typing import Any
 
 from tacitrec._event import Event
-from tacitrec._store.codec import PLAIN, Codec, is_encrypted
-from tacitrec._store.database import Damaged, Database, Unavailable, damage_if_unreadable
+from tacitrec._store.clock import DRIFT, PROBATION, Clock, best_time, system_clock
+from tacitrec._store.codec import Codec
+from tacitrec._store.database import Database, Unavailable
+from tacitrec._store.mirror import MAX_IMPRESSIONS, Edit, Mirror
 from tacitrec._store.pending import PendingImpressions
-from tacitrec._store.records import MALFORMED, Impression, Record, from_json, to_json
+from tacitrec._store.records import MALFORMED, Impression, Record, from_json
 from tacitrec_shared.durable import make_folder, sync_folder, write_durably
-from tacitrec_shared.errors import StoreError
 
-MAX_IMPRESSIONS = 200  # the latest pages with a click, from which the weights are derived
-_NEVER = datetime.max.replace(tzinfo=UTC)
 _LONGEST_RETENTION = timedelta(days=365_000)  # any longer would count back past the year 1
 
-Edit = Callable[[Record], Record | None]  # what a record becomes; None deletes it
 
-
-def system_clock() -> datetime:
-    return datetime.now(UTC)
+def _unchanged(record: Record) -> Record:
+    return record
 
 
 def _since(limit: datetime) -> Edit:
     return lambda record: record if record.time and record.time >= limit else None
 
 
+def _backdated(after: datetime, time: datetime) -> Edit:
+    return lambda record: replace(record, time=time) if record.time and record.time > after else record
+
+
 class Store:
     """After `refresh`, `events` and `impressions` are what the file holds. Not for two threads at once.
-
-    `events` only grows. When something is deleted it is replaced by a new list, so a reader that holds the
-    same list need only read its end. The file's `epoch` row tells other processes the same.
 
     Making one raises ValueError for a wrong argument. A method that reads or writes raises Unavailable when
     the disk fails, and StoreError for a wrong key or a newer schema.
@@ -54,23 +54,30 @@ class Store:
             raise ValueError(f"a profile's name must be text that is not empty, not {profile!r}")
         if retention is not None and not (isinstance(retention, timedelta) and retention > timedelta(0)):
             raise ValueError(f"retention must be a positive timedelta, not {retention!r}")
-        self._retention, self._clock = retention and min(retention, _LONGEST_RETENTION), clock
+        self._retention = retention and min(retention, _LONGEST_RETENTION)
         # A digest is a safe folder name for any text, also where file names ignore case.
         digest = hashlib.sha256(profile.encode(errors="surrogatepass")).hexdigest()[:16]
         self.folder = data_dir / "profiles" / digest
+        self._clock = Clock(self.folder, clock)
         self._codec = Codec(key)
         self._database = Database(self.folder)
-        self._pending = PendingImpressions(self.folder, self._codec)
+        self._mirror = Mirror(self._database.path, self._codec)
+        self._pending = PendingImpressions(self.folder, self._codec, self.now)
         self._pause = self.folder / "paused"  # a file of its own, so that damage cannot turn learning on
-        self._start_over(None)
 
-    def _start_over(self, epoch: bytes | None) -> None:
-        self.events: list[Event] = []
-        self.impressions: dict[str, Impression] = {}
-        self._epoch = epoch
-        self._event_seq = self._page_seq = 0
-        self._seq_of: dict[str, int] = {}
-        self._oldest = _NEVER
+    @property
+    def events(self) -> list[Event]:
+        """The same list for as long as it has only grown."""
+        return self._mirror.events
+
+    @property
+    def impressions(self) -> dict[str, Impression]:
+        """A new mapping after every change."""
+        return self._mirror.impressions
+
+    @property
+    def encrypted(self) -> bool:
+        return self._codec.encrypts and not self._mirror.needs_encrypting
 
     @property
     def paused(self) -> bool:
@@ -85,46 +92,56 @@ class Store:
                 self._pause.unlink(missing_ok=True)
             sync_folder(self.folder)
 
+    def now(self) -> datetime:
+        """The time to rank by."""
+        return best_time(self._clock.read(), self._mirror.newest)
+
     def set_aside(self) -> list[Path]:
-        return [path for path in self._database.set_aside() if path.suffix == ".sqlite"]
+        return [path for path in self._database.set_aside() if not path.name.endswith("-journal")]
 
     def close(self) -> None:
         self._database.close()
-
-    @property
-    def encrypted(self) -> bool:
-        return self._codec.encrypts and not self._needs_encrypting()
 
     def open(self) -> None:
         """The first `refresh`, which also expires what lies beside the database."""
         self.refresh()
         if self._retention:
-            cutoff = self._clock() - self._retention
-            self._edit_files(_since(cutoff), cutoff)
+            cutoff = self._clock.read() - self._retention
+            self._edit_files(_since(cutoff), (cutoff, self.now() + DRIFT))
 
     def refresh(self) -> None:
-        if self._database.read(self._catch_up) is None and self._epoch is not None:
-            self._start_over(None)
-        if self._needs_encrypting():
-            self._edit(lambda record: record)
-        if self._retention and self._oldest < (cutoff := self._clock() - self._retention):
+        mirror = self._mirror
+        if self._database.read(mirror.catch_up) is None and mirror.epoch is not None:
+            mirror.start_over(None)
+        if mirror.needs_encrypting:
+            self._edit(_unchanged)
+        now = self._clock.read()  # after the file, so that no other process has a later reading in it
+        since = self._clock.ahead_since(now, mirror.newest)
+        if since and now - since >= min(PROBATION, self._retention or PROBATION):
+            self._tidy(_backdated(now + DRIFT, since), since)
+        if self._retention and mirror.oldest < (cutoff := now - self._retention):
             # What is about to expire goes too, so that a run of old events costs one rewrite.
-            self._expire(cutoff + min(self._retention / 100, timedelta(hours=1)))
+            cutoff += min(self._retention / 100, timedelta(hours=1))
+            self._tidy(_since(cutoff), cutoff)
+        if mirror.unreadable:
+            with suppress(Unavailable):  # they are passed over meanwhile
+                self._edit(_unchanged)
 
     def add(self, event: Event, page_id: str | None = None, liked: bool = False) -> None:
-        """Store an event, and with it the reaction to the page that it came from."""
+        """Store an event, and with it the reaction to the page that it came from. With no time, it is now."""
+        reading = self._clock.read()
 
         def write(connection: Connection) -> None:
             self._prepare(connection)
-            self._insert(connection, [event])
+            time = event.time or self._stamp(event.item_id, reading)
+            self._mirror.insert(connection, [replace(event, time=time)])
             if page_id and (impression := self.impressions.get(page_id) or self._pending.get(page_id)):
-                assert event.time is not None
-                changed = impression.reacted(event.item_id, liked, event.time)
+                changed = impression.reacted(event.item_id, liked, time)
                 if changed.clicked != impression.clicked:
-                    self._keep(connection, changed)
+                    self._mirror.replace(connection, changed)
 
         self._database.write(write)
-        if self._retention:
+        if self._retention or self._mirror.newest > reading:
             with suppress(Unavailable):  # the event is stored, whatever becomes of older ones
                 self.refresh()
 
@@ -135,7 +152,7 @@ class Store:
         def write(connection: Connection) -> None:
             self._prepare(connection)
             if page_id in self.impressions:
-                self._keep(connection, self.impressions[page_id].looked_at(count))
+                self._mirror.replace(connection, self.impressions[page_id].looked_at(count))
 
         if impression := self.impressions.get(page_id):
             if impression.looked_at(count) != impression:
@@ -157,7 +174,8 @@ class Store:
                     new.append(event)
             pages = {impression.page_id: impression for impression in impressions} | self.impressions
             latest = sorted(pages.values(), key=lambda impression: impression.time)[-MAX_IMPRESSIONS:]
-            self._rewrite(connection, [*self.events, *new, *latest])
+            self._rewrite(connection, _unchanged, latest)
+            self._mirror.insert(connection, new)
 
         self._database.write(write)
         with suppress(Unavailable):
@@ -174,40 +192,53 @@ class Store:
 
     def reset(self) -> None:
         self._edit(lambda record: None)
+        self._clock.clear()
         with self._writing():
             for path in self._database.set_aside():
                 path.unlink(missing_ok=True)
                 sync_folder(self.folder)
 
-    def _expire(self, limit: datetime) -> None:
-        unexpired = _since(limit)
+    def _stamp(self, item_id: str, reading: datetime) -> datetime:
+        """Never before the item's earlier events, since the later time speaks for an item."""
+        time = best_time(reading, self._mirror.newest)
+        if time >= self._mirror.newest:
+            return time
+        return max([time, *(event.time for event in self.events if event.item_id == item_id and event.time)])
+
+    def _tidy(self, edit: Edit, earliest_page: datetime) -> None:
+        """An edit that time has made due."""
+        mirror = self._mirror
         try:
-            self._edit(unexpired, pending_before=limit)
-            self._database.read(self._catch_up)
-        except Unavailable:  # the file keeps them for now, but nothing may use them
-            if not all(map(unexpired, self.events)):
-                self.events = list(filter(unexpired, self.events))
-            self.impressions = {key: page for key, page in self.impressions.items() if unexpired(page)}
+            self._edit(edit, (earliest_page, self.now() + DRIFT))
+        except Unavailable:  # the file keeps them for now, but nothing may use what has expired
+            if not all(map(edit, mirror.events)):
+                mirror.events = list(filter(edit, mirror.events))
+            mirror.impressions = {key: page for key, page in mirror.impressions.items() if edit(page)}
             raise
 
-    def _edit(self, edit: Edit, pending_before: datetime | None = None) -> None:
+    def _edit(self, edit: Edit, pending_kept: tuple[datetime, datetime] | None = None) -> None:
         """Pass every record through `edit`, and leave no trace in any file of what it took out."""
 
         def write(connection: Connection) -> None:
-            self._catch_up(connection)
-            edited = [*map(edit, self.events), *map(edit, self.impressions.values())]
-            self._rewrite(connection, [r for r in edited if isinstance(r, Event) or (r and r.clicked)])
+            self._mirror.catch_up(connection)
+            self._rewrite(connection, edit)
 
-        self._edit_files(edit, pending_before)  # first, so that a crash leaves nothing that only these hold
+        self._edit_files(edit, pending_kept)  # first, so that a crash leaves nothing that only these hold
         self._database.write(write)
-        self._edit_files(edit, pending_before)  # the write may have set the store aside
+        self._edit_files(edit, pending_kept)  # the write may have set something aside
+        self._database.shrink()
+        self._database.read(self._mirror.catch_up)
 
-    def _edit_files(self, edit: Edit, pending_before: datetime | None) -> None:
-        def doomed(value: object) -> bool:
-            return edit(record := from_json(value)) is not record
+    def _edit_files(self, edit: Edit, pending_kept: tuple[datetime, datetime] | None) -> None:
+        def doomed(value: Any) -> bool:
+            try:
+                record = from_json(value)
+            except MALFORMED:  # an event whose time cannot be read still names its item, and counts as old
+                record = from_json({**value, "time": "1970-01-01T00:00Z"})
+            return edit(record) is not record
 
         with self._writing():
-            self._pending.clear(pending_before)
+            self._pending.clear(pending_kept)
             for path in self._database.set_aside():
                 data = path.read_bytes()
                 if (blanked := self._codec.blank(data, doomed)) != data:
@@ -222,74 +253,16 @@ class Store:
         except OSError as error:
             raise Unavailable(f"cannot write in {self.folder}: {error.strerror}") from error
 
-    def _needs_encrypting(self) -> bool:
-        return self._codec.encrypts and self._epoch is not None and not is_encrypted(self._epoch)
-
     def _prepare(self, connection: Connection) -> None:
         """Start a write that adds records."""
-        self._catch_up(connection)
-        if self._needs_encrypting():
+        self._mirror.catch_up(connection)
+        if self._mirror.needs_encrypting:
             self._pending.clear()
-        if self._epoch is None or self._needs_encrypting():
-            self._rewrite(connection, [*self.events, *self.impressions.values()])
-            self._catch_up(connection)
+        if self._mirror.epoch is None or self._mirror.needs_encrypting:
+            self._rewrite(connection, _unchanged)
+            self._mirror.catch_up(connection)
 
-    def _catch_up(self, connection: Connection) -> bool:
-        with damage_if_unreadable():
-            (epoch,) = connection.execute("SELECT max(CAST(body AS BLOB)) FROM epoch").fetchone()
-            if epoch != self._epoch:
-                self._check_key(epoch)
-                self._start_over(epoch)
-            query = "SELECT seq, CAST(body AS BLOB) FROM {} WHERE seq > ? ORDER BY seq"
-            event_rows = connection.execute(query.format("events"), [self._event_seq]).fetchall()
-            page_rows = connection.execute(query.format("pages"), [self._page_seq]).fetchall()
-        if not event_rows and not page_rows:
-            return True
-        if epoch is None:
-            raise Damaged("it has records and no epoch")
-        codec = self._codec if is_encrypted(epoch) else PLAIN
-        try:
-            records = list(map(from_json, codec.decode_all([body for _, body in event_rows + page_rows])))
-        except MALFORMED:
-            raise Damaged("a record cannot be read") from None  # the cause could quote an item id
-        impressions = [record for record in records if isinstance(record, Impression)]
-        self.events += [record for record in records if isinstance(record, Event)]
-        self._event_seq = event_rows[-1][0] if event_rows else self._event_seq
-        if page_rows:
-            self._page_seq = page_rows[-1][0]
-            self._seq_of |= {page.page_id: seq for page, (seq, _) in zip(impressions, page_rows, strict=True)}
-            known = self.impressions | {page.page_id: page for page in impressions}
-            latest = sorted(known, key=self._seq_of.__getitem__)[-MAX_IMPRESSIONS:]
-            self.impressions = {page_id: known[page_id] for page_id in latest}
-            self._seq_of = {page_id: self._seq_of[page_id] for page_id in latest}
-        self._oldest = min([self._oldest, *(record.time for record in records if record.time)])
-        return True
-
-    def _check_key(self, epoch: bytes | None) -> None:
-        if epoch is not None and is_encrypted(epoch):
-            try:
-                self._codec.decode(epoch)
-            except MALFORMED:
-                cause = "with another key" if self._codec.encrypts else "and no key was given"
-                raise StoreError(f"{self._database.path} is encrypted {cause}") from None
-
-    def _insert(self, connection: Connection, records: Iterable[Record]) -> None:
-        for record in records:
-            table, body = "events" if isinstance(record, Event) else "pages", to_json(record)
-            connection.execute(f"INSERT INTO {table} (body) VALUES (?)", [self._codec.encode(body)])
-
-    def _keep(self, connection: Connection, impression: Impression) -> None:
-        """Store a page under a higher `seq` than any before, which is how other processes notice it."""
-        self._insert(connection, [impression])
-        connection.execute("DELETE FROM pages WHERE seq = ?", [self._seq_of.get(impression.page_id)])
-        connection.execute(
-            "DELETE FROM pages WHERE seq <= (SELECT seq FROM pages ORDER BY seq DESC LIMIT 1 OFFSET ?)",
-            [MAX_IMPRESSIONS],
-        )
-
-    def _rewrite(self, connection: Connection, records: list[Record]) -> None:
-        """Deleting single rows can leave the copies that rebalancing made. Emptying a table zeroes it all."""
-        for table in ("events", "pages", "epoch"):
-            connection.execute(f"DELETE FROM {table}")
-        connection.execute("INSERT INTO epoch VALUES (?)", [self._codec.encode(os.urandom(8).hex())])
-        self._insert(connection, records)
+    def _rewrite(self, connection: Connection, edit: Edit, pages: list[Impression] | None = None) -> None:
+        if self._mirror.unreadable:
+            self._database.set_records_aside(b"".join(self._mirror.unreadable.values()))
+        self._mirror.rewrite(connection, edit, pages)

@@ -71,7 +71,7 @@ class Transport:
                     if body.tell() > limit:
                         raise BundleError(f"{url} is refused: it is longer than the {limit:,} bytes allowed")
                     keep_pace()
-        except TacitrecError:
+        except (TacitrecError, MemoryError):
             raise
         except Exception as error:  # an app's own `fetch` may raise anything
             raise _explain(url, error) from error

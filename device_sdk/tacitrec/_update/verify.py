@@ -1,8 +1,9 @@
 """python-tuf's client, fitted to a phone: durable writes, no links, and no files outside our folder."""
 
 import hashlib
+import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -13,13 +14,15 @@ from tuf.ngclient.updater import Updater
 
 from tacitrec._update.fetch import Missing, Transport
 from tacitrec_shared.durable import write_durably
-from tacitrec_shared.errors import BundleError
+from tacitrec_shared.errors import BundleError, TransferError
 from tacitrec_shared.format import archive
 from tacitrec_shared.format.site import METADATA, TARGETS, entries_of, stored_name
 
 _LIMITS = UpdaterConfig(
     root_max_length=2**17, timestamp_max_length=2**14, snapshot_max_length=2**17, targets_max_length=2**20
 )
+# Roots that one update fetches, so that it ends whatever a site sends. The next goes on from there.
+MAX_NEW_ROOTS = 4096
 _MEANING: dict[type[Exception], str] = {
     exceptions.UnsignedMetadataError: "it is not signed by the keys that the trusted root names, so the root "
     "is another site's or the files were tampered with",
@@ -46,13 +49,18 @@ class Target:
 
 class _Fetcher(FetcherInterface):
     def __init__(self, transport: Transport) -> None:
-        self._transport = transport
+        self._transport, self._roots = transport, 0
 
     def _fetch(self, url: str) -> Iterator[bytes]:
         raise NotImplementedError("only download_bytes is used")
 
     def download_bytes(self, url: str, max_length: int) -> bytes:
         """The base class would spool through the system's temporary folder."""
+        self._roots += url.endswith(".root.json")
+        if self._roots > MAX_NEW_ROOTS:
+            raise TransferError(
+                f"{self._transport.source} has more new keys than one update takes: update again"
+            )
         try:
             return self._transport.get(url, min(max_length, _LIMITS.targets_max_length))
         except Missing as error:
@@ -82,8 +90,10 @@ class VerifiedSite:
     def __init__(self, folder: Path, root: bytes, transport: Transport) -> None:
         self._transport = transport
         try:
+            # python-tuf's own limit counts the roots that the device has followed before, too.
+            config = replace(_LIMITS, max_root_rotations=sys.maxsize)
             client = _Client(
-                str(folder), METADATA, fetcher=_Fetcher(transport), config=_LIMITS, bootstrap=root
+                str(folder), METADATA, fetcher=_Fetcher(transport), config=config, bootstrap=root
             )
         except (exceptions.RepositoryError, *archive.DAMAGE) as error:
             raise BundleError(f"the trusted root is damaged or is not a site's root.json: {error}") from error
