@@ -7,9 +7,11 @@ python run.py COMMAND ...          any other tacitrec command
 
 import hashlib
 import os
+import platform
 import re
 import subprocess
 import sys
+import sysconfig
 import venv
 from pathlib import Path
 
@@ -21,21 +23,38 @@ TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 
 
 def pip_install(*arguments: str) -> "subprocess.CompletedProcess[str]":
-    command = [str(PYTHON), "-m", "pip", "install", "--disable-pip-version-check", *arguments]
+    """Wheels only: compiling numpy or torch would take hours, and then most likely fail."""
+    options = ["--quiet", "--disable-pip-version-check", "--only-binary", ":all:"]
+    command = [str(PYTHON), "-m", "pip", "install", *options, *arguments]
     return subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
 
-def install(*arguments: str) -> None:
-    result = pip_install("--quiet", *arguments)
-    if result.returncode:
-        sys.exit(f"{result.stdout[-3000:]}\nrun.py: pip could not install {arguments[-1]}. See above.")
-
-
 def install_cpu_torch() -> None:
-    """On Linux the usual torch brings gigabytes of CUDA, and PyTorch's own index has the build without."""
+    """On Linux the usual torch brings gigabytes of CUDA, and PyTorch's own index has the build without.
+
+    If neither has one, torch is left to be installed with the rest.
+    """
     torch = re.findall(r"(?m)^torch==\S+", PINS.read_text("utf-8"))[0]
     if sys.platform == "linux" and pip_install("--no-deps", f"{torch}+cpu").returncode:
-        install("--no-deps", "--index-url", TORCH_CPU_INDEX, torch)
+        own_index = "--no-deps", "--index-url", TORCH_CPU_INDEX
+        if pip_install(*own_index, torch).returncode and pip_install(*own_index, "torch").returncode:
+            print("run.py: found no CPU build of torch, so pip may fetch a far larger one", file=sys.stderr)
+
+
+def install(extras: str) -> None:
+    """The pinned versions or, where this platform has no wheels of those, any that the project accepts."""
+    project = "--editable", f".[{extras}]"
+    if not pip_install("--constraint", str(PINS), *project).returncode:
+        return
+    here = f"Python {platform.python_version()} on {sysconfig.get_platform()}"
+    print(f"run.py: the pinned versions do not install for {here}. Trying others, untested", file=sys.stderr)
+    if (result := pip_install(*project)).returncode:
+        sys.exit(
+            f"{result.stdout[-3000:]}\nrun.py: pip could not install the libraries for {here}. Either it "
+            "cannot reach its index, or a library named above has no wheel for this platform. The pins are "
+            "tested with Python 3.11 on Linux; to change Python, delete .venv first. The SDK alone needs "
+            "only `pip install .`"
+        )
 
 
 def prepare(extras: str) -> None:
@@ -50,7 +69,7 @@ def prepare(extras: str) -> None:
     for old in VENV.glob("installed-*"):
         old.unlink()
     install_cpu_torch()
-    install("--constraint", str(PINS), "--editable", f".[{extras}]")
+    install(extras)
     stamps[0].touch()
 
 

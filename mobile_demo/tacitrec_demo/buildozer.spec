@@ -11,7 +11,8 @@ source.include_exts = py,json,bundle
 
 # python-for-android does not follow every dependency, so each is named. There is no onnxruntime: the app
 # ranks with numpy. There is no cryptography: tuf checks Ed25519 without it, and the history has no key.
-requirements = python3,sqlite3,openssl,kivy,filetype,numpy,tuf,securesystemslib,urllib3,certifi
+# The SDK uses hooks of tuf that are not public, so it is pinned, as in constraints.txt.
+requirements = python3,sqlite3,openssl,kivy,filetype,numpy,tuf==7.0.1,securesystemslib==1.6.0,urllib3==2.8.1,certifi
 
 orientation = portrait
 fullscreen = 0
@@ -20,10 +21,17 @@ android.presplash_color = #F7F4EE
 android.permissions = INTERNET
 # Android would otherwise copy the history to the user's cloud backup.
 android.allow_backup = False
+# What the Play Store asks of new apps, with the NDK that buildozer's manual pairs with it.
+android.api = 36
+android.ndk = 29
 # numpy's recipe needs 24.
 android.minapi = 24
 android.ndk_api = 24
 android.archs = arm64-v8a
+
+# Release 2026.05.09 stops on the Android wheel of charset-normalizer, which Kivy's recipe brings in
+# (https://github.com/kivy/buildozer/issues/2051). The fix is on this branch.
+p4a.branch = develop
 
 [buildozer]
 log_level = 1

@@ -4,15 +4,18 @@ import argparse
 import importlib
 import os
 import pkgutil
+import re
 import sys
 from collections.abc import Sequence
 
 from tacitrec_server import commands
-from tacitrec_server.terminal import say
+from tacitrec_server.terminal import say, use_unicode
 from tacitrec_shared.errors import TacitrecError
 from tacitrec_shared.format.archive import SDK_VERSION
 
 _EXTRA_OF = {"onnxruntime": "onnx", "kivy": "demo"}  # every other library is in the server extra
+# What DuckDB, torch, the loader of libraries and `threading` raise in place of MemoryError.
+_OUT_OF_MEMORY = re.compile("OutOfMemory|can't allocate memory|failed to map segment|can't start new thread")
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -31,6 +34,7 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and give its exit code. Errors become one line; wrong flags raise SystemExit."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    use_unicode()
     args = build_parser().parse_args(argv)
     try:
         return args.run(args) or 0
@@ -46,6 +50,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         say(f"tacitrec: {error.filename}: {error.strerror}" if error.filename else f"tacitrec: {error}")
     except (TacitrecError, ValueError) as error:
         say(f"tacitrec: {error}")
+    except Exception as error:
+        if not isinstance(error, MemoryError) and not _OUT_OF_MEMORY.search(
+            f"{type(error).__name__}: {error}"
+        ):
+            raise
+        say("tacitrec: there is not enough memory for this command")
     except KeyboardInterrupt:
         return 130
     return 1

@@ -1,5 +1,6 @@
 """Printing for people: results on stdout, progress and warnings on stderr, and users' text as text."""
 
+import io
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -7,6 +8,13 @@ from typing import TypeAlias
 
 Progress: TypeAlias = Callable[[str], None]
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def use_unicode() -> None:
+    """Write UTF-8 to a file or a pipe, and spell out what a terminal cannot show, so that no title fails."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
 
 
 def plain(text: str) -> str:

@@ -6,7 +6,7 @@ from importlib import metadata
 
 import pytest
 
-from bundles import world_bundle_path
+from bundles import ROOT, world_bundle_path
 from sites import make_site, tiny_bundle
 from tacitrec_demo.stage import main
 
@@ -30,8 +30,9 @@ def test_the_staged_folder_runs_with_only_the_packages_of_the_spec(play, tmp_pat
         assert left_out == {"spec"}
 
         packages.mkdir()
-        for name in set(app["requirements"].split(",")) - PART_OF_PYTHON:
-            installed = metadata.distribution(name)
+        for requirement in set(app["requirements"].split(",")) - PART_OF_PYTHON:
+            assert "==" not in requirement or requirement in (ROOT / "constraints.txt").read_text().split()
+            installed = metadata.distribution(requirement.partition("==")[0])
             for top in {file.parts[0] for file in installed.files} - {"..", "__pycache__"}:
                 (packages / top).symlink_to(installed.locate_file(top))
         assert not (packages / "cryptography").exists() and not (packages / "onnxruntime").exists()

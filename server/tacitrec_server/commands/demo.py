@@ -5,7 +5,7 @@ import importlib.util
 import os
 import subprocess
 import sys
-import threading
+import time
 from pathlib import Path
 
 from tacitrec_server.commands import Subparsers
@@ -56,7 +56,8 @@ def run(args: argparse.Namespace) -> None:
         print(plain(f"The bundle is {demo.bundle}, and the signed site is {demo.site}."), flush=True)
         if args.host:
             say("Still serving. Stop with Ctrl+C")
-            threading.Event().wait()
+            while True:  # on Windows, Ctrl+C ends a sleep and not a wait
+                time.sleep(3600)
 
 
 def _show_app(arguments: list[str], page_url: str | None) -> bool:

@@ -1,4 +1,4 @@
-"""Downloading GroupLens's small MovieLens set (Harper and Konstan, 2015), which may not be bundled."""
+"""Downloading GroupLens's small MovieLens set (Harper and Konstan, 2015), which has terms of its own."""
 
 import http.client
 import io
