@@ -14,7 +14,10 @@ from surface import REQUIRED, command, parameters, surface
 RELEASED = json.loads((Path(__file__).parent / "compatibility/surface.json").read_bytes())
 
 # A default's key in surface.json, to its new value as `surface` shows it, and the reason for the change.
-CHANGED_DEFAULTS: dict[str, tuple[str, str]] = {}
+CHANGED_DEFAULTS: dict[str, tuple[str, str]] = {
+    "$ tacitrec evaluate: --split default": ("'auto'", "a timed log is split by time, as apps meet it"),
+    "tacitrec_server.evaluation.evaluate.Protocol: split default": ("'auto'", "as the flag"),
+}
 
 
 def breaks(before, now):

@@ -70,6 +70,11 @@ class Bundle:
         return self._contents.settings.reranking
 
     @property
+    def repeat_after_days(self) -> float | None:
+        """The least gap that the operator set before a liked item may come back. None is never."""
+        return self._contents.settings.repeat_after_days
+
+    @property
     def accounts(self) -> tuple[Account, ...]:
         """The representative accounts, largest first."""
         return tuple(

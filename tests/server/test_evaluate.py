@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from bundles import world_bundle, world_bundle_path
-from tacitrec import Event, Ranker
+from tacitrec import MODES, Event, Recommender
 from tacitrec_server.cli import main
 from tacitrec_server.config import Config
 from tacitrec_server.contributors import prepare
@@ -20,7 +20,7 @@ from tacitrec_server.evaluation import truth
 from tacitrec_server.evaluation.devices import history, run_devices
 from tacitrec_server.evaluation.evaluate import Protocol, evaluate
 from tacitrec_server.evaluation.report import as_html
-from tacitrec_server.evaluation.results import EASE, HISTORIES, POPULARITY
+from tacitrec_server.evaluation.results import ALS, BLEND, EASE, HISTORIES, POPULARITY
 from tacitrec_server.evaluation.splits import by_time, by_user, moment
 from tacitrec_server.evaluation.tables import as_text
 from tacitrec_server.training import Dataset
@@ -72,26 +72,16 @@ def test_past_the_cap_on_test_users_the_rest_train(events):
     assert (len(split.cases), len(split.training.user_ids)) == (40, 260)
 
 
-def test_a_split_by_time_lets_nothing_of_the_future_in_and_gives_the_latest_events_first(events):
-    times = np.where(np.arange(len(events)) % 50, events.time, np.nan)
-    split = by_time(replace(events, time=times), 0.2, 1000, rng(), None)
-    assert split.training.time.max() < split.cut
-    assert len(split.training) == pytest.approx(0.8 * 0.98 * len(events), rel=0.01)
-    for case in split.cases:
-        assert (times[case.hidden] >= split.cut).all()
-        assert (np.diff([split.cut, *times[case.given]]) <= 0).all()
-
-
 def test_too_little_data_is_told_how_much_is_needed(tmp_path, capsys, events):
     small, _ = generate(users=79, items=60, ring=0).write(tmp_path)
-    assert main(["evaluate", str(small), "--out", str(tmp_path / "out")]) == 1
+    assert main(["evaluate", str(small), "--split", "user", "--out", str(tmp_path / "out")]) == 1
     out, err = capsys.readouterr()
     assert "at least 80 users, 50 to train on and 30 to test on" in err
     assert "There are 79 users" in err
     assert not out
     assert not list(tmp_path.glob("out/*"))
     assert len(by_user(events.of_users(np.arange(300) < 80), 0.2, 1000, rng()).cases) == 30
-    with pytest.raises(InputError, match=r"50 users before the cut and 30 test users .* are 300 and 0"):
+    with pytest.raises(InputError, match=r"50 users to train on and 30 who come back .* are 300 and 0"):
         by_time(events, 0.2, 1000, rng(), 4e9)
     with pytest.raises(InputError, match="needs times"):
         by_time(replace(events, time=None), 0.2, 1000, rng(), None)
@@ -100,7 +90,7 @@ def test_too_little_data_is_told_how_much_is_needed(tmp_path, capsys, events):
 
 
 def test_the_second_panel_shares_nobody_with_the_bundles(events):
-    first, second = prepare(events).panel, truth.second_panel(events, 5, rng())
+    first, second = prepare(events).panel, truth.second_panel(events, Config(), rng())
     assert min(len(first), len(second)) >= 50
     assert not set(first) & set(second)
 
@@ -113,21 +103,23 @@ def test_a_device_is_told_the_actions_and_ratings_that_were_read(tmp_path):
     assert history(events, np.arange(5)) == [*acted, Event("y", rating=2), Event("z", rating=5)]
 
 
-def test_the_pages_and_answers_are_the_sdks_for_the_latest_events_of_each_user_alone(events):
-    split = by_time(events, 0.2, 99, rng(), None)
+@pytest.mark.parametrize("kind", ["time", "user"])
+def test_the_pages_and_answers_are_what_a_fresh_device_gives(events, kind, tmp_path):
+    split = by_time(events, 0.2, 99, rng(), None) if kind == "time" else by_user(events, 0.2, 99, rng())
     split = replace(split, cases=[case for case in split.cases if len(case.given) > 20][:2])
-    targets, ranker, now = truth.targets_of(split, 5, rng()), Ranker(world_bundle()), moment(split.cut)
-    pages, predicted = run_devices(world_bundle(), split, targets, 10, print)
-    given = sorted(history(events, split.cases[1].given, timed=True), key=lambda event: event.time)
-    seen = [event.item_id for event in given]
-    page = ranker.recommend(given[-5:], mode="accurate", exclude=seen, now=now)
-    assert [events.item_ids[item] for item in pages["accurate", "5"][1]] == [item.item_id for item in page]
-    hidden = [events.item_ids[item] for item in events.item[split.cases[1].hidden]]
-    ratings = [each.rating for each in ranker.predict(given[-5:], hidden, now=now)]
-    assert predicted["5"].rating[targets.case == 1] == pytest.approx(ratings)
-    other = replace(split, cases=[replace(split.cases[0], given=split.cases[0].given[:0]), split.cases[1]])
-    again, _ = run_devices(world_bundle(), other, targets, 10, print)
-    assert all((again[key][1] == pages[key][1]).all() for key in pages)  # the device forgot the first user
+    targets, case = truth.targets_of(split, 5, rng()), split.cases[1]
+    served, now = run_devices(world_bundle(), split, targets, 10), moment(case.now or 0)
+    given = history(events, case.given, events.log if kind == "time" else None)
+    hidden = [events.item_ids[item] for item in split.rows.item[case.hidden]]
+    with Recommender(tmp_path, fallback_bundle=world_bundle(), clock=lambda: now) as device:
+        for event in given[4::-1]:
+            device.record(event.item_id, rating=event.rating, time=event.time)
+        for mode in (None, "accounts", "accurate"):
+            page = device.recommend(mode=mode, exclude=[event.item_id for event in given], seed=1)
+            measured = served.pages[mode or served.default_mode, "5"][1]
+            assert [events.item_ids[item] for item in measured] == [item.item_id for item in page]
+        ratings = [each.rating for each in device.predict(hidden)]
+    assert served.predicted["5"].rating[targets.case == 1] == pytest.approx(ratings, abs=0.01)
 
 
 @pytest.fixture(scope="module")
@@ -140,18 +132,17 @@ def clicks(files):
         return counting(data, config, progress)
 
     data = Dataset(read_events(files[0], ReadOptions(kind="clicks")), forget=["user-0007"])
-    return evaluate(data, None, Protocol("time", max_users=30), trainer=trainer), given[0]
+    return evaluate(data, None, Protocol(max_users=60, quick=True, omit=["als"]), trainer=trainer), given[0]
 
 
 def test_clicks_get_every_figure_but_those_that_need_stars(clicks):
     found, _ = clicks
-    assert {name for row in found.pages for name, each in row.figures.items() if not each} == {
-        "rating_fairness"
-    }
+    missing = {name for row in found.pages for name, each in row.figures.items() if not each}
+    assert missing == {"rating_fairness", "ndcg_repeat"}
     assert all(row.figures["calibration_error"] and not row.figures["rmse"] for row in found.predictions)
     assert found.predictions[-1].figures["calibration_error"].value < 0.06  # the item average's
     assert "RMSE  " not in as_text(found)
-    assert "4 sampled unseen items" in as_text(found)
+    assert any("4 sampled unseen items" in note for note in found.notes)
 
 
 def test_the_sdks_popular_mode_agrees_with_the_baseline_and_ease_beats_both(clicks):
@@ -189,17 +180,22 @@ def test_users_text_stays_text_in_the_report(clicks):
 
 def test_the_command_trains_and_writes_tables_json_and_a_report(tmp_path, capsys):
     ratings, items = generate(users=260, items=80, ring=0).write(tmp_path)
-    assert main(["evaluate", str(ratings), "--items", str(items), "--out", str(tmp_path / "out")]) == 0
+    flags = "--items", items, "--split", "user", "--out", tmp_path / "out"
+    assert main(["evaluate", *map(str, (ratings, *flags))]) == 0
     out, written = capsys.readouterr().out, (tmp_path / "out/evaluation.json").read_text()
     found = json.loads(written)
     rows = {(row["ranker"], row["history"]): row["figures"] for row in found["pages"]}
     modes = "adaptive", "balanced", "accurate", "discover", "accounts", "panel", "quality", "popular"
-    assert set(rows) == {(name, length) for name in (*modes, POPULARITY, EASE) for length in HISTORIES}
+    baselines = POPULARITY, EASE, ALS, BLEND
+    assert set(rows) >= {(name, length) for name in (*modes, *baselines) for length in HISTORIES}
     assert all(each["low"] <= each["value"] <= each["high"] for row in rows.values() for each in row.values())
     assert rows["accurate", "all"]["ndcg"]["value"] > rows["accurate", "0"]["ndcg"]["value"]
     assert f"{rows['accurate', 'all']['mrr']['value']:.3f} ±" in out
     assert "user-0" not in written
+    assert out.startswith("Ship ")
     page = Page((tmp_path / "out/report.html").read_text("utf-8"))
+    assert page.text.index(found["verdict"][0]) < page.text.index("adaptive (default)")
+    assert all(MODES[mode].summary in page.text for mode in modes)
     assert [link.partition(",")[0] for link in page.links] == ["data:image/svg+xml;base64"] * 2
     plot = base64.b64decode(page.links[1].partition(",")[2]).decode()
     bands = {row["support"] for row in found["uncertainty"]}
@@ -214,7 +210,9 @@ def test_a_worse_bundle_fails_the_pipeline_and_an_equal_one_passes(files, tmp_pa
     bad.write_bytes(replace(contents, catalog=mixed_up).to_bytes())
 
     def run(bundle, *flags):
-        code = main(["evaluate", *map(str, (files[0], "--max-users", 32, "--bundle", bundle, *flags))])
+        code = main(
+            ["evaluate", *map(str, (files[0], "--max-users", 32, "--quick", "--bundle", bundle, *flags))]
+        )
         return code, capsys.readouterr().out
 
     code, out = run(bad, "--against", good, "--out", tmp_path / "bad")
@@ -241,7 +239,9 @@ def test_a_bundle_is_not_measured_on_its_own_training_file_or_on_other_feedback(
         ("--tolerance nan", "--tolerance must be"),
         ("--max-users 5", "at least 30"),
         ("-k 100000", "from 1 to 100"),
-        ("--since 2025-01-01", "needs --split time"),
+        ("--since 2025-01-01 --split user", "needs --split time"),
+        ("--omit slow", "The rows are adaptive"),
+        ("--bundle old.bundle --split last", "cannot measure a --bundle"),
         ("--against absent.json", "absent.json: No such file"),
         ("--against old.bundle", "Pass --bundle too"),
         ("--bundle old.bundle --split time", "needs --since"),

@@ -5,14 +5,17 @@ import math
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
 from tacitrec_server.data.events import Events
 from tacitrec_server.errors import InputError
-from tacitrec_server.evaluation import metrics
+from tacitrec_server.evaluation import als, metrics
 from tacitrec_server.evaluation.baselines import fit_ease
 from tacitrec_server.evaluation.comparison import Earlier, compare, read_earlier
 from tacitrec_server.evaluation.estimates import ratio
 from tacitrec_server.evaluation.results import HISTORIES, Evaluation, Pages
+from tacitrec_server.evaluation.tuning import climb
+from tacitrec_server.evaluation.verdict import Gains, verdict
 from tacitrec_shared.format.feedback import Feedback
 
 
@@ -20,7 +23,7 @@ def test_page_figures_match_those_worked_out_by_hand():
     pages = np.array([[0, 1, 2], [3, 0, -1], [0, 1, 4]])
     hits = np.array([[0, 1, 1], [1, 0, 0], [0, 0, 0]], bool)
     item_counts = metrics.ItemCounts(np.array([50, 20, 10, 10, 5, 0, 0, 0, 0, 0]), np.eye(10)[0] * 10)
-    figures = metrics.page_figures(pages, hits, np.array([4, 1, 0]), item_counts)
+    figures = metrics.page_figures(pages, hits, np.array([4, 1, 0]), item_counts, np.arange(3))
     second = 1 / math.log2(3)
     assert {name: found.value for name, found in figures.items()} == pytest.approx(
         {
@@ -29,6 +32,7 @@ def test_page_figures_match_those_worked_out_by_hand():
             "precision": (2 / 3 + 1 / 3) / 2,
             "f": (4 / 7 + 1 / 2) / 2,
             "mrr": (1 / 2 + 1) / 2,
+            "hit_rate": 1,
             "long_tail": 3 / 8,
             "rating_fairness": 30 / (80 + 60 + 75),
             "coverage": 5 / 10,
@@ -53,7 +57,7 @@ def test_intervals_hold_the_truth_though_a_users_events_go_together():
 def test_the_interval_of_coverage_holds_what_other_samples_of_users_give():
     rng, chances = np.random.default_rng(0), 1 / np.arange(5, 505)
     pages = rng.choice(500, (300, 60, 5), p=chances / chances.sum())
-    found = [metrics.coverage(sample, 500) for sample in pages]
+    found = [metrics.coverage(sample, 500, np.arange(60)) for sample in pages]
     usual = np.mean([each.value for each in found])
     assert np.mean([each.low <= usual <= each.high for each in found]) >= 0.92
     assert max(each.high - each.low for each in found) < 0.12
@@ -62,8 +66,9 @@ def test_the_interval_of_coverage_holds_what_other_samples_of_users_give():
 def test_prediction_figures_tell_an_honest_predictor_from_an_overconfident_one():
     rng, count = np.random.default_rng(0), 40_000
     chance = rng.uniform(0.2, 0.8, count)
+    user = np.arange(count) // 20
     targets = metrics.Targets(
-        np.arange(count) // 20, np.zeros(count, int), rng.random(count) < chance, rng.normal(3, 0.5, count)
+        user, user, np.zeros(count, int), rng.random(count) < chance, rng.normal(3, 0.5, count)
     )
 
     def figures(probability, spread):
@@ -92,6 +97,44 @@ def test_ease_is_each_items_ridge_regression_on_the_others_among_the_most_rated(
     solved = np.linalg.solve(inputs.T @ inputs + 7 * np.eye(4), inputs.T @ seen[:, target])
     scores = ease.scores(np.array([*others[:2], 7]), np.ones(3, bool))
     assert scores[target] == pytest.approx(solved[:2].sum(), abs=1e-5)
+
+
+def test_als_solves_the_papers_equation_for_each_history():
+    rng = np.random.default_rng(0)
+    seen, items = (rng.random((6, 40)) < 0.3).astype(np.float32), rng.normal(0, 1, (40, 5)).astype(np.float32)
+    seen[0], users = 0, np.zeros((6, 5), np.float32)
+    als.solve(csr_array(seen), items, users, 4.0, 2.0, steps=8)
+    for row, user in zip(seen, users, strict=True):
+        weighted = items.T * (1 + 4 * row)
+        assert user == pytest.approx(
+            np.linalg.solve(weighted @ items + 2 * np.eye(5), weighted @ row), abs=1e-4
+        )
+
+
+def test_tuning_climbs_to_the_best_value_of_each_setting():
+    choices = {"a": (1, 2, 3, 4, 5), "b": (1, 2, 3, 4, 5), "c": (7,)}
+    assert climb(choices, lambda at: -abs(at["a"] - 1) - abs(at["b"] - 4)) == {"a": 1, "b": 4, "c": 7}
+
+
+@pytest.mark.parametrize(
+    ("means", "opening"),
+    [
+        ((0.5, 0.5, 0.3, 0.1), 'Ship the default, "adaptive". It beats every baseline.'),
+        ((0.4, 0.5, 0.5, 0.1), 'Ship "accurate". It beats 1 of the 2 baselines, and this test cannot tell'),
+        ((0.2, 0.3, 0.6, 0.5), 'Ship "accurate". It beats no baseline, and loses to the best.'),
+        ((0.5, 0.4), 'Ship the default, "adaptive". With no baselines'),
+    ],
+)
+def test_the_verdict_claims_only_what_is_beyond_chance(means, opening):
+    rng, names = np.random.default_rng(0), ("adaptive", "accurate", "baseline: blend", "baseline: popularity")
+    totals = {name: rng.normal(mean, 0.1, 200) for name, mean in zip(names, means, strict=False)}
+    assert verdict(Gains(totals, np.ones(200, int)), None, "adaptive", 0)[1][0].startswith(opening)
+
+
+def test_the_verdict_seldom_prefers_one_of_many_modes_that_are_all_as_good():
+    draws = np.random.default_rng(0).normal(0.3, 0.1, (300, 8, 50))
+    fleets = (Gains(dict(zip("abcdefgh", each, strict=True)), np.ones(50, int)) for each in draws)
+    assert np.mean([verdict(gains, None, "a", 0)[0] != "a" for gains in fleets]) <= 0.05
 
 
 def evaluation(blocks, cases="same", modes=("balanced", "accurate"), k=10):
@@ -133,6 +176,16 @@ def test_the_comparison_seldom_fails_a_bundle_that_is_as_good(cases):
 
 def damaged(**changes):
     return json.dumps(json.loads(evaluation(np.full((5, 30), 0.5)).to_json()) | changes)
+
+
+def test_an_earlier_releases_split_by_time_is_not_compared_but_its_split_by_user_is(tmp_path):
+    old = json.loads(damaged())
+    del old["test_visits"]
+    (tmp_path / "old.json").write_text(json.dumps(old))
+    assert read_earlier(tmp_path / "old.json").split == "user"
+    (tmp_path / "old.json").write_text(json.dumps(old | {"split": "time"}))
+    with pytest.raises(InputError, match="Evaluate the accepted settings again"):
+        read_earlier(tmp_path / "old.json")
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import argparse
 import zipfile
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -14,17 +14,20 @@ from tacitrec_shared.durable import write_durably
 
 WORSE = 3  # the exit status. Bad input gives 1, and a bad flag 2
 JSON, REPORT = "evaluation.json", "report.html"
+_SPLITS = "last is leave-last-out. The default, auto, is by time where the events allow it, or else by user"
 
 
 def register(subparsers: Subparsers) -> None:
-    summary = "train on part of the events, and measure the SDK on the rest beside popularity and EASE"
+    summary = "train on part of the events, and measure the SDK on the rest beside tuned baselines"
     parser = subparsers.add_parser("evaluate", help=summary, description=summary)
     add = parser.add_argument
     add("--out", type=Path, metavar="DIR", help=f"write {JSON} and {REPORT} here")
     add("--json", action="store_true", help="print JSON in place of the tables")
     add("--full", action="store_true", help="print every figure for every length of history")
-    add("--split", choices=("user", "time"), default="user", help="default: user")
-    add("--test-share", type=float, default=0.2, metavar="SHARE", help="of the users or events (default 0.2)")
+    add("--split", choices=("auto", "user", "time", "last"), default="auto", help=_SPLITS)
+    add("--test-share", type=float, default=0.2, metavar="SHARE", help="of users or rows (default 0.2)")
+    add("--quick", action="store_true", help="measure whole histories only")
+    add("--omit", action="append", default=[], metavar="ROW", help="a mode or baseline to drop, such as als")
     add("--since", type=_moment, metavar="DATE", help="where a split by time cuts, such as 2025-06-01 (UTC)")
     add("--max-users", type=int, default=1000, metavar="N", help="the most test users (default 1000)")
     add("--split-seed", type=int, default=0, metavar="N", help="default 0")
@@ -57,6 +60,8 @@ def _check(args: argparse.Namespace) -> None:
             "a bundle can only be compared with another, on events that neither trained on. "
             f"Pass --bundle too, or give --against an earlier {JSON}"
         )
+    if args.bundle and args.split == "last":
+        raise InputError("--split last decides what to train on, so it cannot measure a --bundle")
     if args.bundle and args.split == "time" and not args.since:
         raise InputError(
             "--bundle with --split time needs --since: a date after all that the bundle trained on"
@@ -76,13 +81,16 @@ def run(args: argparse.Namespace) -> int:
     from tacitrec_server.evaluation.tables import as_text
 
     config, earlier = training_config(args), None
-    protocol = Protocol(args.split, args.test_share, args.since, args.max_users, args.k, args.split_seed)
+    given = args.split, args.test_share, args.since, args.max_users, args.k, args.split_seed
+    protocol = Protocol(*given, quick=args.quick, omit=tuple(args.omit))
     bundles = [Bundle.load(args.bundle)] if args.bundle else []
     if args.against and zipfile.is_zipfile(args.against):
         bundles.append(Bundle.load(args.against))
     elif args.against:
         earlier = read_earlier(args.against)
-        earlier.require(protocol.k, protocol.split)
+        if protocol.split == "auto":
+            protocol = replace(protocol, split="time" if args.since else earlier.split)
+        earlier.require(protocol.k, protocol.split, protocol.omit)
     data = training_data(args, config)
     if args.out:
         args.out.mkdir(parents=True, exist_ok=True)

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,13 +40,16 @@ class Earlier:
         modelled = [key for key in self.blocks if key[0] in WATCHED]
         return modelled or [key for key in self.blocks if key[0] == "accounts"]
 
-    def require(self, k: int, split: str) -> None:
-        """Raises `InputError` unless the earlier evaluation had this page size and split."""
+    def require(self, k: int, split: str, omit: Collection[str] = ()) -> None:
+        """Raises `InputError` unless the earlier evaluation had this page size and split, and no
+        watched mode is among those to `omit`."""
         if (self.k, self.split) != (k, split):
             raise InputError(
                 f"the earlier evaluation has -k {self.k} --split {self.split}, so it cannot be compared with "
                 f"-k {k} --split {split}"
             )
+        if omitted := [mode for mode, _ in self.watched if mode in omit]:
+            raise InputError(f"the comparison watches {omitted[0]}, so --omit cannot leave it out")
 
 
 def read_earlier(path: Path) -> Earlier:
@@ -57,6 +60,11 @@ def read_earlier(path: Path) -> Earlier:
         data = json.loads(path.read_bytes())
         if data["format"] != FORMAT:
             raise ValueError(f"its format is not {FORMAT!r}")
+        if data["split"] == "time" and "test_visits" not in data:
+            raise InputError(
+                f"{path} is from an earlier release, whose split by time asked other questions, so it "
+                "cannot be compared. Evaluate the accepted settings again, and compare with that"
+            )
         blocks = {(str(r["ranker"]), str(r["history"])): np.array(r["blocks"], float) for r in data["pages"]}
         earlier = Earlier(str(data["bundle_id"]), data["k"], data["split"], data["cases"], blocks)
         if not earlier.watched or not all(
@@ -98,10 +106,11 @@ def compare(new: Evaluation, old: Earlier, tolerance: float) -> Comparison:
     """
     old.require(new.k, new.split)
     after, paired, changes = Earlier.of(new).blocks, new.cases == old.cases, []
-    for key in old.watched:
+    watched = [key for key in old.watched if key[1] in new.histories]
+    for key in watched:
         before, change = float(old.blocks[key].mean()), None
         if key in after:
-            change = _difference(after[key], old.blocks[key], paired, RISK / len(old.watched))
+            change = _difference(after[key], old.blocks[key], paired, RISK / len(watched))
         worse = change is None or (change.high < 0 and change.value < -tolerance * before)
         changes.append(Change(*key, before, change, worse))
     return Comparison(old.bundle_id, paired, tolerance, any(each.worse for each in changes), changes)

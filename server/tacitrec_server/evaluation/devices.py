@@ -4,23 +4,36 @@ import json
 import math
 import os
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
 
 from tacitrec import Bundle, Event, Ranker, Recommender
-from tacitrec_server.data.events import Events
+from tacitrec_server.data.events import Events, Log
 from tacitrec_server.evaluation.metrics import Predicted, Targets
-from tacitrec_server.evaluation.results import HISTORIES
+from tacitrec_server.evaluation.results import HISTORIES, WHOLE
 from tacitrec_server.evaluation.splits import Split, moment
-from tacitrec_server.terminal import Progress
+from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Ints
 from tacitrec_shared.format.contents import Contents, parse_contents
 
-ADAPTIVE = "adaptive"
 BEFORE_ANY_EXPIRY = moment(0)
+MULTILEAVED = ("adaptive", "accounts")  # a Recommender makes these pages otherwise than a Ranker does
+
+
+@dataclass(frozen=True, eq=False)
+class Served:
+    """What the devices gave. Pages are `(cases, k)`, by mode and history, and number items by `all_items`.
+
+    `new_pages` are the pages with the whole history excluded, where that is another page.
+    """
+
+    default_mode: str
+    pages: dict[tuple[str, str], Ints]
+    new_pages: dict[tuple[str, str], Ints]
+    predicted: dict[str, Predicted]
 
 
 def as_bundle(contents: Contents) -> Bundle:
@@ -28,13 +41,13 @@ def as_bundle(contents: Contents) -> Bundle:
     return Bundle(*parse_contents(contents.to_bytes(), "the trained bundle"))
 
 
-def history(events: Events, at: Ints, timed: bool = False) -> list[Event]:
-    """These events as an app would have recorded them."""
-    feedback = events.feedback
+def history(events: Events, at: Ints, log: Log | None = None) -> list[Event]:
+    """These events as an app would have recorded them, or these rows of their `log`, with their times."""
+    feedback, rows = events.feedback, events if log is None else log
     meanings = {action: feedback.of_action(action) for action in feedback.actions}
     action_of = {tuple(np.array(meaning, np.float32).tolist()): name for name, meaning in meanings.items()}
-    times = events.time[at] if timed and events.time is not None else np.full(len(at), np.nan)
-    columns = (events.item[at], events.level[at], events.weight[at], events.rating[at], times)
+    times = np.full(len(at), np.nan) if log is None or log.time is None else log.time[at]
+    columns = (rows.item[at], rows.level[at], rows.weight[at], rows.rating[at], times)
     return [
         Event(
             events.item_ids[item],
@@ -46,63 +59,68 @@ def history(events: Events, at: Ints, timed: bool = False) -> list[Event]:
     ]
 
 
-def run_devices(
-    bundle: Bundle, split: Split, targets: Targets, k: int, progress: Progress
-) -> tuple[Mapping[tuple[str, str], Ints], Mapping[str, Predicted]]:
-    """The pages, `(cases, k)`, by mode and history, and the answers by history.
-
-    No page holds any of the user's given items, so that every length of history has the same candidates.
-    An item that nobody has touched is numbered `len(split.events.item_ids)` and up.
-    """
-    events, ranker = split.events, Ranker(bundle)
-    # Where the hidden half is random it is no later than the given one, so times would only mislead.
-    timed, now = split.cut is not None, BEFORE_ANY_EXPIRY if split.cut is None else moment(split.cut)
-    number = {item_id: item for item, item_id in enumerate(all_items(events, bundle))}
-    pages = {
-        (mode, name): np.full((len(split.cases), k), -1)
-        for mode in (*bundle.modes, ADAPTIVE)
-        for name in HISTORIES
-    }
-    predicted = {name: np.empty((len(targets.item), 4)) for name in HISTORIES}
-    starts = np.searchsorted(targets.case, np.arange(len(split.cases) + 1))
-    with _recommender(bundle, now) as recommender:
-        for seed, case in enumerate(split.cases):
-            if seed % 200 == 0:
-                progress(f"Running the SDK for test user {seed + 1:,} of {len(split.cases):,}")
-            given, own = history(events, case.given, timed), slice(starts[seed], starts[seed + 1])
-            seen = [event.item_id for event in given]
-            wanted = [events.item_ids[item] for item in targets.item[own].tolist()]
-            recommender.reset()
-            stored = 0
-            for name, length in HISTORIES.items():
-                held = given[:length][::-1]  # in the order of happening
-                if len(held) > stored:
-                    stored += recommender.import_history(_exported(held, now))
-                for mode in (*bundle.modes, ADAPTIVE):
-                    if mode == ADAPTIVE:
-                        page = recommender.recommend(k, mode=mode, exclude=seen, seed=seed)
-                    else:
-                        page = ranker.recommend(held, k, mode=mode, exclude=seen, seed=seed, now=now)
-                    pages[mode, name][seed, : len(page)] = [number[item.item_id] for item in page]
-                answers = ranker.predict(held, wanted, now=now)
-                rows = [(each.probability, each.uncertainty, each.rating, each.rating_sd) for each in answers]
-                predicted[name][own] = np.array(rows, float).reshape(-1, 4)
-    return pages, {name: Predicted(*columns.T) for name, columns in predicted.items()}
-
-
 def all_items(events: Events, bundle: Bundle) -> list[str]:
     """The events' items, and then the others in the bundle's catalog."""
     return list(dict.fromkeys([*events.item_ids, *bundle.item_ids]))
 
 
-@contextmanager
-def _recommender(bundle: Bundle, now: datetime) -> Iterator[Recommender]:
-    """Its store holds a person's events, so it is encrypted with a key that dies with the process."""
+def run_devices(
+    bundle: Bundle,
+    split: Split,
+    targets: Targets,
+    k: int,
+    repeats: bool = False,
+    histories: Collection[str] = HISTORIES,
+    omit: Collection[str] = (),
+    progress: Progress = quiet,
+) -> Served:
+    """Ask a device for each case. Without `repeats`, no page holds any of the user's given items, so that
+    every length of history has the same candidates. The default mode is never omitted."""
+    events, ranker, now = split.events, Ranker(bundle), BEFORE_ANY_EXPIRY
+    number = {item_id: item for item, item_id in enumerate(all_items(events, bundle))}
+    predicted = {name: np.empty((len(targets.item), 4)) for name in histories}
+    starts = np.searchsorted(targets.case, np.arange(len(split.cases) + 1))
+    # The store holds a person's events, so it is encrypted with a key that dies with the process.
     with (
         tempfile.TemporaryDirectory() as folder,
         Recommender(folder, fallback_bundle=bundle, key=os.urandom(32), clock=lambda: now) as recommender,
     ):
-        yield recommender
+        default, *others = recommender.modes
+        modes, shape = [default, *(mode for mode in others if mode not in omit)], (len(split.cases), k)
+        pages = {(mode, name): np.full(shape, -1) for mode in modes for name in histories}
+        new_pages = {(mode, WHOLE): np.full(shape, -1) for mode in modes if repeats}
+        for seed, case in enumerate(split.cases):
+            if seed % 500 == 0:
+                progress(f"Running the SDK for test case {seed + 1:,} of {len(split.cases):,}")
+            # Where the hidden half is random it is no later than the given one, so times would only mislead.
+            given = history(events, case.given, events.log if split.timed else None)
+            now = BEFORE_ANY_EXPIRY if case.now is None else moment(case.now)
+            seen, own = list({event.item_id for event in given}), slice(starts[seed], starts[seed + 1])
+            wanted = [events.item_ids[item] for item in targets.item[own].tolist()]
+            recommender.reset()
+            stored, shorter = 0, ""
+            for name in histories:
+                held = given[: HISTORIES[name]][::-1]  # in the order of happening
+                same = shorter if len(held) == stored else ""  # a short history is soon all there is
+                if len(held) > stored:
+                    stored += recommender.import_history(_exported(held, now))
+                for found, exclude in ((pages, [] if repeats else seen), (new_pages, seen)):
+                    for mode in (mode for mode in modes if (mode, name) in found):
+                        if (mode, same) in found:
+                            found[mode, name][seed] = found[mode, same][seed]
+                            continue
+                        if split.timed or mode in MULTILEAVED:  # a store would give untimed events a time
+                            page = recommender.recommend(k, mode=mode, exclude=exclude, seed=seed)
+                        else:
+                            page = ranker.recommend(held, k, mode=mode, exclude=exclude, seed=seed, now=now)
+                        found[mode, name][seed, : len(page)] = [number[item.item_id] for item in page]
+                answers = (
+                    recommender.predict(wanted) if split.timed else ranker.predict(held, wanted, now=now)
+                )
+                rows = [(each.probability, each.uncertainty, each.rating, each.rating_sd) for each in answers]
+                predicted[name][own] = np.array(rows, float).reshape(-1, 4)
+                shorter = name
+    return Served(default, pages, new_pages, {name: Predicted(*rows.T) for name, rows in predicted.items()})
 
 
 def _exported(events: Sequence[Event], now: datetime) -> str:

@@ -32,14 +32,14 @@ def around(value: float, error: float, freedom: float, risk: float = 0.05) -> Es
     return Estimate(value, value - reach, value + reach)
 
 
-def ratio(above: Array, below: Array) -> Estimate | None:
+def ratio(above: Array, below: Array, risk: float = 0.05) -> Estimate | None:
     """sum(above) / sum(below), each `(users,)`, by the delta method. None unless two users are below."""
     users, total = int(np.count_nonzero(below)), float(below.sum())
     if users < 2:
         return None
     value = float(above.sum()) / total
     error = math.sqrt(float(np.square(above - value * below).sum()) * users / (users - 1)) / total
-    return around(value, error, users - 1)
+    return around(value, error, users - 1, risk)
 
 
 def share(above: Array, below: Array) -> Estimate | None:

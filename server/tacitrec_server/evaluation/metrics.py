@@ -25,7 +25,7 @@ def top(scores: Floats, excluded: Ints, k: int) -> Ints:
 
 
 def ndcg(hits: Mask, likes: Ints) -> Floats:
-    """`hits` is `(users, k)`, and `likes` counts each user's hidden likes. 0 for a user with none."""
+    """`hits` is `(cases, k)`, and `likes` counts each case's hidden likes. 0 for a case with none."""
     discount = 1 / np.log2(np.arange(2, hits.shape[1] + 2))
     scores: Floats = hits @ discount / discount.cumsum()[np.clip(likes, 1, hits.shape[1]) - 1]
     return scores
@@ -40,43 +40,49 @@ class ItemCounts:
 
     @property
     def tail(self) -> Mask:
+        """Which items are in the long tail."""
         head = np.argsort(-self.support, kind="stable")[: math.ceil(HEAD_SHARE * len(self.support))]
         return ~np.isin(np.arange(len(self.support)), head[self.support[head] > 0])
 
 
-def page_figures(pages: Ints, hits: Mask, likes: Ints, counts: ItemCounts) -> Figures:
-    """Accuracy is over the users with a hidden like, and the rest over all."""
+def page_figures(pages: Ints, hits: Mask, likes: Ints, counts: ItemCounts, owner: Ints) -> Figures:
+    """Accuracy is over the cases with a hidden like, and the rest over all. `owner` has each case's user."""
     k, judged, found, shown = pages.shape[1], likes > 0, hits.sum(axis=1), pages >= 0
+
+    def by_user(above: Array, below: Array = judged) -> Estimate | None:
+        return share(np.bincount(owner, above), np.bincount(owner, below))
 
     def summed(values: Array) -> Array:
         return np.asarray((values[pages] * shown).sum(axis=1))
 
     approvals = counts.approvals
     return {
-        "ndcg": share(ndcg(hits, likes), judged),
-        "recall": share(found / np.maximum(likes, 1), judged),
-        "precision": share(found / k, judged),
-        "f": share(2 * found / (k + likes), judged),
-        "mrr": share((found > 0) / (hits.argmax(axis=1) + 1), judged),
-        "long_tail": share(summed(counts.tail), shown.sum(axis=1)),
-        "rating_fairness": None if approvals is None else share(summed(approvals), summed(counts.support)),
-        "coverage": coverage(pages, len(counts.support)),
+        "ndcg": by_user(ndcg(hits, likes)),
+        "recall": by_user(found / np.maximum(likes, 1)),
+        "precision": by_user(found / k),
+        "f": by_user(2 * found / (k + likes)),
+        "mrr": by_user((found > 0) / (hits.argmax(axis=1) + 1)),
+        "hit_rate": by_user(found > 0),
+        "long_tail": by_user(summed(counts.tail), shown.sum(axis=1)),
+        "rating_fairness": None if approvals is None else by_user(summed(approvals), summed(counts.support)),
+        "coverage": coverage(pages, len(counts.support), owner),
     }
 
 
-def coverage(pages: Ints, items: int) -> Estimate:
+def coverage(pages: Ints, items: int, owner: Ints) -> Estimate:
     """The share of the items on some page. Its error is the jackknife's, over users."""
-    counts, users = np.bincount(pages[pages >= 0], minlength=items), len(pages)
-    alone = ((counts[pages] == 1) & (pages >= 0)).sum(axis=1)
-    error = math.sqrt((users - 1) * alone.var())
+    user, item = np.divmod(np.unique((owner[:, None] * items + pages)[pages >= 0]), items)
+    counts, users = np.bincount(item, minlength=items), int(owner.max()) + 1
+    error = math.sqrt((users - 1) * np.bincount(user, counts[item] == 1, users).var())
     return around(np.count_nonzero(counts) / items, error / items, users - 1).within(0, 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """`(targets,)`: the case and the item to predict, and the truth. `rating` is NaN without stars."""
+    """`(targets,)`: the case, its user, the item to predict, and the truth. `rating` is NaN without stars."""
 
     case: Ints
+    user: Ints
     item: Ints
     liked: Mask
     rating: Floats
@@ -92,24 +98,25 @@ class Predicted:
     rating_sd: Floats
 
 
-def averaged(case: Ints, values: Floats) -> Estimate | None:
+def averaged(user: Ints, values: Floats) -> Estimate | None:
     """The mean of the values that are not NaN, none of which is negative."""
     known = ~np.isnan(values)
-    found = ratio(np.bincount(case[known], values[known]), np.bincount(case[known]))
+    found = ratio(np.bincount(user[known], values[known]), np.bincount(user[known]))
     return found and found.within(0)
 
 
 def prediction_figures(targets: Targets, predicted: Predicted) -> Figures:
+    """Those that the predictor or the data cannot give are None."""
     error = np.abs(predicted.rating - targets.rating)
     inside = np.where(np.isnan(error + predicted.rating_sd), np.nan, error <= _NINETY * predicted.rating_sd)
-    squared, covered = averaged(targets.case, error**2), averaged(targets.case, inside)
+    squared, covered = averaged(targets.user, error**2), averaged(targets.user, inside)
     surprise = -np.log2(np.where(targets.liked, predicted.probability, 1 - predicted.probability))
     return {
         "rmse": squared and squared.root(),
         "interval_90": covered and covered.within(0, 1),
         "calibration_error": calibration_error(targets, predicted.probability),
-        "log_loss": averaged(targets.case, surprise),
-        "uncertainty": averaged(targets.case, predicted.uncertainty),
+        "log_loss": averaged(targets.user, surprise),
+        "uncertainty": averaged(targets.user, predicted.uncertainty),
     }
 
 
@@ -120,4 +127,4 @@ def calibration_error(targets: Targets, probability: Floats) -> Estimate | None:
     """
     tenth, gap = np.minimum((probability * BINS).astype(int), BINS - 1), probability - targets.liked
     signs = np.sign(np.bincount(tenth, gap, BINS))
-    return share(np.bincount(targets.case, signs[tenth] * gap), np.bincount(targets.case))
+    return share(np.bincount(targets.user, signs[tenth] * gap), np.bincount(targets.user))

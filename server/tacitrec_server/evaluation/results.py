@@ -8,11 +8,29 @@ from typing import Any
 from tacitrec_server.evaluation.estimates import Estimate
 
 FORMAT = "tacitrec evaluation 1"
-HISTORIES: Mapping[str, int | None] = {"0": 0, "1": 1, "5": 5, "20": 20, "all": None}
-POPULARITY, EASE = "baseline: popularity", "baseline: EASE"
-MODEL, ITEM_AVERAGE = "model", "baseline: item average"
+WHOLE = "all"
+HISTORIES: Mapping[str, int | None] = {"0": 0, "1": 1, "5": 5, "20": 20, WHOLE: None}
+BASELINE = "baseline: "
+POPULARITY, TRENDING, BUY_AGAIN, NEXT_ITEM, EASE, ALS, BLEND = (
+    BASELINE + name for name in ("popularity", "trending", "buy-again", "next-item", "EASE", "ALS", "blend")
+)
+MODEL, ITEM_AVERAGE = "model", BASELINE + "item average"
+BASELINE_SUMMARIES = {
+    POPULARITY: "What the most people liked. The same for everyone.",
+    TRENDING: "What the most people liked just before training ended. The same for everyone.",
+    BUY_AGAIN: "What this user has had most often and most lately. It repeats even where the bundle may not.",
+    NEXT_ITEM: "What others went on to after this user's latest items.",
+    EASE: "What others liked along with this user's items, by a linear model of the 4,000 most rated.",
+    ALS: "The classic matrix factorization for clicks and purchases.",
+    BLEND: "A weighted sum of the other baselines: about the best that simple methods can do.",
+}
 
 Figures = Mapping[str, Estimate | None]  # None where the data cannot give the figure
+
+
+def short_name(ranker: str) -> str:
+    """A mode or baseline as `--omit` takes it."""
+    return ranker.removeprefix(BASELINE).lower()
 
 
 @dataclass(frozen=True)
@@ -31,6 +49,8 @@ class Pages:
 
 @dataclass(frozen=True)
 class Predictions:
+    """One predictor at one length of history."""
+
     predictor: str
     history: str
     figures: Figures
@@ -57,7 +77,11 @@ class Shown:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`split` is "user" or "time", and `cases` the split's fingerprint. `notes` say how it was measured."""
+    """`split` is "user", "time" or "last", and `cases` its fingerprint. `notes` say how it was measured.
+
+    `default_mode` is what `Recommender.recommend()` gives, and `verdict` says why to `ship` that or another.
+    `repeat_share` is the share of the hidden likes that were already in the history.
+    """
 
     bundle_id: str
     k: int
@@ -70,9 +94,21 @@ class Evaluation:
     predictions: Sequence[Predictions]
     uncertainty: Sequence[Uncertainty]
     most_shown: Sequence[Shown]
+    default_mode: str = "adaptive"
+    ship: str = "adaptive"
+    verdict: Sequence[str] = ()
+    test_visits: int | None = None
+    repeat_share: float = 0.0
 
     def page(self, ranker: str, history: str) -> Pages:
-        return next(row for row in self.pages if (row.ranker, row.history) == (ranker, history))
+        """Raises `KeyError` for a row that was not measured."""
+        return {(row.ranker, row.history): row for row in self.pages}[ranker, history]
+
+    @property
+    def histories(self) -> list[str]:
+        """The lengths of history that were measured."""
+        return list(dict.fromkeys(row.history for row in self.pages))
 
     def to_json(self, **more: Any) -> str:
+        """With `more` as further keys."""
         return json.dumps({"format": FORMAT, **asdict(self), **more}, indent=1, allow_nan=False)

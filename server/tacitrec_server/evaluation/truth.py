@@ -1,7 +1,10 @@
 """What pages and predictions are held against: the hidden events, and the second panel."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
+from tacitrec_server.config import Config
 from tacitrec_server.contributors import prepare
 from tacitrec_server.data.events import Events
 from tacitrec_server.evaluation.metrics import Predicted, Targets
@@ -13,21 +16,48 @@ from tacitrec_shared.arrays import Floats, Ints, Mask
 PRIOR_RATINGS = 5  # the pull of the overall average on an item's
 
 
-def hidden_likes(split: Split) -> list[Ints]:
-    liked = split.events.liked
-    return [split.events.item[case.hidden[liked[case.hidden]]] for case in split.cases]
+@dataclass(frozen=True, eq=False)
+class Likes:
+    """For each case, the items of its hidden likes: `every` one, the `new`, and those had `again`."""
+
+    every: list[Ints]
+    new: list[Ints]
+    again: list[Ints]
+
+    @property
+    def repeat_share(self) -> float:
+        """Of all the likes."""
+        return float(counts(self.again).sum() / max(counts(self.every).sum(), 1))
+
+
+def hidden_likes(split: Split) -> Likes:
+    """An item is new unless the whole history has some event on it."""
+    likes, item = Likes([], [], []), split.rows.item
+    for case in split.cases:
+        every = np.unique(item[case.hidden[split.liked[case.hidden]]])
+        had = (every[:, None] == item[case.given]).any(axis=1) if split.timed else np.zeros(len(every), bool)
+        likes.every.append(every)
+        likes.new.append(every[~had])
+        likes.again.append(every[had])
+    return likes
+
+
+def counts(wanted: list[Ints]) -> Ints:
+    """`(cases,)`: how many items each wants."""
+    return np.array([len(items) for items in wanted])
 
 
 def hits(pages: Ints, wanted: list[Ints]) -> Mask:
-    """`(cases, k)`: which places hold one of that user's `wanted` items."""
-    return np.array([np.isin(page, items) for page, items in zip(pages, wanted, strict=True)])
+    """`(cases, k)`: which places hold one of that case's `wanted` items."""
+    case = np.arange(len(pages), dtype=np.int64) << 32
+    return np.isin(case[:, None] + pages, np.repeat(case, counts(wanted)) + np.concatenate(wanted))
 
 
-def second_panel(events: Events, min_support: int, rng: np.random.Generator) -> Ints:
+def second_panel(events: Events, config: Config, rng: np.random.Generator) -> Ints:
     """The most objective raters once those who make the bundle's panel are set aside. Empty without stars."""
     if not events.stars:
         return np.empty(0, np.intp)
-    prepared = prepare(events, None, min_support)
+    prepared = prepare(events, None, config.min_support, ring_defence=config.ring_defence)
     others = prepared.weights * ~marked(len(events.user_ids), prepared.panel)
     return objectivity(events.take(~np.isnan(events.rating)), others, rng).panel
 
@@ -38,20 +68,22 @@ def approvals(events: Events, panel: Ints) -> Floats:
 
 
 def targets_of(split: Split, min_support: int, rng: np.random.Generator) -> Targets:
-    """With stars, every hidden event. Without, the question that the head was trained on: among the items
-    with enough raters, each hidden event against `UNSEEN` draws, less those that the user has touched."""
-    events, liked = split.events, split.events.liked
+    """With stars, every hidden event on a new item. Without, what the head was trained on: among the items
+    with enough raters, each such event against `UNSEEN` draws, less those that the user has touched."""
+    rows, stars = split.rows, split.events.stars
     supported = split.known.per_item() >= min_support
     pool, parts = np.flatnonzero(supported), []
-    for number, case in enumerate(split.cases):
-        at = case.hidden if events.stars else case.hidden[supported[events.item[case.hidden]]]
-        unseen = rng.choice(pool, 0 if events.stars else UNSEEN * len(at))
-        unseen = unseen[~np.isin(unseen, events.item[np.concatenate([case.given, case.hidden])])]
-        rating = np.full(len(at) + len(unseen), np.nan)
-        if events.stars:
-            rating[:] = events.rating[at]
-        items, truth = np.append(events.item[at], unseen), np.append(liked[at], np.zeros(len(unseen), bool))
-        parts.append((np.full(len(items), number), items, truth, rating))
+    for number, (case, user) in enumerate(zip(split.cases, split.owner, strict=True)):
+        given, hidden = rows.item[case.given], rows.item[case.hidden]
+        at = case.hidden[~np.isin(hidden, given) & (stars | supported[hidden])]
+        unseen = rng.choice(pool, 0 if stars else UNSEEN * len(at))
+        unseen = unseen[~np.isin(unseen, np.append(given, hidden))]
+        items, liked = (
+            np.append(rows.item[at], unseen),
+            np.append(split.liked[at], np.zeros(len(unseen), bool)),
+        )
+        rating = rows.rating[at].astype(float) if stars else np.full(len(items), np.nan)
+        parts.append((np.full(len(items), number), np.full(len(items), user), items, liked, rating))
     return Targets(*map(np.concatenate, zip(*parts, strict=True)))
 
 
