@@ -22,7 +22,7 @@ BASELINE_SUMMARIES = {
     NEXT_ITEM: "What others went on to after this user's latest items.",
     EASE: "What others liked along with this user's items, by a linear model of the 4,000 most rated.",
     ALS: "The classic matrix factorization for clicks and purchases.",
-    BLEND: "A weighted sum of the other baselines: about the best that simple methods can do.",
+    BLEND: "A weighted sum of the other baselines.",
 }
 
 Figures = Mapping[str, Estimate | None]  # None where the data cannot give the figure
