@@ -13,10 +13,12 @@ import pytest
 
 from tacitrec import Updater
 from tacitrec_server import release
+from tacitrec_server.release.repository import Repository
 from tacitrec_server.web.app import Server, create_app
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.contents import Contents
 from tacitrec_shared.format.feedback import Feedback
+from tacitrec_shared.format.site import entries_of
 from tacitrec_shared.format.tables import Table
 
 TAGS = ("jazz", "crime", "vegan")
@@ -55,6 +57,14 @@ class Site:
 
     def rollback(self, **options):
         return release.rollback(self.folder, self.keys, **options)
+
+    def offers(self):
+        """The signed list, in which a release's rendering has an entry too."""
+        return entries_of(Repository(self.folder).targets.unrecognized_fields)
+
+    def named(self, target="bundle_target"):
+        """The files of that kind that the signed list names."""
+        return {Repository(self.folder).path(getattr(entry, target)) for entry in self.offers()}
 
     def device(self, data_dir, **options):
         return Updater(data_dir, self.root, **options)

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Mapping, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from tacitrec._modes import offered_modes
-from tacitrec_shared.format.catalog import Catalog, Cell
+from tacitrec_shared.format.catalog import Cell, list_as_text
 from tacitrec_shared.format.contents import Contents, read_contents
 from tacitrec_shared.format.settings import Reranking
 
@@ -42,27 +43,27 @@ class Account:
 class Bundle:
     """A model and its catalog, the same for everyone. Get one from `Bundle.load` or `Updater.update`.
 
-    `id` names it, `item_ids` lists the catalog, and `card` is the model card. `modes` are those that a
+    `id` names it, and `card` is the model card. `modes` are those that a
     `Ranker` can use with it, the default first.
     """
 
     def __init__(self, bundle_id: str, contents: Contents, withdrawn: Set[str] = frozenset()) -> None:
         self.id = bundle_id
-        self.item_ids = tuple(contents.catalog.ids)
         self.modes = offered_modes(contents)
         self.card: Mapping[str, Any] = contents.card
         self._contents = contents
         self._withdrawn = withdrawn
-        self._row_of = dict(zip(self.item_ids, range(len(self.item_ids)), strict=True))
+        self._row_of = contents.catalog.row_of()
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Bundle":
         """Check the format and the hashes, or raise BundleError. The caller vouches for the source."""
         return cls(*read_contents(Path(path)))
 
-    def _with_catalog(self, catalog: Catalog, withdrawn: Set[str]) -> "Bundle":
-        """The same model over a changed catalog, which keeps every row and may append new ones."""
-        return Bundle(self.id, replace(self._contents, catalog=catalog), withdrawn)
+    @cached_property
+    def item_ids(self) -> tuple[str, ...]:
+        """Every id in the catalog."""
+        return tuple(self._contents.catalog.ids)
 
     @property
     def reranking(self) -> Reranking:
@@ -77,8 +78,9 @@ class Bundle:
     @property
     def accounts(self) -> tuple[Account, ...]:
         """The representative accounts, largest first."""
+        ids = self._contents.catalog.ids
         return tuple(
-            Account(group.name, group.size, tuple(self.item_ids[row] for row in group.items.tolist()))
+            Account(group.name, group.size, tuple(ids[row] for row in group.items.tolist()))
             for group in self._contents.accounts
         )
 
@@ -93,11 +95,11 @@ class Bundle:
             item_id,
             catalog.titles[row] or item_id,
             tuple(catalog.tags[row]),
-            {name: column[row] for name, column in catalog.columns.items()},
+            {name: list_as_text(column[row]) for name, column in catalog.columns.items()},
             None if expires is None else datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=expires),
             self._contents.popularity.item(row),
             self._contents.quality.item(row),
         )
 
     def __repr__(self) -> str:
-        return f"<Bundle {self.id}: {len(self.item_ids):,} items>"
+        return f"<Bundle {self.id}: {len(self._contents.catalog):,} items>"

@@ -1,4 +1,5 @@
-// Opens a bundle, as docs/spec/bundle.md describes.
+// Opens a format 1 bundle, as docs/spec/bundle.md describes. `tacitrec publish` puts a format 1 rendering of
+// each newer bundle on the site, and docs/spec/conformance.md says how to find it.
 //
 // This checks the bundle's hashes, which detect damage, but not the site's signature, which alone says who
 // made it. Of the other refusals on that page it leaves out the checks of the graph and of the tables'

@@ -120,8 +120,8 @@ def test_mix_and_match(site, refused, pattern):
     site.catalog(catalog_of({"new": "jazz"}))
     old, before = newest(site, pattern).read_bytes(), set(site.folder.glob(pattern))
     site.catalog(withdraw=["jazz-1"])
-    (new,) = set(site.folder.glob(pattern)) - before
-    new.write_bytes(old)
+    for new in set(site.folder.glob(pattern)) - before:
+        new.write_bytes(old)
     refused(site.folder, "does not match its signed hash")
 
 

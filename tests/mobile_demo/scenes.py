@@ -153,7 +153,8 @@ def refused_then_odd_titles(robot):
     robot.updated()
     assert robot.sees("An update was refused") and robot.sees("needs one download")
     parent = robot.app.device.data_dir.parent
-    (parent / "sound").replace(next((parent / "site" / "targets").glob("*.bundle")))
+    for sound in (parent / "sound").glob("*.bundle"):
+        sound.replace(parent / "site" / "targets" / sound.name)
     robot.tap("Try again")
     robot.updated()
     robot.tap("Skip")

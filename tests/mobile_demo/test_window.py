@@ -36,9 +36,9 @@ def test_a_refused_update_is_retried_and_titles_stay_text(play, tmp_path):
     titles = [markup, cjk, endless, "two\nlines\x00"]
     catalog = replace(catalog_of({f"item-{n}": "[i]tag" for n in range(4)}), titles=titles)
     site = make_site(tmp_path, tiny_bundle(catalog=catalog))
-    target = next((site.folder / "targets").glob("*.bundle"))
-    shutil.copyfile(target, tmp_path / "sound")
-    target.write_bytes(target.read_bytes()[::-1])
+    shutil.copytree(site.folder / "targets", tmp_path / "sound")
+    for target in site.named():
+        target.write_bytes(target.read_bytes()[::-1])
     with site.serve() as server:
         seen = play("refused_then_odd_titles", *arguments(site, server, tmp_path))
     drawn = seen["drawn"]

@@ -210,12 +210,11 @@ def test_a_bundle_that_forgets_people_retires_the_earlier_ones(site, served, tmp
     clean = tiny_bundle("clean", forgotten=2)
     with pytest.raises(InputError, match="must go to all"):
         site.publish(clean, rollout=50)
-    new = site.publish(clean)
+    site.publish(clean)
     assert states(site) == [(8, 100, True)] and served(site) == "clean"
-    assert {*site.folder.rglob("*.bundle"), *site.folder.rglob("*.catalog")} == {
-        new.bundle_path,
-        new.catalog_path,
-    }
+    assert {*site.folder.rglob("*.bundle"), *site.folder.rglob("*.catalog")} == site.named() | site.named(
+        "catalog_target"
+    )
     for undo in (site.rollback, lambda: site.rollback(to=7), lambda: site.publish("one")):
         with pytest.raises(InputError, match="retired"):
             undo()
@@ -233,9 +232,7 @@ def test_replaced_files_stay_for_an_hour_and_the_operators_own_for_good(site, se
     for path in site.folder.rglob("*"):
         os.utime(path, (time.time() - 4000,) * 2)
     release.resign(site.folder, site.keys)
-    assert set(site.folder.rglob("*.bundle")) == {
-        entry.bundle_path for entry in release.releases(site.folder)
-    }
+    assert set(site.folder.rglob("*.bundle")) == site.named()
     assert not first.exists() and (site.folder / "targets/index.html").exists()
     assert len(list((site.folder / "metadata").iterdir())) == 5 and served(site) == "6"
 
@@ -278,7 +275,7 @@ def test_a_command_killed_at_any_write_leaves_a_valid_site_and_can_be_run_again(
             assert any("does not use" in line for line in said) == (held > trusted)
         act()
         assert served(copy) == ("two" if command == "publish" else "one")
-        assert len(list(folder.rglob("*.bundle"))) == 1 and not list(folder.rglob("*.tmp"))
+        assert len(list(folder.rglob("*.bundle"))) == 2 and not list(folder.rglob("*.tmp"))
     assert number > 15 and seen == ({"one", "two"} if command == "publish" else {"one"})
 
 

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from bundles import world_bundle_path
 from tacitrec import Bundle, BundleError, Event, Ranker
+from tacitrec_server.scorers.rendering import format_1
 from tacitrec_shared.format import archive
 from tacitrec_shared.format.contents import parse_contents
 
@@ -17,6 +18,11 @@ from tacitrec_shared.format.contents import parse_contents
 @pytest.fixture(scope="module")
 def packed():
     return world_bundle_path().read_bytes()
+
+
+@pytest.fixture(scope="module")
+def format_1_packed(packed):
+    return format_1(parse_contents(packed, "")[1]).to_bytes()
 
 
 def repacked(packed, change_manifest=lambda manifest: None, **members):
@@ -59,7 +65,8 @@ def serves_or_is_refused(data):
             assert item.reason.text
 
 
-def test_contents_survive_the_round_trip(packed):
+def test_contents_survive_the_round_trip(packed, format_1_packed):
+    assert parse_contents(format_1_packed, "")[1].to_bytes() == format_1_packed
     assert parse_contents(packed, "")[1].to_bytes() == packed
 
 
@@ -71,8 +78,8 @@ def test_a_missing_file_and_a_folder_are_bundle_errors(tmp_path):
 
 def test_a_changed_member_is_named(packed):
     members = members_of(packed)
-    members["catalog.json"] = members["catalog.json"].replace(b"Risotto", b"Rixotto")
-    assert "catalog.json does not match its hash" in refusal(zipped(members))
+    members["catalog.bin"] = members["catalog.bin"].replace(b"Risotto", b"Rixotto")
+    assert "catalog.bin does not match its hash" in refusal(zipped(members))
 
 
 def test_an_added_or_missing_member_is_refused(packed):
@@ -168,8 +175,9 @@ def spoil(value, data):
 
 @settings(max_examples=300)
 @given(st.data())
-def test_well_hashed_nonsense_raises_only_bundle_error(packed, data):
+def test_well_hashed_nonsense_raises_only_bundle_error(packed, format_1_packed, data):
     name = data.draw(st.sampled_from(["manifest", "manifest", "catalog", "accounts", "panel", "tags"]))
+    packed = format_1_packed if name == "catalog" or data.draw(st.booleans()) else packed
     if name == "manifest":
 
         def change(manifest):

@@ -1,4 +1,5 @@
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -26,10 +27,12 @@ def catalog(rows):
     return Catalog(list(rows), titles, tags, expires, {"price": prices})
 
 
-@given(ROWS, ROWS)
-def test_an_update_holds_just_the_difference_and_restores_the_whole(before, changes):
+@given(ROWS, ROWS, st.sampled_from([1, 2]))
+def test_an_update_holds_just_the_difference_and_restores_the_whole(before, changes, form):
     base, wanted = catalog(before), catalog(before | changes)
-    packed = CatalogUpdate.between("b1", 1, base, wanted, {"a", "unheard of"}).to_bytes()
+    packed = replace(
+        CatalogUpdate.between("b1", 1, base, wanted, {"a", "unheard of"}), format=form
+    ).to_bytes()
     update = CatalogUpdate.from_bytes(packed, "b1", "update")
     assert update.apply(base) == wanted
     assert set(update.items.ids) == {key for key, row in changes.items() if before.get(key) != row}
@@ -59,7 +62,7 @@ def test_withdrawals_must_be_a_list_of_ids(withdrawn):
     members = {"items.json": archive.to_json(Catalog.of_ids([]).to_json()), "withdrawn.json": withdrawn}
     with pytest.raises(BundleError, match="not a list of ids"):
         CatalogUpdate.from_bytes(
-            archive.pack({"bundle_id": "b", "catalog_version": 1}, members), "b", "update"
+            archive.pack({"format": 1, "bundle_id": "b", "catalog_version": 1}, members), "b", "update"
         )
 
 

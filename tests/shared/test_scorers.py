@@ -89,7 +89,7 @@ def test_one_class_adds_a_kind_of_scorer(monkeypatch):
     monkeypatch.setitem(SCORERS, "next-row", None)  # so that it is taken out again
 
     class NextRow(Scorer):
-        kind, summary, lowest_sdk = "next-row", "the rows after the latest event's", "0.0.7"
+        kind, summary, lowest_sdk = "next-row", "the rows after the latest event's", "0.1.7"
 
         def profile(self, history):
             return After(self, history)
@@ -120,7 +120,7 @@ def test_one_class_adds_a_kind_of_scorer(monkeypatch):
     assert [(item.item_id, item.reason.item_id) for item in page] == [("c", "b"), ("d", "b"), ("e", "b")]
     others = ranker.recommend(history, 4, mode="discover"), ranker.ask(history, 4), ranker.similar("a", 4)
     assert set(map(len, others)) == {4}
-    assert unpack(contents.to_bytes())[1]["lowest_sdk"] == "0.0.7"
+    assert unpack(replace(contents, format=1).to_bytes())[1]["lowest_sdk"] == "0.1.7"
 
 
 def test_one_function_adds_a_mode(monkeypatch, tmp_path, capsys):

@@ -106,7 +106,7 @@ class Credits:
     @cached_property
     def _rank_table(self) -> tuple[dict[str, int], Ints]:
         """A column for each listed item's digest, and one more for the rest: `(accounts, listed + 1)`."""
-        accounts, item_ids = self._bundle._contents.accounts, self._bundle.item_ids
+        accounts, item_ids = self._bundle._contents.accounts, self._bundle._contents.catalog.ids
         listed = np.zeros(len(item_ids), bool)
         for account in accounts:
             listed[account.items] = True

@@ -10,7 +10,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tacitrec._bundle import Bundle
-from tacitrec_shared.arrays import Floats, Ints, Mask
+from tacitrec_shared.arrays import Floats, Mask
+from tacitrec_shared.format.catalog import list_as_text
+from tacitrec_shared.format.columns import distinct
 
 Where: TypeAlias = Mapping[str, Any]
 _TRUTH = {"true": True, "yes": True, "y": True, "false": False, "no": False, "n": False}
@@ -21,10 +23,9 @@ _SEPARATOR = re.compile(r"\s*[|;,\n]\s*")
 class Column:
     """A catalog column as its distinct cells, so that a condition runs once for each."""
 
-    def __init__(self, cells: Sequence[Any]) -> None:
-        number: dict[Any, int] = {}
-        self.codes: Ints = np.array([number.setdefault(cell, len(number)) for cell in cells], np.intp)
-        self.cells = list(number)
+    def __init__(self, cells: Sequence[Any], *, tags: bool = False) -> None:
+        stored, self.codes = distinct(cells)
+        self.cells = stored if tags else list(map(list_as_text, stored))
         self.values = [_values(cell) for cell in self.cells]
 
     @cached_property
@@ -115,8 +116,8 @@ class Filters:
 
     @cached_property
     def _expires(self) -> "Floats | None":
-        expires = self._catalog.expires
-        return None if expires.count(None) == len(expires) else np.array(expires, np.float64)
+        moments, codes = distinct(self._catalog.expires)
+        return None if moments.count(None) == len(moments) else np.array(moments, np.float64)[codes]
 
     @cached_property
     def _withdrawn(self) -> Mask:
@@ -134,8 +135,8 @@ class Filters:
             if name != "tags" and name not in catalog.columns:
                 known = ", ".join(["tags", *catalog.columns])
                 raise ValueError(f"the catalog has no column {name!r}; it has {known}")
-            cells = [tuple(tags) for tags in catalog.tags] if name == "tags" else catalog.columns[name]
-            self._columns[name] = Column(cells)
+            cells = catalog.tags if name == "tags" else catalog.columns[name]
+            self._columns[name] = Column(cells, tags=name == "tags")
         return self._columns[name]
 
     def blocked(

@@ -63,11 +63,11 @@ class Pointer:
 def assemble(files: Mapping[str, bytes]) -> Bundle:
     """The bundle in the first file, with the catalog update in the second. Raises BundleError."""
     (name, packed), *updates = files.items()
-    bundle = Bundle(*parse_contents(packed, name))
+    bundle_id, contents = parse_contents(packed, name)
     for name, packed in updates:
-        update = CatalogUpdate.from_bytes(packed, bundle.id, name)
-        bundle = bundle._with_catalog(update.apply(bundle._contents.catalog), update.withdrawn)
-    return bundle
+        update = CatalogUpdate.from_bytes(packed, bundle_id, name)
+        return Bundle(bundle_id, update.applied(contents), update.withdrawn)
+    return Bundle(bundle_id, contents)
 
 
 class Installation:

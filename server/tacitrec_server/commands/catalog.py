@@ -6,12 +6,13 @@ from pathlib import Path
 from tacitrec_server.commands import Subparsers
 from tacitrec_server.commands._reading import add_reading_arguments, reading_options
 from tacitrec_server.commands._site import add_site_options, passphrase
+from tacitrec_server.commands._training import add_ring_defence_argument
 from tacitrec_server.errors import InputError
 from tacitrec_server.terminal import say
 
 
 def register(subparsers: Subparsers) -> None:
-    parser = subparsers.add_parser("catalog", help="add, change or withdraw items, without retraining")
+    parser = subparsers.add_parser("catalog", help="change items or refresh the trends, without retraining")
     add = parser.add_argument
     add(
         "items",
@@ -32,6 +33,15 @@ def register(subparsers: Subparsers) -> None:
     ):
         add(f"--{name}", action="append", default=[], metavar="ID", help=f"{meaning}; may be repeated")
         add(f"--{name}-file", type=Path, metavar="FILE", help="the same, for a list of ids")
+    add(
+        "--events",
+        action="append",
+        type=Path,
+        metavar="RECENT",
+        help="recent events, a file or a folder, to refresh what is trending; may be repeated",
+    )
+    add("--forget", type=Path, metavar="USERS", help="a file of the user ids to leave out of --events")
+    add_ring_defence_argument(parser)
     add_reading_arguments(parser)
     parser.set_defaults(run=run)
 
@@ -41,9 +51,13 @@ def run(args: argparse.Namespace) -> None:
     from tacitrec_server.release import update_catalog
     from tacitrec_server.release.changes_file import read_changes
 
-    if not (args.items or args.withdraw or args.withdraw_file or args.restore or args.restore_file):
-        raise InputError("there is nothing to change: give an items file, --withdraw or --restore")
-    options = reading_options(args)
+    if not any((args.items, args.events, args.withdraw, args.withdraw_file, args.restore, args.restore_file)):
+        raise InputError("there is nothing to change: give an items file, --events, --withdraw or --restore")
+    options, events = reading_options(args), None
+    if args.events:
+        from tacitrec_server.release.trending import read_recent
+
+        events = read_recent(args.events, args.site, options, say)
     change = update_catalog(
         args.site,
         args.keys,
@@ -51,6 +65,9 @@ def run(args: argparse.Namespace) -> None:
         whole=args.whole,
         withdraw=args.withdraw + (read_ids(args.withdraw_file, options, say) if args.withdraw_file else []),
         restore=args.restore + (read_ids(args.restore_file, options, say) if args.restore_file else []),
+        events=events,
+        forget=read_ids(args.forget, options, say) if args.forget else None,
+        ring_defence=args.ring_defence is not False,
         passphrase=passphrase(args),
         progress=say,
     )
@@ -58,3 +75,5 @@ def run(args: argparse.Namespace) -> None:
         f"Catalog version {change.version}: {change.added:,} added, {change.changed:,} changed, "
         f"{change.withdrawn:,} withdrawn, {change.restored:,} restored. The update has {change.size:,} bytes."
     )
+    if change.trends_as_of:
+        print(f"The trends now run to {change.trends_as_of:%Y-%m-%d %H:%M} UTC.")

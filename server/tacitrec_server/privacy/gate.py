@@ -54,3 +54,9 @@ def admit(base: Contents | None = None, **parts: Any) -> Contents:
     if undeclared := sorted(set(statements(contents)) - set(DECLARED)):
         raise LookupError(f"the privacy gate has no declaration for the {undeclared[0]}")
     return contents
+
+
+def declared(contents: Contents) -> Contents:
+    """A finished bundle without the card's undeclared entries, such as an operator's own notes."""
+    card = {name: value for name, value in contents.card.items() if f"card {name}" in DECLARED}
+    return replace(contents, card=card)

@@ -2,25 +2,31 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tacitrec_server.errors import InputError
 from tacitrec_server.release.editing import editing
 from tacitrec_server.release.keys import Passphrase
 from tacitrec_server.release.repository import clock
 from tacitrec_server.terminal import Progress, quiet
-from tacitrec_shared.format.catalog import Catalog
+from tacitrec_shared.format.catalog import Catalog, list_as_text
 from tacitrec_shared.format.catalog_update import CatalogUpdate
+
+if TYPE_CHECKING:
+    from tacitrec_server.data.events import Events
 
 _TYPED = re.compile(r"[-+.,0-9]+|true|false|yes|no", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class CatalogChange:
-    """What one call changed for devices outside a rollout. `size` is the update's, in bytes."""
+    """What one call changed for devices outside a rollout. `size` is the update's, in bytes.
+
+    `trends_as_of` is the time that the call brought the trends up to, or None if it left them alone.
+    """
 
     version: int
     added: int
@@ -28,6 +34,7 @@ class CatalogChange:
     withdrawn: int
     restored: int
     size: int
+    trends_as_of: datetime | None = None
 
 
 def merge(current: Catalog, items: Catalog, whole: bool) -> Catalog:
@@ -65,6 +72,9 @@ def update_catalog(
     whole: bool = False,
     withdraw: Collection[str] = (),
     restore: Collection[str] = (),
+    events: "Events | None" = None,
+    forget: Collection[str] | None = None,
+    ring_defence: bool = True,
     passphrase: Passphrase = None,
     now: datetime | None = None,
     progress: Progress = quiet,
@@ -74,14 +84,22 @@ def update_catalog(
     With `whole`, items that are not among them are hidden until they are listed again. What is in `withdraw`
     is hidden, in later releases too, until it is in `restore`.
 
-    Raises InputError if the change looks like a slip, or if the site or the keys cannot be used, and
-    BundleError if the catalog would pass a limit. Devices then see no change.
+    `events` are recent ones, which refresh what is trending, without the users in `forget`. If they hold too
+    little that is new, `progress` hears why, and the trends stay as they are.
+
+    Raises InputError if the change looks like a slip, if `events` have no times or no release has trends, or
+    if the site or the keys cannot be used, and BundleError if the catalog would pass a limit. Devices then
+    see no change.
     """
     if whole and not items:
         raise InputError("--whole needs an items file with at least one item")
     if both := set(withdraw) & set(restore):
         raise InputError(f"{min(both)!r} is both withdrawn and restored")
-    items = (items or Catalog.of_ids([])).with_lists_as_text()
+    if forget is not None and events is None:
+        raise InputError(
+            "--forget applies to --events. To take people out of the model, use `train --forget`"
+        )
+    items = items or Catalog.of_ids([])
     with editing(site, keys, passphrase, progress) as (index, signers):
         general = index.require_general()
         lost = [entry for entry in index.entries if entry not in index.in_use and not index.is_whole(entry)]
@@ -95,18 +113,32 @@ def update_catalog(
         version, unknown = index.catalog_version + 1, {*withdraw, *restore} - withdrawn_before
         dirty = index.withdrawn != withdrawn_before or bool(lost)
         entries = {entry.bundle_id: entry for entry in index.entries}
-        bases = {bundle_id: index.contents(entry).catalog for bundle_id, entry in entries.items()}
+        bases = {bundle_id: index.contents(entry) for bundle_id, entry in entries.items()}
         updates = {bundle_id: index.update(entry) for bundle_id, entry in entries.items()}
-        catalogs = {bundle_id: update.apply(bases[bundle_id]) for bundle_id, update in updates.items()}
+        catalogs = {
+            bundle_id: update.apply(bases[bundle_id].catalog) for bundle_id, update in updates.items()
+        }
         _check_ids(catalogs[general.bundle_id], items, whole, unknown, progress)
         _check_columns(catalogs[general.bundle_id], items, progress)
         # A file of ids and prices must not add a nameless item to a release that came before that item.
         known = _known_rows([catalogs[entry.bundle_id] for entry in index.entries], items.ids)
+        merged = {
+            bundle_id: merge(_borrowing(each, known), items, whole) for bundle_id, each in catalogs.items()
+        }
+        trends = {}
+        if events is not None:
+            from tacitrec_server.release.trending import refresh  # scipy is slow to import
+
+            held = {
+                bundle_id: replace(
+                    base, catalog=merged[bundle_id], trends=updates[bundle_id].trends or base.trends
+                )
+                for bundle_id, base in bases.items()
+            }
+            live = {entry.bundle_id for entry in index.in_use}
+            trends = refresh(held, live, events, forget, ring_defence, clock(now).timestamp(), progress)
         for bundle_id, entry in entries.items():
-            current, old = catalogs[bundle_id], updates[bundle_id]
-            lacking = set(known.ids).difference(current.ids)
-            borrowed = known.select([item_id for item_id in known.ids if item_id in lacking])
-            wanted = merge(_with_rows(current, borrowed) if lacking else current, items, whole)
+            current, old, wanted = catalogs[bundle_id], updates[bundle_id], merged[bundle_id]
             hidden = (set(wanted.ids) if whole else set(old.withdrawn)) - {*items.ids, *restore}
             if bundle_id == general.bundle_id:
                 shown = set(wanted.ids) - hidden - index.withdrawn
@@ -114,7 +146,9 @@ def update_catalog(
                 changed = len(CatalogUpdate.between("", 0, current, wanted, set()).items) - added
                 gone = set(current.ids) - old.withdrawn - shown
                 counts = added, changed, len(gone), len(shown & old.withdrawn)
-            dirty |= index.set_catalog(entry, bases[bundle_id], wanted, hidden, version)
+            dirty |= index.set_catalog(
+                entry, bases[bundle_id].catalog, wanted, hidden, version, trends.get(bundle_id)
+            )
             unknown -= set(wanted.ids)
         if unknown:
             progress(f"Warning: no release has {some(unknown)}.")
@@ -124,7 +158,18 @@ def update_catalog(
             index.commit(signers, clock(now))
         general = index.require_general()
         size = index.repository.path(general.catalog_target).stat().st_size if general.catalog_version else 0
-        return CatalogChange(general.catalog_version, *counts, size)
+        as_of = max((datetime.fromtimestamp(each.as_of, UTC) for each in trends.values()), default=None)
+        return CatalogChange(general.catalog_version, *counts, size, as_of)
+
+
+def _borrowing(current: Catalog, known: Catalog) -> Catalog:
+    """`current` with the rows of `known` that it lacks."""
+    lacking = set(known.ids).difference(current.ids)
+    return (
+        _with_rows(current, known.select([each for each in known.ids if each in lacking]))
+        if lacking
+        else current
+    )
 
 
 def some(ids: Collection[str]) -> str:
@@ -162,7 +207,13 @@ def _check_columns(current: Catalog, items: Catalog, progress: Progress) -> None
     """Apps filter on these columns, and a value of another kind would slip past a filter unseen."""
 
     def kind(cell: object) -> str:
-        return "true or false" if isinstance(cell, bool) else "text" if isinstance(cell, str) else "numbers"
+        return (
+            "true or false"
+            if isinstance(cell, bool)
+            else "text"
+            if isinstance(cell, str | tuple)
+            else "numbers"
+        )
 
     for name, column in items.columns.items():
         if name not in current.columns:
@@ -173,4 +224,6 @@ def _check_columns(current: Catalog, items: Catalog, progress: Progress) -> None
         if kinds and odd:
             # One word among numbers makes the whole column text, so name the word.
             item_id, cell = next((pair for pair in odd if not _TYPED.fullmatch(str(pair[1]))), odd[0])
-            raise InputError(f"item {item_id!r} has {cell!r} under {name!r}, a column of {min(kinds)}")
+            raise InputError(
+                f"item {item_id!r} has {list_as_text(cell)!r} under {name!r}, a column of {min(kinds)}"
+            )

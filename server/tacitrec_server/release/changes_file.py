@@ -36,7 +36,7 @@ def read_changes(path: Path, site: Path, options: ReadOptions = INFER, progress:
         columns = {}
         for header, column in items.columns.items():
             name = header if header in current.columns else _column_meant(header, unnamed)
-            if any(isinstance(cell, str) for cell in current.columns.get(name, ())):
+            if any(isinstance(cell, str | tuple) for cell in current.columns.get(name, ())):
                 pairs = zip(column, as_written(header), strict=True)
                 column = [cell if isinstance(cell, str | tuple) else text or None for cell, text in pairs]
             columns[name] = column

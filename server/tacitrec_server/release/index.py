@@ -5,24 +5,33 @@ from collections.abc import Mapping, Set
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
+from itertools import pairwise
 
 from securesystemslib.signer import Signer  # type: ignore[attr-defined]
 
 from tacitrec import Bundle
 from tacitrec_server.errors import InputError
+from tacitrec_server.privacy import gate
 from tacitrec_server.release.repository import Repository
-from tacitrec_shared.format.archive import to_json
+from tacitrec_shared.format.archive import lowest_sdk, to_json
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.catalog_update import CatalogUpdate
 from tacitrec_shared.format.contents import Contents, parse_contents
 from tacitrec_shared.format.site import RELEASES_FIELD, ROLES, TARGETS, ReleaseEntry, entries_of
+from tacitrec_shared.format.trends import Trends
 
 KEPT_RELEASES = 5
 LEDGER = "ledger.json"  # a target that devices never fetch
 
 
+def one_each(listed: list[ReleaseEntry]) -> list[ReleaseEntry]:
+    """The releases of a signed list, where a rendering comes before its bundle, under the same number."""
+    return list({entry.number: entry for entry in listed}.values())
+
+
 class ReleaseIndex:
-    """`entries` lists the releases for devices. The other fields are the ledger, which is the operator's.
+    """`entries` has one entry for each release. `renderings` has, by a bundle's id, the entry of its format 1
+    rendering, whose number, rollout and date are always the release's. The rest is the operator's ledger.
 
     `withdrawn` holds the item ids that no release may show, and `rolled_back` the numbers of the releases
     that a rollback undid. `bundles` holds the id of every bundle published since the last retirement, and
@@ -34,7 +43,11 @@ class ReleaseIndex:
 
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
-        self.entries = entries_of(repository.targets.unrecognized_fields)
+        listed = entries_of(repository.targets.unrecognized_fields)
+        self.entries = one_each(listed)
+        self.renderings = {
+            entry.bundle_id: before for before, entry in pairwise(listed) if before.number == entry.number
+        }
         self.ledger: str | None
         self.load_ledger("{}")
         if LEDGER in repository.targets.targets:
@@ -55,6 +68,15 @@ class ReleaseIndex:
     def next_number(self) -> int:
         return max([self.last_number, *(entry.number for entry in self.entries)]) + 1
 
+    def offers(self, entry: ReleaseEntry) -> list[ReleaseEntry]:
+        """The release as devices find it listed, the oldest format first."""
+        if (rendering := self.renderings.get(entry.bundle_id)) is None:
+            return [entry]
+        return [
+            replace(rendering, number=entry.number, rollout=entry.rollout, published=entry.published),
+            entry,
+        ]
+
     @property
     def in_use(self) -> list[ReleaseEntry]:
         """The releases that some device is given: a rollout, and the last general one that each SDK reads."""
@@ -63,12 +85,16 @@ class ReleaseIndex:
             for place, entry in enumerate(self.entries, 1)
             if entry.rollout
             and not any(
-                later.rollout == 100 and not later.needs_more(entry) for later in self.entries[place:]
+                later.rollout == 100 and not self.offers(later)[0].needs_more(self.offers(entry)[0])
+                for later in self.entries[place:]
             )
         ]
 
     def is_whole(self, entry: ReleaseEntry) -> bool:
-        """Whether its files are there and match their signed hashes."""
+        """Whether its files, and its rendering's, are there and match their signed hashes."""
+        return all(map(self._has_files, self.offers(entry)))
+
+    def _has_files(self, entry: ReleaseEntry) -> bool:
         catalog_is_whole = not entry.catalog_version or self.repository.is_whole(entry.catalog_target)
         return catalog_is_whole and self.repository.is_whole(entry.bundle_target)
 
@@ -106,27 +132,65 @@ class ReleaseIndex:
     def update(self, entry: ReleaseEntry) -> CatalogUpdate:
         """The bundle's catalog update, which is empty if it has none."""
         if not entry.catalog_version:
-            return CatalogUpdate(entry.bundle_id, 0, Catalog.of_ids([]), frozenset())
+            return CatalogUpdate(entry.bundle_id, 0, Catalog.of_ids([]), frozenset(), None, entry.format)
         packed, path = self.repository.read(entry.catalog_target), self.repository.path(entry.catalog_target)
         return CatalogUpdate.from_bytes(packed, entry.bundle_id, str(path))
 
     def bundle(self, entry: ReleaseEntry) -> Bundle:
         """With its catalog update, as a device has it."""
-        contents, update = self.contents(entry), self.update(entry)
-        contents = replace(contents, catalog=update.apply(contents.catalog))
-        return Bundle(entry.bundle_id, contents, update.withdrawn)
+        update = self.update(entry)
+        return Bundle(entry.bundle_id, update.applied(self.contents(entry)), update.withdrawn)
+
+    def render(self, entry: ReleaseEntry, contents: Contents) -> None:
+        """Give a release of a newer format its rendering for the first SDK, catalog update included."""
+        if entry.format == 1:
+            return
+        from tacitrec_server.scorers.rendering import format_1  # only publishing needs the scorers
+
+        # Naming its source keeps two bundles from sharing a rendering, and so a catalog update.
+        packed = format_1(gate.declared(contents)).to_bytes(rendering_of=entry.bundle_id)
+        bundle_id, rendered = parse_contents(packed, "the bundle's rendering for older apps")
+        lowest = lowest_sdk(1, rendered.scorer_type.lowest_sdk)
+        rendering = replace(entry, bundle_id=bundle_id, format=1, lowest_sdk=lowest, catalog_version=0)
+        self.repository.add(rendering.bundle_target, packed)
+        self.renderings[entry.bundle_id] = rendering
+        self.bundles.add(bundle_id)
+        self._pass_on(self.update(entry))
+
+    def _pass_on(self, update: CatalogUpdate) -> None:
+        """Give the bundle's rendering the same change, less the trends."""
+        if (rendering := self.renderings.get(update.bundle_id)) is None:
+            return
+        new = replace(update, bundle_id=rendering.bundle_id, trends=None, format=1)
+        if not (self._has_files(rendering) and new.changes_as(self.update(rendering))):
+            self._add_update(rendering, new)
+            self.renderings[update.bundle_id] = replace(rendering, catalog_version=new.version)
+
+    def _add_update(self, entry: ReleaseEntry, update: CatalogUpdate) -> None:
+        packed = update.to_bytes()
+        CatalogUpdate.from_bytes(packed, entry.bundle_id, "the update")  # as a device will
+        self.repository.add(entry.catalog_target, packed)
 
     def set_catalog(
-        self, entry: ReleaseEntry, base: Catalog, wanted: Catalog, withdrawn: Set[str], version: int
+        self,
+        entry: ReleaseEntry,
+        base: Catalog,
+        wanted: Catalog,
+        withdrawn: Set[str],
+        version: int,
+        trends: Trends | None = None,
     ) -> bool:
-        """Give the entry's bundle the update from `base` to `wanted`. False if it has just that already."""
+        """Give the entry's bundle the update from `base` to `wanted`. False if it has just that already.
+
+        Without `trends`, it keeps those of its last update. Raises BundleError if it passes a limit.
+        """
         old = self.update(entry)
         new = CatalogUpdate.between(entry.bundle_id, version, base, wanted, withdrawn | self.withdrawn)
-        if new.withdrawn == old.withdrawn and (new.items == old.items or not (new.items or old.items)):
+        new = replace(new, trends=trends or old.trends, format=entry.format)
+        if new.changes_as(old):
             return False
-        packed = new.to_bytes()
-        CatalogUpdate.from_bytes(packed, entry.bundle_id, "the update").apply(base)  # as a device will
-        self.repository.add(entry.catalog_target, packed)
+        self._add_update(entry, new)
+        self._pass_on(new)
         self.catalog_version = version
         self.entries = [
             replace(other, catalog_version=version) if other.bundle_id == entry.bundle_id else other
@@ -136,13 +200,15 @@ class ReleaseIndex:
 
     def commit(self, signers: Mapping[str, Signer], now: datetime, life: timedelta | None = None) -> None:
         # The last general release of each format stays, for the apps that can read no later one.
-        last = {(entry.format, entry.lowest_sdk): entry for entry in self.entries if entry.rollout == 100}
+        oldest = ((self.offers(entry)[0], entry) for entry in self.entries if entry.rollout == 100)
+        last = {(offer.format, offer.lowest_sdk): entry for offer, entry in oldest}
         recent = self.entries[-KEPT_RELEASES:]
         self.entries = [entry for entry in self.entries if entry in recent or entry in last.values()]
-        names = {name for entry in self.entries for name in (entry.bundle_target, entry.catalog_target)}
+        listed = [offer for entry in self.entries for offer in self.offers(entry)]
+        names = {name for entry in listed for name in (entry.bundle_target, entry.catalog_target)}
         targets = self.repository.targets
         targets.targets = {name: file for name, file in targets.targets.items() if name in names}
-        targets.unrecognized_fields[RELEASES_FIELD] = [entry.to_json() for entry in self.entries]
+        targets.unrecognized_fields[RELEASES_FIELD] = [entry.to_json() for entry in listed]
         sets = {
             name: sorted(getattr(self, name)) for name in ("withdrawn", "bundles", "retired", "rolled_back")
         }

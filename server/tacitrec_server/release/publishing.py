@@ -34,7 +34,8 @@ def publish(
     """Release the bundle to `rollout` percent of devices.
 
     Publishing the newest release's bundle again sets that release's percentage. A bundle that was trained
-    with `--forget` retires all the earlier ones.
+    with `--forget` retires all the earlier ones. A format 2 bundle goes out with a format 1 rendering, for
+    apps built on the first SDK.
 
     Raises BundleError if the file is no sound bundle, and InputError if the site, the keys or the rollout
     cannot be used. The site is then as it was.
@@ -79,7 +80,8 @@ def publish(
         index.rolled_back.discard(entry.number)
         if entry.catalog_version:
             index.update(entry)  # a damaged file must not go live
-        else:
+        index.render(entry, contents)
+        if not entry.catalog_version:
             index.set_catalog(entry, contents.catalog, contents.catalog, set(), index.catalog_version + 1)
         if hidden := index.withdrawn.intersection(contents.catalog.ids):
             progress(f"Still withdrawn, until `tacitrec catalog --restore`: {some(hidden)}.")
@@ -116,8 +118,9 @@ def rollback(
             retired = " Those from before a `train --forget` are retired." if index.retired else ""
             raise InputError(f"{site} has no earlier release {wanted}.{choice}{retired}")
         old = fit[-1]
-        index.repository.read(old.bundle_target)  # a damaged file must not become the only live one
-        index.update(old)
+        for offer in index.offers(old):  # a damaged file must not become the only live one
+            index.repository.read(offer.bundle_target)
+            index.update(offer)
         new = replace(old, number=index.next_number, rollout=100, published=int(now.timestamp()))
         undone = {entry.bundle_id for entry in index.entries if entry.number > old.number} - {old.bundle_id}
         index.rolled_back |= {

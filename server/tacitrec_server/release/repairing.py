@@ -9,7 +9,7 @@ from tuf.api.exceptions import RepositoryError
 from tuf.api.metadata import Metadata, Root, Targets  # type: ignore[attr-defined]
 
 from tacitrec_server.errors import InputError
-from tacitrec_server.release.index import ReleaseIndex
+from tacitrec_server.release.index import ReleaseIndex, one_each
 from tacitrec_server.release.keys import Keyring, Passphrase
 from tacitrec_server.release.listing import SiteRelease, releases
 from tacitrec_server.release.memo import Memo, memo_path, remember
@@ -67,7 +67,9 @@ def repair(
         restored = found.withdrawn - index.withdrawn if found else set()
         version = index.catalog_version + 1
         for entry in {entry.bundle_id: entry for entry in index.entries}.values():
-            base, update = index.contents(entry).catalog, index.update(entry)
+            contents, update = index.contents(entry), index.update(entry)
+            index.render(entry, contents)
+            base = contents.catalog
             index.set_catalog(entry, base, update.apply(base), update.withdrawn - restored, version)
         index.commit(signers, now, life)
         remember(ReleaseIndex(Repository(site)), keys)
@@ -116,7 +118,7 @@ def _list_what_is_whole(index: ReleaseIndex, listings: list[Targets], progress: 
         return None
 
     def listed(listing: Targets) -> list[ReleaseEntry]:
-        return entries_of(listing.unrecognized_fields)
+        return one_each(entries_of(listing.unrecognized_fields))
 
     entries = {entry.number: entry for listing in listings for entry in listed(listing)}
     newest = listed(listings[-1]) if listings else []

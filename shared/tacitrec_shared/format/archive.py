@@ -13,6 +13,7 @@ from tacitrec_shared.errors import BundleError
 
 FORMAT = 2
 SDK_VERSION = "0.2.0"
+FIRST_SDK = {1: "0.1.0", 2: "0.2.0"}  # that reads each format
 MANIFEST = "manifest.json"
 
 MAX_BUNDLE_BYTES = 512 * 2**20
@@ -20,7 +21,7 @@ MAX_UNPACKED_BYTES = 1024 * 2**20
 MAX_MANIFEST_BYTES = 4 * 2**20
 MAX_MEMBERS = 256
 MAX_INFLATION = 200  # unpacked bytes per packed byte, past the first 16 MiB
-_MEMBER_NAME = re.compile(r"[a-z0-9_]+\.(json|npy|onnx)")
+_MEMBER_NAME = re.compile(r"[a-z0-9_]+\.(bin|json|npy|onnx)")
 
 # What zipfile, json and numpy raise on bytes that are not what they should be.
 DAMAGE = (
@@ -44,11 +45,13 @@ def to_json(value: Any) -> bytes:
 def pack(manifest: Mapping[str, Any], members: Mapping[str, bytes]) -> bytes:
     """Zip the members under a manifest that gains their hashes, and versions unless it has them."""
     hashes = {name: hashlib.sha256(data).hexdigest() for name, data in members.items()}
-    head = to_json({"format": FORMAT, "lowest_sdk": "0.1.0", **manifest, "sha256": hashes})
+    head = to_json({"format": FORMAT, "lowest_sdk": FIRST_SDK[FORMAT], **manifest, "sha256": hashes})
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for name, data in {MANIFEST: head, **members}.items():
-            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)  # dated 1980
+            # The best level saves a little, and is slow on a large member. Format 1's bytes must not change.
+            level = 9 if len(data) < 2**20 and manifest.get("format") != 1 else None
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, level)  # dated 1980
     return packed.getvalue()
 
 
@@ -82,6 +85,16 @@ def bundle_id(manifest: bytes) -> str:
     return hashlib.sha256(manifest).hexdigest()[:16]
 
 
+def version_parts(version: str) -> list[int]:
+    """For comparing versions. Raises ValueError if it is not one."""
+    return [int(part) for part in version.split(".")]
+
+
+def lowest_sdk(form: int, needed: str = "0") -> str:
+    """The first version that reads this format and is no earlier than `needed`."""
+    return max(FIRST_SDK[form], needed, key=version_parts)
+
+
 def _check_directory(entries: list[zipfile.ZipInfo], packed_size: int) -> None:
     if len(entries) > MAX_MEMBERS:
         raise BundleError(f"it has {len(entries):,} members, and the limit is {MAX_MEMBERS}")
@@ -96,16 +109,13 @@ def _check_directory(entries: list[zipfile.ZipInfo], packed_size: int) -> None:
 
 
 def _check_version(manifest: dict[str, Any]) -> None:
-    def parts(version: str) -> list[int]:
-        return [int(part) for part in version.split(".")]
-
     if type(manifest["format"]) is not int or manifest["format"] < 1:
         raise BundleError(f"its format version, {manifest['format']!r}, is not one")
     if manifest["format"] > FORMAT:
         raise BundleError(
             f"it has the newer format {manifest['format']}, and this SDK reads {FORMAT}: upgrade tacitrec"
         )
-    if parts(manifest["lowest_sdk"]) > parts(SDK_VERSION):
+    if version_parts(manifest["lowest_sdk"]) > version_parts(SDK_VERSION):
         raise BundleError(
             f"it needs a newer SDK, {manifest['lowest_sdk']}, and this is {SDK_VERSION}: upgrade tacitrec"
         )

@@ -97,28 +97,34 @@ class Contents:
         values = self.tables[name].values()
         return np.pad(values, (0, len(self.catalog) - len(values)))
 
-    def to_bytes(self) -> bytes:
+    def to_bytes(self, **noted: str) -> bytes:
+        """The bundle, in its `format`. What is `noted` goes in the manifest, and no reader needs it."""
+        old, trends = self.format == 1, self.trends if self.format > 1 else None
         modelled = ("balanced", "accurate", "discover") * self.scorer_type.personal
         grouped = ("accounts",) * bool(self.accounts) + ("panel",) * bool(self.panel)
+        described, catalog = (
+            (None, archive.to_json(self.catalog.to_json())) if old else self.catalog.to_columns()
+        )
         manifest = {
             "format": self.format,
-            "lowest_sdk": self.scorer_type.lowest_sdk,
+            "lowest_sdk": archive.lowest_sdk(self.format, self.scorer_type.lowest_sdk),
             "scorer": self.scorer,
             "learned": self.learned,
-            "modes": (*modelled, *grouped, "quality", "popular"),  # format 1 lists its own, for ports
+            **({"modes": (*modelled, *grouped, "quality", "popular")} if old else {"catalog": described}),
             "feedback": asdict(self.feedback),
             "settings": asdict(self.settings),
             "tables": {name: table.form() for name, table in self.tables.items()},
-            **({"trends": self.trends.to_json()} if self.trends else {}),
+            **({"trends": trends.to_json()} if trends else {}),
             "card": self.card,
+            **noted,
         }
         members = {
-            "catalog.json": archive.to_json(self.catalog.to_json()),
+            "catalog.json" if old else "catalog.bin": catalog,
             "accounts.json": archive.to_json([group.to_json() for group in self.accounts]),
             "panel.json": archive.to_json([group.to_json() for group in self.panel]),
             "tags.json": archive.to_json(list(self.tags)),
             **({"model.onnx": self.onnx} if self.onnx else {}),
-            **({"trends.npy": self.trends.counts.to_npy()} if self.trends else {}),
+            **({"trends.npy": trends.counts.to_npy()} if trends else {}),
             **{f"{name}.npy": table.to_npy() for name, table in self.tables.items()},
         }
         return archive.pack(manifest, members)
@@ -147,7 +153,13 @@ def parse_contents(packed: bytes, name: str) -> tuple[str, Contents]:
 
 
 def _parse(manifest: dict[str, Any], members: dict[str, bytes]) -> Contents:
-    catalog = Catalog.from_json(json.loads(members["catalog.json"]))
+    trends = None
+    if manifest["format"] == 1:
+        catalog = Catalog.from_json(json.loads(members["catalog.json"]))
+    else:
+        catalog = Catalog.from_columns(manifest["catalog"], members["catalog.bin"])
+        if "trends" in manifest:
+            trends = Trends.parse(manifest["trends"], members["trends.npy"], len(catalog))
 
     def groups(name: str) -> list[Group]:
         entries = json.loads(members[name])
@@ -168,9 +180,7 @@ def _parse(manifest: dict[str, Any], members: dict[str, bytes]) -> Contents:
         dict(manifest["card"]),
         members.get("model.onnx", b""),
         [str(tag) for tag in json.loads(members["tags.json"])],
-        Trends.parse(manifest["trends"], members["trends.npy"], len(catalog))
-        if "trends" in manifest
-        else None,
+        trends,
         manifest["format"],
     )
     if type(contents.learned) is not int or not 0 <= contents.learned <= len(catalog):

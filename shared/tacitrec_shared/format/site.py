@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tacitrec_shared.format.archive import FORMAT, SDK_VERSION
+from tacitrec_shared.format.archive import FORMAT, SDK_VERSION, version_parts
 
 METADATA = "metadata"
 TARGETS = "targets"
@@ -40,11 +40,11 @@ class ReleaseEntry:
     @property
     def readable(self) -> bool:
         """Whether this version of the SDK can load it."""
-        return self.format <= FORMAT and _parts(self.lowest_sdk) <= _parts(SDK_VERSION)
+        return self.format <= FORMAT and version_parts(self.lowest_sdk) <= version_parts(SDK_VERSION)
 
     def needs_more(self, other: "ReleaseEntry") -> bool:
         """Whether some version of the SDK loads `other` and not this one."""
-        return self.format > other.format or _parts(self.lowest_sdk) > _parts(other.lowest_sdk)
+        return self.format > other.format or version_parts(self.lowest_sdk) > version_parts(other.lowest_sdk)
 
     def to_json(self) -> dict[str, Any]:
         fields = dict(vars(self))
@@ -93,7 +93,3 @@ def choose(entries: Sequence[ReleaseEntry], bucket: Callable[[int], float]) -> R
 def stored_name(target: str, sha256: str) -> str:
     """A target's file name under TUF's consistent snapshots."""
     return f"{sha256}.{target}"
-
-
-def _parts(version: str) -> list[int]:
-    return [int(part) for part in version.split(".")]
