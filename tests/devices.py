@@ -24,7 +24,7 @@ def shelf_bundle(shelves=SHELVES, scorer="tags", accounts=None, first=0, size=60
     ids = [f"{shelf}-{number:02}" for number in range(first, first + size) for shelf in shelves]
     tags = [(item_id.split("-")[0],) for item_id in ids]
     expires = [time.time() + expiring[each] * 86_400 if each in expiring else None for each in ids]
-    catalog = Catalog(ids, [item_id.upper() for item_id in ids], tags, expires)
+    catalog = Catalog(ids, [item_id.upper().replace("-", "") for item_id in ids], tags, expires)
     groups = [
         Group(name, 20, np.arange(shelves.index(shelf), len(ids), len(shelves)), np.linspace(0.9, 0.3, size))
         for name, shelf in ({shelf: shelf for shelf in shelves} if accounts is None else accounts).items()

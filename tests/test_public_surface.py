@@ -24,7 +24,8 @@ def breaks(before, now):
     """What was removed or changed, and what a caller must now pass. Any other addition is no break."""
     found = [f"{key} is gone" for key in before if key not in now]
     for key, value in now.items():
-        if key in before and before[key] not in (value, REQUIRED):
+        widened = key.endswith(" arity") and str(before.get(key)) == "1" and value in ("+", "*", "?")
+        if key in before and before[key] not in (value, REQUIRED) and not widened:
             found.append(f"{key} was {before[key]}, and is {value}")
         elif key not in before and value == REQUIRED and key.partition(": ")[0] in before:
             found.append(f"{key} is missing, so a call that worked now fails")

@@ -33,6 +33,7 @@ _LABELS = {
         "held_out_users": "Held-out users who chose these",
         "held_out_ndcg": "Their nDCG",
         "uses_tags": "Uses tags",
+        "uses_repeats": "Learned what is had again",
         "uses_times": "Uses times",
         "imported_lists": "Lists come from another recommender",
         "seed": "Seed",

@@ -15,19 +15,22 @@ from tacitrec_server.errors import InputError
 from tacitrec_server.privacy import gate
 from tacitrec_server.privacy.capacity import Capacity
 from tacitrec_server.scorers.checkpoint import Checkpoint
-from tacitrec_server.scorers.fit import Fitted, fit_scorer
-from tacitrec_server.scorers.graph import build_onnx
+from tacitrec_server.scorers.fitted import Fitted
+from tacitrec_server.scorers.metacf.fit import fit_metacf
+from tacitrec_server.scorers.sequence.context import Context, gather_context, has_order
+from tacitrec_server.scorers.sequence.fit import fit_sequence
 from tacitrec_server.scorers.shard import Shard
-from tacitrec_server.scorers.statistics import Statistics, gather, hold_out
+from tacitrec_server.scorers.statistics import HELD_OUT, HELD_OUT_FOR_GOOD, Statistics, gather, hold_out
 from tacitrec_server.scorers.workers import Workers
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Mask
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.contents import Contents
 from tacitrec_shared.format.settings import Settings
-from tacitrec_shared.scorers.network import network_shapes
+from tacitrec_shared.scorers.words import item_terms
 
 LEAST_USERS = 10  # for each worker, on the items that can be learned
+MANY_REPEATS = 0.1  # of the rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,30 +61,33 @@ def train_together(
         raise InputError("several workers need --work DIR, a folder that they all can read")
     base: list[Contents] = []
     shards: list[Shard] = []
+    capacity = Capacity(config.privacy)
 
-    def plan_run() -> tuple[Statistics, str] | None:
+    def plan_run() -> tuple[Statistics, Context | None, str] | None:
         prepared, contents = _begin(load(), config, progress)
         base.append(contents)
         if np.count_nonzero(prepared.events.per_user()) < LEAST_USERS * workers.size:
             return None
-        rng = np.random.default_rng(config.seed)
-        held_out = hold_out(prepared, rng)
-        shards.extend(_partition(prepared, held_out, workers.size, work))
-        stats = gather(prepared, held_out, Capacity(config.privacy), rng)
-        return stats, _fingerprint(prepared, stats, config, workers)
+        rng, ordered = np.random.default_rng(config.seed), has_order(prepared)
+        held_out = hold_out(prepared, *(HELD_OUT_FOR_GOOD if ordered else HELD_OUT), rng)
+        shards.extend(_partition(prepared, held_out, ordered, workers.size, work))
+        stats = gather(prepared, held_out, capacity, rng)
+        context = gather_context(prepared, held_out, config.half_life_days, rng) if ordered else None
+        return stats, context, _fingerprint(prepared, config, workers)
 
     if work:
         work.mkdir(0o700, parents=True, exist_ok=True)
     plan = workers.from_leader(plan_run)
     if plan is None:
         return base[0] if workers.is_leader else None
-    stats, fingerprint = plan
+    stats, context, fingerprint = plan
     shard = _collect(work, workers.rank) if work and workers.size > 1 else shards[0]
     checkpoint = Checkpoint(work, fingerprint, workers)
-    capacity = Capacity(config.privacy)
-    scorer = fit_scorer(
-        stats, shard, capacity, config.half_life_days, config.seed, workers, checkpoint, progress
-    )
+    run = config.seed, workers, checkpoint, progress
+    if context:
+        scorer = fit_sequence(stats, context, shard, *run)
+    else:
+        scorer = fit_metacf(stats, shard, capacity, config.half_life_days, *run)
     checkpoint.discard()
     return _with_scorer(base[0], scorer, config) if workers.is_leader else None
 
@@ -93,21 +99,28 @@ def _begin(data: Dataset, config: Config, progress: Progress) -> tuple[Prepared,
     prepared = prepare(
         events, data.catalog, config.min_support, data.helpfulness, progress, config.ring_defence
     )
+    if events.repeat_share >= MANY_REPEATS and config.repeat_after_days is None:
+        progress(
+            f"{events.repeat_share:.0%} of the rows repeat an item that their user already had. Pages will "
+            "never offer one again. To let them, put repeat_after_days = 0 in the file given to --config"
+        )
     progress("Averaging the accounts and the panel")
     settings = config.settings(Settings.half_life_days)
     sizes = config.accounts, config.account_size, config.panel_size
     return prepared, with_groups(prepared, "tags", settings, card, config.seed, *sizes)
 
 
-def _partition(prepared: Prepared, held_out: Mask, workers: int, work: Path | None) -> list[Shard]:
+def _partition(
+    prepared: Prepared, held_out: Mask, ordered: bool, workers: int, work: Path | None
+) -> list[Shard]:
     """One shard in memory for a lone worker. For several, a Parquet file each."""
     events, weights = prepared.events, prepared.weights
     if workers == 1 or work is None:
-        return [Shard.of(events, weights, held_out)]
+        return [Shard.of(events, weights, held_out, ordered)]
     worker_of = np.empty(len(weights), int)
     worker_of[np.lexsort((events.per_user(), held_out))] = np.arange(len(weights)) % workers  # even loads
     for rank in range(workers):
-        Shard.of(events.take(worker_of[events.user] == rank), weights, held_out).write(
+        Shard.of(events.take(worker_of[events.user] == rank), weights, held_out, ordered).write(
             _shard_path(work, rank)
         )
     return []
@@ -124,10 +137,10 @@ def _collect(work: Path, rank: int) -> Shard:
     return shard
 
 
-def _fingerprint(prepared: Prepared, stats: Statistics, config: Config, workers: Workers) -> str:
-    events = prepared.events
-    digest = hashlib.sha256(repr((config, workers.size, events.feedback, stats.tags)).encode())
-    for column in (events.user, events.item, events.level, events.weight, events.time, stats.tagging.indices):
+def _fingerprint(prepared: Prepared, config: Config, workers: Workers) -> str:
+    log, terms = prepared.events.log, item_terms(prepared.catalog)
+    digest = hashlib.sha256(repr((config, workers.size, prepared.events.feedback, terms)).encode())
+    for column in (log.user, log.item, log.level, log.weight, log.time):
         if column is not None:
             digest.update(np.ascontiguousarray(column).data)
     return digest.hexdigest()[:16]
@@ -136,10 +149,10 @@ def _fingerprint(prepared: Prepared, stats: Statistics, config: Config, workers:
 def _with_scorer(base: Contents, scorer: Fitted, config: Config) -> Contents:
     return gate.admit(
         base,
-        scorer="metacf",
+        scorer=scorer.kind,
         tables=scorer.tables,
         settings=config.settings(scorer.half_life_days),
-        card=scorer.card,
-        onnx=build_onnx(network_shapes(scorer.tables, base.learned + 1 + len(scorer.tags))),
-        tags=scorer.tags,
+        card={"privacy": config.privacy, **scorer.card},
+        onnx=scorer.onnx,
+        tags=scorer.terms,
     )

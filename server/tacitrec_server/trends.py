@@ -57,7 +57,8 @@ class Timeline:
         """
         rows = slice(*np.searchsorted(self.time, [max(start, stop - 20 * half_life), stop], "right"))
         added = self.weight[rows] * (1 - np.exp2(-self.since[rows] / half_life))
-        return np.bincount(self.item[rows], added * np.exp2((self.time[rows] - stop) / half_life), self.items)
+        added = added * np.exp2((self.time[rows] - stop) / half_life)
+        return np.bincount(self.item[rows], added, self.items).astype(float)
 
     def advance(self, counts: Floats, start: float, stop: float, half_life: float) -> Floats:
         """From the counts at `start` to those at `stop`, `(items, 3)`."""
@@ -77,7 +78,7 @@ class Timeline:
         def likelihood(half_life: float) -> float:
             total = 0.0
             for row in (np.linspace(0.7, 1 - HORIZON, 8) * len(self.time)).astype(int):
-                counts = self.counts(-np.inf, self.time[row] - 1e-3, half_life)
+                counts = self.counts(-np.inf, float(self.time[row]) - 1e-3, half_life)
                 chances = 0.9 * counts / (counts.sum() + 1e-9) + 0.1 / self.items  # the rest is surprise
                 total += np.log(chances[self.item[row:][: 1 + int(HORIZON * len(self.time))]]).sum()
             return total

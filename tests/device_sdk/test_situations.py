@@ -89,9 +89,10 @@ def test_a_history_that_the_bundle_does_not_know_gets_a_full_impersonal_page(ran
         assert (len(page), page.personalized) == (10, False)
 
 
-def test_an_item_with_only_tags_reaches_the_people_who_like_them(tmp_path):
+@pytest.mark.parametrize("title", ["", "A platter for Sundays"])
+def test_an_item_with_only_tags_reaches_the_people_who_like_them(tmp_path, title):
     site = make_site(tmp_path, world_bundle_path())
-    site.catalog(catalog_of({"fresh": "Thai shrimp"}))
+    site.catalog(replace(catalog_of({"fresh": "Thai shrimp"}), titles=[title]))
     updated = Ranker(site.device(tmp_path / "device").update(site.folder))
     fans = [Event(item_id, "like") for item_id in tagged(world_bundle(), "Thai", "shrimp")[:3]]
     fresh = [item for item in updated.recommend(fans) if item.item_id == "fresh"]

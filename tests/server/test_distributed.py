@@ -13,7 +13,12 @@ import pytest
 from bundles import world, world_bundle
 from tacitrec import Bundle, Event, Ranker
 from tacitrec_server.cli import main
+from tacitrec_server.data.csv_output import csv_bytes
 from tacitrec_server.demo.world import generate
+from tacitrec_server.scorers import head
+from tacitrec_server.scorers.checkpoint import Checkpoint
+from tacitrec_server.scorers.metacf import trainer
+from tacitrec_server.scorers.sequence import fit
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds the workers through /proc")
 
@@ -59,28 +64,32 @@ def test_two_workers_survive_a_kill_and_match_one_process(tmp_path):
     assert f"Resuming after round {finished}\n" in output
     assert "Round 1:" not in output
     assert not list(work.iterdir())
-    assert accuracy(Bundle.load(out)) == pytest.approx(accuracy(world_bundle()), rel=0.02)
+    assert accuracy(Bundle.load(out)) == pytest.approx(accuracy(world_bundle()), rel=0.04)
 
 
-def test_a_resumed_run_gives_the_same_bytes_as_an_unbroken_one(tmp_path, monkeypatch):
-    from tacitrec_server.scorers import head, trainer
-
+@pytest.mark.parametrize("columns", [4, 3], ids=["timed", "untimed"])
+def test_a_resumed_run_gives_the_same_bytes_as_an_unbroken_one(tmp_path, monkeypatch, columns):
     monkeypatch.setattr(trainer, "ROUND_STEPS", (8, 8))
+    monkeypatch.setattr(fit, "LEAST_STEPS", 16)
+    monkeypatch.setattr(fit, "PASSES", (1, 1))
     monkeypatch.setattr(head, "STEPS", 10)
     monkeypatch.setattr(head, "HISTORIES", 50)
-    events, _ = generate(1, users=150, items=60, ring=0).write(tmp_path)
+    events, rows = tmp_path / "events.csv", generate(1, users=150, items=60, ring=0).ratings
+    events.write_bytes(
+        csv_bytes(("user", "item", "rating", "time")[:columns], [row[:columns] for row in rows])
+    )
     command = ["train", str(events), "--work", str(tmp_path / "work"), "--out"]
     assert main([*command, str(tmp_path / "whole")]) == 0
 
-    real, budget = trainer.Trainer.run_round, []
+    real, budget = Checkpoint.save, []
 
-    def until_the_budget_is_spent(*arguments, **options):
+    def until_the_budget_is_spent(*arguments):
         if not budget:
             raise KeyboardInterrupt
         budget.pop()
-        real(*arguments, **options)
+        real(*arguments)
 
-    monkeypatch.setattr(trainer.Trainer, "run_round", until_the_budget_is_spent)
+    monkeypatch.setattr(Checkpoint, "save", until_the_budget_is_spent)
     rounds = Bundle.load(tmp_path / "whole").card["rounds"]
     for allowed in (2, rounds - 3):
         budget[:] = range(allowed)

@@ -106,7 +106,8 @@ class HistoryBuilder:
         levels, weights = numbers[:TIME].astype(np.float32)
         remembered = {entry: events[entry].tags for entry in outside}
         each_entry = rows, levels, weights, numbers[RATED] > 0, numbers[TIME], remembered
-        return History(*each_entry, entries, logged[WEIGHT], logged[TIME], now), events
+        likes = logged[WEIGHT] * (logged[LEVEL] >= self._feedback.like_level)
+        return History(*each_entry, entries, likes, logged[TIME], now), events
 
     def spent(self, now: float) -> Ints:
         """The catalog rows that a page must leave out. A dislike never comes back."""

@@ -89,6 +89,8 @@ class Reasons:
         title = cited.title if cited else "an item that has left the catalog"
         if cause.kind == "tags":
             shared = [tag for tag in self._contents.catalog.tags[row] if tag in (cited or event).tags]
+            if not shared:
+                return Reason("tags", f"Described like {title}", event.item_id)
             return Reason("tags", f"Tagged {', '.join(shared[:3])}, like {title}", event.item_id)
         return Reason("history", f"Because you {_verb(event)} {title}", event.item_id)
 

@@ -27,14 +27,15 @@ DECLARED = {
     # `catalog` includes the order of its rows. The feedback's scale and the half-life may be inferred.
     **_each("field", "catalog learned tags feedback settings", EXACT),
     **_each("field", "trends", NOISED),
-    **_each("table", "popularity", NOISED),
-    **_each("table", "quality facts constants", EXACT),
+    **_each("table", "popularity aptitudes", NOISED),
+    **_each("table", "quality facts constants decays", EXACT),
     **_each("table", "vectors gains biases traits", FITTED),
-    **_each("table", "encoder_in encoder_out encoder_gate encoder_bias", FITTED),
+    **_each("table", "encoder_in encoder_out encoder_gate encoder_bias encoder_scale", FITTED),
+    **_each("table", "repeat_in repeat_bias repeat_out repeat_skip", FITTED),
     **_each("table", "head_in head_bias head_out head_skip", FITTED),
     **_each("card", "seed min_support privacy probability forgotten imported_lists rare_items_kept", PUBLIC),
     **_each("card", "contributors events items learned_items feedback raters_sharing_a_vote", EXACT),
-    **_each("card", "panel_stability accounts panel_groups uses_tags uses_times", EXACT),
+    **_each("card", "panel_stability accounts panel_groups uses_tags uses_times uses_repeats", EXACT),
     **_each("card", "columns penalty rounds held_out_users held_out_ndcg audit", EXACT),
 }
 

@@ -1,4 +1,4 @@
-"""`model.onnx`, written node by node. It computes what `tacitrec_shared.scorers.network` does.
+"""Writing `model.onnx` node by node, and the part of it that predicts, as `Head` does.
 
 Every table is an input, already multiplied by its scale, so each weight is stored once.
 """
@@ -11,6 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 IR_VERSION, OPSET = 8, 17  # what every runtime tried will load, onnxruntime-web included
 FLOAT, INT = TensorProto.FLOAT, TensorProto.INT64
+Shapes = Mapping[str, Sequence[int | str]]
 
 
 class Graph:
@@ -49,6 +50,20 @@ class Graph:
     def size(self, count: str) -> str:
         return self("Sub", self("Mul", self("Log", self("Add", count, 1.0)), 0.5), 1.5)
 
+    def size_terms(self, count: str, opinion: str) -> str:
+        size, mean = self.size(count), self.ratio(opinion, count, 0.0, 2.0)
+        return self("Concat", self("Reshape", 1.0, [1]), size, self("Mul", size, size), mean, axis=0)
+
+    def opinions(self) -> str:
+        return self("Mul", self("Sub", "levels", self.part("constants", 0, 1)), self.part("constants", 1, 2))
+
+    def layers(self, prefix: str, features: str, name: str) -> None:
+        """A layer of tanh units beside a linear path, from the four tables with this prefix."""
+        hidden = self("Tanh", self("Add", self("MatMul", features, f"{prefix}_in"), f"{prefix}_bias"))
+        weights, offset = self.part(f"{prefix}_skip", 0, -1), self.part(f"{prefix}_skip", -1, 2**30)
+        direct = self("Add", self("MatMul", features, weights), offset)
+        self("Add", self("MatMul", hidden, f"{prefix}_out"), direct, name=name)
+
     def column(self, table: str, index: int) -> str:
         return self("Squeeze", self.part(table, index, index + 1, 1), [1])
 
@@ -57,32 +72,6 @@ class Graph:
 
     def upright(self, vector: str) -> str:
         return self("Unsqueeze", vector, [1])
-
-
-def _relevance(g: Graph, opinions: str, width: int) -> None:
-    against = g("Mul", "weights", "aversion")
-    interest = g("Sub", "weights", against)
-    opinion = g("Mul", interest, opinions)
-    vectors = g("Mul", g("Gather", "vectors", "rows"), g.upright(g("Gather", "gains", "rows")))
-
-    def summed(channel: str, count: str) -> str:
-        weighted = g("ReduceSum", g("Mul", vectors, g.upright(channel)), [0], keepdims=0)
-        return g("Div", weighted, g("Sqrt", g("Add", count, 1.0)))
-
-    count = g.total(interest)
-    size = g.size(count)
-    mean_opinion = g.ratio(g.total(opinion), count, 0.0, 2.0)
-    terms = g("Concat", g("Reshape", 1.0, [1]), size, g("Mul", size, size), mean_opinion, axis=0)
-    sums = g("Concat", summed(interest, count), summed(opinion, count), axis=0)
-    hidden = g("Relu", g("MatMul", g("Concat", sums, terms, axis=0), "encoder_in"))
-    user = g("Add", g("MatMul", hidden, "encoder_out"), "encoder_bias")
-    gated = g("Mul", g("MatMul", terms, "encoder_gate"), sums)
-    taste = g(
-        "Add", g.part(user, 2, width + 2), g("Add", g.part(gated, 0, width), g.part(gated, width, 2 * width))
-    )
-    taste = g("Sub", taste, g("Mul", summed(against, g.total(against)), g.part("constants", 2, 3)))
-    standing = g("Add", g.part(user, 0, 1), g("Mul", g.part(user, 1, 2), "biases"))
-    g("Add", standing, g("MatMul", "vectors", taste), name="relevance")
 
 
 def _inverse(g: Graph, matrix: str, identity: str, size: int) -> str:
@@ -122,27 +111,28 @@ def _prediction(g: Graph, opinions: str, factors: int) -> None:
     relevance = g("Clip", g("Add", g("Mul", g.upright("wanted_relevance"), 0.25), 1.0), -3.0, 3.0)
     repeated = g("Add", g("Mul", expected, 0.0), g.row(g("Concat", *whole, axis=0)))
     features = g("Concat", expected, doubt, facts, relevance, repeated, axis=1)
-    hidden = g("Tanh", g("Add", g("MatMul", features, "head_in"), "head_bias"))
-    direct = g("Add", g("MatMul", features, g.part("head_skip", 0, -1)), g.part("head_skip", -1, 2**30))
-    g("Add", g("MatMul", hidden, "head_out"), direct, name="prediction")
+    g.layers("head", features, name="prediction")
 
 
-def build_onnx(shapes: Mapping[str, Sequence[int]]) -> bytes:
-    """The model for tables of these shapes."""
-    g = Graph()
-    opinions = g("Mul", g("Sub", "levels", g.part("constants", 0, 1)), g.part("constants", 1, 2))
-    _relevance(g, opinions, shapes["vectors"][1])
-    _prediction(g, opinions, shapes["traits"][1])
+def finish(g: Graph, kind: str, tables: Shapes, inputs: Shapes, outputs: Shapes) -> bytes:
+    """Add the prediction to a kind's own nodes, which have these float inputs and outputs."""
+    _prediction(g, g.opinions(), int(tables["traits"][1]))
     value = helper.make_tensor_value_info
-    inputs = [
-        value("rows", INT, ["entries"]),
-        *(value(name, FLOAT, ["entries"]) for name in ("levels", "weights", "aversion")),
-        value("wanted", INT, ["asked"]),
-        value("wanted_relevance", FLOAT, ["asked"]),
-        *(value(name, FLOAT, shape) for name, shape in shapes.items()),
-    ]
-    outputs = [value("relevance", FLOAT, shapes["biases"]), value("prediction", FLOAT, ["asked", 3])]
-    graph = helper.make_graph(g.nodes, "metacf", inputs, outputs, list(g.constants.values()))
+    floats: Shapes = {
+        **{name: ["entries"] for name in ("levels", "weights", "aversion")},
+        "wanted_relevance": ["asked"],
+        **inputs,
+        **tables,
+    }
+    graph = helper.make_graph(
+        g.nodes,
+        kind,
+        [value("rows", INT, ["entries"]), value("wanted", INT, ["asked"])]
+        + [value(name, FLOAT, shape) for name, shape in floats.items()],
+        [value(name, FLOAT, shape) for name, shape in outputs.items()]
+        + [value("prediction", FLOAT, ["asked", 3])],
+        list(g.constants.values()),
+    )
     model = helper.make_model(graph, ir_version=IR_VERSION, opset_imports=[helper.make_opsetid("", OPSET)])
     packed: bytes = model.SerializeToString(deterministic=True)
     return packed

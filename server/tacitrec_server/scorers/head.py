@@ -10,51 +10,46 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from tacitrec_server.scorers.shard import Shard, draw, kept_shares
+from tacitrec_server.scorers.shard import Shard
 from tacitrec_server.scorers.statistics import Statistics
-from tacitrec_server.scorers.workers import Workers
 from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.format.tables import Table
-from tacitrec_shared.scorers.network import FEATURES, Inputs, Network
+from tacitrec_shared.scorers.head import FEATURES, Head, Inputs
 
 HIDDEN = 24
 HISTORIES = 4000
 ASKED = 24  # hidden events for each history, at the most
 UNSEEN = 4  # with clicks only: sampled unseen items for each click
-NEWCOMERS = 0.3  # the first few events change the answer most
 STEPS, BATCH = 600, 1024
-EXPECTED, RELEVANCE = 0, 5  # places in `Network.features`
+EXPECTED, RELEVANCE = 0, 5  # places in `Head.features`
 
 
-def _cases(
-    network: Network, stats: Statistics, shard: Shard, half_life: float, rng: np.random.Generator
+def cases(
+    network: Head,
+    stats: Statistics,
+    shard: Shard,
+    inputs: Inputs,
+    relevance: Floats,
+    hidden: Ints,
+    own: Ints,
+    rng: np.random.Generator,
 ) -> Floats:
-    """Rows of features, then the level, then a weight. An unseen item has the level 0."""
-    users = np.tile(shard.users(held_out=True), int(np.clip(HISTORIES // max(stats.held_out, 1), 1, 20)))
-    if not len(users):
-        return np.empty((0, FEATURES + 2), np.float32)
-    shares = kept_shares(np.diff(shard.starts)[users], rng, NEWCOMERS)
-    examples = draw(shard, users, shares, rng.random(len(users)) < 0.5, half_life, rng)
-    found = []
-    for own in np.split(np.arange(len(examples.at)), np.flatnonzero(np.diff(examples.owner)) + 1):
-        kept, hidden = own[examples.kept[own]], examples.at[own[~examples.kept[own]]]
-        at, asked = examples.at[kept], rng.permutation(hidden)[: ASKED if stats.stars else ASKED // UNSEEN]
-        inputs = Inputs(
-            shard.item[at], shard.level[at], examples.weight[kept], shard.disliked[at].astype("f")
-        )
-        wanted: Ints = shard.item[asked]
-        levels = shard.level[asked]
-        if not stats.stars:
-            unseen = rng.integers(stats.items, size=UNSEEN * len(asked))
-            unseen = unseen[~np.isin(unseen, shard.item[examples.at[own]])]
-            wanted, levels = np.r_[wanted, unseen], np.r_[levels, np.zeros(len(unseen))]
-        features = network.features(inputs, wanted, network.relevance(inputs)[wanted])
-        weight = math.sqrt(len(hidden) / max(len(asked), 1))  # between a vote per user and one per event
-        found.append(np.column_stack([features, levels, np.full(len(levels), weight)]))
-    return np.concatenate(found, dtype=np.float32)
+    """For one history, rows of features, then the level, then a weight. An unseen item has the level 0.
+
+    `hidden` are places in the shard, and `own` all the user's items.
+    """
+    asked = rng.permutation(hidden)[: ASKED if stats.stars else ASKED // UNSEEN]
+    wanted, levels = shard.item[asked], shard.level[asked]
+    if not stats.stars:
+        unseen = rng.integers(stats.items, size=UNSEEN * len(asked))
+        unseen = unseen[~np.isin(unseen, own)]
+        wanted, levels = np.r_[wanted, unseen], np.r_[levels, np.zeros(len(unseen))]
+    weight = math.sqrt(len(hidden) / max(len(asked), 1))  # between a vote per user and one per event
+    features = network.features(inputs, wanted, relevance[wanted])
+    return np.column_stack([features, levels, np.full(len(levels), weight)])
 
 
-def _plain_answer(network: Network, stats: Statistics) -> Floats:
+def _plain_answer(network: Head, stats: Statistics) -> Floats:
     """The linear head that the models imply on their own. With few held-out users it is all there is."""
     skip = np.zeros((FEATURES + 1, 3), np.float32)
     skip[-1, 1:] = stats.centre, math.log(0.25)
@@ -68,11 +63,9 @@ def _plain_answer(network: Network, stats: Statistics) -> Floats:
     return skip
 
 
-def fit_head(
-    network: Network, stats: Statistics, shard: Shard, half_life_days: float, workers: Workers, seed: int
-) -> dict[str, Table]:
-    rng = np.random.default_rng([seed, workers.rank])
-    cases = torch.from_numpy(workers.joined(_cases(network, stats, shard, half_life_days, rng)))
+def fit_head(found: Floats, network: Head, stats: Statistics, seed: int) -> dict[str, Table]:
+    """`found` holds every worker's `cases`."""
+    rows = torch.from_numpy(found)
     generator, plain = torch.Generator().manual_seed(seed), torch.from_numpy(_plain_answer(network, stats))
     first = (0.5 * torch.randn(FEATURES, HIDDEN, generator=generator)).requires_grad_()
     bias, last, change = (
@@ -81,8 +74,8 @@ def fit_head(
     optimizer = torch.optim.Adam([first, bias, last, change], 0.01, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.01, STEPS)
     units = torch.tensor([1.0, 0.2, 0.5])  # so that one step means as much to each output
-    for _ in range(STEPS if len(cases) else 0):
-        batch = cases[torch.randint(len(cases), (BATCH,), generator=generator)]
+    for _ in range(STEPS if len(rows) else 0):
+        batch = rows[torch.randint(len(rows), (BATCH,), generator=generator)]
         features, level, weight = batch[:, :FEATURES], batch[:, -2], batch[:, -1]
         skip = plain + change * units
         output = torch.tanh(features @ first + bias) @ (last * units) + features @ skip[:-1] + skip[-1]

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
+from tacitrec_server.scorers.shard import Shard
+from tacitrec_server.scorers.statistics import Statistics
 from tacitrec_server.scorers.workers import Workers
 from tacitrec_shared.arrays import Floats, Mask
 
@@ -32,6 +34,23 @@ class RatingModel:
     def blank(cls, items: int) -> "RatingModel":
         """For data with no stars."""
         return cls(np.zeros((items, 1)), np.zeros(items), np.zeros(items), 1.0)
+
+
+def fit_shard_ratings(
+    stats: Statistics,
+    shard: Shard,
+    everyone: bool,
+    workers: Workers,
+    seed: int,
+    start: RatingModel | None = None,
+) -> RatingModel:
+    """From the shard's users, less the held-out ones unless `everyone`."""
+    if not stats.stars:
+        return RatingModel.blank(stats.items)
+    entries = stats.opinions(shard.level), shard.item, shard.starts.astype(np.int32)
+    opinions = csr_array(entries, (len(shard.vote), stats.items), dtype=np.float32)
+    votes, allowed = shard.vote * (everyone | ~shard.held_out), np.arange(FACTORS) < stats.widths[:, None]
+    return fit_ratings(opinions, shard.weight, votes, allowed, workers, np.random.default_rng(seed), start)
 
 
 def fit_ratings(

@@ -30,13 +30,25 @@ class Shard:
     held_out: Mask
 
     @classmethod
-    def of(cls, events: Events, votes: Floats, held_out: Mask) -> "Shard":
-        """Users with no events are left out."""
-        counts = events.per_user()
+    def of(cls, events: Events, votes: Floats, held_out: Mask, in_order: bool) -> "Shard":
+        """Users with no events are left out. `in_order` takes every row of the log, by time."""
+        rows = events.log if in_order else events
+        counts, time = np.bincount(rows.user, minlength=len(votes)), rows.time
         starts, active = np.concatenate([[0], np.cumsum(counts[counts > 0])]), counts > 0
-        disliked = np.isnan(events.rating) & (events.level == 0)
-        columns = events.item, events.level, events.weight, disliked, events.time
-        return cls(starts, *columns, votes[active], held_out[active])
+        if in_order and time is not None:  # an undated row joins its user's first visit
+            earliest = np.nan_to_num(np.fmin.reduceat(time, starts[:-1]))
+            time = np.where(np.isnan(time), np.repeat(earliest, counts[active]), time)
+        disliked = np.isnan(rows.rating) & (rows.level == 0)
+        return cls(
+            starts, rows.item, rows.level, rows.weight, disliked, time, votes[active], held_out[active]
+        )
+
+    def distinct(self) -> "Shard":
+        """Only the last row of each user and item."""
+        owner, _ = spans(self.starts[:-1], self.starts[1:])
+        at = np.sort(len(owner) - 1 - np.unique((owner * 2**31 + self.item)[::-1], return_index=True)[1])
+        columns = self.item[at], self.level[at], self.weight[at], self.disliked[at], None
+        return Shard(np.searchsorted(at, self.starts), *columns, self.vote, self.held_out)
 
     def write(self, path: Path) -> None:
         counts = np.diff(self.starts)
@@ -76,6 +88,13 @@ class Examples:
     kept: Mask
     weight: Floats
     share: Floats
+
+
+def spans(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
+    """The ranges laid end to end: for each place, which range it is in, and the place."""
+    lengths = stops - starts
+    owner = np.repeat(np.arange(len(starts)), lengths)
+    return owner, np.arange(len(owner)) + (stops - np.cumsum(lengths))[owner]
 
 
 def kept_shares(counts: Ints, rng: np.random.Generator, newcomers: float) -> Floats:

@@ -12,7 +12,9 @@ from tacitrec_shared.arrays import Floats, Ints, Mask
 
 MOST_TAGS = 2000
 TAG_ITEMS = 3  # learned items that a tag needs, to be more than another name for them
-HELD_OUT_SHARE, MOST_HELD_OUT = 0.15, 3000
+# The share of the users who are held out, and the most. The set encoder learns from them in the end. The
+# sequence model never does, so it spares fewer.
+HELD_OUT, HELD_OUT_FOR_GOOD = (0.15, 3000), (0.1, 1000)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +49,12 @@ class Statistics:
         return opinions
 
 
-def hold_out(prepared: Prepared, rng: np.random.Generator) -> Mask:
-    """The users, `(users,)`, on whom the model is chosen and calibrated before it learns from them too."""
+def hold_out(prepared: Prepared, share: float, most: int, rng: np.random.Generator) -> Mask:
+    """The users, `(users,)`, on whom the model is chosen and calibrated."""
     events = prepared.events
     fit = np.flatnonzero((events.per_user() >= 2) & (prepared.weights >= 0.5))
     held_out = np.zeros(len(events.user_ids), bool)
-    held_out[rng.permutation(fit)[: min(int(HELD_OUT_SHARE * len(fit)), MOST_HELD_OUT)]] = True
+    held_out[rng.permutation(fit)[: min(int(share * len(fit)), most)]] = True
     return held_out
 
 

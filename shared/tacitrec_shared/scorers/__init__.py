@@ -1,5 +1,5 @@
 """The scorer interface, and a module for each kind. Importing a kind's module registers it."""
 
-from tacitrec_shared.scorers import lists, metacf, tags
+from tacitrec_shared.scorers import lists, metacf, sequence, tags
 
-__all__ = ["lists", "metacf", "tags"]
+__all__ = ["lists", "metacf", "sequence", "tags"]

@@ -26,7 +26,8 @@ class History(NamedTuple):
     There is an *entry* for each item. `rows` (-1 outside the catalog), `levels`, `weights`, `rated` and
     `times` are `(entries,)`: the opinion that stands, as `Feedback` defines it, and the item's latest time.
     `remembered` has the tags of the entries outside the catalog. The `event_` arrays are `(events,)`, in the
-    order of recording and with every repeat: each event's entry, its own weight and its time.
+    order of recording and with every repeat: each event's entry, its weight if it is a like or else 0, and
+    its time.
     """
 
     rows: Ints

@@ -1,82 +1,54 @@
 """The "metacf" scorer in numpy. `model.onnx` computes the same, and docs/spec/bundle.md spells it out.
 
-Relevance comes from a set encoder: the history's item vectors are summed, and a small network turns the sums
-into one vector to multiply every item's by. Ratings come from a Gaussian factor model, whose posterior is
-solved for this history. A head turns both into a calibrated probability, a rating and its spread.
+It is a set encoder (Zaheer et al., 2017): the history's item vectors are summed, and a small network turns
+the sums into one vector to multiply every item's by.
 """
 
 import math
 from collections.abc import Mapping
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from tacitrec_shared.arrays import Array, Floats, Ints, Mask
 from tacitrec_shared.format.tables import Table
+from tacitrec_shared.scorers.head import Head, Inputs, head_shapes
 from tacitrec_shared.scorers.interface import Session
 
 SIZE_TERMS = 4  # inputs of the encoder that describe the history as a whole
-FEATURES = 12  # inputs of the head, about an item and the history
 BLOCK = 32  # columns of `vectors` that are multiplied together
-MAX_WIDTH, MAX_FACTORS = 1024, 128  # so that a hostile bundle cannot make a page slow
+MAX_WIDTH = 1024  # so that a hostile bundle cannot make a page slow
 
 
 def network_shapes(tables: Mapping[str, Table], rows: int) -> dict[str, tuple[int, ...]]:
     """The shapes that the tables must have. These are also `model.onnx`'s inputs."""
-    width, factors = tables["vectors"].stored.shape[1], tables["traits"].stored.shape[1]
-    hidden, head = tables["encoder_in"].stored.shape[1], tables["head_in"].stored.shape[1]
-    if not (0 < width <= MAX_WIDTH and 0 < factors <= MAX_FACTORS):
-        raise ValueError(f"the limits are {MAX_WIDTH} columns of vectors and {MAX_FACTORS} of traits")
+    width, hidden = tables["vectors"].stored.shape[1], tables["encoder_in"].stored.shape[1]
+    if not 0 < width <= MAX_WIDTH:
+        raise ValueError(f"the limit is {MAX_WIDTH} columns of vectors")
     return {
         "vectors": (rows, width),
         "gains": (rows,),
         "biases": (rows,),
-        "traits": (rows, factors),
-        "facts": (rows, 3),
-        "constants": (4,),
         "encoder_in": (2 * width + SIZE_TERMS, hidden),
         "encoder_out": (hidden, width + 2),
         "encoder_gate": (SIZE_TERMS, 2 * width),
         "encoder_bias": (width + 2,),
-        "head_in": (FEATURES, head),
-        "head_bias": (head,),
-        "head_out": (head, 3),
-        "head_skip": (FEATURES + 1, 3),
+        **head_shapes(tables, rows),
     }
 
 
-class Inputs(NamedTuple):
-    """A history, each field `(entries,)`. `rows` index the tables, and `levels` run from 0 to 1.
-
-    `weights` say how much each entry counts. `aversion` is the share of that which counts against the item's
-    neighbours, and not as interest in them.
-    """
-
-    rows: Ints
-    levels: Floats
-    weights: Floats
-    aversion: Floats
-
-
-class Network:
+class Network(Head):
     """The tables' rows are the learned items, then one for any other item, then the tags."""
 
     def __init__(self, tables: Mapping[str, Table], learned: int, session: Session | None = None) -> None:
-        self.learned, self._session = learned, session
-        self._tables = tables
+        super().__init__(tables, session)
+        self.learned = learned
         self._stored = tables["vectors"].stored
         self._gains = tables["gains"].values() * np.float32(tables["vectors"].scale)
         self._in, self._out, self._gate, self._bias = (
             tables[f"encoder_{name}"].values() for name in ("in", "out", "gate", "bias")
         )
-        self.centre, self.stretch, self._aversion, self.noise = tables["constants"].values().tolist()
         self.width = self._stored.shape[1]
-
-    def vectors(self, rows: Ints) -> Floats:
-        vectors: Floats = self._stored.take(rows, axis=0).astype(np.float32)
-        vectors *= np.float32(self._tables["vectors"].scale)
-        return vectors
 
     @cached_property
     def _blocks(self) -> list[tuple[int, int, Floats]]:
@@ -119,7 +91,7 @@ class Network:
         state[-SIZE_TERMS:] = 1, size, size * size, opinion / (count + 2)
         user = self._forward(state)
         if against:
-            user[2:] -= sums[2] * (self._aversion / math.sqrt(against + 1))
+            user[2:] -= sums[2] * (self.aversion / math.sqrt(against + 1))
         return user
 
     def encode_without(self, inputs: Inputs, left_out: Mask) -> Floats:
@@ -143,7 +115,7 @@ class Network:
         size = np.log1p(count) / 2 - 1.5
         terms = [np.ones_like(size), size, size * size, opinion / (count + 2)]
         users = self._forward(np.hstack([*(sums[:2] / np.sqrt(count + 1)), *terms]))
-        users[:, 2:] -= sums[2] * (self._aversion / np.sqrt(against + 1))
+        users[:, 2:] -= sums[2] * (self.aversion / np.sqrt(against + 1))
         return users
 
     def _channels(self, inputs: Inputs) -> Floats:
@@ -163,9 +135,8 @@ class Network:
     def relevance(self, inputs: Inputs) -> Floats:
         """Each learned item's log-odds of being liked next, `(learned,)`."""
         if self._session:
-            return self._session("relevance", self._feed(inputs, [0], np.zeros(1, np.float32)))[
-                : self.learned
-            ]
+            feed = self._feed(**inputs._replace(rows=inputs.rows.astype(np.int64))._asdict())
+            return self._session("relevance", feed)[: self.learned]
         user = self.encode(inputs)
         (_, stop, block), *rest = self._blocks
         scores: Floats = user[:stop].dot(block)
@@ -173,60 +144,7 @@ class Network:
             scores[: block.shape[1]] += user[start:stop].dot(block)
         return scores
 
-    def traits(self, rows: Ints) -> Floats:
-        """The rating model's factors, `(rows, factors)`."""
-        table = self._tables["traits"]
-        traits: Floats = table.stored.take(rows, axis=0).astype(np.float32) * np.float32(table.scale)
-        return traits
-
-    def _facts(self, rows: Ints) -> Floats:
-        """Each row's usual opinion, its raters' disagreement and its log support, `(3, rows)`."""
-        table = self._tables["facts"]
-        facts: Floats = table.stored.take(rows, axis=0).astype(np.float32).T * np.float32(table.scale)
-        return facts
-
-    def features(self, inputs: Inputs, wanted: Ints, relevance: Floats) -> Floats:
-        """The head's input for the `wanted` rows, `(wanted, FEATURES)`."""
-        weights, traits = inputs.weights, self.traits(inputs.rows).astype(np.float64)
-        opinions = (inputs.levels - self.centre) * self.stretch
-        surprise = opinions - self._facts(inputs.rows)[0]
-        weighted = traits.T * (weights / self.noise)
-        covariance = np.linalg.inv(weighted @ traits + np.eye(traits.shape[1]))
-        taste = covariance @ (weighted @ surprise)
-        count = float(weights.sum())
-        misfit = (weights @ (surprise - traits @ taste) ** 2 + 5 * self.noise) / (count + 5)
-        spread = (weights @ opinions**2 + 1) / (count + 2)
-        asked, (usual, disagreement, support) = self.traits(wanted), self._facts(wanted)
-        expected = usual + asked @ taste
-        doubt = np.sqrt(np.maximum(((asked @ covariance) * asked).sum(axis=1), 0) + 1e-4)
-        whole = [
-            math.log1p(count) / 2 - 1.5,
-            weights @ opinions / (count + 2),
-            weights @ surprise / (count + 2),
-        ]
-        whole += [math.log(misfit / self.noise), math.sqrt(spread), weights @ np.sign(opinions) / (count + 2)]
-        each = np.column_stack(
-            [expected, doubt, usual, disagreement, support, np.clip(relevance / 4 + 1, -3, 3)]
-        )
-        return np.hstack([each, np.tile(whole, (len(wanted), 1))]).astype(np.float32)
-
     @cached_property
-    def _head(self) -> list[Floats]:
-        return [self._tables[f"head_{name}"].values() for name in ("in", "bias", "out", "skip")]
-
-    def predict(self, inputs: Inputs, wanted: Ints, relevance: Floats) -> Floats:
-        """Log-odds of liking, the expected level and its log standard deviation, `(wanted, 3)`."""
-        if self._session:
-            return self._session("prediction", self._feed(inputs, wanted, relevance))
-        features = self.features(inputs, wanted, relevance)
-        first, bias, last, skip = self._head
-        predicted: Floats = np.tanh(features @ first + bias) @ last + features @ skip[:-1] + skip[-1]
-        return predicted
-
-    @cached_property
-    def _graph_tables(self) -> dict[str, Floats]:
-        return {name: self._tables[name].values() for name in network_shapes(self._tables, 0)}
-
-    def _feed(self, inputs: Inputs, wanted: "Ints | list[int]", relevance: Floats) -> dict[str, Array]:
-        indices = {"rows": inputs.rows.astype(np.int64), "wanted": np.asarray(wanted, np.int64)}
-        return {**inputs._asdict(), **indices, "wanted_relevance": relevance, **self._graph_tables}
+    def _idle_feed(self) -> dict[str, Array]:
+        tables = {name: self._tables[name].values() for name in network_shapes(self._tables, 0)}
+        return tables | self._head_feed(Inputs.none(), np.zeros(1, int), np.zeros(1, np.float32))

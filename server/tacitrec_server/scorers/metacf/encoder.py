@@ -1,7 +1,6 @@
 """The set encoder in torch, and its loss."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -10,6 +9,7 @@ from torch.nn import functional
 
 from tacitrec_server.scorers.shard import Examples, Shard
 from tacitrec_server.scorers.statistics import Statistics
+from tacitrec_server.scorers.tensors import Bags, sampling_chances
 from tacitrec_shared.arrays import Array, Floats, Ints
 from tacitrec_shared.scorers.network import SIZE_TERMS
 
@@ -17,20 +17,6 @@ HIDDEN = 128  # units. The direct path carries most of a taste, so few are neede
 DROPOUT = 0.4  # of the hidden layer, which could otherwise memorize contributors
 ALL_ITEMS_UP_TO = 4096  # past this, the items that a user did not choose are sampled
 SAMPLED = 3072
-
-
-@dataclass(frozen=True, eq=False)
-class Bags:
-    """Items in bags, in order, each with a weight."""
-
-    items: Tensor
-    starts: Tensor
-    weights: Tensor
-
-    def sum(self, table: Tensor) -> Tensor:
-        return functional.embedding_bag(
-            self.items, table, self.starts, mode="sum", per_sample_weights=self.weights
-        )
 
 
 class Encoder(nn.Module):
@@ -62,10 +48,11 @@ class Encoder(nn.Module):
         self.mask = self.tensor(np.arange(width) < stats.widths[:, None]).float()
         tagging, counts = stats.tagging, np.diff(stats.tagging.indptr)
         shares = np.repeat(np.maximum(counts, 1) ** -0.5, counts).astype(np.float32)
-        self.tagging = Bags(
-            *map(self.tensor, (tagging.indices.astype(int), tagging.indptr[:-1].astype(int), shares))
+        self.tagging = Bags.of(tagging.indices, tagging.indptr[:-1], shares, device)
+        sampled = stats.items > ALL_ITEMS_UP_TO
+        self.chances = (
+            sampling_chances(stats.support**0.75, SAMPLED) if sampled else np.ones(stats.items, "f")
         )
-        self.chances = _sampling_chances(stats.support)
 
     def tensor(self, values: Array) -> Tensor:
         return torch.from_numpy(np.ascontiguousarray(values)).to(self.device)
@@ -80,12 +67,7 @@ class Encoder(nn.Module):
     def _bags(self, owner: Ints, items: Ints, weights: list[Floats], users: int) -> Bags:
         """A bag for each array of weights and each user."""
         starts = np.searchsorted(owner, np.arange(users)) + len(owner) * np.arange(len(weights))[:, None]
-        joined = (
-            np.tile(items.astype(np.int64), len(weights)),
-            starts.ravel(),
-            np.concatenate(weights, dtype="f"),
-        )
-        return Bags(*map(self.tensor, joined))
+        return Bags.of(np.tile(items, len(weights)), starts.ravel(), np.concatenate(weights), self.device)
 
     def encode(
         self, shard: Shard, examples: Examples, vectors: Tensor, drop: "Floats | None" = None
@@ -158,13 +140,3 @@ class Encoder(nn.Module):
                 )
                 pulls.append(-(user * by_user * bags.sum(table)).sum())
         torch.autograd.backward(pulls)
-
-
-def _sampling_chances(support: Floats) -> Floats:
-    """Each item's chance of being scored in a step: certain for the popular, and in all about SAMPLED."""
-    if len(support) <= ALL_ITEMS_UP_TO:
-        return np.ones(len(support), np.float32)
-    chances = support.astype(np.float32) ** 0.75
-    for _ in range(30):
-        chances = np.minimum(chances * (SAMPLED / chances.sum()), 1, dtype=np.float32)
-    return chances

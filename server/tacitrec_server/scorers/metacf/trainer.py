@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from tacitrec_server.privacy.capacity import Capacity
-from tacitrec_server.scorers.encoder import Encoder
+from tacitrec_server.scorers.metacf.encoder import Encoder
 from tacitrec_server.scorers.shard import Shard, draw, kept_shares
 from tacitrec_server.scorers.statistics import Statistics
 from tacitrec_server.scorers.workers import Workers

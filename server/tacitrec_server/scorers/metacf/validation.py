@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from tacitrec_server.scorers.encoder import Encoder
+from tacitrec_server.scorers.metacf.encoder import Encoder
 from tacitrec_server.scorers.shard import Shard, draw
 from tacitrec_server.scorers.workers import Workers
 

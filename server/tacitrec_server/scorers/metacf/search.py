@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from tacitrec_server.scorers.checkpoint import Checkpoint
-from tacitrec_server.scorers.trainer import Trainer
-from tacitrec_server.scorers.validation import held_out_ndcg
+from tacitrec_server.scorers.metacf.trainer import Trainer
+from tacitrec_server.scorers.metacf.validation import held_out_ndcg
 from tacitrec_server.terminal import Progress
 from tacitrec_shared.format.settings import Settings
 

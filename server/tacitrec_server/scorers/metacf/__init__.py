@@ -1,0 +1,1 @@
+"""Training the "metacf" scorer, for logs with no order."""

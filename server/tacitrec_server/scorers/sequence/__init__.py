@@ -1,0 +1,1 @@
+"""Training the "sequence" scorer, for timed logs."""

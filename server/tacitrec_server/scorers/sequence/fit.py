@@ -1,0 +1,106 @@
+"""Fitting the whole sequence scorer on one worker's shard, in step with the others."""
+
+import math
+from itertools import islice
+
+import numpy as np
+import torch
+
+from tacitrec_server.scorers.checkpoint import Checkpoint
+from tacitrec_server.scorers.fitted import Fitted, describe_probability
+from tacitrec_server.scorers.head import fit_head
+from tacitrec_server.scorers.ratings import fit_shard_ratings
+from tacitrec_server.scorers.sequence.batches import CHUNK, chunk_sets, make_batch
+from tacitrec_server.scorers.sequence.context import Context
+from tacitrec_server.scorers.sequence.export import sequence_tables
+from tacitrec_server.scorers.sequence.graph import sequence_onnx
+from tacitrec_server.scorers.sequence.held_out import replay
+from tacitrec_server.scorers.sequence.model import SequenceModel
+from tacitrec_server.scorers.sequence.repeats import fit_repeats
+from tacitrec_server.scorers.shard import Shard
+from tacitrec_server.scorers.statistics import Statistics
+from tacitrec_server.scorers.workers import Workers
+from tacitrec_server.terminal import Progress
+from tacitrec_shared.scorers.sequence_network import SequenceNetwork, sequence_shapes
+
+ROUNDS = 8  # each ends with a checkpoint
+ROWS_SEEN, PASSES = 4_000_000, (1, 8)  # a run reads about this many rows, in as many passes as these allow
+LEAST_STEPS = 400
+LEARNING_RATE = 6e-3
+WARM_UP, COOL_DOWN = 0.08, 0.7  # shares of the run in which the rate rises from 0, and falls to it
+DECAY = 0.1
+
+
+def fit_sequence(
+    stats: Statistics,
+    context: Context,
+    shard: Shard,
+    seed: int,
+    workers: Workers,
+    checkpoint: Checkpoint,
+    progress: Progress,
+) -> Fitted:
+    """The held-out users teach the network nothing, so what they calibrate holds for strangers."""
+    model = SequenceModel(stats, context, workers.device, torch.Generator().manual_seed(seed))
+    _train(model, shard, seed, workers, checkpoint, progress)
+    progress("Calibrating on the held-out users")
+    tables = sequence_tables(model, fit_shard_ratings(stats, shard.distinct(), False, workers, seed))
+    network = SequenceNetwork(tables, stats.items)
+    cases = replay(network, stats, context, shard, np.random.default_rng([seed, workers.rank]))
+    tables |= fit_head(workers.joined(cases.head), network, stats, seed)
+    tables |= fit_repeats(workers.joined(cases.repeats), workers.joined(cases.new), seed)
+    gain, count = workers.total(np.array([sum(cases.gains), len(cases.gains)]))
+    card = {
+        "columns": model.width,
+        "rounds": ROUNDS,
+        "held_out_users": stats.held_out,
+        "held_out_ndcg": round(float(gain / max(count, 1)), 4),
+        "uses_tags": bool(context.terms),
+        "uses_times": True,
+        "uses_repeats": bool(context.aptitudes.any()),
+        "probability": describe_probability(stats),
+    }
+    onnx = sequence_onnx(sequence_shapes(tables, stats.items + 1 + len(context.terms)), stats.items)
+    return Fitted("sequence", tables, context.terms, onnx, context.half_life_days, card)
+
+
+def _train(
+    model: SequenceModel,
+    shard: Shard,
+    seed: int,
+    workers: Workers,
+    checkpoint: Checkpoint,
+    progress: Progress,
+) -> None:
+    """A step depends only on the state before it and its number, so a resumed run repeats it exactly."""
+    context = model.context
+    visits = context.visits * float(np.clip(ROWS_SEEN / context.rows, *PASSES))
+    # A step has fewer visits where they are large baskets, or where the log is small.
+    most = 1024 / math.sqrt(context.rows / context.visits)
+    chunks = math.ceil(np.clip(visits / LEAST_STEPS / 2, most / 4, most) / CHUNK / workers.size)
+    steps = math.ceil(max(visits / (chunks * CHUNK * workers.size), LEAST_STEPS) / ROUNDS)
+
+    named = dict(model.named_parameters())
+    steady = [named.pop(name) for name in ("biases", "offset", "gate", "scale")]
+    optimizer = torch.optim.AdamW(named.values(), betas=(0.9, 0.98), weight_decay=DECAY, fused=True)
+    optimizer.add_param_group({"params": steady, "weight_decay": 0.0})
+    done = 0
+    if saved := checkpoint.load():
+        model.load_state_dict(saved["model"])
+        optimizer.load_state_dict(saved["optimizer"])
+        progress(f"Resuming after round {(done := saved['rounds'])}")
+    sets = islice(enumerate(chunk_sets(shard, chunks, [seed, workers.rank])), done * steps, None)
+    for number in range(done + 1, ROUNDS + 1):
+        loss = 0.0
+        for step, (stream, chosen) in islice(sets, steps):
+            rng, share = np.random.default_rng([seed, workers.rank, step, 1]), (step + 0.5) / (steps * ROUNDS)
+            for group in optimizer.param_groups:
+                group["lr"] = LEARNING_RATE * min(share / WARM_UP, (1 - share) / COOL_DOWN, 1)
+            optimizer.zero_grad(set_to_none=False)
+            loss += model.learn(
+                make_batch(shard, model.stats, context, stream, chosen, rng), 1 / workers.size, rng
+            )
+            workers.sum_gradients(list(model.parameters()))
+            optimizer.step()
+        checkpoint.save({"model": model.state_dict(), "optimizer": optimizer.state_dict(), "rounds": number})
+        progress(f"Round {number}: loss {loss / steps:.3f}, {ROUNDS - number} to go")

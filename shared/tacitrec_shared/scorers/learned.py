@@ -1,0 +1,170 @@
+"""What the trained kinds of scorer share: item vectors, predictions, dislikes and citing a like."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tacitrec_shared.arrays import Floats, Ints
+from tacitrec_shared.scorers.head import Head, Inputs
+from tacitrec_shared.scorers.interface import Cause, Session
+from tacitrec_shared.scorers.recency import faded_weights
+from tacitrec_shared.scorers.tags import TagProfile, TagScorer
+
+if TYPE_CHECKING:
+    from tacitrec_shared.format.contents import Contents
+
+POOR_LEVEL = 0.3  # a rating under this far up the scale is a poor one
+LEAST_LIFT = 0.3  # the log-odds that a history must add to an item, for a reason to speak of it
+LEAST_LIKENESS = 0.4  # the cosine to a cited item. A like of anything lifts the best known items a little
+MOST_CAUSES = 200  # the history entries that a reason chooses among, which bounds its cost
+SUPPOSED_LEVEL = 0.8  # of the like whose influence `discover` weighs: four stars of five
+
+
+class LearnedScorer(TagScorer):
+    """The tables' rows are the learned items, then one for any other item, then the terms."""
+
+    network: Head
+
+    def __init__(self, contents: "Contents", session: Session | None = None) -> None:
+        super().__init__(contents, session)
+        self.scored = learned = contents.learned
+        self._row_of_term = {term: learned + 1 + index for index, term in enumerate(contents.tags)}
+        self.even_shares = np.full(learned, 1 / learned, np.float32)  # for a mean, quicker than numpy's own
+
+    @staticmethod
+    def table_length(contents: "Contents") -> int:
+        if not (contents.learned and contents.onnx and contents.tables["constants"].values()[3] >= 1e-3):
+            raise ValueError("the scorer needs learned items, model.onnx and a noise of at least 0.001")
+        return contents.learned + 1 + len(contents.tags)
+
+    def term_rows(self, terms: Sequence[str]) -> list[int]:
+        """The tables' rows for those of these terms that have one."""
+        return [self._row_of_term[term] for term in dict.fromkeys(terms) if term in self._row_of_term]
+
+    def table_rows(self, rows: Ints) -> Ints:
+        """The tables' rows for catalog rows. Every unlearned item shares one."""
+        return np.where(rows.view(np.uintp) < self.scored, rows, self.scored)  # unsigned, so -1 is not less
+
+    def vectors(self, rows: Ints) -> Floats:
+        """Of catalog rows, `(rows, width)`."""
+        return self.network.vectors(self.table_rows(rows))
+
+    def likeness(self, rows: Ints) -> Floats:
+        """By learned vectors, and by terms where either item has none."""
+        all_scored = rows.max() < self.scored
+        vectors = self.network.vectors(rows) if all_scored else self.vectors(rows)
+        products = vectors @ vectors.T
+        inverse = (products.diagonal() + np.float32(1e-12)) ** -0.5
+        cosines: Floats = products * inverse * inverse[:, None]
+        if all_scored or not self.described:
+            return cosines
+        unscored = rows >= self.scored
+        return np.where(unscored | unscored[:, None], super().likeness(rows), cosines)
+
+    def leanings(self, count: int, watched: int) -> Floats:
+        """How each item's vector, less the usual like's, moves the scores of the most liked items."""
+        vectors, rows = self.network.vectors, np.arange(self.scored)
+        popularity = self.contents.popularity[: self.scored] + np.float32(1e-6)
+        parts = np.array_split(rows, 1 + len(rows) // 4096)  # a large table is never whole in floats
+        usual = sum(popularity[part] @ vectors(part) for part in parts) / popularity.sum()
+        most_liked = vectors(np.argsort(-popularity, kind="stable")[:watched])
+        leanings: Floats = (vectors(rows[:count]) - usual) @ (most_liked - most_liked.mean(axis=0)).T
+        return leanings
+
+
+class LearnedProfile(TagProfile):
+    scorer: LearnedScorer
+
+    @property
+    @abstractmethod
+    def learned_relevance(self) -> Floats:
+        """The network's, `(learned,)`."""
+
+    @property
+    @abstractmethod
+    def effects(self) -> tuple[Ints, Floats, Floats]:
+        """Liked entries, and how far the user's vector moved by each of them and by the whole history."""
+
+    @abstractmethod
+    def output(self, row: int) -> Floats:
+        """What `effects` are multiplied by to give this item's lift over the rest of the catalog."""
+
+    @abstractmethod
+    def entry_vector(self, entry: int) -> Floats: ...
+
+    @cached_property
+    def mean(self) -> float:
+        return float(self.learned_relevance.dot(self.scorer.even_shares))
+
+    @cached_property
+    def span(self) -> float:
+        """From the learned items' mean relevance to their best."""
+        return max(self.learned_relevance.item(self.learned_relevance.argmax()) - self.mean, 1.0)
+
+    @cached_property
+    def match(self) -> Floats:
+        """How well each unlearned item's terms match the history's. A root, since most cosines are small."""
+        match = self.scorer.term_index.match(self.term_vector)
+        return np.where(match > 0, np.abs(match) ** 0.5, match)
+
+    @cached_property
+    def faded(self) -> Floats:
+        return faded_weights(self.history, self.scorer.contents.settings.half_life_days)
+
+    @cached_property
+    def aversion(self) -> Floats:
+        """The share of each entry that counts against its item's neighbours: all of a dislike.
+
+        A poor rating mostly shows what the user tries, which the network has learned to read. So it counts
+        against them only as far as poor ratings are the rule: by the fourth power of their share.
+        """
+        history = self.history
+        poor = history.levels < min(POOR_LEVEL, self.scorer.contents.feedback.like_level)
+        aversion = poor.astype(np.float32)
+        if np.count_nonzero(poor):
+            weights = self.faded * (history.rows >= 0) if history.remembered else self.faded
+            aversion *= (float(aversion.dot(weights)) / max(float(np.add.reduce(weights)), 1e-9)) ** 4
+            aversion[poor & ~history.rated] = 1
+        return aversion
+
+    @cached_property
+    def inputs(self) -> tuple[Inputs, Ints]:
+        """The entries as table rows, and the entry behind each. An unlearned item's terms share it."""
+        scorer, history = self.scorer, self.history
+        known = history.rows.view(np.uintp) < scorer.scored
+        owner = known.nonzero()[0]
+        if len(owner) == len(known):
+            return Inputs(history.rows, history.levels, self.faded, self.aversion), owner
+        others = (~known).nonzero()[0].tolist() if scorer.contents.tags else []
+        found = [(entry, scorer.term_rows(self.terms[entry])) for entry in others]
+        extra = np.array([(entry, row, len(each)) for entry, each in found for row in each], np.intp)
+        entries, term_rows, counts = extra.reshape(-1, 3).T
+        rows = np.concatenate([history.rows[owner], term_rows])
+        weights = np.concatenate([self.faded[owner], self.faded[entries] / counts], dtype=np.float32)
+        owner = np.concatenate([owner, entries])
+        return Inputs(rows, history.levels[owner], weights, self.aversion[owner]), owner
+
+    def predict(self, rows: Ints) -> Floats:
+        scores = self.learned_relevance
+        relevance = scores if rows.max(initial=0) < len(scores) else self.relevance
+        wanted = np.where(rows >= 0, relevance[rows], np.float32(self.mean))
+        return self.scorer.network.predict(self.inputs[0], self.scorer.table_rows(rows), wanted)
+
+    def cause(self, row: int) -> Cause | None:
+        return self.learned_cause(row) if row < self.scorer.scored else super().cause(row)
+
+    def learned_cause(self, row: int) -> Cause | None:
+        """The liked item without which this one would fall furthest, if the two are also alike."""
+        (entries, effects, whole), output = self.effects, self.output(row)
+        gains = (effects @ output) * (self.history.rows[entries] != row)
+        if whole @ output < LEAST_LIFT or gains.max(initial=0) <= 0:
+            return None
+        entry = int(entries[gains.argmax()])
+        cited, vector = self.entry_vector(entry), self.scorer.vectors(np.array([row]))[0]
+        if cited @ vector >= LEAST_LIKENESS * math.sqrt((cited @ cited) * (vector @ vector)):
+            return Cause("history", entry)
+        return Cause("taste") if len(entries) > 1 else None
