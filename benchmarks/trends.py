@@ -57,7 +57,7 @@ def main() -> None:
         subprocess.run([sys.executable, "-m", "tacitrec_server", *map(str, command)], check=True)
         seconds, coming = sum(os.times()[2:4]) - before, items[(times > now) & (times <= now + HOUR)]
         print(
-            f"After {hours} hours, of {len(coming):,} events: {np.isin(coming, stale).mean():.3f} as trained, "
+            f"After {hours} h, of {len(coming):,} events: {np.isin(coming, stale).mean():.3f} as trained, "
             f"{np.isin(coming, top()).mean():.3f} refreshed, in {seconds:.1f} s of CPU"
         )
 

@@ -17,7 +17,7 @@ function unpack(file) {
   let room = Math.min(1024 * MIB, 16 * MIB + 200 * file.length);
   const names = new Set();
   const filter = ({ name, originalSize }) => {
-    if (names.has(name) || !/^[a-z0-9_]+\.(json|npy|onnx)$/.test(name)) {
+    if (names.has(name) || !/^[a-z0-9_]+\.(bin|json|npy|onnx)$/.test(name)) {
       throw new Error(`bad or repeated name ${JSON.stringify(name)}`);
     }
     room -= originalSize;
