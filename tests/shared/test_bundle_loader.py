@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bundles import world_bundle_path
+from sites import tiny_bundle
 from tacitrec import Bundle, BundleError, Event, Ranker
 from tacitrec_server.scorers.rendering import format_1
 from tacitrec_shared.format import archive
@@ -105,8 +106,8 @@ def test_a_member_cannot_have_a_path(packed, name):
     assert "forbidden name" in refusal(repacked(packed, **{name: b"{}"}))
 
 
-def test_a_zip_bomb_is_refused_before_it_is_unpacked(packed):
-    assert "would unpack to" in refusal(repacked(packed, **{"bomb.npy": bytes(80 * 2**20)}))
+def test_a_zip_bomb_is_refused_before_it_is_unpacked():
+    assert "would unpack to" in refusal(repacked(tiny_bundle(), **{"bomb.npy": bytes(80 * 2**20)}))
 
 
 def test_a_member_that_lies_about_its_size_is_refused(packed):
