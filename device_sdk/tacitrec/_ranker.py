@@ -14,7 +14,7 @@ from tacitrec._page import Page, Prediction, Reason
 from tacitrec._ranking import modes, reasons
 from tacitrec._ranking.details import predictions
 from tacitrec._ranking.filters import Where, id_list
-from tacitrec._ranking.history import HistoryBuilder
+from tacitrec._ranking.history import Again, HistoryBuilder
 from tacitrec._ranking.model import Model
 from tacitrec._ranking.query import Query, page_size
 from tacitrec_shared.arrays import Floats
@@ -63,14 +63,18 @@ class Ranker:
         seed: int | None = None,
         now: datetime | None = None,
         reranking: Overrides = None,
+        again: Again = None,
     ) -> Page:
         """A page of `k` items. The default mode is "balanced", or "accounts" for a bundle of imported lists.
 
         `reranking` overrides some of the bundle's settings for "balanced" and "discover", as in
         `{"variety": 0.5, "caps": {"tags": 3}}`.
+
+        `again` is for what the user has had and liked: True mixes it in, False leaves it out, and None is the
+        operator's setting. "only" gives nothing else, and makes "accurate" the default mode.
         """
-        query = self._query(history, candidates, exclude, where, seed, now, reranking)
-        return modes.page(query, self.bundle.modes[0] if mode is None else mode, k)
+        query = self._query(history, candidates, exclude, where, seed, now, reranking, again)
+        return modes.page(query, modes.default(self.bundle.modes, again) if mode is None else mode, k)
 
     def ask(
         self,
@@ -102,7 +106,6 @@ class Ranker:
         now: datetime | None = None,
     ) -> Page:
         """What people who like this item like more than others do. An unknown id gets the quality order."""
-        exclude = [*id_list("exclude", exclude), item_id]
         exclude = [*id_list("exclude", exclude), item_id]
         query = self._query([Event(item_id, "like")], candidates, exclude, where, seed, now)
         item = self.bundle.item(item_id)
@@ -147,11 +150,11 @@ class Ranker:
         seed: int | None = None,
         now: datetime | None = None,
         reranking: Overrides = None,
+        again: Again = None,
     ) -> Query:
         builder, seconds = self._builder(history), _seconds(now)
         blocked = self._model.filters.blocked(seconds, candidates, exclude, where)
-        blocked[builder.spent(seconds)] = True
-        return Query(self._model, *builder.build(seconds), blocked, seed, self._reranking(reranking))
+        return Query(self._model, builder, seconds, blocked, seed, self._reranking(reranking), again)
 
     def _reranking(self, overrides: Overrides) -> Reranking:
         if overrides is None:

@@ -22,7 +22,7 @@ from tacitrec._page import Page, Prediction
 from tacitrec._ranker import Overrides, Ranker, _seconds
 from tacitrec._ranking import modes
 from tacitrec._ranking.filters import Where, id_list
-from tacitrec._ranking.history import HistoryBuilder
+from tacitrec._ranking.history import Again, HistoryBuilder
 from tacitrec._ranking.model import check_backend
 from tacitrec._ranking.query import page_size
 from tacitrec._status import Status
@@ -179,16 +179,17 @@ class Recommender:
         seed: int | None = None,
         now: datetime | None = None,
         reranking: Overrides = None,
+        again: Again = None,
     ) -> Page:
         """As `Ranker.recommend`. Show a page of "adaptive" or "accounts" in its own order, or it misleads."""
         with self._open():
             ranker, multileaver, history = self._ready(paused := self._store.paused)
             clock = self._clock()
             bundle, k, now = ranker.bundle, page_size(k), clock if now is None else now
-            mode = self.modes[0] if mode is None else mode
+            mode = modes.default(self.modes, again) if mode is None else mode
             if mode not in (*MODES, *self.modes):
                 raise ValueError(f"there is no mode {mode!r}. The modes are {', '.join(self.modes)}")
-            query = ranker._query(history, candidates, exclude, where, seed, now, reranking)
+            query = ranker._query(history, candidates, exclude, where, seed, now, reranking, again)
 
             def app(name: str) -> list[str]:
                 ids = self._app_rankers[name](bundle, () if paused else tuple(self._store.events))

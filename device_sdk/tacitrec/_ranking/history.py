@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from itertools import repeat
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -13,9 +14,11 @@ from tacitrec_shared.scorers.interface import History
 from tacitrec_shared.scorers.recency import DAY
 
 MOST_READ = 1000  # entries that a scorer reads, so that a long history costs little more than a short one
-LEVEL, WEIGHT, TIME, RATED = range(4)
+Again: TypeAlias = bool | Literal["only"] | None
+
+LEVEL, WEIGHT, TIME, RATED, HAD = range(5)
 _NO_ROWS: Ints = np.empty(0, np.intp)
-_NO_NUMBERS: Floats = np.empty((4, 0))
+_NO_NUMBERS: Floats = np.empty((5, 0))
 
 
 class HistoryBuilder:
@@ -59,8 +62,11 @@ class HistoryBuilder:
         return np.fromiter(map(self.bundle._row_of.get, ids, repeat(-1)), np.intp, len(ids))
 
     def _measure(self, events: list[Event]) -> Floats:
-        """`(4, events)`: level, weight, time, and 1 for a rating."""
-        numbers = np.empty((4, len(events)))
+        """`(5, events)`: level, weight, time, 1 for a rating, and when the user had the item.
+
+        The last is NaN for an event that hides nothing, and minus infinity for one that has no time.
+        """
+        numbers, passing = np.empty((5, len(events))), set()
         ratings = [event.rating for event in events]
         if set(map(type, ratings)) == {float}:
             numbers[LEVEL], numbers[WEIGHT] = self._feedback.of_ratings(
@@ -69,13 +75,21 @@ class HistoryBuilder:
             numbers[RATED] = 1
         else:
             meaning = {action: self._feedback.of_action(action) for action in {e.action for e in events}}
+            passing = {action for action, (_, weight) in meaning.items() if not self._hides(action, weight)}
             numbers[:TIME], numbers[RATED] = np.array([meaning[event.action] for event in events]).T, 0
             if rated := [index for index, rating in enumerate(ratings) if rating is not None]:
                 numbers[:TIME, rated] = self._feedback.of_ratings(np.array([ratings[i] for i in rated]))
                 numbers[RATED, rated] = 1
         times = [event.time for event in events]
         numbers[TIME] = [time.timestamp() if time else math.nan for time in times] if any(times) else math.nan
+        np.fmax(numbers[TIME], -math.inf, out=numbers[HAD])
+        if passing:
+            numbers[HAD, [event.rating is None and event.action in passing for event in events]] = math.nan
         return numbers
+
+    def _hides(self, action: str, weight: float) -> bool:
+        """In format 1 every action does."""
+        return weight > 0 or self.bundle._contents.format == 1
 
     def _merge(self, entry: int, event: Event, numbers: list[float]) -> None:
         held = self._numbers[:, entry].tolist()
@@ -85,6 +99,7 @@ class HistoryBuilder:
         if (earlier if glance and stronger else later) is numbers:
             self._speaking[entry], self._numbers[:, entry] = event, numbers
         self._numbers[TIME, entry] = np.fmax(numbers[TIME], held[TIME])
+        self._numbers[HAD, entry] = np.fmax(numbers[HAD], held[HAD])
 
     def build(self, now: float) -> tuple[History, list[Event]]:
         """A snapshot of the latest entries, and the event that speaks for each."""
@@ -109,11 +124,22 @@ class HistoryBuilder:
         likes = logged[WEIGHT] * (logged[LEVEL] >= self._feedback.like_level)
         return History(*each_entry, entries, likes, logged[TIME], now), events
 
-    def spent(self, now: float) -> Ints:
-        """The catalog rows that a page must leave out. A dislike never comes back."""
-        out = self.rows >= 0
-        repeat_after = self.bundle._contents.settings.repeat_after_days
-        if repeat_after is not None:
-            too_soon = np.minimum(self._numbers[TIME], now) > now - repeat_after * DAY
-            out &= too_soon | (self._numbers[LEVEL] < self._feedback.like_level)
-        return self.rows[out]
+    def spent(self, now: float, again: Again = None) -> Ints:
+        """The catalog rows that a page must leave out. A dislike never comes back.
+
+        Raises ValueError for a wrong `again`.
+        """
+        if not (again is None or isinstance(again, bool) or (isinstance(again, str) and again == "only")):
+            raise ValueError(f"again must be True, False, 'only' or None, not {again!r}")
+        gap, had = self.bundle._contents.settings.repeat_after_days, self._numbers[HAD]
+        if again is False or (again is None and gap is None):
+            out = had == had  # is not NaN
+        else:
+            out = np.minimum(had, now) > now - (gap or 0) * DAY
+        out |= self._numbers[LEVEL] < self._feedback.like_level
+        return self.rows.compress(out & (self.rows >= 0))
+
+    def had(self) -> Ints:
+        """The catalog rows that the user has had, and not only glanced at. Some may be `spent`."""
+        meant = (self._numbers[WEIGHT] >= 1) | (self._numbers[RATED] > 0)
+        return self.rows.compress(meant & ~np.isnan(self._numbers[HAD]) & (self.rows >= 0))

@@ -1,11 +1,13 @@
 """The table of modes, which the SDK, the command, the operator's page and the app all read."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from tacitrec._modes import MODES, mode
 from tacitrec._page import Page, Reason
 from tacitrec._ranking import reasons
 from tacitrec._ranking.explore import Explorer
+from tacitrec._ranking.history import Again
 from tacitrec._ranking.order import OUT, best
 from tacitrec._ranking.query import Query, page_size
 from tacitrec._ranking.rerank import rerank
@@ -22,6 +24,11 @@ def page(query: Query, name: str, k: int) -> Page:
         hint = ", which needs stars and enough raters" * (name == "panel")
         raise ValueError(f"{problem}{hint}. The bundle has {', '.join(offered)}")
     return MODES[name]._page(query, page_size(k))
+
+
+def default(offered: Sequence[str], again: Again) -> str:
+    """The first mode offered. What is due again needs no variety or exploring, so it is ranked plainly."""
+    return "accurate" if isinstance(again, str) and "accurate" in offered else offered[0]
 
 
 def _has_model(contents: Contents) -> bool:

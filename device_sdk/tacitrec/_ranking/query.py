@@ -1,21 +1,20 @@
 """One request: a history, its filters and a seed, and the ways of turning scores into a page."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from numbers import Integral
 
 import numpy as np
 
-from tacitrec._event import Event
 from tacitrec._page import Page, Reason, Recommendation
 from tacitrec._ranking.details import Explain, PageDetails
+from tacitrec._ranking.history import Again, HistoryBuilder
 from tacitrec._ranking.model import Model
 from tacitrec._ranking.order import OUT, best
 from tacitrec._ranking.reasons import Reasons, by_account
 from tacitrec._ranking.rerank import Caps
 from tacitrec_shared.arrays import Floats, Ints, Mask
 from tacitrec_shared.format.settings import Reranking
-from tacitrec_shared.scorers.interface import History
 from tacitrec_shared.splitmix import Random
 
 
@@ -26,7 +25,7 @@ def page_size(k: int) -> int:
 
 
 class Query:
-    """`events` speak for the history's entries. `blocked`, `(items,)`, is what may not be shown.
+    """`blocked`, `(items,)`, is what may not be shown. What the history rules out is added to it.
 
     A page is personalized if the profile is, unless its maker says otherwise.
     """
@@ -34,16 +33,30 @@ class Query:
     def __init__(
         self,
         model: Model,
-        history: History,
-        events: Sequence[Event],
+        builder: HistoryBuilder,
+        now: float,
         blocked: Mask,
         seed: int | None,
         reranking: Reranking,
+        again: Again = None,
     ) -> None:
+        blocked[builder.spent(now, again)] = True
+        self._builder, self._only_again = builder, again == "only"
+        if self._only_again:
+            new = np.ones_like(blocked)
+            new[builder.had()] = False
+            blocked |= new
+        history, events = builder.build(now)
         self.model, self.blocked, self.reranking = model, blocked, reranking
         self.profile = model.scorer.profile(history)
         self.reasons = Reasons(model.bundle, self.profile, events)
         self.random = Random(seed)
+
+    @cached_property
+    def again_rows(self) -> Ints:
+        """What the user has had before and may be shown again, in the catalog's order."""
+        had = self._builder.had()
+        return np.sort(had[~self.blocked[had]])
 
     def allowed(self, scores: Floats) -> Floats:
         """A copy of `scores`, `(items,)`, in which what is blocked is OUT."""
@@ -114,6 +127,8 @@ class Query:
         """With `item_ids`, a row may be -1, for an id that the bundle does not know."""
         catalog = self.model.contents.catalog
         ids = [catalog.ids[row] for row in rows] if item_ids is None else item_ids
+        if self._only_again:
+            explain = self.reasons.by_history
         details = PageDetails(self.profile, ids, rows, explain)
         titles, tags = catalog.titles, catalog.tags
         items = [

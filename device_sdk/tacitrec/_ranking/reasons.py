@@ -78,7 +78,7 @@ class Reasons:
         return next((words for days, words in _PERIODS if reach <= days * DAY), "lately")
 
     def by_history(self, row: int) -> Reason:
-        own = (self._profile.history.rows == row).nonzero()[0]
+        own = ((self._profile.history.rows == row) & (self._profile.history.weights > 0)).nonzero()[0]
         if len(own) and self._profile.history.levels[own[0]] >= self._contents.feedback.like_level:
             return self._again(int(own[0]))
         cause = self._profile.cause(row)
