@@ -11,8 +11,8 @@ class Reason:
     """Why an item is on the page. `str(reason)` is its text, in English.
 
     `kind` is one of "history", "taste", "tags", "again", "trending", "account", "panel", "little_known",
-    "quality", "popular", "similar", "explore", "question", "app" and "unknown"; later versions may add more.
-    `item_id` is the item that the text cites, and `account` the account or ranker, where there is one.
+    "quality", "popular", "similar", "explore", "question", "app", "promoted" and "unknown"; later versions
+    may add more. `item_id` is the item that the text cites, and `account` the account or ranker, if any.
     """
 
     kind: str

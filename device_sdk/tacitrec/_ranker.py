@@ -3,20 +3,22 @@
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, TypeAlias
-
-import numpy as np
 
 from tacitrec._bundle import Bundle
 from tacitrec._event import Event
-from tacitrec._page import Page, Prediction, Reason
+from tacitrec._page import Page, Prediction
 from tacitrec._ranking import modes, reasons
 from tacitrec._ranking.details import predictions
 from tacitrec._ranking.filters import Where, id_list
+from tacitrec._ranking.fusion import reordered
 from tacitrec._ranking.history import Again, HistoryBuilder
 from tacitrec._ranking.model import Model
+from tacitrec._ranking.pinning import with_pins
+from tacitrec._ranking.promotions import Boosts, Pins
 from tacitrec._ranking.query import Query, page_size
+from tacitrec._ranking.similar import basket_ids, similar_page
 from tacitrec_shared.arrays import Floats
 from tacitrec_shared.format.settings import Reranking
 
@@ -38,6 +40,9 @@ class Ranker:
     The filters hold in every mode. `candidates` are the only ids to consider and `exclude` are ids to leave
     out. `where` maps "tags" or a catalog column to a value, a list of values, `{"not": values}`,
     `{"min": x, "max": y}` or a function of the cell. `now`, by default the clock's, decides what has expired.
+
+    `pins` maps ids to positions, from 0. `boosts` are pairs of a `where` and a factor on the odds of the
+    items that pass it. The filters beat both, and the reason of an item that they favour says "Promoted".
 
     Raises ValueError for a bad argument, as every method does, and BundleError if `backend` is "onnxruntime"
     and that cannot run the bundle's graph.
@@ -64,6 +69,9 @@ class Ranker:
         now: datetime | None = None,
         reranking: Overrides = None,
         again: Again = None,
+        pins: Pins | None = None,
+        boosts: Boosts | None = None,
+        promotions: bool = True,
     ) -> Page:
         """A page of `k` items. The default mode is "balanced", or "accounts" for a bundle of imported lists.
 
@@ -72,9 +80,13 @@ class Ranker:
 
         `again` is for what the user has had and liked: True mixes it in, False leaves it out, and None is the
         operator's setting. "only" gives nothing else, and makes "accurate" the default mode.
+
+        `promotions=False` leaves out the operator's pins and boosts.
         """
         query = self._query(history, candidates, exclude, where, seed, now, reranking, again)
-        return modes.page(query, modes.default(self.bundle.modes, again) if mode is None else mode, k)
+        mode, k = modes.default(self.bundle.modes, again) if mode is None else mode, page_size(k)
+        places = query.promote(k, pins, boosts, promotions)
+        return with_pins(modes.page(query, mode, k - len(places)), query, places)
 
     def ask(
         self,
@@ -96,7 +108,7 @@ class Ranker:
 
     def similar(
         self,
-        item_id: str,
+        item_id: str | Iterable[str],
         k: int = 10,
         *,
         candidates: Iterable[str] | None = None,
@@ -104,39 +116,57 @@ class Ranker:
         where: Where | None = None,
         seed: int | None = None,
         now: datetime | None = None,
+        pins: Pins | None = None,
+        boosts: Boosts | None = None,
     ) -> Page:
-        """What people who like this item like more than others do. An unknown id gets the quality order."""
-        exclude = [*id_list("exclude", exclude), item_id]
-        query = self._query([Event(item_id, "like")], candidates, exclude, where, seed, now)
-        item = self.bundle.item(item_id)
-        if item is None or not query.profile.personalized:
-            return modes.page(query, "accounts" if item and "accounts" in self.bundle.modes else "quality", k)
-        reason = Reason("similar", f"Similar to {item.title}", item_id)
-        return query.top(query.profile.similarity(), page_size(k), "similar", lambda _: reason, False)
+        """What people who like this item like more than others do, or what goes with a basket of several ids.
 
-    def rerank(self, history: Events, item_ids: Iterable[str], *, now: datetime | None = None) -> Page:
-        """These ids, each once, by relevance. Those that the bundle does not know come last, as given."""
+        Ids that the bundle does not know are passed over. With no other, it is the quality order.
+        """
+        basket, now = basket_ids(item_id), datetime.now(UTC) if now is None else now
+        _seconds(now)
+        history = [Event(each, "like", time=now) for each in basket]
+        query, k = self._query(history, candidates, exclude, where, seed, now, again=False), page_size(k)
+        places = query.promote(k, pins, boosts)
+        return with_pins(similar_page(query, basket, k - len(places)), query, places)
+
+    def rerank(
+        self,
+        history: Events,
+        item_ids: Iterable[str],
+        *,
+        now: datetime | None = None,
+        keep: float = 0.0,
+        where: Where | None = None,
+        pins: Pins | None = None,
+        boosts: Boosts | None = None,
+    ) -> Page:
+        """These ids, each once, by relevance. Those that the bundle does not know come last, as given.
+
+        `keep`, from 0 to 1, is how far the given order holds, such as a search engine's. Only `where` drops
+        an id, and it drops the unknown ones too.
+        """
         ids = list(dict.fromkeys(id_list("item_ids", item_ids)))
-        query = self._query(history, now=now)
-        rows, relevance = np.array(self._rows(ids), np.intp), query.profile.relevance
-        scores = np.append(relevance, relevance.min(initial=0) - 1)[rows]
-        order = np.argsort(-scores, kind="stable").tolist()
-        explain, ordered = query.reasons.by_history, [ids[place] for place in order]
-        return query.assemble(rows[order].tolist(), scores[order].tolist(), "rerank", explain, None, ordered)
+        if where is not None and where != {}:
+            passed = self._model.filters.passing(where)
+            ids = [
+                each for each, row in zip(ids, self._model.rows(ids), strict=True) if row >= 0 and passed[row]
+            ]
+        query = self._query(history, ids if pins else None, now=now)
+        places = query.promote(len(ids), pins, boosts)
+        pinned = {self.bundle._contents.catalog.ids[row] for row in places.values()}
+        return with_pins(reordered(query, [each for each in ids if each not in pinned], keep), query, places)
 
     def predict(
         self, history: Events, item_ids: Iterable[str], *, now: datetime | None = None
     ) -> list[Prediction]:
         """One prediction for each id, in order. An id that the bundle does not know gets the prior."""
         ids = id_list("item_ids", item_ids)
-        return predictions(self._query(history, now=now).profile, ids, self._rows(ids))
+        return predictions(self._query(history, now=now).profile, ids, self._model.rows(ids))
 
     def scores(self, history: Events, *, now: datetime | None = None) -> Floats:
         """The relevance behind "accurate", aligned with `bundle.item_ids`. Nothing is filtered."""
         return self._query(history, now=now).profile.relevance.copy()
-
-    def _rows(self, item_ids: list[str]) -> list[int]:
-        return [self.bundle._row_of.get(item_id, -1) for item_id in item_ids]
 
     def _builder(self, history: Events) -> HistoryBuilder:
         return history if isinstance(history, HistoryBuilder) else HistoryBuilder(self.bundle, history)

@@ -24,6 +24,8 @@ from tacitrec._ranking import modes
 from tacitrec._ranking.filters import Where, id_list
 from tacitrec._ranking.history import Again, HistoryBuilder
 from tacitrec._ranking.model import check_backend
+from tacitrec._ranking.pinning import split_page_id, with_pins
+from tacitrec._ranking.promotions import Boosts, Pins
 from tacitrec._ranking.query import page_size
 from tacitrec._status import Status
 from tacitrec._store.clock import system_clock
@@ -180,6 +182,9 @@ class Recommender:
         now: datetime | None = None,
         reranking: Overrides = None,
         again: Again = None,
+        pins: Pins | None = None,
+        boosts: Boosts | None = None,
+        promotions: bool = True,
     ) -> Page:
         """As `Ranker.recommend`. Show a page of "adaptive" or "accounts" in its own order, or it misleads."""
         with self._open():
@@ -190,21 +195,24 @@ class Recommender:
             if mode not in (*MODES, *self.modes):
                 raise ValueError(f"there is no mode {mode!r}. The modes are {', '.join(self.modes)}")
             query = ranker._query(history, candidates, exclude, where, seed, now, reranking, again)
+            places = query.promote(k, pins, boosts, promotions)
+            k -= len(places)
 
             def app(name: str) -> list[str]:
                 ids = self._app_rankers[name](bundle, () if paused else tuple(self._store.events))
                 return id_list(f"the result of the ranker {name!r}", ids)
 
             if mode in self._app_rankers:
-                return query.app_page(app(mode), mode, k)
-            if paused and mode == "adaptive":
-                return MODES[mode]._page(query, k)
-            if paused or not (mode == "adaptive" or (mode == "accounts" and mode in bundle.modes)):
-                return modes.page(query, mode, k)
-            page, impression = multileaver.page(query, self._store.impressions, mode, k, app, clock)
-            if len(page) > 1:
-                self._store.add_pending(impression)
-            return page
+                page = query.app_page(app(mode), mode, k)
+            elif paused and mode == "adaptive":
+                page = MODES[mode]._page(query, k)
+            elif paused or not (mode == "adaptive" or (mode == "accounts" and mode in bundle.modes)):
+                page = modes.page(query, mode, k)
+            else:
+                page, impression = multileaver.page(query, self._store.impressions, mode, k, app, clock)
+                if len(page) > 1:
+                    self._store.add_pending(impression)
+            return with_pins(page, query, places)
 
     def ask(
         self,
@@ -225,7 +233,7 @@ class Recommender:
 
     def similar(
         self,
-        item_id: str,
+        item_id: str | Iterable[str],
         k: int = 10,
         *,
         candidates: Iterable[str] | None = None,
@@ -233,20 +241,47 @@ class Recommender:
         where: Where | None = None,
         seed: int | None = None,
         now: datetime | None = None,
+        again: Again = None,
+        pins: Pins | None = None,
+        boosts: Boosts | None = None,
     ) -> Page:
-        """As `Ranker.similar`, less what the history holds."""
+        """As `Ranker.similar`, less what the history hides. `again` is as in `recommend`."""
         with self._ranking() as (ranker, history):
             now = now or self._clock()
-            spent = history.spent(_seconds(now)).tolist()
-            exclude = [*id_list("exclude", exclude), *(ranker.bundle.item_ids[row] for row in spent)]
+            spent, ids = history.spent(_seconds(now), again).tolist(), ranker.bundle.item_ids
+            exclude = [*id_list("exclude", exclude), *(ids[row] for row in spent)]
+            if again == "only":
+                had = {ids[row] for row in history.had().tolist()}
+                candidates = (
+                    had if candidates is None else had.intersection(id_list("candidates", candidates))
+                )
             return ranker.similar(
-                item_id, k, candidates=candidates, exclude=exclude, where=where, seed=seed, now=now
+                item_id,
+                k,
+                candidates=candidates,
+                exclude=exclude,
+                where=where,
+                seed=seed,
+                now=now,
+                pins=pins,
+                boosts=boosts,
             )
 
-    def rerank(self, item_ids: Iterable[str], *, now: datetime | None = None) -> Page:
+    def rerank(
+        self,
+        item_ids: Iterable[str],
+        *,
+        now: datetime | None = None,
+        keep: float = 0.0,
+        where: Where | None = None,
+        pins: Pins | None = None,
+        boosts: Boosts | None = None,
+    ) -> Page:
         """As `Ranker.rerank`, for the stored history."""
         with self._ranking() as (ranker, history):
-            return ranker.rerank(history, item_ids, now=now or self._clock())
+            return ranker.rerank(
+                history, item_ids, now=now or self._clock(), keep=keep, where=where, pins=pins, boosts=boosts
+            )
 
     def predict(self, item_ids: Iterable[str], *, now: datetime | None = None) -> list[Prediction]:
         """As `Ranker.predict`, for the stored history."""
@@ -282,7 +317,7 @@ class Recommender:
         `time` it follows the item's earlier events, whatever the clock has done since.
         """
         event = Event(item_id, action, rating=rating, time=time)
-        page_id = None if page is None else _page_id(page)
+        page_id = None if page is None else split_page_id(page)[0]
         if isinstance(page, Page) and all(item.item_id != item_id for item in page):
             raise ValueError("the item is not on the page that was given with it")
         with self._open():
@@ -297,9 +332,11 @@ class Recommender:
 
     def shown(self, page: Page | str, upto: int | None = None) -> None:
         """The user has seen the first `upto` items of the page, or all. An unseen item loses to no click."""
-        page_id = _page_id(page)
+        page_id, pinned = split_page_id(page)
         if upto is not None and (not isinstance(upto, Integral) or upto < 0):
             raise ValueError(f"upto must be a number of items, not {upto!r}")
+        if upto is not None:
+            upto -= sum(position < upto for position in pinned)
         with self._open(), suppress(Unavailable):  # a hint is not worth an error while scrolling
             if not self._store.paused:
                 self._store.refresh()
@@ -384,12 +421,6 @@ class Recommender:
             history.extend(events[count:])
         self._built = history, events, len(events)
         return *self._engine, history
-
-
-def _page_id(page: Page | str) -> str:
-    if not isinstance(page, Page | str):
-        raise ValueError(f"page must be a Page or its id, not {type(page).__name__}")
-    return page if isinstance(page, str) else page.id
 
 
 def _is_liked(event: Event, feedback: Feedback) -> bool:

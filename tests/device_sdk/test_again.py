@@ -6,6 +6,7 @@ import pytest
 
 from bundles import as_bundle, tags_contents, world_bundle
 from tacitrec import Event, Ranker, Recommender
+from tacitrec_shared.format import archive
 from tacitrec_shared.format.settings import Settings
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)
@@ -78,3 +79,23 @@ def test_an_action_that_weighs_nothing_hides_nothing_and_does_not_restart_the_ga
 def test_a_wrong_again_is_named(again):
     with pytest.raises(ValueError, match="again must be"):
         shown(shop(), again=again)
+
+
+def test_the_operator_says_which_actions_hide():
+    bundle = shop(hiding_actions=["Purchase"])
+    history = [*HISTORY, ago("rice", "click", 1), Event("salt", rating=5), ago("milk", "view", 0)]
+    assert shown(bundle, history) == {"soap", "rice"}
+    assert shown(bundle, history, again="only") == {"milk", "tea", "salt"}
+    assert shown(shop(hiding_actions=["view"]), again="only") == {"soap"}
+    assert shown(shop(hiding_actions=[])) == set(IDS) - {"jam"}
+    with pytest.raises(ValueError, match="hiding_actions"):
+        Settings(hiding_actions="purchase")
+
+
+def test_format_1_has_no_such_setting_and_every_action_hides():
+    contents = tags_contents(dict.fromkeys(IDS, ()), settings=Settings(hiding_actions=["purchase"]), format=1)
+    assert "hiding_actions" not in archive.unpack(contents.to_bytes())[1]["settings"]
+    assert shown(as_bundle(contents), [Event("rice", "hover"), Event("tea", "view")]) == set(IDS) - {
+        "rice",
+        "tea",
+    }

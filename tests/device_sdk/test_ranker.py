@@ -323,7 +323,7 @@ def test_a_like_is_cited_only_for_an_item_that_resembles_it(ranker, thai):
     history, scorer = thai + reactions("Italian"), ranker._model.scorer
     page = ranker.recommend(history, 120, mode="accurate")
     pairs = [(item.item_id, item.reason.item_id) for item in page if item.reason.kind == "history"]
-    assert min(scorer.likeness(np.array(ranker._rows(list(pair))))[0, 1] for pair in pairs) >= 0.4
+    assert min(scorer.likeness(np.array(ranker._model.rows(list(pair))))[0, 1] for pair in pairs) >= 0.4
     assert "taste" in {item.reason.kind for item in page}
 
 

@@ -85,7 +85,10 @@ def _plain(value: Any) -> Any:
 def _wanted(condition: Any) -> set[Any]:
     """The values asked for. Text also stands for the number, truth value or list that it was read as."""
     single = isinstance(condition, str) or not isinstance(condition, Iterable)
-    wanted = set(map(_plain, [condition] if single else condition))
+    try:
+        wanted = set(map(_plain, [condition] if single else condition))
+    except TypeError:
+        raise ValueError(f"a condition of where takes a value or a flat list, not {condition!r}") from None
     for text in [value for value in wanted if isinstance(value, str)]:
         if text in _TRUTH:
             wanted.add(_TRUTH[text])
@@ -152,8 +155,14 @@ class Filters:
             blocked |= outside
         blocked[self._rows("exclude", exclude)] = True
         if where is not None:
-            if not isinstance(where, Mapping):
-                raise ValueError('where must map columns to conditions, such as {"tags": "vegan"}')
-            for name, condition in where.items():
-                blocked |= ~self.column(name).matching(name, condition)
+            blocked |= ~self.passing(where)
         return blocked
+
+    def passing(self, where: Where) -> Mask:
+        """The items that meet every condition, `(items,)`. Raises ValueError for a malformed one."""
+        if not isinstance(where, Mapping):
+            raise ValueError('where must map columns to conditions, such as {"tags": "vegan"}')
+        passed = np.ones(len(self._catalog), bool)
+        for name, condition in where.items():
+            passed &= self.column(name).matching(name, condition)
+        return passed

@@ -88,8 +88,10 @@ class HistoryBuilder:
         return numbers
 
     def _hides(self, action: str, weight: float) -> bool:
-        """In format 1 every action does."""
-        return weight > 0 or self.bundle._contents.format == 1
+        """Whether an action takes its item off later pages. In format 1 they all do."""
+        contents = self.bundle._contents
+        named = contents.settings.hiding_actions
+        return contents.format == 1 or (weight > 0 and (named is None or action.lower() in named))
 
     def _merge(self, entry: int, event: Event, numbers: list[float]) -> None:
         held = self._numbers[:, entry].tolist()
@@ -141,5 +143,7 @@ class HistoryBuilder:
 
     def had(self) -> Ints:
         """The catalog rows that the user has had, and not only glanced at. Some may be `spent`."""
-        meant = (self._numbers[WEIGHT] >= 1) | (self._numbers[RATED] > 0)
-        return self.rows.compress(meant & ~np.isnan(self._numbers[HAD]) & (self.rows >= 0))
+        had = ~np.isnan(self._numbers[HAD]) & (self.rows >= 0)
+        if self.bundle._contents.settings.hiding_actions is None:  # else the operator has said what counts
+            had &= (self._numbers[WEIGHT] >= 1) | (self._numbers[RATED] > 0)
+        return self.rows.compress(had)

@@ -1,10 +1,12 @@
 """A bundle made ready to rank with. Whatever is the same for every user is worked out once, when needed."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 from tacitrec._bundle import Bundle
 from tacitrec._ranking.filters import Filters
 from tacitrec._ranking.onnx import open_session
+from tacitrec._ranking.promotions import Promotions
 from tacitrec._ranking.questions import priorities
 from tacitrec_shared.arrays import Floats
 from tacitrec_shared.scorers.mixture import Mixture
@@ -21,8 +23,13 @@ class Model:
         self.bundle = bundle
         self.contents = contents = bundle._contents
         self.filters = Filters(bundle)
+        self.promotions = Promotions(bundle, self.filters)
         session = open_session(contents.onnx) if backend == "onnxruntime" and contents.onnx else None
         self.scorer = contents.scorer_type(contents, session)
+
+    def rows(self, item_ids: Iterable[str]) -> list[int]:
+        """Each id's catalog row, or -1."""
+        return [self.bundle._row_of.get(item_id, -1) for item_id in item_ids]
 
     @cached_property
     def accounts(self) -> Mixture:

@@ -54,12 +54,16 @@ def _balanced(query: Query, k: int, exploring: bool = False) -> Page:
     def explain(row: int) -> Reason:
         return reasons.EXPLORE if row in explored else query.reasons.by_balance(row)
 
-    return query.assemble(rows, utility[rows].tolist(), "discover" if exploring else "balanced", explain)
+    return query.assemble(
+        rows, query.boosted(utility)[rows].tolist(), "discover" if exploring else "balanced", explain
+    )
 
 
 @mode("accurate", "Best match", "What you are most likely to want next.", _has_model)
 def _accurate(query: Query, k: int) -> Page:
     """The later rows are not scored unless one could reach the page."""
+    if query.lift is not None:
+        return query.top(query.profile.relevance, k, "accurate", query.reasons.by_history)
     head, bound = query.profile.head()
     scores = head.copy()
     scores[query.blocked[: len(head)]] = OUT

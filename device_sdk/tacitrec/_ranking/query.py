@@ -1,6 +1,7 @@
 """One request: a history, its filters and a seed, and the ways of turning scores into a page."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from numbers import Integral
 
@@ -11,11 +12,14 @@ from tacitrec._ranking.details import Explain, PageDetails
 from tacitrec._ranking.history import Again, HistoryBuilder
 from tacitrec._ranking.model import Model
 from tacitrec._ranking.order import OUT, best
+from tacitrec._ranking.promotions import Boosts, Pins
 from tacitrec._ranking.reasons import Reasons, by_account
 from tacitrec._ranking.rerank import Caps
 from tacitrec_shared.arrays import Floats, Ints, Mask
 from tacitrec_shared.format.settings import Reranking
 from tacitrec_shared.splitmix import Random
+
+PROMOTED = Reason("promoted", "Promoted")
 
 
 def page_size(k: int) -> int:
@@ -51,6 +55,29 @@ class Query:
         self.profile = model.scorer.profile(history)
         self.reasons = Reasons(model.bundle, self.profile, events)
         self.random = Random(seed)
+        self.lift: Floats | None = None
+
+    def promote(
+        self, k: int, pins: Pins | None, boosts: Boosts | None, signed: bool = False
+    ) -> dict[int, int]:
+        """Call it before ranking a page of `k`. With `signed`, the operator's promotions hold too.
+
+        The boosts then count in every score. It returns the row at each pinned position, for `with_pins`, and
+        keeps those rows from the rankers. Raises ValueError.
+        """
+        if not isinstance(signed, bool):
+            raise ValueError(f"promotions must be True or False, not {signed!r}")
+        now = self.profile.history.now if signed and self.model.contents.promotions else None
+        if pins is None and boosts is None and now is None:
+            return {}
+        self.lift = self.model.promotions.lift(boosts, now)
+        places = self.model.promotions.places(pins, now, self.blocked, k)
+        self.blocked[list(places.values())] = True
+        return places
+
+    def boosted(self, scores: Floats) -> Floats:
+        """`scores`, `(items,)`, which are log-odds, with the boosts. Not to be written to."""
+        return scores if self.lift is None else scores + self.lift
 
     @cached_property
     def again_rows(self) -> Ints:
@@ -59,8 +86,8 @@ class Query:
         return np.sort(had[~self.blocked[had]])
 
     def allowed(self, scores: Floats) -> Floats:
-        """A copy of `scores`, `(items,)`, in which what is blocked is OUT."""
-        allowed = scores.copy()
+        """A copy of `scores`, `(items,)`, with the boosts, in which what is blocked is OUT."""
+        allowed = scores.copy() if self.lift is None else scores + self.lift
         allowed[self.blocked] = OUT
         return allowed
 
@@ -71,13 +98,16 @@ class Query:
         self, scores: Floats, k: int, mode: str, explain: Explain, personalized: bool | None = None
     ) -> Page:
         """The page of the highest `scores`, `(items,)`."""
-        rows = best(self.allowed(scores), k)
+        scores = self.allowed(scores)
+        rows = best(scores, k)
         return self.assemble(rows.tolist(), scores[rows].tolist(), mode, explain, personalized)
 
     def listed(
         self, rows: Ints, scores: Floats, k: int, mode: str, explain: Explain, personalized: bool
     ) -> Page:
         """The page of a mode that has an opinion on `rows` alone. The rest follow in quality order."""
+        if self.lift is not None:  # these scores are shares and counts, not their logarithms
+            scores = scores * np.exp(self.lift[rows])
         chosen = best(np.where(self.blocked[rows], OUT, scores), k)
         listed, values = rows[chosen].tolist(), scores[chosen].tolist()
         rest: list[int] = []
@@ -111,9 +141,10 @@ class Query:
     def app_page(self, item_ids: Iterable[str], name: str, k: int) -> Page:
         """An app's own ranking, less what the bundle does not know and what the filters block."""
         found = map(self.model.bundle._row_of.get, dict.fromkeys(item_ids))
-        rows = [row for row in found if row is not None and not self.blocked[row]][:k]
-        reason = Reason("app", f"Picked by {name}", account=name)
-        return self.assemble(rows, [1 / (n + 1) for n in range(len(rows))], name, lambda _: reason, False)
+        rows = [row for row in found if row is not None and not self.blocked[row]]
+        scores = 1 / np.arange(1, len(rows) + 1) * (1 if self.lift is None else np.exp(self.lift[rows]))
+        order, reason = best(scores, k).tolist(), Reason("app", f"Picked by {name}", account=name)
+        return self.assemble([rows[n] for n in order], scores[order].tolist(), name, lambda _: reason, False)
 
     def assemble(
         self,
@@ -125,17 +156,29 @@ class Query:
         item_ids: Sequence[str] | None = None,
     ) -> Page:
         """With `item_ids`, a row may be -1, for an id that the bundle does not know."""
-        catalog = self.model.contents.catalog
-        ids = [catalog.ids[row] for row in rows] if item_ids is None else item_ids
         if self._only_again:
             explain = self.reasons.by_history
+        if self.lift is not None:
+            explain = partial(_disclosed, self.lift, explain)
+        items = self.items(rows, scores, explain, item_ids)
+        personalized = self.profile.personalized if personalized is None else personalized
+        return Page(items, bundle_id=self.model.bundle.id, personalized=personalized, mode=mode)
+
+    def items(
+        self, rows: list[int], scores: list[float], explain: Explain, item_ids: Sequence[str] | None = None
+    ) -> list[Recommendation]:
+        catalog = self.model.contents.catalog
+        ids = [catalog.ids[row] for row in rows] if item_ids is None else item_ids
         details = PageDetails(self.profile, ids, rows, explain)
         titles, tags = catalog.titles, catalog.tags
-        items = [
+        return [
             Recommendation(ids[place], titles[row], tags[row], scores[place], details, place)
             if row >= 0
             else Recommendation(ids[place], "", (), scores[place], details, place)
             for place, row in enumerate(rows)
         ]
-        personalized = self.profile.personalized if personalized is None else personalized
-        return Page(items, bundle_id=self.model.bundle.id, personalized=personalized, mode=mode)
+
+
+def _disclosed(lift: Floats, explain: Explain, row: int) -> Reason:
+    reason = explain(row)
+    return replace(reason, kind=PROMOTED.kind, text=f"{PROMOTED}. {reason}") if lift[row] > 0 else reason

@@ -22,7 +22,7 @@ def _each(kind: str, names: str, protection: str) -> dict[str, str]:
 
 
 DECLARED = {
-    **_each("field", "onnx scorer format", PUBLIC),
+    **_each("field", "onnx scorer format promotions", PUBLIC),
     **_each("field", "accounts panel", GROUPED),
     # `catalog` includes the order of its rows. The feedback's scale and the half-life may be inferred.
     **_each("field", "catalog learned tags feedback settings", EXACT),

@@ -14,6 +14,7 @@ from tacitrec_shared.format import archive
 from tacitrec_shared.format.catalog import MAX_ITEMS, Catalog, list_as_text
 from tacitrec_shared.format.columns import ColumnReader, ColumnWriter
 from tacitrec_shared.format.contents import Contents
+from tacitrec_shared.format.promotions import Promotion, parse_promotions
 from tacitrec_shared.format.trends import Trends
 
 MAX_UPDATE_BYTES = 64 * 2**20
@@ -24,6 +25,7 @@ class CatalogUpdate:
     """`items` are whole rows: each replaces the bundle's row of that id, or is appended, in this order.
 
     `trends` replace the bundle's, and go by the rows of the updated catalog. `format` is the bundle's.
+    Format 1 has neither trends nor `promotions`.
     """
 
     bundle_id: str
@@ -32,6 +34,7 @@ class CatalogUpdate:
     withdrawn: frozenset[str]
     trends: Trends | None = None
     format: int = archive.FORMAT
+    promotions: tuple[Promotion, ...] = ()
 
     @classmethod
     def between(
@@ -75,14 +78,20 @@ class CatalogUpdate:
         catalog = self.apply(contents.catalog)
         if self.trends and (not contents.trends or len(self.trends.counts.stored) > len(catalog)):
             raise BundleError("the catalog update has trends that do not fit its bundle")
-        return replace(contents, catalog=catalog, trends=self.trends or contents.trends)
+        return replace(
+            contents, catalog=catalog, trends=self.trends or contents.trends, promotions=self.promotions
+        )
 
     def changes_as(self, other: "CatalogUpdate") -> bool:
         """Whether the two make the same change."""
         names = list({**self.items.columns, **other.items.columns})
         same_columns = not self.items or self.items.columns.keys() == other.items.columns.keys()
         trends = [each and (each.to_json(), each.counts.to_npy()) for each in (self.trends, other.trends)]
-        same_rest = self.withdrawn == other.withdrawn and trends[0] == trends[1]
+        same_rest = (self.withdrawn, self.promotions, trends[0]) == (
+            other.withdrawn,
+            other.promotions,
+            trends[1],
+        )
         return same_rest and same_columns and _rows(self.items, names) == _rows(other.items, names)
 
     def to_bytes(self) -> bytes:
@@ -96,6 +105,8 @@ class CatalogUpdate:
         manifest["catalog"], members["catalog.bin"] = self.items.to_columns()
         manifest["withdrawn"] = {"items": len(withdrawn), **writer.column(withdrawn)}
         members["withdrawn.bin"] = bytes(writer.data)
+        if self.promotions:
+            manifest["promotions"] = [promotion.to_json() for promotion in self.promotions]
         if self.trends:
             manifest["trends"], members["trends.npy"] = self.trends.to_json(), self.trends.counts.to_npy()
         return archive.pack(manifest, members)
@@ -123,7 +134,10 @@ class CatalogUpdate:
             version, trends = int(manifest["catalog_version"]), None
             if "trends" in manifest:
                 trends = Trends.parse(manifest["trends"], members["trends.npy"], MAX_ITEMS)
-            return cls(bundle_id, version, items, frozenset(withdrawn), trends, manifest["format"])
+            promotions = parse_promotions(manifest.get("promotions", ()))
+            return cls(
+                bundle_id, version, items, frozenset(withdrawn), trends, manifest["format"], promotions
+            )
         except BundleError as error:
             raise BundleError(f"{name} is refused: {error}") from error
         except archive.DAMAGE as error:

@@ -15,6 +15,7 @@ from tacitrec_shared.format import archive, onnx_guard
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.feedback import Feedback
 from tacitrec_shared.format.groups import Group
+from tacitrec_shared.format.promotions import Promotion
 from tacitrec_shared.format.settings import Reranking, Settings
 from tacitrec_shared.format.tables import Table
 from tacitrec_shared.format.trends import CURRENT, Trends
@@ -30,7 +31,7 @@ class Contents:
     Two tables are always present: `popularity`, `(learned,)`, the share of contributors who liked each,
     and `quality`, `(items,)`, in standard deviations from a typical item. `scorer` names a kind in
     `SCORERS`, which may need more tables, `onnx`, and `tags`, the names of its tables' last rows.
-    `trends` is None where the log had no times.
+    `trends` is None where the log had no times. `promotions` come only with a catalog update.
     """
 
     catalog: Catalog
@@ -46,6 +47,7 @@ class Contents:
     tags: Sequence[str] = ()
     trends: Trends | None = None
     format: int = archive.FORMAT
+    promotions: Sequence[Promotion] = ()
 
     @property
     def scorer_type(self) -> type[Scorer]:
@@ -112,7 +114,7 @@ class Contents:
             "learned": self.learned,
             **({"modes": (*modelled, *grouped, "quality", "popular")} if old else {"catalog": described}),
             "feedback": asdict(self.feedback),
-            "settings": asdict(self.settings),
+            "settings": self.settings.to_json(self.format),
             "tables": {name: table.form() for name, table in self.tables.items()},
             **({"trends": trends.to_json()} if trends else {}),
             "card": self.card,

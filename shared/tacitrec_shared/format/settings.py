@@ -1,8 +1,9 @@
 """The operator's choices that travel in the bundle."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from numbers import Integral, Real
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,14 @@ class Settings:
     """`repeat_after_days` lets an item from the history come back after that long; None means never.
 
     An event counts half as much for every `half_life_days` that it is older than the newest one.
+    `hiding_actions` take their item off later pages, as ratings and dislikes always do. None is every action
+    that has a weight.
     """
 
     reranking: Reranking = field(default_factory=Reranking)
     repeat_after_days: float | None = None
     half_life_days: float = 90.0
+    hiding_actions: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         repeat, half_life = self.repeat_after_days, self.half_life_days
@@ -51,3 +55,14 @@ class Settings:
             raise ValueError(f"repeat_after_days must be a number of days, not {repeat!r}")
         if not (isinstance(half_life, int | float) and 0 < half_life < 1e9):
             raise ValueError(f"half_life_days must be a positive number of days, not {half_life!r}")
+        if (names := self.hiding_actions) is not None:
+            if not (isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)):
+                raise ValueError(f'hiding_actions must be a list such as ["purchase"], not {names!r}')
+            object.__setattr__(self, "hiding_actions", tuple(name.lower() for name in names))
+
+    def to_json(self, format: int) -> dict[str, Any]:
+        """For a manifest of that format. The first SDK refuses a setting that it does not know."""
+        settings = asdict(self)
+        if format == 1 or self.hiding_actions is None:
+            del settings["hiding_actions"]
+        return settings
