@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tacitrec import Bundle
+from tacitrec_server.privacy.guarantee import Guarantee
 from tacitrec_server.terminal import plain
 from tacitrec_shared.format.contents import Contents
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 _LABELS = {
     "Data": {
+        "noised_contributors": "Contributors, counted with noise",
         "contributors": "Contributors, with an item that has enough raters",
         "events": "Events on items with enough raters",
         "raters_sharing_a_vote": "Raters who act together and share a vote",
@@ -56,6 +58,8 @@ _LIMITS = (
     "This is aggregation, not differential privacy. Each figure is what one attack achieved, and a better "
     "attack may achieve more."
 )
+_GUARANTEED = ("epsilon", "delta", "draw")
+_ADDS_UP = "That is for this bundle alone. Releases add up, and `tacitrec releases` shows a site's total."
 NO_AUDIT = "No audit was run, so what this bundle gives away is unmeasured. See `tacitrec audit --record`."
 
 
@@ -81,10 +85,17 @@ def sections(bundle_id: str, contents: Contents) -> list[Section]:
     found = [Section("Bundle", list(_contents_rows(bundle_id, contents)))]
     for title, labels in _LABELS.items():
         found.append(Section(title, [(labels[key], _shown(card[key])) for key in labels if key in card]))
-    labelled = _TOLD_BY_CONTENTS.union(*_LABELS.values(), ["audit"])
+    guarantee = Guarantee.of_card(card)
+    labelled = _TOLD_BY_CONTENTS.union(*_LABELS.values(), ["audit"], _GUARANTEED * bool(guarantee))
     found.append(Section("Other", [(key, _shown(card[key])) for key in card if key not in labelled]))
     audited = audit_section(card["audit"]) if "audit" in card else Section("Audit", [], [NO_AUDIT])
-    return [*(section for section in found if section.rows), audited]
+    return [*(each for each in found if each.rows), _guarantee_section(guarantee) if guarantee else audited]
+
+
+def _guarantee_section(guarantee: Guarantee) -> Section:
+    rows = [("ε", f"{guarantee.epsilon:g}"), ("δ", f"{guarantee.delta:g}")]
+    rows += [("Protects", "each person's whole history"), ("Left out", "the ring defence and the panel")]
+    return Section("Differential privacy", rows, [guarantee.in_words(), _ADDS_UP])
 
 
 def _contents_rows(bundle_id: str, contents: Contents) -> Iterator[tuple[str, str]]:
@@ -98,7 +109,12 @@ def _contents_rows(bundle_id: str, contents: Contents) -> Iterator[tuple[str, st
     yield "Modes", ", ".join(Bundle(bundle_id, contents).modes)
     for label, groups in (("Accounts", contents.accounts), ("Panel groups", contents.panel)):
         least = min((group.size for group in groups), default=0)
-        yield label, f"{len(groups):,}, each an average of {least:,} people or more" if groups else "none"
+        each = (
+            "drawn from the model"
+            if "epsilon" in contents.card
+            else f"an average of {least:,} people or more"
+        )
+        yield label, f"{len(groups):,}, each {each}" if groups else "none"
     rerank, repeat = settings.reranking, settings.repeat_after_days
     goods = [f"quality {rerank.quality:g}", f"long tail {rerank.long_tail:g}", f"variety {rerank.variety:g}"]
     yield "Reranking", ", ".join([*goods, *(f"{cap} at most by {name}" for name, cap in rerank.caps.items())])

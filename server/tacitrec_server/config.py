@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tacitrec_server.errors import InputError
+from tacitrec_server.privacy.guarantee import DELTA, Guarantee
 from tacitrec_shared.format.settings import Reranking, Settings
 
 if TYPE_CHECKING:
@@ -17,7 +18,10 @@ _WHOLE_NUMBERS = {"seed": 0, "min_support": 1, "accounts": 1, "account_size": 20
 
 @dataclass(frozen=True)
 class Config:
-    """`accounts` and `half_life_days` come from the data when None. `actions` adds to the defaults."""
+    """`accounts` and `half_life_days` come from the data when None. `actions` adds to the defaults.
+
+    `epsilon` asks for differential privacy, with `delta`. Raises ValueError for a setting out of range.
+    """
 
     seed: int = 0
     min_support: int = 5
@@ -30,6 +34,8 @@ class Config:
     reranking: Reranking = field(default_factory=Reranking)
     actions: Mapping[str, float] = field(default_factory=dict)
     ring_defence: bool = True
+    epsilon: float | None = None
+    delta: float | None = None
 
     def __post_init__(self) -> None:
         for name, least in _WHOLE_NUMBERS.items():
@@ -45,7 +51,15 @@ class Config:
         weights = self.actions.values() if isinstance(self.actions, Mapping) else [None]
         if not all(isinstance(weight, int | float) and abs(weight) <= 100 for weight in weights):
             raise ValueError("actions must give each action a weight from -100 to 100, such as share = 2")
+        if self.guarantee is None and self.delta is not None:
+            raise ValueError("delta means nothing without epsilon")
         self.settings(Settings.half_life_days)
+
+    @property
+    def guarantee(self) -> Guarantee | None:
+        """What the bundle must keep, or None for training without differential privacy."""
+        delta = DELTA if self.delta is None else self.delta
+        return None if self.epsilon is None else Guarantee(self.epsilon, delta)
 
     def check_caps(self, catalog: "Catalog | None") -> None:
         """Raises InputError if a cap names a column that the catalog lacks."""

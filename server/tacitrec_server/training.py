@@ -11,12 +11,14 @@ from tacitrec_server.accounts.build import with_groups
 from tacitrec_server.config import Config
 from tacitrec_server.contributors import Prepared, leave_out, prepare
 from tacitrec_server.data.events import Events
+from tacitrec_server.data.options import INFER, ReadOptions
 from tacitrec_server.errors import InputError
 from tacitrec_server.privacy import gate
 from tacitrec_server.privacy.capacity import Capacity
 from tacitrec_server.scorers.checkpoint import Checkpoint
 from tacitrec_server.scorers.fitted import Fitted
 from tacitrec_server.scorers.metacf.fit import fit_metacf
+from tacitrec_server.scorers.private.fit import fit_private
 from tacitrec_server.scorers.sequence.context import Context, gather_context, has_order
 from tacitrec_server.scorers.sequence.fit import fit_sequence
 from tacitrec_server.scorers.shard import Shard
@@ -35,12 +37,16 @@ MANY_REPEATS = 0.1  # of the rows
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`forget` names the users who withdrew consent. `helpfulness`, by item id, is a prior on quality."""
+    """`forget` names the users who withdrew consent. `helpfulness`, by item id, is a prior on quality.
+
+    `reading` is what the operator stated of the files. A private bundle takes its scale from nowhere else.
+    """
 
     events: Events
     catalog: Catalog | None = None
     forget: Collection[str] | None = None
     helpfulness: Mapping[str, float] = field(default_factory=dict)
+    reading: ReadOptions = INFER
 
 
 def train(data: Dataset, config: Config | None = None, progress: Progress = quiet) -> Contents:
@@ -57,6 +63,8 @@ def train_together(
 
     `work` holds the checkpoint, and each worker's shard until training ends. All the workers must see it.
     """
+    if config.guarantee:
+        return fit_private(load(), config, progress) if workers.is_leader else None
     if workers.size > 1 and work is None:
         raise InputError("several workers need --work DIR, a folder that they all can read")
     base: list[Contents] = []

@@ -12,6 +12,8 @@ from tacitrec_server.commands._reading import (
     reading_options,
 )
 from tacitrec_server.config import Config
+from tacitrec_server.errors import InputError
+from tacitrec_server.privacy.guarantee import DELTA
 from tacitrec_server.terminal import say
 
 if TYPE_CHECKING:
@@ -43,6 +45,14 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"0 is most accurate, 1 most private (default {Config.privacy})",
     )
     add(
+        "--epsilon",
+        type=float,
+        metavar="E",
+        help="train with differential privacy for each person's whole history, in place of --privacy and "
+        "--min-support. Smaller is more private. It needs --items",
+    )
+    add("--delta", type=float, metavar="D", help=f"goes with --epsilon (default {DELTA:g})")
+    add(
         "--helpfulness",
         type=Path,
         metavar="FILE",
@@ -61,7 +71,10 @@ def add_ring_defence_argument(parser: argparse.ArgumentParser) -> None:
 
 def training_config(args: argparse.Namespace) -> Config:
     """The settings. Raises `InputError` or ValueError for a bad one."""
-    return given_config(args, "seed", "min_support", "privacy", "ring_defence")
+    config = given_config(args, "seed", "min_support", "privacy", "ring_defence", "epsilon", "delta")
+    if config.guarantee and (args.privacy is not None or args.min_support is not None or args.ring_defence):
+        raise InputError("--privacy, --min-support and --ring-defence have no effect with --epsilon")
+    return config
 
 
 def training_data(args: argparse.Namespace, config: Config) -> "Dataset":
@@ -69,6 +82,7 @@ def training_data(args: argparse.Namespace, config: Config) -> "Dataset":
     from tacitrec_server.data.read_catalog import read_catalog
     from tacitrec_server.data.read_events import read_events
     from tacitrec_server.data.table import read_ids
+    from tacitrec_server.scorers.private.inputs import check_stated_catalog
     from tacitrec_server.training import Dataset
     from tacitrec_server.votes.helpfulness import read_helpfulness
 
@@ -77,4 +91,6 @@ def training_data(args: argparse.Namespace, config: Config) -> "Dataset":
     helpfulness = read_helpfulness(args.helpfulness, say) if args.helpfulness else {}
     events = read_events(args.events, options, say)
     catalog = read_catalog(args.items, options, say, events) if args.items else None
-    return Dataset(events, catalog, forget, helpfulness)
+    if catalog and config.guarantee:
+        check_stated_catalog(catalog, args.items, options)
+    return Dataset(events, catalog, forget, helpfulness, options)

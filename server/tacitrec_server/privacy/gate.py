@@ -39,6 +39,12 @@ DECLARED = {
     **_each("card", "columns penalty rounds held_out_users held_out_ndcg audit", EXACT),
 }
 
+# All that a bundle with an "epsilon" on its card may say. Each is the operator's own, or is derived from the
+# answers of one `Budget`, whatever `DECLARED` says of other bundles.
+PRIVATE_CARD = "epsilon delta draw noised_contributors seed forgotten feedback probability columns"
+PRIVATE_CARD += " uses_tags uses_times uses_repeats"
+DECLARED |= _each("card", "epsilon delta draw", PUBLIC) | _each("card", "noised_contributors", NOISED)
+
 
 def statements(contents: Contents) -> Iterator[str]:
     """The name of everything that these contents say."""
@@ -54,6 +60,8 @@ def admit(base: Contents | None = None, **parts: Any) -> Contents:
     contents = replace(base, **parts) if base else Contents(**parts)
     if undeclared := sorted(set(statements(contents)) - set(DECLARED)):
         raise LookupError(f"the privacy gate has no declaration for the {undeclared[0]}")
+    if "epsilon" in contents.card and (uncovered := set(contents.card) - set(PRIVATE_CARD.split())):
+        raise LookupError(f"a private bundle's budget does not cover the card's {min(uncovered)}")
     return contents
 
 
