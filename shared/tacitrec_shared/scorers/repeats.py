@@ -48,7 +48,8 @@ def features(visits: "Visits", entries: Ints, relevance: Floats, aptitudes: Floa
     count, gap = counts[entries], np.nan_to_num(visits.gap) / DAY
     elapsed = np.log(visits.ages[latest] / DAY + gap + 0.01)
     again = visits.behind[earliest] > visits.behind[latest]
-    period = np.log((visits.ages[earliest] - visits.ages[latest]) / DAY / np.maximum(count - 1, 1) + 0.01)
+    lasted = np.maximum(visits.ages[earliest] - visits.ages[latest], 0)  # 0 if it is older than all `visits`
+    period = np.log(lasted / DAY / np.maximum(count - 1, 1) + 0.01)
     repeated = np.maximum(counts - 1, 0).sum() / (counts.sum() + 5)
     columns = [
         relevance / RELEVANCE_SCALE,
