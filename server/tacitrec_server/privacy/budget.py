@@ -35,7 +35,7 @@ class Budget:
 
     def sum(self, rows: "csr_array[np.float64] | Floats", share: float) -> Floats:
         """Σ row + noise, `(columns,)`, where `rows` has one row for each person."""
-        sparse = csr_array(rows, dtype=np.float64, copy=True)
+        sparse = rows.copy() if isinstance(rows, csr_array) else csr_array(rows.astype(np.float64))
         sparse.sum_duplicates()
         person = np.repeat(np.arange(sparse.shape[0]), np.diff(sparse.indptr))
         values = _finite(sparse.data)
