@@ -126,7 +126,8 @@ class Ranker:
         basket, now = basket_ids(item_id), datetime.now(UTC) if now is None else now
         _seconds(now)
         history = [Event(each, "like", time=now) for each in basket]
-        query, k = self._query(history, candidates, exclude, where, seed, now, again=False), page_size(k)
+        exclude = [*id_list("exclude", exclude), *basket]
+        query, k = self._query(history, candidates, exclude, where, seed, now), page_size(k)
         places = query.promote(k, pins, boosts)
         return with_pins(similar_page(query, basket, k - len(places)), query, places)
 

@@ -120,6 +120,8 @@ def _contents_rows(bundle_id: str, contents: Contents) -> Iterator[tuple[str, st
     yield "Reranking", ", ".join([*goods, *(f"{cap} at most by {name}" for name, cap in rerank.caps.items())])
     yield "Half-life of an event", f"{settings.half_life_days:g} days"
     yield "Items come back", "never" if repeat is None else f"after {repeat:g} days"
+    if settings.hiding_actions is not None:
+        yield "Actions that hide an item", ", ".join([*settings.hiding_actions, "dislikes"])
 
 
 def audit_section(audit: Any) -> Section:

@@ -1,7 +1,7 @@
 """The settings of a training run, and the TOML file that holds them."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ from tacitrec_shared.format.settings import Reranking, Settings
 
 if TYPE_CHECKING:
     from tacitrec_shared.format.catalog import Catalog
+    from tacitrec_shared.format.feedback import Feedback
 
 _WHOLE_NUMBERS = {"seed": 0, "min_support": 1, "accounts": 1, "account_size": 20, "panel_size": 10}
 
@@ -36,6 +37,7 @@ class Config:
     ring_defence: bool = True
     epsilon: float | None = None
     delta: float | None = None
+    hiding_actions: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         for name, least in _WHOLE_NUMBERS.items():
@@ -70,10 +72,18 @@ class Config:
                 f"they have {', '.join(columns)}"
             )
 
+    def check_hiding(self, feedback: "Feedback") -> None:
+        """Raises InputError if `hiding_actions` names one that has no weight, and so could hide nothing."""
+        for name in self.hiding_actions or ():
+            if not feedback.of_action(name)[1]:
+                raise InputError(
+                    f"hiding_actions has {name!r}, which has no weight. Give it one in [actions]"
+                )
+
     def settings(self, learned_half_life_days: float) -> Settings:
         """What travels in the bundle."""
         half_life = learned_half_life_days if self.half_life_days is None else self.half_life_days
-        return Settings(self.reranking, self.repeat_after_days, half_life)
+        return Settings(self.reranking, self.repeat_after_days, half_life, self.hiding_actions)
 
 
 def read_config(path: Path) -> Config:

@@ -89,6 +89,8 @@ def prepare(
         progress(
             f"Only {contributors} contributors{among}. With fewer than {MIN_CONTRIBUTORS}, anything learned "
             "would describe individuals, so nothing learned is published: the bundle ranks by tags alone"
+            if everyone
+            else "There are no events, so the bundle ranks by tags and the words of titles and descriptions"
         )
         min_support = everyone + 1
     # Rare items go before the raters are weighed, so that nothing at all follows from their events.

@@ -103,6 +103,7 @@ def train_together(
 def _begin(data: Dataset, config: Config, progress: Progress) -> tuple[Prepared, Contents]:
     """All of the bundle but the scorer. As it stands, it ranks by tags."""
     config.check_caps(data.catalog)
+    config.check_hiding(data.events.feedback)
     events, card = leave_out(data.events, data.forget, progress)
     prepared = prepare(
         events, data.catalog, config.min_support, data.helpfulness, progress, config.ring_defence

@@ -62,9 +62,15 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_events_argument(parser: argparse.ArgumentParser, meaning: str) -> None:
+def add_events_argument(parser: argparse.ArgumentParser, meaning: str, optional: bool = False) -> None:
     """EVENTS, which becomes a list of paths."""
-    parser.add_argument("events", nargs="+", type=Path, metavar="EVENTS", help=f"{meaning}: files or folders")
+    parser.add_argument(
+        "events",
+        nargs="*" if optional else "+",
+        type=Path,
+        metavar="EVENTS",
+        help=f"{meaning}: files or folders",
+    )
 
 
 def add_config_argument(parser: argparse.ArgumentParser, meaning: str) -> None:

@@ -20,10 +20,10 @@ if TYPE_CHECKING:
     from tacitrec_server.training import Dataset
 
 
-def add_training_arguments(parser: argparse.ArgumentParser) -> None:
-    """The files and settings that `training_data` and `training_config` gather."""
+def add_training_arguments(parser: argparse.ArgumentParser, day_one: bool = False) -> None:
+    """The files and settings that `training_data` and `training_config` gather. `day_one` needs no EVENTS."""
     add = parser.add_argument
-    add_events_argument(parser, "the consenting users' ratings, clicks or actions")
+    add_events_argument(parser, "the consenting users' ratings, clicks or actions", day_one)
     add(
         "--items",
         type=Path,
@@ -89,6 +89,16 @@ def training_data(args: argparse.Namespace, config: Config) -> "Dataset":
     options = reading_options(args, config)
     forget = read_ids(args.forget, options, say) if args.forget else None
     helpfulness = read_helpfulness(args.helpfulness, say) if args.helpfulness else {}
+    if not args.events:
+        from tacitrec_server.day_one import no_events
+
+        if not args.items:
+            raise InputError(
+                "give EVENTS to learn from, or --items alone for a bundle that ranks by the catalog"
+            )
+        return Dataset(
+            no_events(options), read_catalog(args.items, options, say), forget, helpfulness, options
+        )
     events = read_events(args.events, options, say)
     catalog = read_catalog(args.items, options, say, events) if args.items else None
     if catalog and config.guarantee:

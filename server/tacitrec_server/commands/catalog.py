@@ -12,7 +12,7 @@ from tacitrec_server.terminal import say
 
 
 def register(subparsers: Subparsers) -> None:
-    parser = subparsers.add_parser("catalog", help="change items or refresh the trends, without retraining")
+    parser = subparsers.add_parser("catalog", help="change items, promotions or trends, without retraining")
     add = parser.add_argument
     add(
         "items",
@@ -34,6 +34,9 @@ def register(subparsers: Subparsers) -> None:
         add(f"--{name}", action="append", default=[], metavar="ID", help=f"{meaning}; may be repeated")
         add(f"--{name}-file", type=Path, metavar="FILE", help="the same, for a list of ids")
     add(
+        "--promotions", type=Path, metavar="FILE", help="pins and boosts, in TOML; they replace the last ones"
+    )
+    add(
         "--events",
         action="append",
         type=Path,
@@ -48,11 +51,15 @@ def register(subparsers: Subparsers) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from tacitrec_server.data.table import read_ids
-    from tacitrec_server.release import update_catalog
+    from tacitrec_server.release import read_promotions, update_catalog
     from tacitrec_server.release.changes_file import read_changes
 
-    if not any((args.items, args.events, args.withdraw, args.withdraw_file, args.restore, args.restore_file)):
-        raise InputError("there is nothing to change: give an items file, --events, --withdraw or --restore")
+    lists = args.withdraw, args.withdraw_file, args.restore, args.restore_file
+    if not any((args.items, args.events, args.promotions, *lists)):
+        raise InputError(
+            "there is nothing to change: give an items file, --events, --promotions, --withdraw or --restore"
+        )
+    promotions = read_promotions(args.promotions) if args.promotions else None
     options, events = reading_options(args), None
     if args.events:
         from tacitrec_server.release.trending import read_recent
@@ -65,6 +72,7 @@ def run(args: argparse.Namespace) -> None:
         whole=args.whole,
         withdraw=args.withdraw + (read_ids(args.withdraw_file, options, say) if args.withdraw_file else []),
         restore=args.restore + (read_ids(args.restore_file, options, say) if args.restore_file else []),
+        promotions=promotions,
         events=events,
         forget=read_ids(args.forget, options, say) if args.forget else None,
         ring_defence=args.ring_defence is not False,
@@ -75,5 +83,7 @@ def run(args: argparse.Namespace) -> None:
         f"Catalog version {change.version}: {change.added:,} added, {change.changed:,} changed, "
         f"{change.withdrawn:,} withdrawn, {change.restored:,} restored. The update has {change.size:,} bytes."
     )
+    if promotions is not None:
+        print(f"Promotions that are signed: {len(promotions):,}.")
     if change.trends_as_of:
         print(f"The trends now run to {change.trends_as_of:%Y-%m-%d %H:%M} UTC.")

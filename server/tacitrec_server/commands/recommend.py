@@ -4,10 +4,13 @@ import argparse
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import Literal
 
 from tacitrec import MODES, Bundle, Event, Ranker
 from tacitrec_server.commands import Subparsers
 from tacitrec_server.terminal import say, table
+
+_AGAIN: dict[str | None, bool | Literal["only"]] = {None: False, "yes": True, "only": "only"}
 
 
 def register(subparsers: Subparsers) -> None:
@@ -19,6 +22,8 @@ def register(subparsers: Subparsers) -> None:
     modes = ", ".join(name for name in MODES if name != "adaptive")
     add("--mode", metavar="M", help=f"one of {modes} (default: the first that the bundle has)")
     add("-k", type=int, default=10, metavar="N", help="how many items (default 10)")
+    add("--again", choices=("yes", "only"), help="mix the liked items in, or give only those")
+    add("--basket", action="store_true", help="print what goes with the liked items, as `similar` does")
     add("--json", action="store_true")
     parser.set_defaults(run=run)
 
@@ -29,7 +34,13 @@ def run(args: argparse.Namespace) -> None:
     for event in history:
         if bundle.item(event.item_id) is None:
             say(f"Warning: the bundle has no item {event.item_id!r}")
-    page = Ranker(bundle).recommend(history, args.k, mode=args.mode, exclude=args.like, seed=0)
+    if args.basket:
+        page = Ranker(bundle).similar(args.like, args.k, exclude=args.dislike)
+    else:
+        again = _AGAIN[args.again]
+        page = Ranker(bundle).recommend(
+            history, args.k, mode=args.mode, again=again, exclude=() if again else args.like, seed=0
+        )
     if args.json:
         names = ("item_id", "title", "score", "uncertainty")
         items = [

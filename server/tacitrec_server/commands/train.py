@@ -11,13 +11,13 @@ from tacitrec_shared.durable import write_durably
 
 
 def register(subparsers: Subparsers) -> None:
-    parser = subparsers.add_parser("train", help="learn from events, and write a bundle")
+    parser = subparsers.add_parser("train", help="write a bundle, from events or from --items alone")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the bundle to write")
     parser.add_argument("--device", default="cpu", help="passed to torch, such as cuda (default: cpu)")
     parser.add_argument(
         "--work", type=Path, metavar="DIR", help="keep checkpoints here, so that a killed run can resume"
     )
-    add_training_arguments(parser)
+    add_training_arguments(parser, day_one=True)
     parser.set_defaults(run=run)
 
 

@@ -2,6 +2,7 @@
 
 from tacitrec_server.release.catalog import CatalogChange, update_catalog
 from tacitrec_server.release.listing import SiteRelease, current_bundle, expiry, releases
+from tacitrec_server.release.promotions import read_promotions
 from tacitrec_server.release.publishing import publish, rollback
 from tacitrec_server.release.repairing import repair
 from tacitrec_server.release.signing import init, resign, rotate_keys
@@ -13,6 +14,7 @@ __all__ = [
     "expiry",
     "init",
     "publish",
+    "read_promotions",
     "releases",
     "repair",
     "resign",

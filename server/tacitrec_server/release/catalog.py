@@ -7,13 +7,16 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tacitrec import Bundle
 from tacitrec_server.errors import InputError
 from tacitrec_server.release.editing import editing
 from tacitrec_server.release.keys import Passphrase
+from tacitrec_server.release.promotions import check_promotions
 from tacitrec_server.release.repository import clock
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.format.catalog import Catalog, list_as_text
 from tacitrec_shared.format.catalog_update import CatalogUpdate
+from tacitrec_shared.format.promotions import Promotion
 
 if TYPE_CHECKING:
     from tacitrec_server.data.events import Events
@@ -72,6 +75,7 @@ def update_catalog(
     whole: bool = False,
     withdraw: Collection[str] = (),
     restore: Collection[str] = (),
+    promotions: Sequence[Promotion] | None = None,
     events: "Events | None" = None,
     forget: Collection[str] | None = None,
     ring_defence: bool = True,
@@ -82,7 +86,8 @@ def update_catalog(
     """Add or change `items` in every release on the site, so that rollouts and rollbacks have them too.
 
     With `whole`, items that are not among them are hidden until they are listed again. What is in `withdraw`
-    is hidden, in later releases too, until it is in `restore`.
+    is hidden, in later releases too, until it is in `restore`. `promotions` replace the earlier ones, and
+    also hold in later releases.
 
     `events` are recent ones, which refresh what is trending, without the users in `forget`. If they hold too
     little that is new, `progress` hears why, and the trends stay as they are.
@@ -125,6 +130,13 @@ def update_catalog(
         merged = {
             bundle_id: merge(_borrowing(each, known), items, whole) for bundle_id, each in catalogs.items()
         }
+        if promotions is not None:
+            if promotions and general.format == 1:
+                raise InputError("promotions need a bundle of format 2: train and publish a new one first")
+            offered = replace(bases[general.bundle_id], catalog=merged[general.bundle_id])
+            check_promotions(promotions, Bundle("", offered, index.withdrawn), clock(now), progress)
+            dirty |= index.promotions != tuple(promotions)
+            index.promotions = tuple(promotions)
         trends = {}
         if events is not None:
             from tacitrec_server.release.trending import refresh  # scipy is slow to import

@@ -17,6 +17,7 @@ from tacitrec_shared.format.archive import lowest_sdk, to_json
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.catalog_update import CatalogUpdate
 from tacitrec_shared.format.contents import Contents, parse_contents
+from tacitrec_shared.format.promotions import parse_promotions
 from tacitrec_shared.format.site import RELEASES_FIELD, ROLES, TARGETS, ReleaseEntry, entries_of
 from tacitrec_shared.format.trends import Trends
 
@@ -36,6 +37,7 @@ class ReleaseIndex:
     `withdrawn` holds the item ids that no release may show, and `rolled_back` the numbers of the releases
     that a rollback undid. `bundles` holds the id of every bundle published since the last retirement, and
     `retired` the others. An audited bundle's id from before its audit is among them too.
+    `promotions` go to every release of format 2.
 
     `ledger` is the file's text. If the file is lost it is None and those fields are empty, since reading and
     re-signing a site can do without them. A method that reads another file raises InputError if that is lost.
@@ -58,6 +60,7 @@ class ReleaseIndex:
     def load_ledger(self, text: str) -> None:
         saved, self.ledger = json.loads(text), text
         self.withdrawn: set[str] = set(saved.get("withdrawn", ()))
+        self.promotions = parse_promotions(saved.get("promotions", ()))
         self.bundles: set[str] = set(saved.get("bundles", ()))
         self.retired: set[str] = set(saved.get("retired", ()))
         self.rolled_back: set[int] = set(saved.get("rolled_back", ()))
@@ -158,10 +161,10 @@ class ReleaseIndex:
         self._pass_on(self.update(entry))
 
     def _pass_on(self, update: CatalogUpdate) -> None:
-        """Give the bundle's rendering the same change, less the trends."""
+        """Give the bundle's rendering the same change, less the trends and the promotions."""
         if (rendering := self.renderings.get(update.bundle_id)) is None:
             return
-        new = replace(update, bundle_id=rendering.bundle_id, trends=None, format=1)
+        new = replace(update, bundle_id=rendering.bundle_id, trends=None, format=1, promotions=())
         if not (self._has_files(rendering) and new.changes_as(self.update(rendering))):
             self._add_update(rendering, new)
             self.renderings[update.bundle_id] = replace(rendering, catalog_version=new.version)
@@ -186,7 +189,8 @@ class ReleaseIndex:
         """
         old = self.update(entry)
         new = CatalogUpdate.between(entry.bundle_id, version, base, wanted, withdrawn | self.withdrawn)
-        new = replace(new, trends=trends or old.trends, format=entry.format)
+        promotions = self.promotions if entry.format > 1 else ()
+        new = replace(new, trends=trends or old.trends, format=entry.format, promotions=promotions)
         if new.changes_as(old):
             return False
         self._add_update(entry, new)
@@ -213,7 +217,8 @@ class ReleaseIndex:
             name: sorted(getattr(self, name)) for name in ("withdrawn", "bundles", "retired", "rolled_back")
         }
         counts = {"catalog_version": self.catalog_version, "last_number": self.next_number - 1}
-        self.ledger = to_json(sets | counts).decode()
+        promotions = {"promotions": [each.to_json() for each in self.promotions]} if self.promotions else {}
+        self.ledger = to_json(sets | counts | promotions).decode()
         self.repository.add(LEDGER, self.ledger.encode())
         self.repository.commit(signers, now, life)
         self.remove_retired()

@@ -148,6 +148,7 @@ def _guess_ledger(index: ReleaseIndex, progress: Progress) -> None:
     """Whatever a release hides counts as withdrawn, which errs toward hiding."""
     for entry in index.entries:
         index.withdrawn |= index.update(entry).withdrawn
+        index.promotions = index.update(entry).promotions or index.promotions
         index.bundles.add(entry.bundle_id)
     progress(
         f"Warning: the ledger is lost. {len(index.withdrawn):,} items are known to be hidden, and now "

@@ -1,11 +1,13 @@
 """What the operator's page says of a bundle. All of it comes from the SDK, as it would on any device."""
 
+import json
 import re
 import time
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from itertools import islice
 from tempfile import TemporaryDirectory
@@ -14,9 +16,11 @@ import numpy as np
 
 from tacitrec import Account, Bundle, Event, Item, Page, Ranker, Recommender
 from tacitrec_shared.arrays import Floats
+from tacitrec_shared.format.promotions import Promotion
 
 LISTED = 8  # items in a page, a search or a list of differences
 ACCOUNT_ITEMS = 4
+MAX_TAGS = 100  # in the preview's filter
 MAX_DOTS = 1200  # in the chart
 # Accents only, since Japanese voicing marks change the word. A stroke is no accent to Unicode.
 _PLAIN = dict.fromkeys(range(0x300, 0x370)) | str.maketrans(
@@ -105,12 +109,45 @@ class Overview:
             for item in (*self._items.values(), *self.withdrawn)
         ]
 
-    def pages(self, history: Sequence[Event]) -> list[Page]:
-        """What a new device with this history shows in each mode. The adaptive one needs a real store."""
+    def pages(self, history: Sequence[Event], tag: str = "") -> tuple[list[Page], dict[str, Page]]:
+        """What a new device with this history shows in each mode, and on the "basket" and "again" shelves.
+
+        A `tag` filters them all. The adaptive mode needs a real store.
+        """
+        where = {"tags": tag} if tag else None
+        liked = [event.item_id for event in history if event.action == "like"]
+        due = datetime.now(UTC) + timedelta(days=self.bundle.repeat_after_days or 0, seconds=1)
         with TemporaryDirectory() as folder, Recommender(folder, fallback_bundle=self.bundle) as device:
             for event in history:
                 device.record(event.item_id, event.action)
-            return [device.recommend(LISTED, mode=mode, seed=0) for mode in device.modes]
+            pages = [device.recommend(LISTED, mode=mode, where=where, seed=0) for mode in device.modes]
+            if not liked:
+                return pages, {}
+            again = device.recommend(LISTED, again="only", where=where, now=due, promotions=False)
+            return pages, {"basket": device.similar(liked, LISTED, where=where), "again": again}
+
+    @cached_property
+    def tags(self) -> list[str]:
+        """The commonest, for the preview's filter."""
+        counts = Counter(tag for item in self._items.values() for tag in item.tags)
+        return sorted((tag for tag, _ in counts.most_common(MAX_TAGS)), key=str.casefold)
+
+    def promotions(self) -> list[tuple[str, datetime, datetime]]:
+        """What each of the operator's does, its start and its end."""
+        return [
+            (
+                self._promoted(each),
+                datetime.fromtimestamp(each.start, UTC),
+                datetime.fromtimestamp(each.end, UTC),
+            )
+            for each in self.bundle._contents.promotions
+        ]
+
+    def _promoted(self, promotion: Promotion) -> str:
+        if promotion.item is None or promotion.position is None:
+            return f"Odds × {promotion.factor:g} where {json.dumps(promotion.where, ensure_ascii=False)}"
+        item = self.bundle.item(promotion.item)
+        return f"{item.title if item else promotion.item}, pinned to place {promotion.position + 1}"
 
     def _offered(self, item_ids: Iterable[str]) -> Iterable[Item]:
         return (item for item in map(self._items.get, item_ids) if item and _unexpired(item))

@@ -35,6 +35,7 @@ class PageParams:
     release: str
     search: str
     picks: Mapping[str, str]
+    tag: str = ""
 
     @classmethod
     def from_request(cls) -> "PageParams":
@@ -44,13 +45,13 @@ class PageParams:
         search = request.args.get("q", "")
         if len(picks) > MAX_PICKS or len(search) > MAX_SEARCH:
             abort(400, f"The preview takes up to {MAX_PICKS} items, and a search {MAX_SEARCH} characters.")
-        return cls(request.args.get("release", ""), search, picks)
+        return cls(request.args.get("release", ""), search, picks, request.args.get("tag", ""))
 
     def known_to(self, bundle: Bundle) -> "PageParams":
         return replace(self, picks={key: action for key, action in self.picks.items() if bundle.item(key)})
 
     def fields(self) -> list[tuple[str, str]]:
-        fields = [("release", self.release), ("q", self.search)]
+        fields = [("release", self.release), ("q", self.search), ("tag", self.tag)]
         fields += [(action, item_id) for item_id, action in self.picks.items()]
         return [(name, value) for name, value in fields if value]
 
@@ -114,6 +115,7 @@ def operator_page(site: Path) -> Blueprint:
         overview, card, has_stars = read(shown.number, shown.bundle_path, shown.catalog_path)
         params = params.known_to(overview.bundle)
         found, unavailable = overview.search(params.search, list(params.picks))
+        pages, shelves = overview.pages([Event(*pick) for pick in params.picks.items()], params.tag)
         return render_template(
             "page.html",
             **about_site,
@@ -126,7 +128,8 @@ def operator_page(site: Path) -> Blueprint:
             found=found,
             unavailable=unavailable,
             has_stars=has_stars,
-            pages=overview.pages([Event(*pick) for pick in params.picks.items()]),
+            pages=pages,
+            shelves=shelves,
             listed=LISTED,
             max_removed=MAX_REMOVED,
             max_picks=MAX_PICKS,

@@ -1,12 +1,12 @@
 """The operator's pins and boosts, which travel in a catalog update."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from numbers import Integral, Real
 from typing import Any
 
 MAX_PROMOTIONS = 1000  # each boost costs a device a pass over the catalog
+LAST_SECOND = 253_402_300_799  # of the year 9999, where datetime ends
 
 
 def is_position(value: object) -> bool:
@@ -32,8 +32,8 @@ class Promotion:
     factor: float | None = None
 
     def __post_init__(self) -> None:
-        if not -math.inf < self.start < self.end < math.inf:
-            raise ValueError("its end must come after its start")
+        if not 0 <= self.start < self.end <= LAST_SECOND:
+            raise ValueError("its end must come after its start, and both in the years 1970 to 9999")
         if (self.item is None and self.position is None) == (self.where is None and self.factor is None):
             raise ValueError("it needs either an item and a position, or a where and a factor")
         if self.where is None and self.factor is None:
