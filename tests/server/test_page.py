@@ -252,18 +252,18 @@ def test_a_bundle_of_imported_lists_shows_the_modes_that_it_has_and_no_expired_i
     site = make_site(tmp_path, shelf_bundle(scorer="none", expiring={"jazz-00": -1}))
     response = client_of(site).get("/?like=jazz-05&like=unheard-of")
     assert re.findall(r'id="mode-(\w+)"', response.text) == ["accounts", "adaptive", "quality", "popular"]
-    assert "JAZZ-01" in text_of(response, "accounts")
-    assert "JAZZ-00" not in text_of(response, "preview") + text_of(response, "accounts")
+    assert "JAZZ01" in text_of(response, "accounts")
+    assert "JAZZ00" not in text_of(response, "preview") + text_of(response, "accounts")
     assert "unheard-of" not in response.text
 
 
 def test_an_item_goes_when_it_expires_with_the_server_running(tmp_path, monkeypatch):
     site = make_site(tmp_path, shelf_bundle(expiring={"jazz-00": 1}))
     client = client_of(site)
-    assert "JAZZ-00" in text_of(client.get("/"), "accounts")
+    assert "JAZZ00" in text_of(client.get("/"), "accounts")
     later = time.time() + 2 * 86_400
     monkeypatch.setattr(time, "time", lambda: later)
-    assert "JAZZ-00" not in text_of(client.get("/"), "accounts")
+    assert "JAZZ00" not in text_of(client.get("/"), "accounts")
     assert text_of(client.get("/"), "offered").endswith("0 withdrawn, 1 expired")
 
 

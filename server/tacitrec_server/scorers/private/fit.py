@@ -46,6 +46,7 @@ def fit_private(data: "Dataset", config: Config, progress: Progress) -> Contents
             "--helpfulness comes from people's votes, which --epsilon cannot cover. Leave it out"
         )
     config.check_caps(catalog)
+    config.check_hiding(data.events.feedback)
     card: dict[str, Any] = {"epsilon": float(guarantee.epsilon), "delta": guarantee.delta}
     card |= {"draw": secrets.token_hex(16), "seed": config.seed}
     card |= {"forgotten": True} if data.forget else {}
