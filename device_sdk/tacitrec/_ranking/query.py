@@ -17,6 +17,7 @@ from tacitrec._ranking.reasons import Reasons, by_account
 from tacitrec._ranking.rerank import Caps
 from tacitrec_shared.arrays import Floats, Ints, Mask
 from tacitrec_shared.format.settings import Reranking
+from tacitrec_shared.format.trends import FRESH
 from tacitrec_shared.splitmix import Random
 
 PROMOTED = Reason("promoted", "Promoted")
@@ -132,11 +133,20 @@ class Query:
 
     def accounts_page(self, weights: Floats, k: int) -> Page:
         mixture, explain = self.model.accounts, partial(self.reasons.by_mixture, weights)
-        return self.listed(*mixture.scores(weights), k, "accounts", explain, mixture.moved(weights))
+        return self.listed(
+            *self._lately(*mixture.scores(weights)), k, "accounts", explain, mixture.moved(weights)
+        )
 
     def account_page(self, index: int, k: int) -> Page:
         account = self.model.contents.accounts[index]
-        return self.listed(account.items, account.values, k, "accounts", lambda _: by_account(account), False)
+        rows, values = self._lately(account.items, account.values)
+        return self.listed(rows, values, k, "accounts", lambda _: by_account(account), False)
+
+    def _lately(self, rows: Ints, values: Floats) -> tuple[Ints, Floats]:
+        """The lists count all of the log, so each item is scaled by its rise, less as the trends grow old."""
+        contents = self.model.contents
+        lag = contents.trends.lag(self.profile.history.now) if contents.trends else None
+        return rows, values if lag is None else values * contents.rise[rows] ** (1 / (1 + lag / FRESH))
 
     def app_page(self, item_ids: Iterable[str], name: str, k: int) -> Page:
         """An app's own ranking, less what the bundle does not know and what the filters block."""

@@ -11,7 +11,9 @@ MOST_WORDS = 64  # of an item. A description says what the thing is first, and t
 MARK = " "  # starts every word's term. No tag starts with a space, so "red" the word is not "red" the tag
 # Chinese and Japanese put no spaces between words, so there each pair of characters stands for one.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|([^\W_{_UNSPACED}]+)")
+# Spaces, punctuation and symbols. It is by code point so that a port needs no tables, and keeps vowel signs.
+_BETWEEN = "\x00-/:-@\\[-`{-\xbf\xd7\xf7\u060c\u0964\u2000-\u303f\U0001f000-\U0001ffff"
+_WORD = re.compile(f"(?=([{_UNSPACED}]{{2}}))|([^{_BETWEEN}{_UNSPACED}]+)")
 _ACCENT = re.compile("[\u0300-\u036f]")
 
 

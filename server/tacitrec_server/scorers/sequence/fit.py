@@ -16,7 +16,7 @@ from tacitrec_server.scorers.sequence.export import sequence_tables
 from tacitrec_server.scorers.sequence.graph import sequence_onnx
 from tacitrec_server.scorers.sequence.held_out import replay
 from tacitrec_server.scorers.sequence.model import SequenceModel
-from tacitrec_server.scorers.sequence.repeats import fit_repeats
+from tacitrec_server.scorers.sequence.repeats import fit_repeats, repeat_cases
 from tacitrec_server.scorers.shard import Shard
 from tacitrec_server.scorers.statistics import Statistics
 from tacitrec_server.scorers.workers import Workers
@@ -24,7 +24,7 @@ from tacitrec_server.terminal import Progress
 from tacitrec_shared.scorers.sequence_network import SequenceNetwork, sequence_shapes
 
 ROUNDS = 8  # each ends with a checkpoint
-ROWS_SEEN, PASSES = 4_000_000, (1, 8)  # a run reads about this many rows, in as many passes as these allow
+ROWS_SEEN, PASSES = 7_000_000, (1, 8)  # a run reads about this many rows, in as many passes as these allow
 LEAST_STEPS = 400
 LEARNING_RATE = 6e-3
 WARM_UP, COOL_DOWN = 0.08, 0.7  # shares of the run in which the rate rises from 0, and falls to it
@@ -46,9 +46,12 @@ def fit_sequence(
     progress("Calibrating on the held-out users")
     tables = sequence_tables(model, fit_shard_ratings(stats, shard.distinct(), False, workers, seed))
     network = SequenceNetwork(tables, stats.items)
-    cases = replay(network, stats, context, shard, np.random.default_rng([seed, workers.rank]))
+    rng = np.random.default_rng([seed, workers.rank])
+    cases = replay(network, stats, context, shard, rng)
     tables |= fit_head(workers.joined(cases.head), network, stats, seed)
-    tables |= fit_repeats(workers.joined(cases.repeats), workers.joined(cases.new), seed)
+    tables |= fit_repeats(
+        workers.joined(repeat_cases(stats, context, shard, rng)), workers.joined(cases.new), seed
+    )
     gain, count = workers.total(np.array([sum(cases.gains), len(cases.gains)]))
     card = {
         "columns": model.width,

@@ -1,5 +1,6 @@
 """Replaying the held-out users through the device's own code, for the parts that are fitted on them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,6 @@ from tacitrec_server.scorers.sequence.context import Context
 from tacitrec_server.scorers.shard import Shard
 from tacitrec_server.scorers.statistics import Statistics
 from tacitrec_shared.arrays import Floats, Ints
-from tacitrec_shared.scorers import repeats
 from tacitrec_shared.scorers.head import FEATURES, Inputs
 from tacitrec_shared.scorers.interface import History
 from tacitrec_shared.scorers.recency import faded_weights
@@ -27,10 +27,9 @@ DEPTH = 50  # of the page that is judged, and of the new items that repeats are 
 
 @dataclass(frozen=True, eq=False)
 class Cases:
-    """`head` is as `fit_head` takes it, `repeats` and `new` as `fit_repeats` does. `gains` are nDCGs."""
+    """`head` is as `fit_head` takes it, and `new` as `fit_repeats` does. `gains` are nDCGs."""
 
     head: Floats
-    repeats: Floats
     new: Floats
     gains: list[float]
 
@@ -46,43 +45,40 @@ def history_of(shard: Shard, at: Ints, now: float, timed: bool) -> History:
     return History(items, *each, {}, entries[::-1], shard.weight[at], times, now)
 
 
-def _moments(shard: Shard, stats: Statistics, rng: np.random.Generator) -> list[tuple[int, int, int, int]]:
-    """Held-out visits, as the rows at which their user starts, they start, they end and their user ends."""
+def moments(
+    shard: Shard, users: Ints, each: int, rng: np.random.Generator
+) -> Iterator[tuple[int, int, int, int]]:
+    """Up to `each` visits of a user: the rows at which the user starts, it starts, it ends and they end."""
     assert shard.time is not None
-    found, each = [], int(np.clip(head.HISTORIES // max(stats.held_out, 1), 1, MOST_VISITS))
-    for user in shard.users(held_out=True).tolist():
+    for user in users.tolist():
         start, end = shard.starts[user : user + 2].tolist()
-        cuts = [
-            start,
-            *(start + 1 + np.flatnonzero(np.diff(shard.time[start:end]) >= SAME_VISIT)).tolist(),
-            end,
-        ]
-        found += [
-            (start, cuts[visit], cuts[visit + 1], end) for visit in rng.permutation(len(cuts) - 1)[:each]
-        ]
-    return found
+        later = start + 1 + np.flatnonzero(np.diff(shard.time[start:end]) >= SAME_VISIT)
+        cuts = [start, *later.tolist(), end]
+        for visit in rng.permutation(len(cuts) - 1)[:each]:
+            yield start, cuts[visit], cuts[visit + 1], end
 
 
 def replay(
     network: SequenceNetwork, stats: Statistics, context: Context, shard: Shard, rng: np.random.Generator
 ) -> Cases:
     assert shard.time is not None
-    found: list[list[Floats]] = [[np.empty((0, n + 2))] for n in (FEATURES, repeats.FEATURES, 1)]
-    heads, agains, news = found
+    found: list[list[Floats]] = [[np.empty((0, n + 2))] for n in (FEATURES, 1)]
+    heads, news = found
     gains, discounts = [], 1 / np.log2(np.arange(2, DEPTH + 2))
-    for start, visit, after, end in _moments(shard, stats, rng):
+    each = int(np.clip(head.HISTORIES // max(stats.held_out, 1), 1, MOST_VISITS))
+    for start, visit, after, end in moments(shard, shard.users(held_out=True), each, rng):
         now, past = float(shard.time[visit]), np.arange(start, visit)
         (snapshot,), (lag,) = context.stale_snapshots(np.array([now]), rng)
         trends, unborn = context.trends[snapshot], context.born > np.append(context.moments, np.inf)[snapshot]
 
-        def read(history: History, lag: float = lag, trends: Floats = trends) -> tuple[Visits, Floats]:
+        def read(history: History, lag: float = lag, trends: Floats = trends) -> Floats:
             visits, vectors = Visits.of(history, stats.like_level), normalized(network.vectors(history.rows))
             shares = network.shares(visits, history.levels, 1 - history.rated.astype(np.float32))
             user = network.user(vectors[visits.entries], shares, context_terms(visits.gap, lag))
-            return visits, network.relevance(user, trends)
+            return network.relevance(user, trends)
 
         history = history_of(shard, past, now, True)
-        visits, relevance = read(history)
+        relevance = read(history)
         liked = shard.item[visit:after][shard.level[visit:after] >= stats.like_level]
         allowed = np.where(unborn, -np.inf, relevance)
         allowed[history.rows] = -np.inf
@@ -90,23 +86,18 @@ def replay(
         top = top[np.argsort(-allowed[top])][: np.isfinite(allowed).sum()]
         if answers := int(np.isfinite(allowed[liked]).sum()):
             gains.append(float(np.isin(top, liked) @ discounts[: len(top)] / discounts[:answers].sum()))
-        if len(past) and context.aptitudes.any():
-            entries = np.unique(visits.entries[history.levels[visits.entries] >= stats.like_level])
-            rows, weight = history.rows[entries], max(len(liked), 1) ** -0.5
-            features = repeats.features(
-                visits, entries, relevance[rows], context.aptitudes[rows], trends[:, rows]
+            news.append(
+                np.column_stack([relevance[top], np.isin(top, liked), np.full(len(top), answers**-0.5)])
             )
-            agains.append(np.column_stack([features, np.isin(rows, liked), np.full(len(rows), weight)]))
-            news.append(np.column_stack([relevance[top], np.isin(top, liked), np.full(len(top), weight)]))
 
         # The head also serves histories with no times and of any length, so it sees MetaCF's masked ones.
         asked = np.arange(visit, min(visit + head.ASKED, end) if stats.stars else after)
         asked = asked[~np.isin(shard.item[asked], history.rows) & ~unborn[shard.item[asked]]]
         if rng.random() < 0.5:
             history = history_of(shard, past[rng.random(len(past)) < rng.random() ** 2], now, False)
-            _, relevance = read(history)
+            relevance = read(history)
         weights = faded_weights(history, context.half_life_days)
         inputs = Inputs(history.rows, history.levels, weights, 1 - history.rated.astype(np.float32))
         heads.append(head.cases(network, stats, shard, inputs, relevance, asked, shard.item[start:end], rng))
-    for_head, own, new = (np.concatenate(each, dtype=np.float32) for each in found)
-    return Cases(for_head, own, new, gains)
+    for_head, new = (np.concatenate(each, dtype=np.float32) for each in found)
+    return Cases(for_head, new, gains)

@@ -1,18 +1,55 @@
 """The small network that says which of a user's own items come again, on the scale of the new ones."""
 
+import math
+from itertools import islice
+
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from tacitrec_server.scorers.sequence.context import Context
+from tacitrec_server.scorers.sequence.held_out import MOST_VISITS, history_of, moments
+from tacitrec_server.scorers.shard import Shard
+from tacitrec_server.scorers.statistics import Statistics
 from tacitrec_server.scorers.tensors import to_numpy
 from tacitrec_shared.arrays import Floats
 from tacitrec_shared.format.tables import Table
-from tacitrec_shared.scorers.repeats import FEATURES, LAYERS
+from tacitrec_shared.scorers.repeats import FEATURES, LAYERS, RELEVANCE, features
+from tacitrec_shared.scorers.sequence_network import Visits
 
 HIDDEN = 16
-STEPS, BATCH = 600, 4096
-PRIOR = 10.0  # cases' worth of pull toward a linear model, for logs with few
+STEPS, BATCH = 1000, 4096
+PRIOR = 100.0  # cases' worth of pull toward a linear model, for logs with few
+MOST_CASES, MOST_ITEMS = 12_000, 100  # visits in all, and the user's own items that are asked about at each
+
+
+def repeat_cases(stats: Statistics, context: Context, shard: Shard, rng: np.random.Generator) -> Floats:
+    """As `fit_repeats` takes them. The held-out users alone would be too few, so these are everyone's.
+
+    The aptitudes were counted on the others and would tell their answers, so only held-out users' items get
+    one. None gets its relevance, which adds nothing to the user's own counts and would tell as well.
+    """
+    assert shard.time is not None
+    found: list[Floats] = [np.empty((0, FEATURES + 2))]
+    users = rng.permutation(len(shard.vote)) if context.aptitudes.any() else np.empty(0, np.intp)
+    later = (each for each in moments(shard, users, MOST_VISITS, rng) if each[1] > each[0])
+    for start, visit, after, _ in islice(later, MOST_CASES * len(shard.vote) // stats.users):
+        user, now = np.searchsorted(shard.starts, start), float(shard.time[visit])
+        history = history_of(shard, np.arange(start, visit), now, True)
+        visits = Visits.of(history, stats.like_level)
+        own = np.unique(visits.entries[history.levels[visits.entries] >= stats.like_level])
+        if not len(own):
+            continue
+        entries = rng.permutation(own)[:MOST_ITEMS]
+        rows, ((snapshot,), _) = history.rows[entries], context.stale_snapshots(np.array([now]), rng)
+        aptitudes = context.aptitudes[rows] * shard.held_out[user]
+        table = features(visits, entries, np.zeros(len(rows)), aptitudes, context.trends[snapshot][:, rows])
+        liked = shard.item[visit:after][shard.level[visit:after] >= stats.like_level]
+        # Between a vote for each visit and one for each item.
+        weight = shard.vote[user] * math.sqrt(len(own) / max(len(liked), 1)) / len(rows)
+        found.append(np.column_stack([table, np.isin(rows, liked), np.full(len(rows), weight)]))
+    return np.concatenate(found, dtype=np.float32)
 
 
 def fit_repeats(own: Floats, new: Floats, seed: int) -> dict[str, Table]:
@@ -22,7 +59,9 @@ def fit_repeats(own: Floats, new: Floats, seed: int) -> dict[str, Table]:
     repeat with the log-odds r belongs beside the relevance (r − b) / a.
     """
     generator = torch.Generator().manual_seed(seed)
-    first = (0.3 * torch.randn(FEATURES, HIDDEN, generator=generator)).requires_grad_()
+    first = 0.3 * torch.randn(FEATURES, HIDDEN, generator=generator)
+    first[RELEVANCE] = 0
+    first.requires_grad_()
     bias, last, skip, line = (
         torch.zeros(size, requires_grad=True) for size in (HIDDEN, HIDDEN, FEATURES + 1, 2)
     )
