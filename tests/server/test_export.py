@@ -68,6 +68,7 @@ def test_the_exported_sequence_scorer_gives_the_torch_models_scores(tmp_path, mo
     monkeypatch.setattr(head, "HISTORIES", 20)
     monkeypatch.setattr(Table, "quantized", lambda values, steps=0: Table.exact(values))
     monkeypatch.setattr(export, "KEPT_RANGE", 1.0)
+    monkeypatch.setattr(sequence_fit, "with_level", lambda tables, cases: tables)
     runs, real = [], sequence_fit._train
     monkeypatch.setattr(sequence_fit, "_train", lambda *given: runs.append(given) or real(*given))
     world, rng = generate(1, users=150, items=60, ring=0), np.random.default_rng(0)

@@ -78,6 +78,13 @@ def test_the_same_events_in_another_order_give_another_next_item(ranker):
     assert books(ranker, weekly("robot-7", "robot-8", "robot-1")) == ["robot-2"]
 
 
+def test_the_new_items_odds_add_up_to_about_what_a_visit_holds(ranker):
+    """One new book, and now and then a wreath."""
+    for history in (weekly("robot-1"), weekly("milk castle-2", "castle-3", "castle-4")):
+        new = ~np.isin(ranker.bundle.item_ids, [event.item_id for event in history])
+        assert 0.6 < np.exp(ranker.scores(history, now=END)[new]).sum() < 2.5
+
+
 def test_a_basket_has_no_order_even_when_recorded_one_item_after_another(ranker):
     def scores(*item_ids):
         history = [

@@ -14,7 +14,7 @@ from tacitrec_server.scorers.sequence.batches import CHUNK, chunk_sets, make_bat
 from tacitrec_server.scorers.sequence.context import Context
 from tacitrec_server.scorers.sequence.export import sequence_tables
 from tacitrec_server.scorers.sequence.graph import sequence_onnx
-from tacitrec_server.scorers.sequence.held_out import replay
+from tacitrec_server.scorers.sequence.held_out import level_cases, replay, with_level
 from tacitrec_server.scorers.sequence.model import SequenceModel
 from tacitrec_server.scorers.sequence.repeats import fit_repeats, repeat_cases
 from tacitrec_server.scorers.shard import Shard
@@ -45,13 +45,12 @@ def fit_sequence(
     _train(model, shard, seed, workers, checkpoint, progress)
     progress("Calibrating on the held-out users")
     tables = sequence_tables(model, fit_shard_ratings(stats, shard.distinct(), False, workers, seed))
+    held_out = stats, context, shard, np.random.default_rng([seed, workers.rank])
+    tables = with_level(tables, workers.joined(level_cases(SequenceNetwork(tables, stats.items), *held_out)))
     network = SequenceNetwork(tables, stats.items)
-    rng = np.random.default_rng([seed, workers.rank])
-    cases = replay(network, stats, context, shard, rng)
+    cases = replay(network, *held_out)
     tables |= fit_head(workers.joined(cases.head), network, stats, seed)
-    tables |= fit_repeats(
-        workers.joined(repeat_cases(stats, context, shard, rng)), workers.joined(cases.new), seed
-    )
+    tables |= fit_repeats(workers.joined(repeat_cases(network, *held_out)), workers.joined(cases.new), seed)
     gain, count = workers.total(np.array([sum(cases.gains), len(cases.gains)]))
     card = {
         "columns": model.width,
