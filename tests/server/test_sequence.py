@@ -13,7 +13,7 @@ from tacitrec_server.data.csv_output import csv_bytes
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.scorers import head
 from tacitrec_server.scorers.rendering import format_1
-from tacitrec_server.scorers.sequence import fit, repeats
+from tacitrec_server.scorers.sequence import fit, held_out, repeats
 from tacitrec_server.training import Dataset, train
 from tacitrec_server.trends import Timeline
 from tacitrec_shared.format.catalog import Catalog
@@ -78,11 +78,13 @@ def test_the_same_events_in_another_order_give_another_next_item(ranker):
     assert books(ranker, weekly("robot-7", "robot-8", "robot-1")) == ["robot-2"]
 
 
-def test_the_new_items_odds_add_up_to_about_what_a_visit_holds(ranker):
-    """One new book, and now and then a wreath."""
-    for history in (weekly("robot-1"), weekly("milk castle-2", "castle-3", "castle-4")):
-        new = ~np.isin(ranker.bundle.item_ids, [event.item_id for event in history])
-        assert 0.6 < np.exp(ranker.scores(history, now=END)[new]).sum() < 2.5
+def test_a_fitted_level_moves_every_new_item_alike(trained, ranker):
+    clues = np.random.default_rng(0).normal(size=(5000, 16))
+    tables = held_out.with_level(trained[0].tables, np.column_stack([clues, clues[:, 0] + 3 * clues[:, 5]]))
+    moved, history = Ranker(as_bundle(replace(trained[0], tables=tables))), weekly("robot-1", "robot-2")
+    change = moved.scores(history, now=END) - ranker.scores(history, now=END)
+    new = ~np.isin(ranker.bundle.item_ids, ["robot-1", "robot-2"])
+    assert change[new] == pytest.approx(3, abs=0.02)  # the sixth clue is the constant term
 
 
 def test_a_basket_has_no_order_even_when_recorded_one_item_after_another(ranker):
