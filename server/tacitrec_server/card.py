@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _LABELS = {
     "Data": {
+        "from_catalog_alone": "Made from the catalog alone",
         "noised_contributors": "Contributors, counted with noise",
         "contributors": "Contributors, with an item that has enough raters",
         "events": "Events on items with enough raters",

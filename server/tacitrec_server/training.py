@@ -105,6 +105,8 @@ def _begin(data: Dataset, config: Config, progress: Progress) -> tuple[Prepared,
     config.check_caps(data.catalog)
     config.check_hiding(data.events.feedback)
     events, card = leave_out(data.events, data.forget, progress)
+    if not (data.events.user_ids or data.helpfulness):
+        card["from_catalog_alone"] = True  # so that publishing it leaves a site's privacy budget whole
     prepared = prepare(
         events, data.catalog, config.min_support, data.helpfulness, progress, config.ring_defence
     )

@@ -25,6 +25,8 @@ def described_bundle(path: Path, events: Events, config: Config) -> Contents:
     """Refuses a bundle whose card shows that an audit of these events and settings is not about it."""
     _, contents = read_contents(path)
     card = contents.card
+    if config.guarantee or "epsilon" in card:
+        raise InputError("--record cannot go with --epsilon: its budget does not cover an audit's figures")
     if not contents.onnx:
         raise InputError(f"{path} holds no model from `tacitrec train`, so an audit does not describe it")
     for name in ("privacy", "min_support"):

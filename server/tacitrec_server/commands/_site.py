@@ -44,3 +44,11 @@ def passphrase(args: argparse.Namespace) -> str | Callable[[], str] | None:
             return ""
 
     return given_passphrase(args) or (ask if sys.stdin and sys.stdin.isatty() else None)
+
+
+def print_spending(site: Path) -> None:
+    """The site's total privacy budget, if it has had a private release or has a ceiling."""
+    from tacitrec_server.release.listing import spending
+
+    for line in spending(site).in_words():
+        print(line)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tacitrec_server.commands import Subparsers
 from tacitrec_server.commands._reading import add_reading_arguments, reading_options
-from tacitrec_server.commands._site import add_site_options, passphrase
+from tacitrec_server.commands._site import add_site_options, passphrase, print_spending
 from tacitrec_server.commands._training import add_ring_defence_argument
 from tacitrec_server.errors import InputError
 from tacitrec_server.terminal import say
@@ -44,6 +44,7 @@ def register(subparsers: Subparsers) -> None:
         help="recent events, a file or a folder, to refresh what is trending; may be repeated",
     )
     add("--forget", type=Path, metavar="USERS", help="a file of the user ids to leave out of --events")
+    add("--epsilon", type=float, metavar="E", help="the budget that --events spends, for a private bundle")
     add_ring_defence_argument(parser)
     add_reading_arguments(parser)
     parser.set_defaults(run=run)
@@ -76,6 +77,7 @@ def run(args: argparse.Namespace) -> None:
         events=events,
         forget=read_ids(args.forget, options, say) if args.forget else None,
         ring_defence=args.ring_defence is not False,
+        epsilon=args.epsilon,
         passphrase=passphrase(args),
         progress=say,
     )
@@ -87,3 +89,5 @@ def run(args: argparse.Namespace) -> None:
         print(f"Promotions that are signed: {len(promotions):,}.")
     if change.trends_as_of:
         print(f"The trends now run to {change.trends_as_of:%Y-%m-%d %H:%M} UTC.")
+    if args.events:
+        print_spending(args.site)

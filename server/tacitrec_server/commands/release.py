@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tacitrec_server.commands import Subparsers
-from tacitrec_server.commands._site import add_site_options, given_passphrase, passphrase
+from tacitrec_server.commands._site import add_site_options, given_passphrase, passphrase, print_spending
 from tacitrec_server.terminal import plain, say, table
 
 if TYPE_CHECKING:
@@ -27,6 +27,12 @@ def register(subparsers: Subparsers) -> None:
         default=100,
         metavar="PERCENT",
         help="of devices; publish again to widen it (100)",
+    )
+    parser.add_argument(
+        "--ceiling",
+        type=float,
+        metavar="E",
+        help="from now on, refuse whatever would take the site's total epsilon past this; inf lifts it",
     )
     parser.set_defaults(run=run_publish)
 
@@ -63,8 +69,9 @@ def run_init(args: argparse.Namespace) -> None:
 def run_publish(args: argparse.Namespace) -> None:
     from tacitrec_server.release import publish
 
-    secret = passphrase(args)
-    _report(publish(args.bundle, args.site, args.keys, rollout=args.rollout, passphrase=secret, progress=say))
+    limits = {"rollout": args.rollout, "ceiling": args.ceiling}
+    _report(publish(args.bundle, args.site, args.keys, **limits, passphrase=passphrase(args), progress=say))
+    print_spending(args.site)
 
 
 def run_rollback(args: argparse.Namespace) -> None:
@@ -83,6 +90,7 @@ def run_releases(args: argparse.Namespace) -> None:
     ]
     print(table(("release", "bundle", "catalog", "published (UTC)", "state"), rows))
     print(f"The site is signed until {min(expiry(args.site).values()):%Y-%m-%d %H:%M} UTC.")
+    print_spending(args.site)
     for problem in problems(args.site):
         say(f"Warning: {problem}.")
 

@@ -43,7 +43,9 @@ DECLARED = {
 # answers of one `Budget`, whatever `DECLARED` says of other bundles.
 PRIVATE_CARD = "epsilon delta draw noised_contributors seed forgotten feedback probability columns"
 PRIVATE_CARD += " uses_tags uses_times uses_repeats"
-DECLARED |= _each("card", "epsilon delta draw", PUBLIC) | _each("card", "noised_contributors", NOISED)
+DECLARED |= _each("card", "epsilon delta draw from_catalog_alone", PUBLIC) | _each(
+    "card", "noised_contributors", NOISED
+)
 
 
 def statements(contents: Contents) -> Iterator[str]:

@@ -1,7 +1,8 @@
 """Changing the catalog between trainings."""
 
 import re
-from collections.abc import Collection, Sequence
+import secrets
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,14 +10,18 @@ from typing import TYPE_CHECKING, Any
 
 from tacitrec import Bundle
 from tacitrec_server.errors import InputError
+from tacitrec_server.privacy.guarantee import DELTA, Guarantee
 from tacitrec_server.release.editing import editing
+from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.keys import Passphrase
 from tacitrec_server.release.promotions import check_promotions
 from tacitrec_server.release.repository import clock
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.format.catalog import Catalog, list_as_text
 from tacitrec_shared.format.catalog_update import CatalogUpdate
+from tacitrec_shared.format.contents import Contents
 from tacitrec_shared.format.promotions import Promotion
+from tacitrec_shared.format.trends import Trends
 
 if TYPE_CHECKING:
     from tacitrec_server.data.events import Events
@@ -79,6 +84,7 @@ def update_catalog(
     events: "Events | None" = None,
     forget: Collection[str] | None = None,
     ring_defence: bool = True,
+    epsilon: float | None = None,
     passphrase: Passphrase = None,
     now: datetime | None = None,
     progress: Progress = quiet,
@@ -90,11 +96,12 @@ def update_catalog(
     also hold in later releases.
 
     `events` are recent ones, which refresh what is trending, without the users in `forget`. If they hold too
-    little that is new, `progress` hears why, and the trends stay as they are.
+    little that is new, `progress` hears why, and the trends stay as they are. A private bundle's
+    refresh needs `epsilon`, which adds to the site's total.
 
     Raises InputError if the change looks like a slip, if `events` have no times or no release has trends, or
-    if the site or the keys cannot be used, and BundleError if the catalog would pass a limit. Devices then
-    see no change.
+    if the site or the keys cannot be used, or its ceiling on ε would be passed. Raises BundleError if the
+    catalog would pass a limit, and ValueError for an `epsilon` out of range. Devices then see no change.
     """
     if whole and not items:
         raise InputError("--whole needs an items file with at least one item")
@@ -104,6 +111,8 @@ def update_catalog(
         raise InputError(
             "--forget applies to --events. To take people out of the model, use `train --forget`"
         )
+    if epsilon is not None and events is None:
+        raise InputError("--epsilon applies to --events. A change of items spends no budget")
     items = items or Catalog.of_ids([])
     with editing(site, keys, passphrase, progress) as (index, signers):
         general = index.require_general()
@@ -139,16 +148,14 @@ def update_catalog(
             index.promotions = tuple(promotions)
         trends = {}
         if events is not None:
-            from tacitrec_server.release.trending import refresh  # scipy is slow to import
-
             held = {
                 bundle_id: replace(
                     base, catalog=merged[bundle_id], trends=updates[bundle_id].trends or base.trends
                 )
                 for bundle_id, base in bases.items()
             }
-            live = {entry.bundle_id for entry in index.in_use}
-            trends = refresh(held, live, events, forget, ring_defence, clock(now).timestamp(), progress)
+            trends = _refresh(index, held, events, forget, ring_defence, epsilon, clock(now), progress)
+            dirty |= epsilon is not None
         for bundle_id, entry in entries.items():
             current, old, wanted = catalogs[bundle_id], updates[bundle_id], merged[bundle_id]
             hidden = (set(wanted.ids) if whole else set(old.withdrawn)) - {*items.ids, *restore}
@@ -172,6 +179,36 @@ def update_catalog(
         size = index.repository.path(general.catalog_target).stat().st_size if general.catalog_version else 0
         as_of = max((datetime.fromtimestamp(each.as_of, UTC) for each in trends.values()), default=None)
         return CatalogChange(general.catalog_version, *counts, size, as_of)
+
+
+def _refresh(
+    index: ReleaseIndex,
+    held: Mapping[str, Contents],
+    events: "Events",
+    forget: Collection[str] | None,
+    ring_defence: bool,
+    epsilon: float | None,
+    now: datetime,
+    progress: Progress,
+) -> dict[str, Trends]:
+    """New trends by bundle id, entered in the site's spending. A private bundle gets no other counts."""
+    from tacitrec_server.release.private_trending import refresh_privately  # scipy is slow to import
+    from tacitrec_server.release.trending import refresh
+
+    live = {entry.bundle_id: held[entry.bundle_id] for entry in index.in_use}
+    private = {key: stated for key, each in held.items() if (stated := Guarantee.of_card(each.card))}
+    if epsilon is None and private.keys() & live.keys():
+        raise InputError(
+            "the live bundle is differentially private, so a refresh of its trends spends budget too. "
+            "Say how much with --epsilon"
+        )
+    delta = min((each.delta for each in private.values()), default=DELTA)
+    guarantee = None if epsilon is None else Guarantee(epsilon, delta)
+    index.spending = index.spending.with_draw(secrets.token_hex(16), guarantee)
+    if guarantee:
+        return refresh_privately(live, events, forget, guarantee, now.timestamp(), progress)
+    others = {key: each for key, each in held.items() if key not in private}
+    return refresh(others, live.keys(), events, forget, ring_defence, now.timestamp(), progress)
 
 
 def _borrowing(current: Catalog, known: Catalog) -> Catalog:

@@ -13,6 +13,7 @@ from tacitrec import Bundle
 from tacitrec_server.errors import InputError
 from tacitrec_server.privacy import gate
 from tacitrec_server.release.repository import Repository
+from tacitrec_server.release.spending import NOT_PRIVATE, Spending
 from tacitrec_shared.format.archive import lowest_sdk, to_json
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.catalog_update import CatalogUpdate
@@ -38,6 +39,7 @@ class ReleaseIndex:
     that a rollback undid. `bundles` holds the id of every bundle published since the last retirement, and
     `retired` the others. An audited bundle's id from before its audit is among them too.
     `promotions` go to every release of format 2.
+    `spending` is the privacy budget that all releases so far have used.
 
     `ledger` is the file's text. If the file is lost it is None and those fields are empty, since reading and
     re-signing a site can do without them. A method that reads another file raises InputError if that is lost.
@@ -66,6 +68,9 @@ class ReleaseIndex:
         self.rolled_back: set[int] = set(saved.get("rolled_back", ()))
         self.catalog_version: int = saved.get("catalog_version", 0)
         self.last_number: int = max([saved.get("last_number", 0), *(entry.number for entry in self.entries)])
+        self.spending = Spending(void=NOT_PRIVATE if saved.get("last_number") or self.entries else "")
+        if "spending" in saved:  # a ledger from before private training has none
+            self.spending = Spending.from_json(saved["spending"])
 
     @property
     def next_number(self) -> int:
@@ -218,7 +223,7 @@ class ReleaseIndex:
         }
         counts = {"catalog_version": self.catalog_version, "last_number": self.next_number - 1}
         promotions = {"promotions": [each.to_json() for each in self.promotions]} if self.promotions else {}
-        self.ledger = to_json(sets | counts | promotions).decode()
+        self.ledger = to_json(sets | counts | promotions | {"spending": self.spending.to_json()}).decode()
         self.repository.add(LEDGER, self.ledger.encode())
         self.repository.commit(signers, now, life)
         self.remove_retired()

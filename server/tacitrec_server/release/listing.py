@@ -8,6 +8,7 @@ from tacitrec import Bundle
 from tacitrec_server.errors import InputError
 from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.repository import Repository
+from tacitrec_server.release.spending import LEDGER_LOST, Spending
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,12 @@ def releases(site: Path) -> list[SiteRelease]:
 def problems(site: Path) -> list[str]:
     """What needs the operator, each with its remedy. Raises InputError, as `releases` does."""
     return ReleaseIndex(Repository(site)).problems()
+
+
+def spending(site: Path) -> Spending:
+    """The privacy budget that the site has used. Raises InputError, as `releases` does."""
+    index = ReleaseIndex(Repository(site))
+    return Spending(void=LEDGER_LOST) if index.ledger is None else index.spending
 
 
 def expiry(site: Path) -> dict[str, datetime]:

@@ -27,6 +27,7 @@ def publish(
     keys: Path,
     *,
     rollout: float = 100,
+    ceiling: float | None = None,
     passphrase: Passphrase = None,
     now: datetime | None = None,
     progress: Progress = quiet,
@@ -35,10 +36,10 @@ def publish(
 
     Publishing the newest release's bundle again sets that release's percentage. A bundle that was trained
     with `--forget` retires all the earlier ones. A format 2 bundle goes out with a format 1 rendering, for
-    apps built on the first SDK.
+    apps built on the first SDK. `ceiling` bounds the site's total ε from now on, and infinity lifts it.
 
     Raises BundleError if the file is no sound bundle, and InputError if the site, the keys or the rollout
-    cannot be used. The site is then as it was.
+    cannot be used, or the ceiling would be passed. The site is then as it was.
     """
     if not 0.01 <= rollout <= 100:
         raise InputError(f"--rollout must be a percentage from 0.01 to 100, not {rollout:g}")
@@ -50,6 +51,9 @@ def publish(
     with editing(site, keys, passphrase, progress) as (index, signers):
         if ids & index.retired:
             raise InputError(f"{bundle} was retired, because it learned from people who have since withdrawn")
+        index.spending = index.spending.with_ceiling(ceiling)
+        if not ids & index.bundles:
+            index.spending = index.spending.with_bundle(bundle_id, contents)
         retires = bool(contents.card.get("forgotten")) and not ids & index.bundles
         again = index.entries.pop() if index.entries and index.entries[-1].bundle_id == bundle_id else None
         if rollout < 100 and retires:

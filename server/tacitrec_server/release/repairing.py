@@ -14,6 +14,7 @@ from tacitrec_server.release.keys import Keyring, Passphrase
 from tacitrec_server.release.listing import SiteRelease, releases
 from tacitrec_server.release.memo import Memo, memo_path, remember
 from tacitrec_server.release.repository import PATIENCE, Repository, clock, lifetime, versions
+from tacitrec_server.release.spending import LEDGER_LOST
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.durable import make_folder, write_durably
 from tacitrec_shared.format.site import METADATA, ROLES, ReleaseEntry, entries_of
@@ -146,6 +147,7 @@ def _list_what_is_whole(index: ReleaseIndex, listings: list[Targets], progress: 
 
 def _guess_ledger(index: ReleaseIndex, progress: Progress) -> None:
     """Whatever a release hides counts as withdrawn, which errs toward hiding."""
+    index.spending = replace(index.spending, void=LEDGER_LOST)
     for entry in index.entries:
         index.withdrawn |= index.update(entry).withdrawn
         index.promotions = index.update(entry).promotions or index.promotions

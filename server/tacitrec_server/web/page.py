@@ -12,7 +12,7 @@ from werkzeug.exceptions import HTTPException
 
 from tacitrec import MODES, Bundle, Event, TacitrecError
 from tacitrec_server.card import Section, sections
-from tacitrec_server.release.listing import SiteRelease, expiry, problems, release_bundle, releases
+from tacitrec_server.release.listing import SiteRelease, expiry, problems, release_bundle, releases, spending
 from tacitrec_server.terminal import say
 from tacitrec_server.web.overview import LISTED, Overview
 from tacitrec_shared.format.contents import read_contents
@@ -106,6 +106,7 @@ def operator_page(site: Path) -> Blueprint:
             "releases": held,
             "shown": shown,
             "expiry": expiry(site),
+            "spending": spending(site).in_words(),
             "now": datetime.now(UTC),
         }
         # Where the site is kept is not for whoever can reach the page.

@@ -37,6 +37,20 @@ def fit_trends(people: People, popularity: Floats, dated: float, budget: Budget,
     return Trends(end, half_life, counts_table(counts))
 
 
+def advance_trends(
+    old: Trends, people: People, popularity: Floats, budget: Budget, share: float
+) -> Trends | None:
+    """The published counts, faded, plus the later likes. None if too few people have any.
+
+    `popularity`, `(items,)`, is the bundle's.
+    """
+    if (end := find_end(people.last_seen(), budget, share)) <= old.as_of:
+        return None
+    added = count_recent(people, popularity, old.as_of, end, old.half_life, budget, share * (1 - END_SHARE))
+    faded = old.padded(people.items) * np.exp2((old.as_of - end) / (old.half_life * np.array(SCALES)))
+    return Trends(end, old.half_life, counts_table(faded + added))
+
+
 def find_end(last_seen: Floats, budget: Budget, share: float) -> float:
     """By a binary search, which spends `END_SHARE` of `share`. In each step a person's row is one bit."""
     enough, end = least_people(budget, share), 0.0
