@@ -21,6 +21,7 @@ from tacitrec_demo.screens.detail import DetailScreen
 from tacitrec_demo.screens.feed import FeedScreen
 from tacitrec_demo.screens.privacy import PrivacyScreen
 from tacitrec_demo.screens.search import SearchScreen
+from tacitrec_demo.screens.shelves import ShelvesScreen
 from tacitrec_demo.screens.taste import TasteScreen
 from tacitrec_demo.screens.waiting import WaitingScreen
 from tacitrec_demo.screens.welcome import WelcomeScreen
@@ -31,6 +32,7 @@ SCREENS: dict[str, type[Screen]] = {
     "waiting": WaitingScreen,
     "welcome": WelcomeScreen,
     "feed": FeedScreen,
+    "shelves": ShelvesScreen,
     "search": SearchScreen,
     "taste": TasteScreen,
     "privacy": PrivacyScreen,
@@ -89,11 +91,11 @@ class DemoApp(App):
         self._show_screen()
 
     def filter_feed(self, tag: str | None) -> None:
-        """Show the feed with only the items that have this tag, or with all."""
+        """Show only the items with this tag, or all: on the shelves if they are open, else in the feed."""
         self.close_dialog()
         self.feed.tag = tag
         self.feed.restart()
-        self.navigate("feed")
+        self.navigate("shelves" if self.screen_name == "shelves" else "feed")
 
     def finish_welcome(self) -> None:
         with suppress(OSError):  # the worst that follows is another welcome

@@ -24,6 +24,7 @@ class Pick:
     page: Page | None = None
     position: int = 0
     new: bool = False
+    promoted: bool = False
 
 
 class Device:
@@ -60,7 +61,15 @@ class Device:
     def picks(self, page: Page) -> list[Pick]:
         """In the page's own order: sorting or thinning a multileaved page would skew what it teaches."""
         return [
-            Pick(item.item_id, item.title, tuple(item.tags), str(item.reason), page, position)
+            Pick(
+                item.item_id,
+                item.title,
+                tuple(item.tags),
+                str(item.reason),
+                page,
+                position,
+                promoted=item.reason.kind == "promoted",
+            )
             for position, item in enumerate(page)
         ]
 
@@ -89,7 +98,7 @@ class Device:
 
 
 class Feed:
-    """Pages laid end to end, with no item twice."""
+    """Pages laid end to end, with no item twice. What the user has had is on a shelf, and not here."""
 
     def __init__(self, device: Device) -> None:
         self._device = device
@@ -118,7 +127,7 @@ class Feed:
     def load_page(self) -> None:
         listed = [pick.item_id for pick in self.picks]
         where = None if self.tag is None else {"tags": self.tag}
-        page = self._device.rec.recommend(PAGE_SIZE, mode=self.mode, exclude=listed, where=where)
+        page = self._device.rec.recommend(PAGE_SIZE, mode=self.mode, exclude=listed, where=where, again=False)
         self.picks = self.picks + self._device.picks(page)
         self.ended = len(page) < PAGE_SIZE
 

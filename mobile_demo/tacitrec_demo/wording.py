@@ -54,9 +54,9 @@ def format_bytes(count: int) -> str:
 
 
 def format_cell(cell: object) -> str:
-    """A catalog column's value, which may be a list."""
-    if isinstance(cell, list | tuple):
-        return ", ".join(map(format_cell, cell))
+    """A catalog column's value, in which the SDK gives a list as "nuts|milk"."""
+    if isinstance(cell, str):
+        return ", ".join(filter(None, (part.strip() for part in cell.split("|"))))
     return f"{cell:.10g}" if isinstance(cell, float) else str(cell)
 
 

@@ -200,6 +200,26 @@ def withdrawal(robot):
     return [before, titles(robot)]
 
 
+def storefront(robot):
+    """The operator has pinned vegan-7, and every item's allergens are a list."""
+    robot.updated()
+    robot.tap("Skip")
+    pinned = robot.cards()[1]
+    assert pinned.pick.item_id == "vegan-7" and robot.words().count("Promoted") == 2
+    robot.tap("Shelves")
+    assert robot.sees("Popular") and robot.sees("Like something") and not robot.sees("again")
+    robot.tap("Open JAZZ-0")
+    assert robot.sees("nuts, milk")
+    robot.tap("Like")
+    robot.escape()
+    assert robot.sees("Have it again") and robot.sees("Because you liked JAZZ-0")
+    check_targets(robot)
+    robot.tap("Filter")
+    robot.tap("Crime")
+    assert robot.app.screen_name == "shelves"
+    return [target.name for target in robot.targets(robot.app.screen.list)]
+
+
 def site_gone(robot):
     robot.updated()
     assert robot.sees("Can’t reach the server")

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from bundles import world_bundle_path
 from sites import catalog_of, files_of, make_site, tiny_bundle
+from tacitrec_shared.format.promotions import Promotion
 
 
 def arguments(site, server, tmp_path):
@@ -61,6 +62,14 @@ def test_an_update_takes_a_withdrawn_item_off_the_feed_and_outlasts_the_site(pla
     assert sorted(before) == ["JAZZ-0", "JAZZ-1"] and after == ["JAZZ-1"]
     shutil.rmtree(earlier)
     assert play("site_gone", *start) == ["JAZZ-1"]
+
+
+def test_shelves_follow_the_likes_and_the_tag_and_a_promotion_is_marked(play, tmp_path):
+    tags = {f"{tag}-{n}": tag for tag in ("jazz", "crime", "vegan") for n in range(10)}
+    site = make_site(tmp_path, tiny_bundle(catalog=catalog_of(tags, allergen=[("nuts", "milk")] * 30)))
+    site.catalog(promotions=[Promotion(0, 4e9, "vegan-7", 1)])
+    tiles = play("storefront", "--server", site.folder, "--root", site.folder / "root.json", "--phone")
+    assert len(set(tiles)) == 8 and all(name.startswith("Open CRIME") for name in tiles)
 
 
 def test_a_reaction_that_cannot_be_stored_is_not_shown_as_stored(play, tmp_path):

@@ -94,8 +94,12 @@ class DetailScreen(Screen):
         facts = [
             Column(
                 Text(name.capitalize(), theme.LABEL, theme.MUTED, lines=1),
-                Text(wording.format_cell(cell), theme.SMALL, lines=1),
+                Text(wording.format_cell(cell), theme.SMALL, lines=4),
             )
             for name, cell in list(cells.items())[:MAX_FACTS]
         ]
-        return max_width(Row(*facts, spacing=theme.S), dp(120) * len(facts), align=0) if facts else None
+        return (
+            max_width(Row(*facts, spacing=theme.S, align="top"), dp(120) * len(facts), align=0)
+            if facts
+            else None
+        )

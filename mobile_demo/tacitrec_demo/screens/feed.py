@@ -9,16 +9,15 @@ from kivy.uix.widget import Widget
 from tacitrec import MODES, TransferError
 from tacitrec_demo import wording
 from tacitrec_demo.screens.base import Screen
-from tacitrec_demo.taste import summarize, tag_shares
+from tacitrec_demo.taste import summarize
 from tacitrec_demo.ui import controls, theme
 from tacitrec_demo.ui.cards import CardList
-from tacitrec_demo.ui.controls import IconButton, Pill, TapRow, chips, empty_state, notice, titled
+from tacitrec_demo.ui.controls import IconButton, Pill, TapRow, empty_state, notice, titled
 from tacitrec_demo.ui.icons import Icon
 from tacitrec_demo.ui.layout import Column, Row, add_background, space
 from tacitrec_demo.ui.taste_panel import TastePanel
 
 AHEAD = 4  # cards left below the screen when the next page is ranked
-MAX_TAGS = 30  # in the filter. Any other is chosen from an item that has it
 
 
 class FeedScreen(Screen):
@@ -60,15 +59,11 @@ class FeedScreen(Screen):
             self.list.reveal(listed.index(item_id) + 1)
 
     def _show_choices(self) -> None:
-        tag = self._feed.tag
-        chosen = wording.mode_name(self._feed.mode), "Filter" if tag is None else wording.tag_name(tag)
+        chosen = wording.mode_name(self._feed.mode), self._feed.tag or ""
         if chosen != self._chosen:
             self._chosen = chosen
             mode = Pill(chosen[0], self._choose_mode, controls.TONAL, "down", compact=True)
-            colors = controls.TONAL if tag is None else controls.PRIMARY
-            label = wording.shortened(chosen[1], 24 if self.app.wide else 10)
-            tags = Pill(label, self._choose_tag, colors, "down", compact=True)
-            self._choices.fill(mode, tags if tag or tag_shares(self.rec.bundle) else None)
+            self._choices.fill(mode, self.tag_filter())
 
     def _fit_summary(self, *_: object) -> None:
         fits = self.width >= dp(840)
@@ -125,16 +120,6 @@ class FeedScreen(Screen):
         else:
             retry = IconButton("Try again", self.app.update, "retry", (theme.SURFACE, theme.WARNING))
             self.list.header.fill(notice(*state, retry, warn=True), space(0))
-
-    def _choose_tag(self) -> None:
-        """The chosen tag and the user's own come first, and then the catalog's commonest."""
-        bundle, chosen = self.rec.bundle, self._feed.tag
-        tags = [*filter(None, [chosen]), *summarize(bundle, self.app.opinions).tags, *tag_shares(bundle)]
-        labels = {"All tags": None} | {
-            wording.tag_name(tag): tag for tag in list(dict.fromkeys(tags))[:MAX_TAGS]
-        }
-        actions = {label: partial(self.app.filter_feed, tag) for label, tag in labels.items()}
-        self.app.show_dialog("Show only", chips(actions, wording.tag_name(chosen) if chosen else "All tags"))
 
     def _choose_mode(self) -> None:
         self.app.show_dialog("How to rank", Column(*map(self._mode_row, self.rec.modes)))

@@ -62,8 +62,11 @@ class Card(Tappable, RelativeLayout):
             size = (round((height - 2 * S) * grid[0] / grid[1]), height - 2 * S)
             left, top = S + size[0] + GAP, GAP
         self._put(Cover(pick.item_id, pick.tags, *grid, size=size), S, S)
-        if pick.new:
-            self._put(label := _corner_label("New pick"), S + XS, S + XS)
+        if pick.promoted or pick.new:
+            label = (
+                _corner_label("Promoted", controls.WARNING) if pick.promoted else _corner_label("New pick")
+            )
+            self._put(label, S + XS, S + XS)
             label.children[0].center = label.center
 
         room = width - left - (2 * TARGET + XS if shape == "line" else GAP)
@@ -97,10 +100,10 @@ class Card(Tappable, RelativeLayout):
         return widget
 
 
-def _corner_label(text: str) -> Widget:
-    label = Text(text, theme.LABEL, theme.INK, compact=True)
+def _corner_label(text: str, colors: controls.Colors = (theme.SURFACE, theme.INK)) -> Widget:
+    label = Text(text, theme.LABEL, colors[1], compact=True)
     pill = Widget(size=(label.width + M, label.height + XS))
-    add_background(pill, theme.SURFACE, pill.height / 2)
+    add_background(pill, colors[0], pill.height / 2)
     pill.add_widget(label)
     return pill
 

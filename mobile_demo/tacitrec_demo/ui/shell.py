@@ -17,7 +17,7 @@ from tacitrec_demo.ui.layout import Column, Row, add_background, space
 from tacitrec_demo.ui.scroller import Scroller
 from tacitrec_demo.ui.text import Text
 
-TABS = {"feed": "Feed", "search": "Search", "taste": "Your taste", "privacy": "Privacy"}
+TABS = {"feed": "Feed", "shelves": "Shelves", "search": "Search", "taste": "Your taste", "privacy": "Privacy"}
 RAIL = dp(208)
 TOAST_SECONDS, UNDO_SECONDS = 4, 10
 

@@ -12,9 +12,11 @@ from tacitrec_server.errors import InputError
 from tacitrec_server.terminal import Progress
 from tacitrec_shared.durable import write_durably
 from tacitrec_shared.format.archive import SDK_VERSION
+from tacitrec_shared.format.promotions import Promotion
 from tacitrec_shared.locking import locked
 
 _EVENT_NAMES, _ITEM_NAMES = ("events", "ratings"), ("items", "movies")
+_SAMPLE_PIN = Promotion(1_704_067_200, 4_102_444_800, item="recipe-7", position=5)  # from 2024 to 2100
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class DataFiles:
     label: str
     events: Path
     items: Path | None
+    promotions: tuple[Promotion, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,8 @@ def find_data(
 
             progress(f"Generating a world of recipes and raters in {world}")
             generate().write(world)
-        return DataFiles("Generated sample recipes", world / "events.csv", items or world / "items.csv")
+        files = world / "events.csv", items or world / "items.csv"
+        return DataFiles("Generated sample recipes", *files, (_SAMPLE_PIN,))
     if data == "movielens":
         events, movies = movielens.fetch(folder / "ml-latest-small", movielens_url, progress)
         return DataFiles("MovieLens, by GroupLens", events, items or movies)
@@ -96,6 +100,8 @@ def build(source: DataFiles, options: ReadOptions, folder: Path, progress: Progr
         else:
             progress(f"Signing the bundle into {demo.site}")
             release.publish(demo.bundle, demo.site, keys)
+            if source.promotions:
+                release.update_catalog(demo.site, keys, promotions=source.promotions)
     return demo
 
 

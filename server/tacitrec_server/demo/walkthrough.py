@@ -45,7 +45,7 @@ def walkthrough(url: str, root: Path, label: str) -> Iterator[str]:
 
 def _page(rec: Recommender, size: int = PAGE) -> Page:
     """In the bundle's default mode, which unlike "adaptive" gives the same page on every run."""
-    return rec.recommend(size, mode=rec.bundle.modes[0])
+    return rec.recommend(size, mode=rec.bundle.modes[0], promotions=False)
 
 
 def _tastes(rec: Recommender) -> Iterator[tuple[list[str], str]]:
