@@ -45,16 +45,17 @@ def ids(page):
 
 
 def test_the_shop():
+    """Too few customers to train on, which keeps it quick: it ranks by aisle."""
     aisles = ["pasta tomatoes basil olives", "coffee milk sugar filters", "tea teapot kettle honey"]
     aisles = [each.split() for each in [*aisles, "soap sponge bleach mop"]]
     products = [
-        (name, name.title(), "sale" * (name == "soap"), 45 if name == "kettle" else 5)
+        (name, name.title(), aisle[0] + "|sale" * (name == "soap"), 45 if name == "kettle" else 5)
         for aisle in aisles
         for name in aisle
     ]
     write("products.csv", "item title tags price", products)
     rng, orders = random.Random(0), []
-    for user in range(80):
+    for user in range(20):
         for moment in rng.sample(range(1_700_000_000, 1_710_000_000, HOUR), 3):
             orders += [(f"u{user}", name, moment) for name in rng.sample(rng.choice(aisles), 3)]
     write("orders.csv", "user item time", orders)

@@ -91,7 +91,7 @@ def test_an_operator_reads_the_site_and_previews_pages_in_a_browser(browser, tmp
             page.get_by_role("link", name=f"Like {SCRIPT}", exact=True).click()
         liked = Event(ODD_ID, "like")
         assert texts(".chip bdi") == [SCRIPT]
-        assert f"Because you liked {SCRIPT}" in texts("#mode-accurate small")
+        assert f"Similar to {SCRIPT}" in texts("#shelf-basket small")
         for mode in ("adaptive", *bundle.modes):
             assert len(texts(f"#mode-{mode} bdi")) == 8
         assert texts("#mode-balanced bdi") == expected("balanced", liked) != expected("balanced")
