@@ -70,8 +70,10 @@ def test_an_operator_reads_the_site_and_previews_pages_in_a_browser(browser, tmp
     def texts(selector):
         return page.locator(selector).all_text_contents()
 
+    now = datetime.now(UTC)
+
     def expected(mode, *history):
-        return [item.title for item in Ranker(bundle).recommend(history, 8, mode=mode, seed=0)]
+        return [item.title for item in Ranker(bundle).recommend(history, 8, mode=mode, seed=0, now=now)]
 
     with Server(create_app(site.folder, page=True)) as server:
         page.goto(server.url)
@@ -89,7 +91,7 @@ def test_an_operator_reads_the_site_and_previews_pages_in_a_browser(browser, tmp
         assert texts(".found bdi") == [SCRIPT] == [page.get_by_role("searchbox").input_value()]
         with page.expect_navigation():
             page.get_by_role("link", name=f"Like {SCRIPT}", exact=True).click()
-        liked = Event(ODD_ID, "like")
+        liked = Event(ODD_ID, "like", time=now)
         assert texts(".chip bdi") == [SCRIPT]
         assert f"Similar to {SCRIPT}" in texts("#shelf-basket small")
         for mode in ("adaptive", *bundle.modes):

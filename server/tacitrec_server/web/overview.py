@@ -116,8 +116,12 @@ class Overview:
         """
         where = {"tags": tag} if tag else None
         liked = [event.item_id for event in history if event.action == "like"]
-        due = datetime.now(UTC) + timedelta(days=self.bundle.repeat_after_days or 0, seconds=1)
-        with TemporaryDirectory() as folder, Recommender(folder, fallback_bundle=self.bundle) as device:
+        now = datetime.now(UTC)
+        due = now + timedelta(days=self.bundle.repeat_after_days or 0, seconds=1)
+        with (
+            TemporaryDirectory() as folder,
+            Recommender(folder, None, self.bundle, clock=lambda: now) as device,
+        ):
             for event in history:
                 device.record(event.item_id, event.action)
             pages = [device.recommend(LISTED, mode=mode, where=where, seed=0) for mode in device.modes]

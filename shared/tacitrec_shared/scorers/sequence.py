@@ -175,10 +175,12 @@ class SequenceProfile(LearnedProfile):
     def similarity(self) -> Floats:
         """Against a new device's relevance at the same moment, so that what is rising keeps some lead."""
         anyone = self.scorer.profile(History.empty()._replace(now=self.history.now)).relevance.copy()
-        unlearned = anyone[
-            self.scorer.scored :
-        ]  # they have only their terms to show, so are held to a median
-        np.maximum(unlearned, np.median(anyone[: self.scorer.scored]), out=unlearned)
+        scored, rows = self.scorer.scored, self.history.rows
+        # Unlearned items have only their terms to show, so they are held to a median. Beside an item that was
+        # learned, the rare ones are held to the best, or a word of its title would outweigh who chose it.
+        np.maximum(anyone[scored:], np.median(anyone[:scored]), out=anyone[scored:])
+        if ((rows >= 0) & (rows < scored)).any():
+            anyone[scored : self.scorer.contents.trained] = anyone.max()
         return self._as_new - POPULARITY_DISCOUNT * anyone
 
     def _encode_changed(self, shares: Floats, sums: Floats) -> Floats:
