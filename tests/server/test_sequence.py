@@ -176,7 +176,7 @@ def test_a_trend_counts_each_person_once_and_only_the_past(tmp_path):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("Crêpes, WALL·E & 2 eggs_", ["crepes", "wall", "e", "2", "eggs"]),
+        ("Crêpes, WALL·E & 2 eggs_2008", ["crepes", "wall", "e", "eggs", "2008"]),
         ("東京タワー night", ["東京", "京タ", "タワ", "ワー", "night"]),
         ("हिन्दी किताब", ["हिन्दी", "किताब"]),
         ("word " * 500, ["word"] * 64),

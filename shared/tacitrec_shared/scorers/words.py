@@ -14,6 +14,7 @@ _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 # Spaces, punctuation and symbols. It is by code point so that a port needs no tables, and keeps vowel signs.
 _BETWEEN = "\x00-/:-@\\[-`{-\xbf\xd7\xf7\u060c\u0964\u2000-\u303f\U0001f000-\U0001ffff"
 _WORD = re.compile(f"(?=([{_UNSPACED}]{{2}}))|([^{_BETWEEN}{_UNSPACED}]+)")
+_SMALL_NUMBER = re.compile("[0-9]{1,3}")  # a size or a part, which says nothing of the subject as a year does
 _ACCENT = re.compile("[\u0300-\u036f]")
 
 
@@ -22,7 +23,8 @@ def words(text: str) -> list[str]:
     text = text[: 20 * MOST_WORDS].lower()
     if not text.isascii():
         text = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
-    return [MARK + (found[1] or found[2]) for found in islice(_WORD.finditer(text), MOST_WORDS)]
+    found = (match[1] or match[2] for match in islice(_WORD.finditer(text), MOST_WORDS))
+    return [MARK + word for word in found if not _SMALL_NUMBER.fullmatch(word)]
 
 
 def item_terms(catalog: Catalog) -> list[tuple[str, ...]]:
