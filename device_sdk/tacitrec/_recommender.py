@@ -17,6 +17,7 @@ from tacitrec._bundle import Bundle
 from tacitrec._event import Event
 from tacitrec._modes import MODES
 from tacitrec._multileave.adaptive import Multileaver
+from tacitrec._multileave.fading import FADING_MODES, Fading
 from tacitrec._multileave.weights import Weights
 from tacitrec._page import Page, Prediction
 from tacitrec._ranker import Overrides, Ranker, _seconds
@@ -30,7 +31,7 @@ from tacitrec._ranking.query import page_size
 from tacitrec._status import Status
 from tacitrec._store.clock import system_clock
 from tacitrec._store.database import Unavailable
-from tacitrec._store.records import MAX_PAGE_ITEMS, read_export, write_export
+from tacitrec._store.records import read_export, write_export
 from tacitrec._store.store import Store
 from tacitrec._update import Fetch, OnRequest
 from tacitrec._updater import Updater
@@ -41,6 +42,18 @@ from tacitrec_shared.format.feedback import Feedback
 
 AppRanker: TypeAlias = Callable[[Bundle, Sequence[Event]], Iterable[str]]
 AnyPath: TypeAlias = str | os.PathLike[str]
+# An app's ranker takes the place of any other mode of its name, so that a new mode breaks no app.
+_RESERVED_NAMES = (
+    "",
+    "adaptive",
+    "balanced",
+    "accurate",
+    "discover",
+    "accounts",
+    "panel",
+    "quality",
+    "popular",
+)
 
 
 class Recommender:
@@ -74,7 +87,7 @@ class Recommender:
     ) -> None:
         self._app_rankers = dict(rankers or {})
         for name, ranker in self._app_rankers.items():
-            if not isinstance(name, str) or name in ("", *MODES) or not callable(ranker):
+            if not isinstance(name, str) or name in _RESERVED_NAMES or not callable(ranker):
                 raise ValueError(f"a ranker is a function, under a name that no mode has: {name!r} is not")
         check_backend(backend)
         self._updater = Updater(data_dir, trusted_root, timeout=timeout, fetch=fetch, on_request=on_request)
@@ -88,6 +101,7 @@ class Recommender:
             raise BundleError(f"there is no fallback bundle at {self._shipped}")
         self._store = Store(Path(data_dir).absolute(), profile, key, retention, clock)
         self._backend, self._clock = backend, self._store.now
+        self._fading = Fading(self._store)
         self._lock = threading.RLock()
         self._closed = False
         self._engine: tuple[Ranker, Multileaver] | None = None
@@ -140,7 +154,9 @@ class Recommender:
     @property
     def modes(self) -> tuple[str, ...]:
         """What `recommend` takes as its mode. The first is the default."""
-        bundle = self.bundle
+        return self._modes(self.bundle)
+
+    def _modes(self, bundle: Bundle) -> tuple[str, ...]:
         only_accounts = (
             not (bundle._contents.scorer_type.personal or self._app_rankers) and bundle._contents.accounts
         )
@@ -191,12 +207,15 @@ class Recommender:
             ranker, multileaver, history = self._ready(paused := self._store.paused)
             clock = self._clock()
             bundle, k, now = ranker.bundle, page_size(k), clock if now is None else now
-            mode = modes.default(self.modes, again) if mode is None else mode
-            if mode not in (*MODES, *self.modes):
-                raise ValueError(f"there is no mode {mode!r}. The modes are {', '.join(self.modes)}")
+            offered = self._modes(bundle)
+            mode = modes.default(offered, again) if mode is None else mode
+            if mode not in (*offered, *MODES):
+                raise ValueError(f"there is no mode {mode!r}. The modes are {', '.join(offered)}")
             query = ranker._query(history, candidates, exclude, where, seed, now, reranking, again)
             places = query.promote(k, pins, boosts, promotions)
             k -= len(places)
+            if mode in FADING_MODES and not paused:
+                query = query.tilted(self._fading.tilt(bundle, query.profile.history.now))
 
             def app(name: str) -> list[str]:
                 ids = self._app_rankers[name](bundle, () if paused else tuple(self._store.events))
@@ -212,7 +231,10 @@ class Recommender:
                 page, impression = multileaver.page(query, self._store.impressions, mode, k, app, clock)
                 if len(page) > 1:
                     self._store.add_pending(impression)
-            return with_pins(page, query, places)
+            page = with_pins(page, query, places)
+            if not paused:
+                self._fading.opened(page)
+            return page
 
     def ask(
         self,
@@ -329,18 +351,20 @@ class Recommender:
                 if item := bundle.item(item_id):
                     event = replace(event, tags=item.tags)
             self._store.add(event, page_id, liked)
+            self._fading.settled(item_id)
 
     def shown(self, page: Page | str, upto: int | None = None) -> None:
-        """The user has seen the first `upto` items of the page, or all. An unseen item loses to no click."""
-        page_id, pinned = split_page_id(page)
+        """The user has seen the first `upto` items of a page from `recommend`, or all.
+
+        Those that get no event fade from later pages, and return in time. An unseen item loses to no click.
+        """
+        split_page_id(page)
         if upto is not None and (not isinstance(upto, Integral) or upto < 0):
             raise ValueError(f"upto must be a number of items, not {upto!r}")
-        if upto is not None:
-            upto -= sum(position < upto for position in pinned)
         with self._open(), suppress(Unavailable):  # a hint is not worth an error while scrolling
             if not self._store.paused:
                 self._store.refresh()
-                self._store.looked_at(page_id, MAX_PAGE_ITEMS if upto is None else int(upto))
+                self._fading.shown(page if isinstance(page, str) else page.id, upto, self._bundle_if_any)
 
     def history(self) -> list[Event]:
         """Every stored event, in the order of recording. Raises StoreError."""
@@ -353,11 +377,13 @@ class Recommender:
         item_id = Event(item_id).item_id
         with self._open():
             self._store.forget(item_id)
+            self._fading.settled(item_id)
 
     def reset(self) -> None:
         """Erase this profile's history and weights. The bundle and the switch stay. Raises StoreError."""
         with self._open():
             self._store.reset()
+            self._fading.settled(None)
 
     def personalize(self, on: bool) -> None:
         """While off, pages are those of an empty history and nothing is recorded. The choice is stored.
@@ -370,19 +396,19 @@ class Recommender:
             self._store.pause(not on)
 
     def export(self) -> str:
-        """The events and the clicked pages, as JSON that is not encrypted. Raises StoreError."""
+        """The events, clicked pages and ignored items, as JSON that is not encrypted. Raises StoreError."""
         with self._open():
-            self._store.refresh()
-            return write_export(self._store.events, list(self._store.impressions.values()))
+            (store := self._store).refresh()
+            return write_export(store.events, list(store.impressions.values()), list(store.ignored.values()))
 
     def import_history(self, exported: str | bytes) -> int:
         """Add what an export holds and this profile lacks, all or nothing. Returns how many events.
 
         Raises ValueError, which names the first wrong record, or StoreError.
         """
-        events, impressions = read_export(exported)
+        records = read_export(exported)
         with self._open():
-            return self._store.merge(events, impressions)
+            return self._store.merge(*records)
 
     def _after_fork(self) -> None:
         """Another thread may have been half way through a call."""

@@ -6,10 +6,11 @@ from datetime import datetime
 from tacitrec import MODES, StoreError, TransferError
 
 ACTIONS = {"like": "Liked", "dislike": "Disliked", "click": "Opened"}
+RANKERS = {"taste": "All your likes", "session": "Your latest", "again": "Had before"}  # that are no mode
 
 
 def mode_name(mode: str) -> str:
-    return MODES[mode].label
+    return RANKERS.get(mode) or MODES[mode].label
 
 
 def failure(error: Exception, ready: bool) -> tuple[str, str]:

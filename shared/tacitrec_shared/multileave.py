@@ -23,6 +23,8 @@ class Comparison:
 
     @classmethod
     def of(cls, rankings: Sequence[Sequence[str]], shown: Sequence[str]) -> "Comparison":
+        if len(rankings) == 1:  # which is most pages, and leaves nothing to draw
+            return cls((tuple(range(len(shown))),), (1,) * len(shown))
         places = [{item: rank for rank, item in enumerate(ranking)} for ranking in rankings]
         ranks = tuple(tuple(place.get(item, UNLISTED) for item in shown) for place in places)
         reached: set[str] = set()

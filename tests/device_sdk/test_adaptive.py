@@ -65,7 +65,7 @@ def test_the_ranker_whose_items_get_the_clicks_takes_the_lead(start):
     assert sum(weights.rankers.values()) == pytest.approx(1)
     assert any(item.reason.account == "newest" for item in rec.recommend(seed=0))
     assert start(rankers={"newest": newest}).weights() == weights
-    assert set(start().weights().rankers) == {"balanced", "discover", "accounts"}
+    assert set(start().weights().rankers) == {"balanced", "discover", "accounts", "taste", "session"}
 
 
 def test_weights_fade_back_to_their_start(start, clock):
@@ -176,7 +176,7 @@ def test_position_alone_moves_no_weight_even_of_accounts_that_took_no_part(start
             impression = Impression(
                 "page", clock.now, tuple(map(digest, shown)), ("a", "b", "c"), comparison, frozenset(clicked)
             )
-            earned = np.concatenate(credits.totals({"page": impression}, clock.now.timestamp()))
+            earned = np.concatenate(credits.totals({"page": impression}, clock.now.timestamp())[1:])
             expected += chance * earned
             moved_at_all |= earned != 0
     assert moved_at_all[[0, 1, 2, 3, 5]].all()  # the three rankers, and the jazz and vegan accounts
@@ -202,7 +202,7 @@ def test_short_lists_are_followed_by_the_rest_of_the_catalog(start):
 def test_a_bundle_without_accounts_still_adapts(start):
     rec = start(shelf_bundle(accounts={}))
     browse(rec, lambda item_id: "crime" in item_id, 2)
-    assert (set(rec.weights().rankers), rec.weights().accounts) == ({"balanced", "discover"}, {})
+    assert "accounts" not in rec.weights().rankers and rec.weights().accounts == {}
     with pytest.raises(ValueError, match="lacks the mode 'accounts'"):
         rec.recommend(mode="accounts")
 
@@ -230,13 +230,17 @@ def test_adaptive_pages_keep_the_caps(start):
         assert cap == 1 or any(is_late(item_id) for page in pages for item_id in ids(page))
 
 
-def test_challengers_are_drawn_by_weight_and_an_unsure_leader_always_has_one():
-    weights = {"a": 0.1, "b": 0.5, "c": 0.3, "accounts": 0.1}
-    draws = [draw_adaptive(weights, [0.0, 1.0], Random(seed)) for seed in range(400)]
-    assert all(participants[0] == Participant("b") and len(participants) > 1 for participants in draws)
-    counts = Counter(entrant for participants in draws for entrant in participants[1:])
-    assert set(counts) == {Participant("a"), Participant("c"), Participant("accounts", 1)}
-    assert counts[Participant("c")] > 2 * counts[Participant("a")]
+def test_challengers_are_drawn_by_weight_and_less_often_as_the_evidence_grows():
+    weights = {"a": 0.1, "b": 0.3, "c": 0.2, "idle": 0.4}
+
+    def challengers(evidence):
+        draws = [draw_adaptive(weights, evidence, "idle".__ne__, Random(seed)) for seed in range(2000)]
+        assert all(participants[0] == Participant("b") for participants in draws)
+        counts = Counter(entrant.name for participants in draws for entrant in participants[1:])
+        return {name: count / len(draws) for name, count in counts.items()}
+
+    assert challengers(0) == pytest.approx({"a": 0.2, "c": 0.4}, abs=0.03)
+    assert challengers(30) == pytest.approx({"a": 0.1, "c": 0.2}, abs=0.03)
     assert sorted(entrant.account for entrant in draw_accounts([0.99, 0.01], Random(0))[1:]) == [0, 1]
 
 

@@ -51,6 +51,7 @@ def test_a_reaction_changes_only_what_follows_it(device):
 
 def test_each_page_learns_how_far_it_was_seen(device):
     feed = Feed(device)
+    feed.restart("accounts")  # where every place is drawn, and none is kept for the long tail
     feed.load_page()
     feed.load_page()
     for count in (4, PAGE_SIZE + 3, 2):

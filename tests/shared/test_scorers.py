@@ -108,8 +108,8 @@ def test_one_class_adds_a_kind_of_scorer(monkeypatch):
             latest = self.history.rows[self.history.event_entries[-1:]].sum()
             return -((np.arange(8, dtype=np.float32) - latest) % 8)
 
-        def cause(self, row):
-            return Cause("history", self.history.event_entries[-1])
+        def causes(self, rows):
+            return [Cause("history", self.history.event_entries[-1])] * len(rows)
 
         def influence(self, rows, chances, watched):
             return np.ones((len(rows), 1), np.float32)

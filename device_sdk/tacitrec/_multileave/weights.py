@@ -7,6 +7,7 @@ Nothing here is stored. The weights are derived from the stored pages, so forget
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,7 +26,8 @@ EXPLORATION = 0.05  # this share of the weight stays as it started, so that a lo
 class Weights:
     """What this device has learned. Each mapping sums to 1, or is empty.
 
-    `rankers` are those of the `adaptive` mode, where "accounts" stands for all the accounts together.
+    `rankers` are those of the `adaptive` mode: "balanced", "discover", "taste", "session", "trending" and
+    "again", as far as the bundle offers them, the app's own, and "accounts" for all the accounts together.
     `accounts` divides that weight by account name, in the order of `Bundle.accounts`.
     """
 
@@ -57,6 +59,14 @@ def _lead(names: Sequence[str], credits: Sequence[float]) -> dict[str, float]:
     return {name: mean - sum(means.values()) / len(means) for name, mean in means.items()}
 
 
+class Totals(NamedTuple):
+    """Faded sums over the clicked pages. `evidence` counts those on which rankers competed."""
+
+    evidence: float
+    rankers: Floats
+    accounts: Floats
+
+
 class Credits:
     """The credit of some named rankers and of one bundle's accounts. Each page is judged once.
 
@@ -68,40 +78,42 @@ class Credits:
     def __init__(self, bundle: Bundle, names: Sequence[str]) -> None:
         self._bundle = bundle
         self._names = names
-        self._judged: dict[str, tuple[Impression, Floats]] = {}
+        self._judged: dict[str, tuple[Impression, bytes]] = {}
         self._impressions: Mapping[str, Impression] | None = None
-        self._times: Floats = np.empty(0)
-        self._credits: Floats = np.empty(0)
+        self._table: Floats = np.empty(0)  # for each page: its time, its evidence and the credits
 
-    def totals(self, impressions: Mapping[str, Impression], now: float) -> tuple[Floats, Floats]:
-        """The faded credit of the rankers and of the accounts. Pass a new mapping when the pages change."""
-        contents = self._bundle._contents
+    def totals(self, impressions: Mapping[str, Impression], now: float) -> Totals:
+        """Pass a new mapping when the pages change."""
+        contents, rankers = self._bundle._contents, len(self._names)
         if impressions is not self._impressions:
+            known = self._judged
             self._judged = {
-                page_id: self._judgement(impression) for page_id, impression in impressions.items()
+                key: held if (held := known.get(key)) and held[0] is page else (page, self._judgement(page))
+                for key, page in impressions.items()
             }
-            self._times = np.array([impression.time.timestamp() for impression in impressions.values()])
-            self._credits = np.array([credits for _, credits in self._judged.values()]).reshape(
-                len(impressions), len(self._names) + len(contents.accounts)
-            )
+            rows = b"".join([row for _, row in self._judged.values()])
+            self._table = np.frombuffer(rows).reshape(-1, 2 + rankers + len(contents.accounts))
             self._impressions = impressions
-        half_lives = np.maximum(now - self._times, 0) / (contents.settings.half_life_days * DAY)
-        totals = np.exp2(-half_lives) @ self._credits
-        return totals[: len(self._names)], totals[len(self._names) :]
+        half_lives = np.minimum(self._table[:, 0] - now, 0) / (contents.settings.half_life_days * DAY)
+        totals = np.exp2(half_lives).dot(self._table)
+        return Totals(totals.item(1), totals[2 : 2 + rankers], totals[2 + rankers :])
 
-    def _judgement(self, impression: Impression) -> tuple[Impression, Floats]:
-        known = self._judged.get(impression.page_id)
-        if known is not None and known[0] is impression:
-            return known
+    def _judgement(self, impression: Impression) -> bytes:
+        """The page's row of the table. Bytes join many times faster than arrays do."""
         pairs = _pairs(impression)
         lead = _lead(impression.rankers, credit(impression.comparison.ranks, pairs))
-        by_account = credit(self._account_ranks(impression.items), pairs)
-        return impression, np.array([*(lead.get(name, 0.0) for name in self._names), *by_account])
+        row = [impression.time.timestamp(), len(lead) > 1, *(lead.get(name, 0.0) for name in self._names)]
+        return np.concatenate([row, self._account_credits(impression.items, pairs)]).tobytes()
 
-    def _account_ranks(self, items: Sequence[str]) -> list[list[int]]:
+    def _account_credits(self, items: Sequence[str], pairs: list[tuple[int, int, float]]) -> Floats:
+        """`credit`, for all the accounts at once."""
+        if not pairs:
+            return np.zeros(len(self._bundle._contents.accounts))
         column_of, ranks = self._rank_table
-        found: list[list[int]] = ranks[:, [column_of.get(item, -1) for item in items]].tolist()
-        return found
+        winners, losers, weights = zip(*pairs, strict=True)
+        above, below = (ranks[:, [column_of.get(items[x], -1) for x in side]] for side in (winners, losers))
+        credits: Floats = np.sign(below - above) @ np.array(weights)
+        return credits
 
     @cached_property
     def _rank_table(self) -> tuple[dict[str, int], Ints]:

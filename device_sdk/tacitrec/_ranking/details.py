@@ -1,5 +1,6 @@
 """A page's predictions and reasons, worked out when an app first reads them."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TypeAlias
@@ -7,9 +8,17 @@ from typing import TypeAlias
 import numpy as np
 
 from tacitrec._page import Prediction, Reason
+from tacitrec_shared.arrays import Floats
 from tacitrec_shared.scorers.interface import Profile
 
 Explain: TypeAlias = Callable[[int], Reason]  # from a catalog row
+REASONS_AT_ONCE = 16  # a screenful
+
+
+def _chances(log_odds: Floats) -> tuple[list[float], list[float]]:
+    """Each chance, and its entropy in bits. The odds are bounded, so that the entropy stays finite."""
+    chances = [1 / (1 + math.exp(-min(max(each, -12), 12))) for each in log_odds.tolist()]
+    return chances, [-p * math.log2(p) - (1 - p) * math.log2(1 - p) for p in chances]
 
 
 def predictions(profile: Profile, item_ids: Sequence[str], rows: Sequence[int]) -> list[Prediction]:
@@ -18,27 +27,26 @@ def predictions(profile: Profile, item_ids: Sequence[str], rows: Sequence[int]) 
         return []
     feedback = profile.scorer.contents.feedback
     log_odds, level, log_sd = profile.predict(np.array(rows, np.intp)).astype(np.float64).T
-    chance = 1 / (1 + np.exp(-np.clip(log_odds, -12, 12)))  # so that the entropy stays finite
-    entropy = -chance * np.log2(chance) - (1 - chance) * np.log2(1 - chance)
     ratings = spreads = [None] * len(rows)
     if feedback.kind == "stars":
         span = feedback.high - feedback.low
         ratings = (feedback.low + span * np.clip(level, 0, 1)).tolist()
         spreads = (span * np.exp(np.clip(log_sd, -5, 0))).tolist()
-    return list(map(Prediction, item_ids, chance.tolist(), entropy.tolist(), ratings, spreads))
+    return list(map(Prediction, item_ids, *_chances(log_odds), ratings, spreads))
 
 
 class PageDetails:
-    def __init__(self, profile: Profile, item_ids: Sequence[str], rows: list[int], explain: Explain) -> None:
-        self._profile, self._item_ids, self._rows, self._explain = profile, item_ids, rows, explain
+    def __init__(self, profile: Profile, rows: list[int], explain: Explain) -> None:
+        self._profile, self._rows, self._explain = profile, rows, explain
 
     @cached_property
-    def _predictions(self) -> list[Prediction]:
-        return predictions(self._profile, self._item_ids, self._rows)
+    def _entropies(self) -> list[float]:
+        return _chances(self._profile.predict(np.array(self._rows, np.intp))[:, 0])[1]
 
     def uncertainty(self, position: int) -> float:
-        return self._predictions[position].uncertainty
+        return self._entropies[position]
 
     def reason(self, position: int) -> Reason:
         row = self._rows[position]
+        self._profile.upcoming = self._rows[position : position + REASONS_AT_ONCE]
         return self._explain(row) if row >= 0 else Reason("unknown", "Not in the catalog")

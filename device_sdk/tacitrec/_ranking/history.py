@@ -9,7 +9,7 @@ import numpy as np
 
 from tacitrec._bundle import Bundle
 from tacitrec._event import Event
-from tacitrec_shared.arrays import Floats, Ints
+from tacitrec_shared.arrays import Floats, Ints, Mask
 from tacitrec_shared.scorers.interface import History
 from tacitrec_shared.scorers.recency import DAY
 
@@ -19,6 +19,17 @@ Again: TypeAlias = bool | Literal["only"] | None
 LEVEL, WEIGHT, TIME, RATED, HAD = range(5)
 _NO_ROWS: Ints = np.empty(0, np.intp)
 _NO_NUMBERS: Floats = np.empty((5, 0))
+
+
+def _latest(times: Floats, unusable: list[int]) -> Ints:
+    """The `MOST_READ` latest of the other entries, in rising order. Of equal times, the later entries."""
+    times[unusable] = -math.inf
+    if len(times) - len(unusable) <= MOST_READ:
+        return (times > -math.inf).nonzero()[0]
+    least = np.partition(times, -MOST_READ)[-MOST_READ]
+    read: Mask = times >= least
+    read[(times == least).nonzero()[0][: np.count_nonzero(read) - MOST_READ]] = False
+    return read.nonzero()[0]
 
 
 class HistoryBuilder:
@@ -47,16 +58,17 @@ class HistoryBuilder:
             return
         if not entry_of:
             entry_of.update((event.item_id, entry) for entry, event in enumerate(self._speaking))
-        entries = np.array([entry_of.setdefault(item_id, len(entry_of)) for item_id in ids], np.intp)
-        distinct, first = np.unique(entries, return_index=True)
-        first = first[distinct >= start].tolist()
+        entries, first, repeated = list[int](), list[int](), list[int]()
+        for index, item_id in enumerate(ids):
+            (repeated if item_id in entry_of else first).append(index)
+            entries.append(entry_of.setdefault(item_id, len(entry_of)))
         self._speaking = self._speaking + [added[index] for index in first]
         self.rows = np.concatenate([self.rows, self._find([ids[index] for index in first])])
-        self._numbers = np.concatenate([self._numbers, numbers[:, first]], axis=1)
-        self._event_entries = np.concatenate([self._event_entries, entries])
+        self._numbers = np.concatenate([self._numbers, numbers.take(first, 1)], axis=1)
+        self._event_entries = np.concatenate([self._event_entries, np.array(entries, np.intp)])
         self._event_numbers = np.concatenate([self._event_numbers, numbers], axis=1)
-        for index in sorted(set(range(len(ids))).difference(first)):
-            self._merge(entries.item(index), added[index], numbers[:, index].tolist())
+        if repeated:
+            self._merge([(entries[index], added[index]) for index in repeated], numbers.take(repeated, 1))
 
     def _find(self, ids: list[str]) -> Ints:
         return np.fromiter(map(self.bundle._row_of.get, ids, repeat(-1)), np.intp, len(ids))
@@ -93,15 +105,22 @@ class HistoryBuilder:
         named = contents.settings.hiding_actions
         return contents.format == 1 or (weight > 0 and (named is None or action.lower() in named))
 
-    def _merge(self, entry: int, event: Event, numbers: list[float]) -> None:
-        held = self._numbers[:, entry].tolist()
-        earlier, later = (held, numbers) if not numbers[TIME] < held[TIME] else (numbers, held)
-        glance = not later[RATED] and later[LEVEL] > 0 and later[WEIGHT] <= 1
-        stronger = earlier[RATED] or earlier[LEVEL] == 0 or earlier[WEIGHT] > later[WEIGHT]
-        if (earlier if glance and stronger else later) is numbers:
-            self._speaking[entry], self._numbers[:, entry] = event, numbers
-        self._numbers[TIME, entry] = np.fmax(numbers[TIME], held[TIME])
-        self._numbers[HAD, entry] = np.fmax(numbers[HAD], held[HAD])
+    def _merge(self, events: list[tuple[int, Event]], measured: Floats) -> None:
+        """Events for entries that exist. Lists, since numpy is slow at one number at a time."""
+        entries = list({entry for entry, _ in events})
+        standing = dict(zip(entries, self._numbers.take(entries, 1).T.tolist(), strict=True))
+        for (entry, event), numbers in zip(events, measured.T.tolist(), strict=True):
+            held = standing[entry]
+            earlier, later = (held, numbers) if not numbers[TIME] < held[TIME] else (numbers, held)
+            glance = not later[RATED] and later[LEVEL] > 0 and later[WEIGHT] <= 1
+            stronger = earlier[RATED] or earlier[LEVEL] == 0 or earlier[WEIGHT] > later[WEIGHT]
+            speaking, other = (earlier, later) if glance and stronger else (later, earlier)
+            if speaking is numbers:
+                self._speaking[entry], standing[entry] = event, numbers
+            for field in TIME, HAD:  # the later of the two, where NaN is none
+                if other[field] > speaking[field] or math.isnan(speaking[field]):
+                    speaking[field] = other[field]
+        self._numbers[:, entries] = np.array(list(standing.values())).T
 
     def build(self, now: float) -> tuple[History, list[Event]]:
         """A snapshot of the latest entries, and the event that speaks for each."""
@@ -111,14 +130,17 @@ class HistoryBuilder:
         # An item that the bundle can make nothing of must not even make the others look older.
         unusable = [entry for entry in outside if not known_tags(events[entry].tags)]
         if unusable or len(rows) > MOST_READ:
-            read = np.delete(np.arange(len(rows)), unusable)
-            latest = np.argsort(np.fmin(numbers[TIME, read], math.inf), kind="stable")[-MOST_READ:]
-            read = read[np.sort(latest)]
+            read = _latest(np.fmin(numbers[TIME], math.inf), unusable)
             renumbered = np.full(len(rows), -1)
             renumbered[read] = np.arange(len(read))
-            kept = (renumbered[entries] >= 0).nonzero()[0]
-            entries, logged = renumbered[entries[kept]], logged[:, kept]
-            events, rows, numbers = [events[entry] for entry in read.tolist()], rows[read], numbers[:, read]
+            entries = renumbered.take(entries)
+            kept = (entries >= 0).nonzero()[0]
+            entries, logged = entries.take(kept), logged[: TIME + 1].take(kept, 1)
+            events, rows, numbers = (
+                list(map(events.__getitem__, read.tolist())),
+                rows[read],
+                numbers.take(read, 1),
+            )
             outside = (rows < 0).nonzero()[0].tolist()
         levels, weights = numbers[:TIME].astype(np.float32)
         remembered = {entry: events[entry].tags for entry in outside}

@@ -1,6 +1,7 @@
 """One request: a history, its filters and a seed, and the ways of turning scores into a page."""
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from numbers import Integral
@@ -57,6 +58,7 @@ class Query:
         self.reasons = Reasons(model.bundle, self.profile, events)
         self.random = Random(seed)
         self.lift: Floats | None = None
+        self._boosts: Floats | None = None  # the part of `lift` that a reason must own up to
 
     def promote(
         self, k: int, pins: Pins | None, boosts: Boosts | None, signed: bool = False
@@ -71,10 +73,18 @@ class Query:
         now = self.profile.history.now if signed and self.model.contents.promotions else None
         if pins is None and boosts is None and now is None:
             return {}
-        self.lift = self.model.promotions.lift(boosts, now)
+        self.lift = self._boosts = self.model.promotions.lift(boosts, now)
         places = self.model.promotions.places(pins, now, self.blocked, k)
         self.blocked[list(places.values())] = True
         return places
+
+    def tilted(self, tilt: "Floats | None") -> "Query":
+        """The same request with `tilt`, `(items,)`, added to the log-odds, as a boost is but unannounced."""
+        if tilt is None:
+            return self
+        other = copy(self)
+        other.lift = self.boosted(tilt)
+        return other
 
     def boosted(self, scores: Floats) -> Floats:
         """`scores`, `(items,)`, which are log-odds, with the boosts. Not to be written to."""
@@ -132,17 +142,17 @@ class Query:
         )
 
     def accounts_page(self, weights: Floats, k: int) -> Page:
-        mixture, explain = self.model.accounts, partial(self.reasons.by_mixture, weights)
+        mixture, explain = self.model.accounts, partial(self.reasons.by_mixture, self.model.accounts, weights)
         return self.listed(
-            *self._lately(*mixture.scores(weights)), k, "accounts", explain, mixture.moved(weights)
+            *self.lately(*mixture.scores(weights)), k, "accounts", explain, mixture.moved(weights)
         )
 
     def account_page(self, index: int, k: int) -> Page:
         account = self.model.contents.accounts[index]
-        rows, values = self._lately(account.items, account.values)
+        rows, values = self.lately(account.items, account.values)
         return self.listed(rows, values, k, "accounts", lambda _: by_account(account), False)
 
-    def _lately(self, rows: Ints, values: Floats) -> tuple[Ints, Floats]:
+    def lately(self, rows: Ints, values: Floats) -> tuple[Ints, Floats]:
         """The lists count all of the log, so each item is scaled by its rise, less as the trends grow old."""
         contents = self.model.contents
         lag = contents.trends.lag(self.profile.history.now) if contents.trends else None
@@ -168,8 +178,8 @@ class Query:
         """With `item_ids`, a row may be -1, for an id that the bundle does not know."""
         if self._only_again:
             explain = self.reasons.by_history
-        if self.lift is not None:
-            explain = partial(_disclosed, self.lift, explain)
+        if self._boosts is not None:
+            explain = partial(_disclosed, self._boosts, explain)
         items = self.items(rows, scores, explain, item_ids)
         personalized = self.profile.personalized if personalized is None else personalized
         return Page(items, bundle_id=self.model.bundle.id, personalized=personalized, mode=mode)
@@ -179,7 +189,7 @@ class Query:
     ) -> list[Recommendation]:
         catalog = self.model.contents.catalog
         ids = [catalog.ids[row] for row in rows] if item_ids is None else item_ids
-        details = PageDetails(self.profile, ids, rows, explain)
+        details = PageDetails(self.profile, rows, explain)
         titles, tags = catalog.titles, catalog.tags
         return [
             Recommendation(ids[place], titles[row], tags[row], scores[place], details, place)

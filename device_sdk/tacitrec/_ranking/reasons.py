@@ -1,8 +1,8 @@
 """Putting into words why an item is on a page."""
 
 from collections.abc import Sequence
-
-import numpy as np
+from functools import cached_property
+from itertools import pairwise
 
 from tacitrec._bundle import Bundle
 from tacitrec._event import Event
@@ -11,6 +11,7 @@ from tacitrec_shared.arrays import Floats
 from tacitrec_shared.format.groups import Group
 from tacitrec_shared.format.trends import FRESH
 from tacitrec_shared.scorers.interface import Profile
+from tacitrec_shared.scorers.mixture import Mixture
 from tacitrec_shared.scorers.recency import DAY
 
 WELL_RATED = 0.5  # standard deviations of quality: about the top third
@@ -37,7 +38,7 @@ class Reasons:
     """Each method takes a catalog row. `events` speak for the entries of the profile's history."""
 
     def __init__(self, bundle: Bundle, profile: Profile, events: Sequence[Event]) -> None:
-        self._bundle, self._contents, self._profile, self._events = bundle, bundle._contents, profile, events
+        self._contents, self._profile, self._events = bundle._contents, profile, events
 
     def by_quality(self, row: int) -> Reason:
         """For an item that is there for what others think of it, or for want of anything better."""
@@ -77,18 +78,29 @@ class Reasons:
         reach = trends.half_life * (1 + lag)
         return next((words for days, words in _PERIODS if reach <= days * DAY), "lately")
 
+    @cached_property
+    def _liked(self) -> dict[int, int]:
+        """The entry of each catalog row that the user likes."""
+        history = self._profile.history
+        entries = ((history.levels >= self._contents.feedback.like_level) & (history.weights > 0)).nonzero()[
+            0
+        ]
+        return dict(zip(history.rows[entries].tolist(), entries.tolist(), strict=True))
+
     def by_history(self, row: int) -> Reason:
-        own = ((self._profile.history.rows == row) & (self._profile.history.weights > 0)).nonzero()[0]
-        if len(own) and self._profile.history.levels[own[0]] >= self._contents.feedback.like_level:
-            return self._again(int(own[0]))
+        if row in self._liked:
+            return self._again(self._liked[row])
         cause = self._profile.cause(row)
         if cause is None or cause.entry is None:
             return self._rising(row) or (TASTE if cause else self.by_quality(row))
         event = self._events[cause.entry]
-        cited = self._bundle.item(event.item_id)
-        title = cited.title if cited else "an item that has left the catalog"
+        catalog, cited = self._contents.catalog, self._profile.history.rows.item(cause.entry)
+        title = (
+            (catalog.titles[cited] or event.item_id) if cited >= 0 else "an item that has left the catalog"
+        )
         if cause.kind == "tags":
-            shared = [tag for tag in self._contents.catalog.tags[row] if tag in (cited or event).tags]
+            tags = catalog.tags[cited] if cited >= 0 else event.tags
+            shared = [tag for tag in catalog.tags[row] if tag in tags]
             if not shared:
                 return Reason("tags", f"Described like {title}", event.item_id)
             return Reason("tags", f"Tagged {', '.join(shared[:3])}, like {title}", event.item_id)
@@ -97,12 +109,14 @@ class Reasons:
     def _again(self, entry: int) -> Reason:
         """With three separate days or more, it names the usual gap between them."""
         history, event = self._profile.history, self._events[entry]
-        alike = (history.event_entries == entry) & (history.event_weights >= history.weights[entry])
-        times = np.sort(history.event_times[alike & (history.event_times <= history.now)])
-        gaps = np.diff(times)[np.diff(times) >= DAY / 2] / DAY
+        own = (history.event_entries == entry).nonzero()[0]
+        alike = history.event_times[own[history.event_weights[own] >= history.weights[entry]]]
+        times = sorted(time for time in alike.tolist() if time <= history.now)
+        gaps = [(later - earlier) / DAY for earlier, later in pairwise(times) if later - earlier >= DAY / 2]
         if len(gaps) < 2:
             return Reason("again", f"You {_verb(event)} this before", event.item_id)
-        days = float(np.median(gaps))
+        gaps.sort()
+        days = (gaps[len(gaps) // 2] + gaps[(len(gaps) - 1) // 2]) / 2  # the median
         length, unit = next(each for each in _UNITS if days >= 0.9 * each[0] or each[0] == 1)
         count = max(round(days / length), 1)
         verb = "buy" if event.action.lower() == "purchase" else "come back to"
@@ -111,15 +125,11 @@ class Reasons:
 
     def by_balance(self, row: int) -> Reason:
         """As `by_history`, unless the item is one that the reranker makes room for."""
-        reason = self.by_quality(row)
-        return reason if reason.kind == "little_known" else self.by_history(row)
+        if row >= self._contents.tail_start and (reason := self.by_quality(row)).kind == "little_known":
+            return reason
+        return self.by_history(row)
 
-    def by_mixture(self, weights: Floats, row: int) -> Reason:
+    def by_mixture(self, mixture: Mixture, weights: Floats, row: int) -> Reason:
         """The account that adds the most to this item's place in the mixture."""
-        accounts = self._contents.accounts
-        shares = [
-            weight * (found.sum() + 1e-9) / (account.values.sum() + 1e-9) if len(found) else 0.0
-            for account, weight in zip(accounts, weights.tolist(), strict=True)
-            for found in [account.values[account.items == row]]
-        ]
-        return by_account(accounts[int(np.argmax(shares))]) if max(shares) > 0 else self.by_quality(row)
+        index = mixture.favourer(weights, row)
+        return self.by_quality(row) if index is None else by_account(self._contents.accounts[index])

@@ -15,6 +15,7 @@ _PLAIN, _ENCRYPTED = b"\xffTR\x00", b"\xffTR\x01"  # 0xff never occurs in UTF-8
 _HEADER = 8
 _NONCE = 12
 _PADDING = 64  # so that a body's length does not give away the id's
+_COMPACT = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
 
 
 class Codec:
@@ -32,7 +33,7 @@ class Codec:
         self.encrypts = key is not None
 
     def encode(self, value: Any) -> bytes:
-        body = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="surrogatepass")
+        body = _COMPACT.encode(value).encode(errors="surrogatepass")
         if self._cipher is None:
             return _PLAIN + len(body).to_bytes(4) + body
         nonce = os.urandom(_NONCE)

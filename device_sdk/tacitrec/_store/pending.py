@@ -17,6 +17,7 @@ from tacitrec._store.records import MALFORMED, Impression, impression_from_json,
 from tacitrec_shared.durable import make_folder
 
 MAX_PENDING = 100
+_OVERWRITE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | getattr(os, "O_BINARY", 0)
 _PAGE_ID = re.compile(r"[0-9a-f]{22}")
 
 
@@ -35,16 +36,36 @@ class PendingImpressions:
     def __init__(self, folder: Path, codec: Codec, now: Callable[[], datetime]) -> None:
         self._folder = folder / "pages"
         self._codec, self._now = codec, now
+        self._room = 0
 
     def put(self, impression: Impression) -> None:
+        frame = self._codec.encode(to_json(impression))
         with suppress(OSError):
-            make_folder(self._folder.parent, 0o700)
-            make_folder(self._folder)
-            (self._folder / impression.page_id).write_bytes(self._codec.encode(to_json(impression)))
-            # Pages from the future go first: a clock that was ahead made them, so they are the oldest.
-            soon = _stamp(self._now() + DRIFT)
-            others = sorted(set(self._names()) - {impression.page_id}, key=lambda name: (name < soon, name))
-            self._remove(others[: 1 - MAX_PENDING])
+            try:
+                self._write(impression.page_id, frame)
+            except FileNotFoundError:
+                make_folder(self._folder.parent, 0o700)
+                make_folder(self._folder)
+                self._write(impression.page_id, frame)
+            self._room -= 1
+            if self._room < 0:
+                self._prune(impression.page_id)
+
+    def _write(self, name: str, frame: bytes) -> None:
+        """Without a Path or a file object, which would double the cost."""
+        descriptor = os.open(f"{self._folder}{os.sep}{name}", _OVERWRITE, 0o666)
+        try:
+            os.write(descriptor, frame)
+        finally:
+            os.close(descriptor)
+
+    def _prune(self, spared: str) -> None:
+        """Listing the folder costs more than a write, so it may grow by a tenth before the next time."""
+        # Pages from the future go first: a clock that was ahead made them, so they are the oldest.
+        soon = _stamp(self._now() + DRIFT)
+        others = sorted(set(self._names()) - {spared}, key=lambda name: (name < soon, name))
+        self._remove(others[: 1 - MAX_PENDING])
+        self._room = MAX_PENDING // 10
 
     def get(self, page_id: str) -> Impression | None:
         if _PAGE_ID.fullmatch(page_id):

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -15,9 +15,10 @@ from tacitrec._event import Event
 from tacitrec._store.clock import DRIFT, PROBATION, Clock, best_time, system_clock
 from tacitrec._store.codec import Codec
 from tacitrec._store.database import Database, Unavailable
+from tacitrec._store.ignored import IgnoredItems
 from tacitrec._store.mirror import MAX_IMPRESSIONS, Edit, Mirror
 from tacitrec._store.pending import PendingImpressions
-from tacitrec._store.records import MALFORMED, Impression, Record, from_json
+from tacitrec._store.records import MALFORMED, Ignored, Impression, Record, from_json
 from tacitrec_shared.durable import make_folder, sync_folder, write_durably
 
 _LONGEST_RETENTION = timedelta(days=365_000)  # any longer would count back past the year 1
@@ -36,10 +37,10 @@ def _backdated(after: datetime, time: datetime) -> Edit:
 
 
 class Store:
-    """After `refresh`, `events` and `impressions` are what the file holds. Not for two threads at once.
+    """After `refresh`, `events`, `impressions` and `ignored` are what the files hold.
 
-    Making one raises ValueError for a wrong argument. A method that reads or writes raises Unavailable when
-    the disk fails, and StoreError for a wrong key or a newer schema.
+    Not for two threads at once. Making one raises ValueError for a wrong argument. A method that reads or
+    writes raises Unavailable when the disk fails, and StoreError for a wrong key or a newer schema.
     """
 
     def __init__(
@@ -63,6 +64,7 @@ class Store:
         self._database = Database(self.folder)
         self._mirror = Mirror(self._database.path, self._codec)
         self._pending = PendingImpressions(self.folder, self._codec, self.now)
+        self._ignored = IgnoredItems(self.folder, self._codec)
         self._pause = self.folder / "paused"  # a file of its own, so that damage cannot turn learning on
 
     @property
@@ -74,6 +76,11 @@ class Store:
     def impressions(self) -> dict[str, Impression]:
         """A new mapping after every change."""
         return self._mirror.impressions
+
+    @property
+    def ignored(self) -> dict[str, Ignored]:
+        """By item. A new mapping after every change."""
+        return self._ignored.items
 
     @property
     def encrypted(self) -> bool:
@@ -113,7 +120,8 @@ class Store:
         mirror = self._mirror
         if self._database.read(mirror.catch_up) is None and mirror.epoch is not None:
             mirror.start_over(None)
-        if mirror.needs_encrypting:
+        self._ignored.catch_up()
+        if mirror.needs_encrypting or self._ignored.needs_encrypting:
             self._edit(_unchanged)
         now = self._clock.read()  # after the file, so that no other process has a later reading in it
         since = self._clock.ahead_since(now, mirror.newest)
@@ -123,6 +131,8 @@ class Store:
             # What is about to expire goes too, so that a run of old events costs one rewrite.
             cutoff += min(self._retention / 100, timedelta(hours=1))
             self._tidy(_since(cutoff), cutoff)
+        if self._retention:
+            self._expire_ignored(now - self._retention, min(self._retention / 100, timedelta(hours=1)))
         if mirror.unreadable:
             with suppress(Unavailable):  # they are passed over meanwhile
                 self._edit(_unchanged)
@@ -135,10 +145,15 @@ class Store:
             self._prepare(connection)
             time = event.time or self._stamp(event.item_id, reading)
             self._mirror.insert(connection, [replace(event, time=time)])
-            if page_id and (impression := self.impressions.get(page_id) or self._pending.get(page_id)):
+            if page_id and (impression := self.impression(page_id)):
                 changed = impression.reacted(event.item_id, liked, time)
                 if changed.clicked != impression.clicked:
                     self._mirror.replace(connection, changed)
+            if event.item_id in self.ignored:
+                with suppress(OSError):  # the event matters more
+                    self._ignored.write(
+                        each for each in self.ignored.values() if each.item_id != event.item_id
+                    )
 
         self._database.write(write)
         if self._retention or self._mirror.newest > reading:
@@ -147,6 +162,24 @@ class Store:
 
     def add_pending(self, impression: Impression) -> None:
         self._pending.put(impression)
+
+    def impression(self, page_id: str) -> Impression | None:
+        """A multileaved page, whether it has had a click or waits for one."""
+        return self.impressions.get(page_id) or self._pending.get(page_id)
+
+    def ignore(self, item_ids: Iterable[str]) -> None:
+        """Count one more view of each."""
+        now = self.now()
+
+        def write(connection: Connection) -> None:
+            self._prepare(connection)
+            # A view from the future was dated by a clock that was ahead, and would never fade.
+            held = {key: each for key, each in self.ignored.items() if each.time <= now + DRIFT}
+            for item_id in item_ids:
+                held[item_id] = held.pop(item_id).again(now) if item_id in held else Ignored(item_id, now)
+            self._ignored.write(held.values())
+
+        self._database.write(write)
 
     def looked_at(self, page_id: str, count: int) -> None:
         def write(connection: Connection) -> None:
@@ -160,7 +193,9 @@ class Store:
         elif impression := self._pending.get(page_id):
             self._pending.put(impression.looked_at(count))
 
-    def merge(self, events: list[Event], impressions: list[Impression]) -> int:
+    def merge(
+        self, events: list[Event], impressions: list[Impression], ignored: Sequence[Ignored] = ()
+    ) -> int:
         """Add what the store lacks, all or nothing. Returns the number of events added."""
         new: list[Event] = []
 
@@ -177,8 +212,14 @@ class Store:
             self._rewrite(connection, _unchanged, latest)
             self._mirror.insert(connection, new)
 
+        def write_ignored(connection: Connection) -> None:
+            self._prepare(connection)
+            self._ignored.write(({each.item_id: each for each in ignored} | self.ignored).values())
+
         self._database.write(write)
-        with suppress(Unavailable):
+        with suppress(Unavailable):  # the events are stored, and these would soon have faded
+            if ignored:
+                self._database.write(write_ignored)
             self.refresh()
         return len(new)
 
@@ -205,6 +246,19 @@ class Store:
             return time
         return max([time, *(event.time for event in self.events if event.item_id == item_id and event.time)])
 
+    def _expire_ignored(self, cutoff: datetime, slack: timedelta) -> None:
+        """Those from the future go too: they would outstay the retention, and are not worth a probation."""
+        soon = self.now() + DRIFT
+
+        def edit(record: Record) -> Record | None:
+            return record if record.time and cutoff + slack <= record.time <= soon else None
+
+        if self._ignored.oldest < cutoff or self._ignored.newest > soon:
+            try:
+                self._database.write(lambda connection: self._ignored.erase(edit))
+            finally:  # whatever the file keeps, nothing may use what has expired
+                self._ignored.hold(filter(edit, self.ignored.values()))
+
     def _tidy(self, edit: Edit, earliest_page: datetime) -> None:
         """An edit that time has made due."""
         mirror = self._mirror
@@ -214,6 +268,7 @@ class Store:
             if not all(map(edit, mirror.events)):
                 mirror.events = list(filter(edit, mirror.events))
             mirror.impressions = {key: page for key, page in mirror.impressions.items() if edit(page)}
+            self._ignored.hold(filter(edit, self.ignored.values()))
             raise
 
     def _edit(self, edit: Edit, pending_kept: tuple[datetime, datetime] | None = None) -> None:
@@ -256,6 +311,7 @@ class Store:
     def _prepare(self, connection: Connection) -> None:
         """Start a write that adds records."""
         self._mirror.catch_up(connection)
+        self._ignored.catch_up()
         if self._mirror.needs_encrypting:
             self._pending.clear()
         if self._mirror.epoch is None or self._mirror.needs_encrypting:
@@ -265,4 +321,5 @@ class Store:
     def _rewrite(self, connection: Connection, edit: Edit, pages: list[Impression] | None = None) -> None:
         if self._mirror.unreadable:
             self._database.set_records_aside(b"".join(self._mirror.unreadable.values()))
+        self._ignored.erase(edit)
         self._mirror.rewrite(connection, edit, pages)

@@ -84,28 +84,34 @@ class Head(ABC):
         Σ = (TᵀWT / noise + I)⁻¹ and the mean ΣTᵀWs / noise. The small numbers added to sums are priors,
         which steady a short history, and the others bring each feature to about ±1.
         """
-        weights, traits = inputs.weights, self.traits(inputs.rows).astype(np.float64)
+        known, weights = len(inputs.rows), inputs.weights
+        rows = np.concatenate([inputs.rows, wanted])
+        all_traits, facts = self.traits(rows).astype(np.float64), self._facts(rows)
+        traits, asked = all_traits[:known], all_traits[known:]
         opinions = (inputs.levels - self.centre) * self.stretch
-        surprise = opinions - self._facts(inputs.rows)[0]
+        surprise = opinions - facts[0, :known]
         weighted = traits.T * (weights / self.noise)
-        covariance = np.linalg.inv(weighted @ traits + np.eye(traits.shape[1]))
-        taste = covariance @ (weighted @ surprise)
-        count = float(weights.sum())
-        misfit = (weights @ (surprise - traits @ taste) ** 2 + 5 * self.noise) / (count + 5)
-        spread = (weights @ opinions**2 + 1) / (count + 2)
-        asked, (usual, disagreement, support) = self.traits(wanted), self._facts(wanted)
-        expected = usual + asked @ taste
-        doubt = np.sqrt(np.maximum(((asked @ covariance) * asked).sum(axis=1), 0) + 1e-4)
-        whole = [
+        precision = weighted.dot(traits)
+        precision.ravel()[:: len(precision) + 1] += 1
+        solved = np.linalg.solve(precision, np.concatenate([weighted.dot(surprise)[None], asked]).T).T
+        taste, count = solved[0], float(np.add.reduce(weights))
+        errors = surprise - traits.dot(taste)
+        terms = np.array([opinions, surprise, errors * errors, opinions * opinions, np.sign(opinions)])
+        opinion, surprised, misfit, spread, sign = terms.dot(weights).tolist()
+        features = np.empty((len(wanted), FEATURES), np.float32)
+        features[:, 0] = facts[0, known:] + asked.dot(taste)  # the expected opinion
+        features[:, 1] = np.sqrt(np.maximum(np.add.reduce(solved[1:] * asked, 1), 0) + 1e-4)  # its doubt
+        features[:, 2:5] = facts[:, known:].T
+        features[:, 5] = np.minimum(np.maximum(relevance / 4 + 1, -3), 3)
+        features[:, 6:] = (
             math.log1p(count) / 2 - 1.5,
-            weights @ opinions / (count + 2),
-            weights @ surprise / (count + 2),
-        ]
-        whole += [math.log(misfit / self.noise), math.sqrt(spread), weights @ np.sign(opinions) / (count + 2)]
-        each = np.column_stack(
-            [expected, doubt, usual, disagreement, support, np.clip(relevance / 4 + 1, -3, 3)]
+            opinion / (count + 2),
+            surprised / (count + 2),
+            math.log((misfit + 5 * self.noise) / (count + 5) / self.noise),
+            math.sqrt((spread + 1) / (count + 2)),
+            sign / (count + 2),
         )
-        return np.hstack([each, np.tile(whole, (len(wanted), 1))]).astype(np.float32)
+        return features
 
     @cached_property
     def _head(self) -> list[Floats]:

@@ -46,6 +46,23 @@ class History(NamedTuple):
         rows, numbers = np.empty(0, np.intp), np.empty(0, np.float32)
         return cls(rows, numbers, numbers, np.empty(0, bool), numbers, {}, rows, numbers, numbers, -math.inf)
 
+    def of(self, entries: Ints) -> "History":
+        """Only these entries, which are in rising order, and their events."""
+        number = np.full(len(self.rows), -1)
+        number[entries] = np.arange(len(entries))
+        events = (number[self.event_entries] >= 0).nonzero()[0]
+        return self._replace(
+            rows=self.rows[entries],
+            levels=self.levels[entries],
+            weights=self.weights[entries],
+            rated=self.rated[entries],
+            times=self.times[entries],
+            remembered={number.item(n): tags for n, tags in self.remembered.items() if number[n] >= 0},
+            event_entries=number[self.event_entries[events]],
+            event_weights=self.event_weights[events],
+            event_times=self.event_times[events],
+        )
+
 
 class Cause(NamedTuple):
     """Why an item scores well: a `Reason`'s kind, and the history entry behind it, if one is."""
@@ -100,6 +117,8 @@ class Profile(ABC):
 
     def __init__(self, scorer: Scorer, history: History) -> None:
         self.scorer, self.history = scorer, history
+        self.upcoming: Sequence[int] = ()  # rows whose causes will be asked for, and cost little more at once
+        self._causes: dict[int, Cause | None] = {}
 
     @property
     @abstractmethod
@@ -112,8 +131,8 @@ class Profile(ABC):
         """Whether the history moved `relevance`."""
 
     @abstractmethod
-    def cause(self, row: int) -> Cause | None:
-        """What lifted this item, where one thing clearly did."""
+    def causes(self, rows: Ints) -> list[Cause | None]:
+        """What lifted each of these items, where one thing clearly did."""
 
     @abstractmethod
     def influence(self, rows: Ints, chances: Floats, watched: int) -> Floats:
@@ -121,6 +140,13 @@ class Profile(ABC):
 
         `rows` are the most relevant items, best first, and `chances` how likely each is to be answered.
         """
+
+    def cause(self, row: int) -> Cause | None:
+        """One of `causes`."""
+        if row not in self._causes:
+            rows = list({row, *self.upcoming}.difference(self._causes, [-1]))
+            self._causes.update(zip(rows, self.causes(np.array(rows, np.intp)), strict=True))
+        return self._causes[row]
 
     def head(self) -> tuple[Floats, float]:
         """The first rows' relevance, and a bound on the others'. It may cost less than `relevance`."""

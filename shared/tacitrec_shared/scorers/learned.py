@@ -1,9 +1,9 @@
 """What the trained kinds of scorer share: item vectors, predictions, dislikes and citing a like."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,7 +11,6 @@ import numpy as np
 from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.scorers.head import Head, Inputs
 from tacitrec_shared.scorers.interface import Cause, Session
-from tacitrec_shared.scorers.recency import faded_weights
 from tacitrec_shared.scorers.tags import TagProfile, TagScorer
 
 if TYPE_CHECKING:
@@ -33,6 +32,7 @@ class LearnedScorer(TagScorer):
         super().__init__(contents, session)
         self.scored = learned = contents.learned
         self._row_of_term = {term: learned + 1 + index for index, term in enumerate(contents.tags)}
+        self._term_rows: dict[int, list[int]] = {}
         self.even_shares = np.full(learned, 1 / learned, np.float32)  # for a mean, quicker than numpy's own
 
     @staticmethod
@@ -44,6 +44,12 @@ class LearnedScorer(TagScorer):
     def term_rows(self, terms: Sequence[str]) -> list[int]:
         """The tables' rows for those of these terms that have one."""
         return [self._row_of_term[term] for term in dict.fromkeys(terms) if term in self._row_of_term]
+
+    def item_term_rows(self, row: int) -> list[int]:
+        """`term_rows` of a catalog row's terms."""
+        if row not in self._term_rows:
+            self._term_rows[row] = self.term_rows(self.terms[row])
+        return self._term_rows[row]
 
     def table_rows(self, rows: Ints) -> Ints:
         """The tables' rows for catalog rows. Every unlearned item shares one."""
@@ -90,11 +96,12 @@ class LearnedProfile(TagProfile):
         """Liked entries, and how far the user's vector moved by each of them and by the whole history."""
 
     @abstractmethod
-    def output(self, row: int) -> Floats:
-        """What `effects` are multiplied by to give this item's lift over the rest of the catalog."""
+    def outputs(self, rows: Ints, vectors: Floats) -> Floats:
+        """What `effects` are multiplied by to give each item's lift over the rest of the catalog."""
 
     @abstractmethod
-    def entry_vector(self, entry: int) -> Floats: ...
+    def entry_vectors(self, entries: Ints) -> Floats:
+        """`(entries, width)`."""
 
     @cached_property
     def mean(self) -> float:
@@ -110,10 +117,6 @@ class LearnedProfile(TagProfile):
         """How well each unlearned item's terms match the history's. A root, since most cosines are small."""
         match = self.scorer.term_index.match(self.term_vector)
         return np.where(match > 0, np.abs(match) ** 0.5, match)
-
-    @cached_property
-    def faded(self) -> Floats:
-        return faded_weights(self.history, self.scorer.contents.settings.half_life_days)
 
     @cached_property
     def aversion(self) -> Floats:
@@ -139,10 +142,18 @@ class LearnedProfile(TagProfile):
         owner = known.nonzero()[0]
         if len(owner) == len(known):
             return Inputs(history.rows, history.levels, self.faded, self.aversion), owner
-        others = (~known).nonzero()[0].tolist() if scorer.contents.tags else []
-        found = [(entry, scorer.term_rows(self.terms[entry])) for entry in others]
-        extra = np.array([(entry, row, len(each)) for entry, each in found for row in each], np.intp)
-        entries, term_rows, counts = extra.reshape(-1, 3).T
+        if not scorer.contents.tags:
+            return Inputs(
+                history.rows[owner], history.levels[owner], self.faded[owner], self.aversion[owner]
+            ), owner
+        others = (~known).nonzero()[0]
+        found = [
+            scorer.item_term_rows(row) if row >= 0 else scorer.term_rows(history.remembered[entry])
+            for entry, row in zip(others.tolist(), history.rows[others].tolist(), strict=True)
+        ]
+        lengths = np.fromiter(map(len, found), np.intp, len(found))
+        entries, counts = others.repeat(lengths), lengths.repeat(lengths)
+        term_rows = np.fromiter(chain.from_iterable(found), np.intp, len(entries))
         rows = np.concatenate([history.rows[owner], term_rows])
         weights = np.concatenate([self.faded[owner], self.faded[entries] / counts], dtype=np.float32)
         owner = np.concatenate([owner, entries])
@@ -154,17 +165,30 @@ class LearnedProfile(TagProfile):
         wanted = np.where(rows >= 0, relevance[rows], np.float32(self.mean))
         return self.scorer.network.predict(self.inputs[0], self.scorer.table_rows(rows), wanted)
 
-    def cause(self, row: int) -> Cause | None:
-        return self.learned_cause(row) if row < self.scorer.scored else super().cause(row)
+    def causes(self, rows: Ints) -> list[Cause | None]:
+        scored = rows < self.scorer.scored
+        if scored.all():
+            return self.learned_causes(rows)
+        by_model, by_terms = iter(self.learned_causes(rows[scored])), iter(super().causes(rows[~scored]))
+        return [next(by_model if each else by_terms) for each in scored.tolist()]
 
-    def learned_cause(self, row: int) -> Cause | None:
-        """The liked item without which this one would fall furthest, if the two are also alike."""
-        (entries, effects, whole), output = self.effects, self.output(row)
-        gains = (effects @ output) * (self.history.rows[entries] != row)
-        if whole @ output < LEAST_LIFT or gains.max(initial=0) <= 0:
-            return None
-        entry = int(entries[gains.argmax()])
-        cited, vector = self.entry_vector(entry), self.scorer.vectors(np.array([row]))[0]
-        if cited @ vector >= LEAST_LIKENESS * math.sqrt((cited @ cited) * (vector @ vector)):
-            return Cause("history", entry)
-        return Cause("taste") if len(entries) > 1 else None
+    def learned_causes(self, rows: Ints) -> list[Cause | None]:
+        """For each item, the liked one without which it would fall furthest, if the two are also alike."""
+        if not len(rows) or not len(self.effects[0]):
+            return [None] * len(rows)
+        (entries, effects, whole), vectors = self.effects, self.scorer.vectors(rows)
+        outputs = self.outputs(rows, vectors)
+        gains = outputs.dot(effects.T)
+        gains[self.history.rows[entries] == rows[:, None]] = 0
+        chosen = entries[gains.argmax(axis=1)]
+        cited = self.entry_vectors(chosen)
+        lifted = (outputs.dot(whole) >= LEAST_LIFT) & (np.maximum.reduce(gains, 1) > 0)
+        products, ours, theirs = np.add.reduce([cited * vectors, vectors * vectors, cited * cited], 2)
+        alike = products >= LEAST_LIKENESS * np.sqrt(ours * theirs)
+        otherwise = Cause("taste") if len(entries) > 1 else None
+        return [
+            (Cause("history", entry) if is_alike else otherwise) if is_lifted else None
+            for entry, is_lifted, is_alike in zip(
+                chosen.tolist(), lifted.tolist(), alike.tolist(), strict=True
+            )
+        ]

@@ -51,7 +51,7 @@ class MetaCFProfile(LearnedProfile):
 
     @property
     def personalized(self) -> bool:
-        return bool(np.count_nonzero(self.inputs[0].weights) or self.term_vector)
+        return bool(np.count_nonzero(self.inputs[0].weights)) or self.term_vector is not None
 
     @cached_property
     def learned_relevance(self) -> Floats:
@@ -67,30 +67,37 @@ class MetaCFProfile(LearnedProfile):
         if not len(self.scorer.reach):
             return self.learned_relevance
         placed = np.full(len(self.scorer.reach), self.mean - UNLEARNED_START * self.span, np.float32)
-        if self.term_vector:
+        if self.term_vector is not None:
             placed += self.span * self.scorer.reach * self.match
         return np.concatenate([self.learned_relevance, placed])
 
     @cached_property
     def effects(self) -> tuple[Ints, Floats, Floats]:
         network, (inputs, owner) = self.scorer.network, self.inputs
-        liked = np.flatnonzero(np.bincount(owner, minlength=len(self.pulls)) * self.pulls > 0)
-        liked = liked[np.argsort(self.pulls[liked], kind="stable")[-MOST_CAUSES:]]
-        left_out = np.vstack([owner == liked[:, None], np.ones(len(owner), bool)])
-        effects = network.encode(inputs) - network.encode_without(inputs, left_out)
+        liked = (np.bincount(owner, minlength=len(self.pulls)) * self.pulls > 0).nonzero()[0]
+        liked = liked[self.pulls[liked].argsort(kind="stable")[-MOST_CAUSES:]]
+        case_of = np.full(len(self.pulls), -1)
+        case_of[liked] = np.arange(len(liked))
+        users = network.encode_without(inputs, case_of[owner], len(liked))
+        effects = users[-1] - users[:-1]
         return liked, effects[:-1], effects[-1]
 
-    def output(self, row: int) -> Floats:
-        return np.asarray(self.scorer.network.outputs(np.array([row]))[0] - self.scorer.network.usual_output)
+    def outputs(self, rows: Ints, vectors: Floats) -> Floats:
+        return self.scorer.network.outputs(rows, vectors) - self.scorer.network.usual_output
 
-    def entry_vector(self, entry: int) -> Floats:
+    def entry_vectors(self, entries: Ints) -> Floats:
         inputs, owner = self.inputs
-        return np.asarray(self.scorer.network.vectors(inputs.rows[owner == entry]).sum(axis=0))
+        rows = self.history.rows[entries]
+        if (rows.view(np.uintp) < self.scorer.scored).all():
+            return self.scorer.network.vectors(rows)
+        owned = owner == entries[:, None]
+        used = owned.any(axis=0)
+        return np.asarray(owned[:, used] @ self.scorer.network.vectors(inputs.rows[used]))
 
     def influence(self, rows: Ints, chances: Floats, watched: int) -> Floats:
         network, rows, ones = self.scorer.network, self.scorer.table_rows(rows), np.ones_like(chances)
         users = network.encode_with(self.inputs[0], Inputs(rows, SUPPOSED_LEVEL * ones, ones, 0 * ones))
         users -= chances @ users / chances.sum()  # what any answer would do is no news
-        outputs = network.outputs(rows[:watched])
+        outputs = network.outputs(rows[:watched], network.vectors(rows[:watched]))
         moves: Floats = users @ (outputs - outputs.mean(axis=0)).T
         return moves

@@ -6,6 +6,7 @@ Someone who likes both horror and musicals so gets both, where the single best l
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -28,6 +29,7 @@ class Mixture:
     """`groups` must not be empty. `popularity` has an entry for every row that they list."""
 
     def __init__(self, groups: Sequence[Group], popularity: Floats) -> None:
+        self._groups = groups
         self._rows = np.flatnonzero(np.bincount(np.concatenate([group.items for group in groups])))
         self._rows.flags.writeable = False
         count = len(self._rows)
@@ -87,6 +89,19 @@ class Mixture:
         for _ in range(STEPS):
             mix = mix * (votes / chances.dot(mix)).dot(chances) + prior
         return mix
+
+    def favourer(self, group_weights: Floats, row: int) -> int | None:
+        """Of the groups that list this item, the one that adds the most to its place in the mixture."""
+        shares = self._shares[self._place[min(row, len(self._place) - 1)]] * group_weights
+        return int(shares.argmax()) if shares.any() else None
+
+    @cached_property
+    def _shares(self) -> Floats:
+        """Each item's share of each group's values, `(listed + 1, groups)`. It is 0 where it is unlisted."""
+        shares = np.zeros((len(self._rows) + 1, len(self._groups)), np.float32)
+        for column, group in zip(shares.T, self._groups, strict=True):
+            column[self._place[group.items]] = (group.values + 1e-9) / (group.values.sum() + 1e-9)
+        return shares
 
     def scores(self, group_weights: Floats) -> tuple[Ints, Floats]:
         """The catalog rows that any group lists, in rising order, and their mixed values."""

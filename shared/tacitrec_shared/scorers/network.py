@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tacitrec_shared.arrays import Array, Floats, Ints, Mask
+from tacitrec_shared.arrays import Array, Floats, Ints
 from tacitrec_shared.format.tables import Table
 from tacitrec_shared.scorers.head import Head, Inputs, head_shapes
 from tacitrec_shared.scorers.interface import Session
@@ -69,9 +69,11 @@ class Network(Head):
     def _biases(self) -> Floats:
         return self._tables["biases"].values()
 
-    def outputs(self, rows: Ints) -> Floats:
-        """What `encode`'s vector is multiplied by for these rows, `(rows, 2 + width)`."""
-        return np.column_stack([np.ones(len(rows), np.float32), self._biases[rows], self.vectors(rows)])
+    def outputs(self, rows: Ints, vectors: Floats) -> Floats:
+        """What `encode`'s vector is multiplied by for these rows and their `vectors`, `(rows, 2 + width)`."""
+        outputs = np.empty((len(rows), 2 + self.width), np.float32)
+        outputs[:, 0], outputs[:, 1], outputs[:, 2:] = 1, self._biases[rows], vectors
+        return outputs
 
     @cached_property
     def usual_output(self) -> Floats:
@@ -94,10 +96,27 @@ class Network(Head):
             user[2:] -= sums[2] * (self.aversion / math.sqrt(against + 1))
         return user
 
-    def encode_without(self, inputs: Inputs, left_out: Mask) -> Floats:
-        """The user's vector, `(cases, 2 + width)`, without the entries in each row of `left_out`."""
-        channels = self._channels(inputs)[:, None, :] * ~left_out
-        return self._encode_many(channels.sum(axis=2, keepdims=True), channels @ self._read(inputs.rows))
+    def encode_without(self, inputs: Inputs, case_of: Ints, cases: int) -> Floats:
+        """The user's vector without each case's entries, then without any, then with all of them.
+
+        `case_of`, `(entries,)`, is -1 for an entry in no case. The result is `(cases + 2, 2 + width)`.
+        """
+        channels, read = self._channels(inputs), self._read(inputs.rows)
+        left_out = (case_of >= 0).nonzero()[0]
+        left_out = left_out[case_of[left_out].argsort(kind="stable")]
+        shares = channels.take(left_out, axis=1)[:, :, None]
+        parts = shares * read.take(left_out, axis=0)
+        if len(left_out) > cases:
+            starts = case_of[left_out].searchsorted(np.arange(cases))
+            shares, parts = np.add.reduceat(shares, starts, 1), np.add.reduceat(parts, starts, 1)
+        totals, sums = (
+            np.zeros((3, cases + 2, 1), np.float32),
+            np.zeros((3, cases + 2, self.width), np.float32),
+        )
+        totals[:, -1, 0], sums[:, -1] = np.add.reduce(channels, 1), channels.dot(read)
+        np.subtract(totals[:, -1:], shares, out=totals[:, :-2])
+        np.subtract(sums[:, -1:], parts, out=sums[:, :-2])
+        return self._encode_many(totals, sums)
 
     def encode_with(self, inputs: Inputs, extra: Inputs) -> Floats:
         """The user's vector, `(extra entries, 2 + width)`, with each entry of `extra` added in turn."""
@@ -113,8 +132,8 @@ class Network(Head):
         """As `encode`, from each channel's totals, `(3, cases, 1)`, and sums, `(3, cases, width)`."""
         count, opinion, against = totals
         size = np.log1p(count) / 2 - 1.5
-        terms = [np.ones_like(size), size, size * size, opinion / (count + 2)]
-        users = self._forward(np.hstack([*(sums[:2] / np.sqrt(count + 1)), *terms]))
+        terms = [size * 0 + 1, size, size * size, opinion / (count + 2)]
+        users = self._forward(np.concatenate([*(sums[:2] / np.sqrt(count + 1)), *terms], axis=1))
         users[:, 2:] -= sums[2] * (self.aversion / np.sqrt(against + 1))
         return users
 

@@ -20,7 +20,6 @@ from tacitrec_shared.scorers.sequence_network import (
     normalized,
     sequence_shapes,
 )
-from tacitrec_shared.scorers.words import MARK
 
 if TYPE_CHECKING:
     from tacitrec_shared.format.contents import Contents
@@ -121,7 +120,7 @@ class SequenceProfile(LearnedProfile):
 
     @property
     def personalized(self) -> bool:
-        return bool(self.shares.any() or self.term_vector)
+        return bool(self.shares.any()) or self.term_vector is not None
 
     @cached_property
     def learned_relevance(self) -> Floats:
@@ -147,16 +146,13 @@ class SequenceProfile(LearnedProfile):
         scorer, contents = self.scorer, self.scorer.contents
         fit = taste + self.span * NEW_MATCH * match
         best = int(fit.argmax())
-        by_tags = scorer.term_index.cosine(contents.catalog.tags[contents.trained + best], self._tag_vector)
+        tags, blend = contents.catalog.tags[contents.trained + best], self.term_vector
+        by_tags = 0.0 if blend is None else scorer.term_index.tag_cosine(tags, blend)
         level = np.interp(max(match.item(best), math.sqrt(max(by_tags, 0))), (0, 1), NEW_LEVELS)
         placed = fit + (self.mean + self.span * float(level) - fit[best])
         rising = (contents.recent[contents.trained :] > 0) & self.trending
         typical = unbiased + self.user[1] * scorer.usual_output[1]
         return np.asarray(np.where(rising, np.maximum(placed, typical), placed))
-
-    @property
-    def _tag_vector(self) -> dict[str, float]:
-        return {term: share for term, share in self.term_vector.items() if not term.startswith(MARK)}
 
     @cached_property
     def relevance(self) -> Floats:
@@ -205,16 +201,22 @@ class SequenceProfile(LearnedProfile):
         effects[:, 2:LEADING] *= self.trending
         return liked, effects[:-1], effects[-1]
 
-    def output(self, row: int) -> Floats:
-        scorer = self.scorer
-        bias, vector = scorer.network.biases[min(row, scorer.scored)], scorer.vectors(np.array([row]))[0]
-        return np.asarray(np.concatenate([[0, bias], scorer.trends[:, row], vector]) - scorer.usual_output)
+    def outputs(self, rows: Ints, vectors: Floats) -> Floats:
+        scorer, outputs = self.scorer, np.zeros((len(rows), len(self.user)), np.float32)
+        outputs[:, 1] = scorer.network.biases[np.minimum(rows, scorer.scored)]
+        outputs[:, 2:LEADING], outputs[:, LEADING:] = scorer.trends[:, rows].T, vectors
+        return outputs - scorer.usual_output
 
-    def entry_vector(self, entry: int) -> Floats:
-        return np.asarray(self.vectors[entry])
+    def entry_vectors(self, entries: Ints) -> Floats:
+        return self.vectors[entries]
 
-    def cause(self, row: int) -> Cause | None:
-        return super().cause(row) or (self.learned_cause(row) if row >= self.scorer.scored else None)
+    def causes(self, rows: Ints) -> list[Cause | None]:
+        """Where terms do not account for an unlearned item, its vector may."""
+        causes = super().causes(rows)
+        left = [n for n, row in enumerate(rows.tolist()) if row >= self.scorer.scored and not causes[n]]
+        for place, cause in zip(left, self.learned_causes(rows[left]), strict=True):
+            causes[place] = cause
+        return causes
 
     def influence(self, rows: Ints, chances: Floats, watched: int) -> Floats:
         network, vectors = self.scorer.network, self.scorer.vectors(rows)

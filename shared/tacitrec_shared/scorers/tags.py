@@ -39,11 +39,7 @@ class TagScorer(Scorer):
         return TagProfile(self, history)
 
     def likeness(self, rows: Ints) -> Floats:
-        units = [self.term_index.vector(self.terms[row]) for row in rows.tolist()]
-        tags = sorted({tag for unit in units for tag in unit})
-        table = np.array([[unit.get(tag, 0.0) for tag in tags] for unit in units], np.float32)
-        cosines: Floats = table @ table.T
-        return cosines
+        return self.term_index.cosines(rows, rows)
 
     def leanings(self, count: int, watched: int) -> Floats:
         tags = self.term_index.table(self.terms[:count], watched)
@@ -55,9 +51,13 @@ class TagProfile(Profile):
     scorer: TagScorer
 
     @cached_property
+    def faded(self) -> Floats:
+        return faded_weights(self.history, self.scorer.contents.settings.half_life_days)
+
+    @property
     def weights(self) -> Floats:
         """What each entry counts for in matching terms."""
-        return faded_weights(self.history, self.scorer.contents.settings.half_life_days)
+        return self.faded
 
     @cached_property
     def terms(self) -> list[Sequence[str]]:
@@ -73,28 +73,37 @@ class TagProfile(Profile):
         return pulls
 
     @cached_property
-    def term_vector(self) -> dict[str, float]:
-        """The history's unit vector of terms. It is empty where no item needs placing by them."""
+    def term_vector(self) -> "Floats | None":
+        """The history's blend of terms. There is none where no item needs placing by them."""
         if self.scorer.scored == len(self.scorer.contents.catalog) or not self.scorer.described:
-            return {}
-        return self.scorer.term_index.profile(zip(self.terms, self.pulls.tolist(), strict=True))
+            return None
+        rows, pulls = self.history.rows, self.pulls
+        gone = [(tags, pulls.item(entry)) for entry, tags in self.history.remembered.items()]
+        known = ((rows >= 0) & (pulls != 0)).nonzero()[0]
+        return self.scorer.term_index.blend(rows[known], pulls[known], gone)
 
     @property
     def personalized(self) -> bool:
-        return bool(self.term_vector)
+        return self.term_vector is not None
 
     @cached_property
     def relevance(self) -> Floats:
         match = self.scorer.term_index.match(self.term_vector)
         return TIE_BREAK * self.scorer.contents.quality + PERFECT_MATCH * match
 
-    def cause(self, row: int) -> Cause | None:
-        index, entries = self.scorer.term_index, np.flatnonzero(self.pulls > 0)
-        unit = index.vector(self.scorer.terms[row])
-        others = (index.vector(self.terms[entry]) for entry in entries.tolist())
-        overlap = [sum(share * other.get(tag, 0.0) for tag, share in unit.items()) for other in others]
-        gains = self.pulls[entries] * overlap * (self.history.rows[entries] != row)  # not its own reason
-        return Cause("tags", int(entries[gains.argmax()])) if gains.max(initial=0) > 0 else None
+    def causes(self, rows: Ints) -> list[Cause | None]:
+        index, entries = self.scorer.term_index, (self.pulls > 0).nonzero()[0]
+        if not (len(entries) and self.scorer.described):
+            return [None] * len(rows)
+        liked = self.history.rows[entries]
+        overlap = index.cosines(rows, liked)
+        for column in (liked < 0).nonzero()[0].tolist():
+            other = index.vector(self.history.remembered[entries.item(column)])
+            units = (index.vector(self.scorer.terms[row]) for row in rows.tolist())
+            overlap[:, column] = [sum(unit.get(term, 0) * other[term] for term in other) for unit in units]
+        gains = self.pulls[entries] * overlap * (liked != rows[:, None])  # not its own reason
+        found = zip(entries[gains.argmax(axis=1)].tolist(), gains.max(axis=1).tolist(), strict=True)
+        return [Cause("tags", entry) if gain > 0 else None for entry, gain in found]
 
     def influence(self, rows: Ints, chances: Floats, watched: int) -> Floats:
         """Each item's terms, each counting for less the more the history has said of it."""
