@@ -134,3 +134,10 @@ def test_evaluate_and_audit_take_the_flag(train, capsys, command):
     assert train("--items items.csv --scale 1 5 --epsilon 16", 600, command) == 0
     shown = capsys.readouterr()
     assert "Training with ε = 16" in shown.err and json.loads(shown.out)
+
+
+def test_a_like_from_before_the_events_that_are_read_still_has_repeat_odds():
+    ranker = Ranker(as_bundle(trained(crowd(600))))
+    times = [datetime.fromtimestamp(END - n * DAY, UTC) for n in range(1100)]
+    history = [Event("jazz-00", time=times[-1]), *(Event("crime-00", time=time) for time in times[:-1])]
+    assert ranker.bundle.card["uses_repeats"] and np.isfinite(ranker.scores(history, now=NOW)).all()

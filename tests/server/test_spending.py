@@ -86,7 +86,8 @@ def test_a_refresh_spends_budget_or_is_refused(site, capsys):
     assert contents.catalog.ids[contents.recent.argmax()] == "vegan-19" and contents.trends.as_of > END
     assert refresh(site, LATER[:9], "--epsilon", 1) == 0
     assert "the trends stay as they are, and the budget is spent" in capsys.readouterr().err
-    assert spending(site.folder).epsilon == total(4, 2, 1)
+    assert refresh(site, [(*row[:3], 9e9) for row in LATER[:9]], "--epsilon", 1) == 0  # all in the future
+    assert spending(site.folder).epsilon == total(4, 2, 1, 1)
 
 
 def test_a_private_bundle_that_is_no_longer_live_gets_no_weaker_counts(site, first):
