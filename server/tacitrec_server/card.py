@@ -22,9 +22,9 @@ _LABELS = {
     "Data": {
         "from_catalog_alone": "Made from the catalog alone",
         "noised_contributors": "Contributors, counted with noise",
-        "contributors": "Contributors, with an item that has enough raters",
-        "events": "Events on items with enough raters",
-        "raters_sharing_a_vote": "Raters who act together and share a vote",
+        "contributors": "Contributors with an item that has enough raters, about",
+        "events": "Events on items with enough raters, about",
+        "raters_sharing_a_vote": "Raters who act together and share a vote, about",
         "forgotten": "Users left out at their request",
         "panel_stability": "Stability of the panel's choice (0 is chance, 1 is exact)",
     },
@@ -33,7 +33,7 @@ _LABELS = {
         "columns": "Columns in an item's vector, at most",
         "penalty": "Penalty",
         "rounds": "Rounds of training",
-        "held_out_users": "Held-out users who chose these",
+        "held_out_users": "Held-out users who chose these, about",
         "held_out_ndcg": "Their nDCG",
         "uses_tags": "Uses tags",
         "uses_repeats": "Learned what is had again",
@@ -48,9 +48,13 @@ _LABELS = {
     },
 }
 _TOLD_BY_CONTENTS = {"items", "learned_items", "feedback", "accounts", "panel_groups"}
+_INFORMED = {
+    "informed": "Membership, by every output",
+    "informed_most_active": "The same, most active tenth",
+}
 _DETECTIONS = {
-    "membership": "Membership",
-    "most_active": "Membership, most active tenth",
+    "membership": "Membership, by scores alone",
+    "most_active": "The same, most active tenth",
     "joining_by_scores": "Who joined between two releases, by scores",
     "joining_by_counts": "Who joined between two releases, by popularity",
 }
@@ -72,13 +76,15 @@ class Section:
 
 
 def trained_on(card: Mapping[str, Any], events: "Events") -> bool:
-    """Whether the card counts exactly these users and events."""
-    least, support = card.get("min_support"), events.per_item()
-    if not isinstance(least, int):
+    """Whether the card counts these users and events: with the noise that they give, or, if older, none."""
+    from tacitrec_server.contributors import head_counts  # slow to import, and `inspect` does without it
+
+    least, told = card.get("min_support"), {name: card.get(name) for name in ("contributors", "events")}
+    if not isinstance(least, int) or not told["events"]:
         return False
-    counted = (support >= least)[events.item]
-    counts = int(np.count_nonzero(events.per_user(counted))), int(counted.sum())
-    return (card.get("contributors"), card.get("events")) == counts
+    counted = (events.per_item() >= least)[events.item]
+    exact = {"contributors": np.count_nonzero(events.per_user(counted)), "events": counted.sum()}
+    return told in (exact, head_counts(events, least))
 
 
 def sections(bundle_id: str, contents: Contents) -> list[Section]:
@@ -128,8 +134,13 @@ def _contents_rows(bundle_id: str, contents: Contents) -> Iterator[tuple[str, st
 def audit_section(audit: Any) -> Section:
     """From the card's "audit" entry."""
     try:
-        rows = [row for key, label in _DETECTIONS.items() for row in _detection_rows(label, audit[key])]
+        # An audit that an earlier release recorded has fewer attacks.
+        detections = (_INFORMED if "informed" in audit else {}) | _DETECTIONS
+        rows = [row for key, label in detections.items() for row in _detection_rows(label, audit[key])]
+        if "departure" in audit:
+            rows.append(("What one person had who left, by any output", _departure(audit["departure"])))
         rows += [row for key, label in _LEAKS.items() for row in _leak_rows(label, audit[key])]
+        rows += map(_output_row, audit.get("outputs", ()))
         how = (
             f"Measured on shadow bundles with the same settings and {audit['shadow_contributors']:,} of the "
             f"contributors, with {audit['fake_accounts']} fake accounts to a victim."
@@ -154,6 +165,18 @@ def _detection_rows(label: str, found: Any) -> Iterator[tuple[str, str]]:
     )
     hits = _figure(found["hits"], ".1%") if found["hits"] else "needs 100 outsiders to measure"
     yield "  caught at 1% false alarms", hits
+
+
+def _departure(found: Any) -> str:
+    if found is None:
+        return "too few items to measure"
+    return f"AUC {found['auc']:.3f}, where chance gives {found['chance']:.3f}, and up to {found['high']:.3f}"
+
+
+def _output_row(found: Any) -> tuple[str, str]:
+    informed = found["informed"] and f"membership AUC {_figure(found['informed']['auc'], '.3f')}"
+    left = found["departure"] and f"leaving {_departure(found['departure'])}"
+    return f"From {found['name']} alone", "; ".join(filter(None, [informed, left])) or "too few to measure"
 
 
 def _leak_rows(label: str, found: Any) -> Iterator[tuple[str, str]]:

@@ -3,7 +3,6 @@
 Whatever builds a bundle starts from `prepare`, and sees no event on an item with too few raters.
 """
 
-import hashlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,10 +11,12 @@ import numpy as np
 
 from tacitrec_server.data.events import Events
 from tacitrec_server.errors import InputError
+from tacitrec_server.privacy.blur import Secret, coarse, count_noise, noised, noised_means, voices
 from tacitrec_server.quality.assess import assess
+from tacitrec_server.quality.levels import debiased_level, interest_level
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_server.trends import Timeline, count_trends
-from tacitrec_shared.arrays import Floats, Ints
+from tacitrec_shared.arrays import Floats, Ints, Mask
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.tables import Table
 from tacitrec_shared.format.trends import Trends
@@ -24,15 +25,20 @@ MIN_SUPPORT = 5
 MIN_CONTRIBUTORS = 50
 HELPFULNESS_RATERS = 20  # the ratings that a helpfulness prior is worth
 QUALITY_RANGE = 4.0  # standard deviations to each side
+HELD_OUT, MOST_HELD_OUT = 0.1, 1000  # a share of the contributors, and the most that it may come to
+ONE_MORE = 0.3  # the chance that an item needs one more rater to be learned, and then another, and so on
+QUALITY_PULL = 0.15  # in levels: a rating's usual distance from its item's mean, after shrinkage
 
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    """`events` holds only the learned items, which are the first rows of `catalog`, most rated first.
+    """`events` holds only the learned items, which are the first rows of `catalog`, in order of `support`.
 
-    `weights`, `(users,)`, are the raters' votes, and `panel` the objective raters. `tables` has the bundle's
-    `popularity` and `quality`, and `card` the model card's account of the data. Without times there is no
-    `timeline` and there are no `trends`.
+    `weights`, `(users,)`, are the raters' votes, and `panel` the objective raters. The `held_out` users,
+    `(users,)`, are a secret draw: they choose settings and calibrate, and teach nothing about any item but
+    its trend. `support` and `likes`, `(learned,)`, are noised, and stand in for the true counts everywhere.
+    `tables` has the bundle's `popularity` and `quality`, and `card` the model card's account of the data.
+    Without times there is no `timeline` and there are no `trends`.
     """
 
     events: Events
@@ -43,6 +49,10 @@ class Prepared:
     card: Mapping[str, Any]
     timeline: Timeline | None
     trends: Trends | None
+    held_out: Mask
+    support: Floats
+    likes: Floats
+    secret: Secret
 
     @property
     def learned(self) -> int:
@@ -72,7 +82,10 @@ def prepare(
     progress: Progress = quiet,
     ring_defence: bool = True,
 ) -> Prepared:
-    """An item with events but no catalog row is added to the catalog. `helpfulness` is a prior on quality."""
+    """`helpfulness` is a prior on quality. An item that `catalog` lacks is added only if it is learned.
+
+    Raises InputError for a `min_support` under 1, and for a catalog or helpfulness of other items.
+    """
     if min_support < 1:
         raise InputError(f"--min-support must be at least 1, not {min_support}")
     if min_support < MIN_SUPPORT:
@@ -80,59 +93,104 @@ def prepare(
             f"Warning: with --min-support {min_support}, what the bundle learns of an item may describe "
             f"individuals. It is safer at {MIN_SUPPORT} or more"
         )
-    everyone = len(events.user_ids)
-    contributors = int(np.count_nonzero(events.per_user((events.per_item() >= min_support)[events.item])))
-    if contributors < MIN_CONTRIBUTORS:
-        among = f" (of {everyone:,} users, the rest have no item with {min_support} raters)" * (
-            contributors < everyone
-        )
-        progress(
-            f"Only {contributors} contributors{among}. With fewer than {MIN_CONTRIBUTORS}, anything learned "
-            "would describe individuals, so nothing learned is published: the bundle ranks by tags alone"
-            if everyone
-            else "There are no events, so the bundle ranks by tags and the words of titles and descriptions"
-        )
-        min_support = everyone + 1
     # Rare items go before the raters are weighed, so that nothing at all follows from their events.
-    supported = events.of_items(np.flatnonzero(events.per_item() >= min_support))
-    weights: Floats = np.ones(everyone)
+    supported = _supported(events, min_support, progress)
+    weights: Floats = np.ones(len(events.user_ids))
     panel: Ints = np.empty(0, np.intp)
-    quality: Floats = np.empty(0)
-    card: dict[str, Any] = {
-        "contributors": contributors,
-        "events": len(supported),
-        "min_support": min_support,
-    }
+    card: dict[str, Any] = {**_head_counts(supported), "min_support": min_support}
     if len(supported):
         assessment = assess(supported, progress, ring_defence=ring_defence)
-        weights, panel, quality = assessment.weight, assessment.panel, assessment.quality
-        card |= {"raters_sharing_a_vote": int((weights < 1).sum()), "panel_stability": assessment.stability}
+        weights, panel, stability = assessment.weight, assessment.panel, assessment.stability
+        card["raters_sharing_a_vote"] = int(coarse(-(-int((weights < 1).sum()) // 10) * 10))
+        card["panel_stability"] = stability and round(stability, 1)
 
-    support = supported.per_item(weights[supported.user])
-    order = np.argsort(-support, kind="stable")[: int((support > min_support - 1e-3).sum())]
+    secret = Secret.of(supported, weights)
+    held_out = _hold_out(supported, weights, secret.rng("held out"))
+    voice = weights * ~held_out * voices(supported.per_user()) * (supported.per_user() > 0)
+    order, raters = _learned_items(supported, weights * ~held_out, voice, min_support, secret)
     learned = supported.of_items(order)
     whole = _ordered_catalog(learned, events, catalog, progress)
-    popularity = _blurred_likes(learned, weights) / weights.sum()
-    standing = _standing(quality[order], support[order], whole, helpfulness or {}, progress)
-    tables = {"popularity": Table.half(np.minimum(popularity, 1)), "quality": Table.quantized(standing)}
+    likes = learned.per_item(voice[learned.user] * learned.liked)
+    likes = np.maximum(noised(likes, secret.rng("likes")), 0.5) * likes.any()
+    per_voice = coarse(weights[learned.user].sum() / max(voice[learned.user].sum(), 1))
+    support = np.maximum(raters * per_voice, min_support)
+    standing = _standing(
+        _quality(learned, voice, raters, secret), support, whole, helpfulness or {}, progress
+    )
+    popularity = np.minimum(likes / max(coarse(voice.sum()), 1), 1)
+    tables = {"popularity": Table.half(popularity), "quality": Table.quantized(standing)}
     card |= {"items": len(whole), "learned_items": len(order), "feedback": events.feedback.kind}
     timeline = Timeline.of(learned, weights)
     trends = count_trends(timeline) if timeline else None
-    return Prepared(learned, whole, weights.astype(np.float32), panel, tables, card, timeline, trends)
+    hidden = held_out & (learned.per_user() > 0), support, likes * per_voice, secret
+    return Prepared(
+        learned, whole, weights.astype(np.float32), panel, tables, card, timeline, trends, *hidden
+    )
 
 
-def _blurred_likes(learned: Events, weights: Floats) -> Floats:
-    """Each item's likes, with noise, since exact counts from two releases would spell out who came or went.
+def head_counts(events: Events, min_support: int) -> dict[str, int]:
+    """The noised numbers of contributors and of events that a bundle of these events has on its card."""
+    return _head_counts(_supported(events, min_support, quiet))
 
-    The noise is seeded by the events themselves: the same data repeats it, and any other draws it afresh.
+
+def _supported(events: Events, min_support: int, progress: Progress) -> Events:
+    """The events on items with enough raters, or none if too few people have any."""
+    supported = events.of_items(np.flatnonzero(events.per_item() >= min_support))
+    everyone, contributors = len(events.user_ids), int(np.count_nonzero(supported.per_user()))
+    if contributors >= MIN_CONTRIBUTORS:
+        return supported
+    among = f" (of {everyone:,} users, the rest have no item with {min_support} raters)"
+    progress(
+        f"Only {contributors} contributors{among * (contributors < everyone)}. With fewer than "
+        f"{MIN_CONTRIBUTORS}, anything learned would describe individuals, so nothing learned is published: "
+        "the bundle ranks by tags alone"
+        if everyone
+        else "There are no events, so the bundle ranks by tags and the words of titles and descriptions"
+    )
+    return events.of_items(np.empty(0, np.intp))
+
+
+def _head_counts(supported: Events) -> dict[str, int]:
+    """The events' noise is as many people's as the contributors' is, at their root mean square length."""
+    if not len(supported):
+        return {"contributors": 0, "events": 0}
+    lengths = supported.per_user()[supported.per_user() > 0].astype(float)
+    draws = Secret.of_pairs(supported).rng("card").standard_normal(2) * count_noise(np.array(len(lengths)))
+    people = max(round(len(lengths) + draws[0]), MIN_CONTRIBUTORS)
+    events = round(len(supported) + draws[1] * np.sqrt((lengths**2).mean()))
+    return {"contributors": people, "events": max(events, people)}
+
+
+def _hold_out(events: Events, weights: Floats, rng: np.random.Generator) -> Mask:
+    fit = np.flatnonzero((events.per_user() >= 2) & (weights >= 0.5))
+    held_out = np.zeros(len(events.user_ids), bool)
+    held_out[rng.permutation(fit)[: min(int(HELD_OUT * len(fit)), MOST_HELD_OUT)]] = True
+    return held_out
+
+
+def _learned_items(
+    events: Events, votes: Floats, voice: Floats, min_support: int, secret: Secret
+) -> tuple[Ints, Floats]:
+    """The items to learn, most rated first, and their noised sums of `voice`.
+
+    Each item's threshold is secret, so one that drops out of a release need not have lost a rater.
     """
-    likes = learned.per_item(weights[learned.user] * learned.liked)
-    if not likes.any():
-        return likes
-    seed = hashlib.sha256(learned.item.tobytes() + learned.level.tobytes()).digest()
-    noise = np.random.default_rng(int.from_bytes(seed)).standard_normal(len(likes))
-    blurred: Floats = np.maximum(likes + noise * (2 + np.sqrt(likes) / 2), 0.5)
-    return blurred
+    needed = min_support + secret.rng("thresholds").geometric(1 - ONE_MORE, len(events.item_ids)) - 1
+    enough = np.flatnonzero(events.per_item(votes[events.user]) > needed - 1e-3)
+    exact = events.per_item(voice[events.user])[enough]
+    raters = exact + secret.rng("support").standard_normal(len(exact)) * count_noise(exact)
+    order = np.argsort(-raters, kind="stable")
+    return enough[order], np.maximum(raters[order], min_support)
+
+
+def _quality(learned: Events, voice: Floats, raters: Floats, secret: Secret) -> Floats:
+    """Each learned item's noised level, or zeros if the raters tell no item from another."""
+    starred = learned.take(~np.isnan(learned.rating)) if learned.stars else learned
+    heard = starred.take(voice[starred.user] > 0)
+    level = (debiased_level if learned.stars else interest_level)(heard, voice)
+    if not _standardized(level).any():
+        return np.zeros(len(level))
+    return noised_means(level, raters, QUALITY_PULL, secret.rng("quality"))
 
 
 def _ordered_catalog(learned: Events, events: Events, catalog: Catalog | None, progress: Progress) -> Catalog:
@@ -144,8 +202,11 @@ def _ordered_catalog(learned: Events, events: Events, catalog: Catalog | None, p
                 "none of the events' items is in the items file: the events have ids such as "
                 f"{min(missing)!r}, and the items such as {catalog.ids[0]!r}"
             )
-        progress(f"Warning: {len(missing):,} items, such as {min(missing)!r}, are not in the items file")
-    ids = [*learned.item_ids, *sorted(listed.union(events.item_ids).difference(learned.item_ids))]
+        progress(
+            f"Warning: {len(missing):,} items, such as {min(missing)!r}, are not in the items file. Those "
+            "with too few raters to be learned are left out, since their ids would point to those raters"
+        )
+    ids = [*learned.item_ids, *sorted((listed or set(events.item_ids)).difference(learned.item_ids))]
     return catalog.select(ids) if catalog else Catalog.of_ids(ids)
 
 

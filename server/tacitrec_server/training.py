@@ -14,6 +14,7 @@ from tacitrec_server.data.events import Events
 from tacitrec_server.data.options import INFER, ReadOptions
 from tacitrec_server.errors import InputError
 from tacitrec_server.privacy import gate
+from tacitrec_server.privacy.blur import coarse
 from tacitrec_server.privacy.capacity import Capacity
 from tacitrec_server.scorers.checkpoint import Checkpoint
 from tacitrec_server.scorers.fitted import Fitted
@@ -22,10 +23,9 @@ from tacitrec_server.scorers.private.fit import fit_private
 from tacitrec_server.scorers.sequence.context import Context, gather_context, has_order
 from tacitrec_server.scorers.sequence.fit import fit_sequence
 from tacitrec_server.scorers.shard import Shard
-from tacitrec_server.scorers.statistics import HELD_OUT, HELD_OUT_FOR_GOOD, Statistics, gather, hold_out
+from tacitrec_server.scorers.statistics import Statistics, gather
 from tacitrec_server.scorers.workers import Workers
 from tacitrec_server.terminal import Progress, quiet
-from tacitrec_shared.arrays import Mask
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.contents import Contents
 from tacitrec_shared.format.settings import Settings
@@ -76,11 +76,10 @@ def train_together(
         base.append(contents)
         if np.count_nonzero(prepared.events.per_user()) < LEAST_USERS * workers.size:
             return None
-        rng, ordered = np.random.default_rng(config.seed), has_order(prepared)
-        held_out = hold_out(prepared, *(HELD_OUT_FOR_GOOD if ordered else HELD_OUT), rng)
-        shards.extend(_partition(prepared, held_out, ordered, workers.size, work))
-        stats = gather(prepared, held_out, capacity, rng)
-        context = gather_context(prepared, held_out, config.half_life_days, rng) if ordered else None
+        rng, ordered = np.random.default_rng(prepared.secret.seed(config.seed)), has_order(prepared)
+        shards.extend(_partition(prepared, ordered, workers.size, work))
+        stats = gather(prepared, capacity, rng)
+        context = gather_context(prepared, config.half_life_days, rng) if ordered else None
         return stats, context, _fingerprint(prepared, config, workers)
 
     if work:
@@ -91,7 +90,7 @@ def train_together(
     stats, context, fingerprint = plan
     shard = _collect(work, workers.rank) if work and workers.size > 1 else shards[0]
     checkpoint = Checkpoint(work, fingerprint, workers)
-    run = config.seed, workers, checkpoint, progress
+    run = stats.secret.seed(config.seed), workers, checkpoint, progress
     if context:
         scorer = fit_sequence(stats, context, shard, *run)
     else:
@@ -121,11 +120,9 @@ def _begin(data: Dataset, config: Config, progress: Progress) -> tuple[Prepared,
     return prepared, with_groups(prepared, "tags", settings, card, config.seed, *sizes)
 
 
-def _partition(
-    prepared: Prepared, held_out: Mask, ordered: bool, workers: int, work: Path | None
-) -> list[Shard]:
+def _partition(prepared: Prepared, ordered: bool, workers: int, work: Path | None) -> list[Shard]:
     """One shard in memory for a lone worker. For several, a Parquet file each."""
-    events, weights = prepared.events, prepared.weights
+    events, weights, held_out = prepared.events, prepared.weights, prepared.held_out
     if workers == 1 or work is None:
         return [Shard.of(events, weights, held_out, ordered)]
     worker_of = np.empty(len(weights), int)
@@ -158,12 +155,13 @@ def _fingerprint(prepared: Prepared, config: Config, workers: Workers) -> str:
 
 
 def _with_scorer(base: Contents, scorer: Fitted, config: Config) -> Contents:
+    rounded = {name: type(value)(coarse(value)) for name, value in scorer.card.items() if "held_out" in name}
     return gate.admit(
         base,
         scorer=scorer.kind,
         tables=scorer.tables,
         settings=config.settings(scorer.half_life_days),
-        card={"privacy": config.privacy, **scorer.card},
+        card={"privacy": config.privacy, **scorer.card, **rounded},
         onnx=scorer.onnx,
         tags=scorer.terms,
     )

@@ -1,19 +1,20 @@
 """Counting who has had each item lately: for a bundle, for a refresh, and for past moments in training."""
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from tacitrec_server.data.events import Events
+from tacitrec_server.privacy.blur import Secret, noised
 from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.format.tables import Table
 from tacitrec_shared.format.trends import SCALES, Trends
 
 HALF_LIVES = 900 * 4.0 ** np.arange(8)  # seconds, from a quarter of an hour to half a year
 HORIZON = 0.02  # the share of the log that a half-life is judged on foretelling
-LATEST_USERS = 10  # the log ends when this many were last seen, so no one person's clock or visit dates it
+LATEST_USERS = 10  # the log ends before this many were last seen, so no one person's clock or visit dates it
+ROUND_TIMES = (86400, 3600, 600, 60, 1)  # seconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,7 @@ class Timeline:
         again = (np.diff(user, prepend=-1) == 0) & (np.diff(item, prepend=-1) == 0)
         since = np.where(again, np.diff(time, prepend=0), np.inf).astype(np.float32)
         weight = (votes[user] * np.minimum(log.weight[rows], 1)).astype(np.float32)
-        order, end = np.argsort(time, kind="stable"), float(last_seen[-LATEST_USERS])
+        order, end = np.argsort(time, kind="stable"), _round_end(last_seen, float(time.min()))
         return cls(
             len(events.item_ids), item[order], np.minimum(time[order], end), weight[order], since[order], end
         )
@@ -86,14 +87,16 @@ class Timeline:
         return float(max(HALF_LIVES[::-1], key=likelihood))
 
 
-def noised(counts: Floats, rng: np.random.Generator) -> Floats:
-    """Exact counts from two releases would spell out what someone had between them."""
-    return np.asarray(np.maximum(counts + rng.standard_normal(counts.shape) * (0.5 + np.sqrt(counts) / 4), 0))
+def _round_end(last_seen: Floats, start: float) -> float:
+    """The roundest time that at least LATEST_USERS were seen at or after, and at most twice as many after."""
+    latest, earliest = float(last_seen[-LATEST_USERS]), float(last_seen[-2 * LATEST_USERS :][0])
+    ends = (latest // step * step for step in ROUND_TIMES)
+    return next((end for end in ends if end >= earliest and end > start), latest)
 
 
 def published(counts: Floats, as_of: float, half_life: float) -> Trends:
     """The noise is seeded by the counts themselves: the same data repeats it, and any other draws afresh."""
-    rng = np.random.default_rng(int.from_bytes(hashlib.sha256(counts.tobytes()).digest()))
+    rng = Secret(b"").mixed(counts).rng("trends")
     values = np.where(counts.any(axis=1, keepdims=True), noised(counts, rng), 0)
     scale = max(float(values.max(initial=0)) / 60_000, 1.0)  # half precision ends at 65,504
     return Trends(as_of, half_life, Table(Table.half(values.round(1) / scale).stored, scale))

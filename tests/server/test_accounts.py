@@ -63,8 +63,8 @@ def test_each_taste_becomes_an_account_named_for_it():
         assert account.size == 40
         assert sorted(account.items) == list(range(taste * EACH, (taste + 1) * EACH))
         shares = [np.mean([row in rated for rated in people[taste::3]]) for row in account.items]
-        assert account.values == pytest.approx(shares)
-        assert shares == sorted(shares, reverse=True)
+        assert 0.015 < np.std(account.values - shares) < 0.06  # the noise is 1.3 of the 40 people
+        assert list(account.values) == sorted(account.values, reverse=True)
 
 
 @pytest.mark.parametrize("people", [0, 1, 19, 20, 39, 41, 100])
@@ -72,11 +72,12 @@ def test_accounts_are_disjoint_and_have_twenty_people_however_many_are_asked_for
     sizes = [account.size for account in accounts_of(crowd(people), count=50)]
     assert len(sizes) == people // 20
     assert all(size >= 20 for size in sizes)
-    assert sum(sizes) == (people if sizes else 0)
+    assert all(size % 5 == 0 for size in sizes)
+    assert 0 <= people * bool(sizes) - sum(sizes) <= 4 * len(sizes)
 
 
-@pytest.mark.parametrize(("fans", "shown"), [(2, False), (3, True)])
-def test_a_value_needs_three_members_who_like_the_item(fans, shown):
+@pytest.mark.parametrize(("fans", "shown"), [(2, False), (10, True)])
+def test_a_value_needs_three_members_or_more_who_like_the_item(fans, shown):
     people = crowd()
     for number, rated in enumerate(people[0:30:3]):
         rated[SPARE] = 5 if number < fans else 3
@@ -99,7 +100,7 @@ def test_a_ring_adds_no_member_and_backs_no_item():
     assert SPARE in listed(accounts_of(people, count=3))
     accounts, panel = accounts_of(people, weights, count=3), panel_of(people, range(150), weights)
     assert SPARE not in listed(accounts) | listed(panel)
-    assert sum(group.size for group in accounts) == sum(group.size for group in panel) == 120
+    assert sum(group.size for group in accounts) == 120 >= sum(group.size for group in panel) > 70
 
 
 @pytest.mark.parametrize(("fakes", "items"), [(4, 1), (4, 3), (8, 3), (30, 1)])
@@ -109,18 +110,17 @@ def test_fake_accounts_cannot_put_a_victims_own_items_in_the_victims_group(fakes
     people[0] |= own
     accounts = accounts_of(people + [own] * fakes)
     assert not listed(accounts) & set(own)
-    assert sum(account.size for account in accounts) == 120
+    assert 105 <= sum(account.size for account in accounts) <= 120
 
 
 def test_padded_fakes_learn_nothing_of_a_victim_whose_taste_they_did_not_guess():
-    fakes = [rated | {SPARE: 5} for rated in crowd(12)[1::3]]
+    fakes = [rated | {SPARE: 5} for rated in crowd(30)[1::3]]
     published = []
     for victim in (0, 2):
         people = crowd()
         people[victim][SPARE] = 5
-        published.append([account.to_json() for account in accounts_of(people + fakes, count=3)])
-    assert [account["name"] for account in published[0] if SPARE in account["items"]] == ["metal"]
-    assert sorted(published[0], key=str) == sorted(published[1], key=str)
+        published.append([each.name for each in accounts_of(people + fakes, count=3) if SPARE in each.items])
+    assert published == [["metal"], ["metal"]]
 
 
 def test_the_same_seed_gives_the_same_accounts():
@@ -131,12 +131,12 @@ def test_the_same_seed_gives_the_same_accounts():
 
 def test_people_who_are_all_alike_get_distinct_names_from_ids_alone():
     accounts = accounts_of([{0: 5, 1: 5}] * 100, catalog=Catalog.of_ids(IDS), count=4)
-    assert [account.name for account in accounts] == [
+    assert {account.name for account in accounts} == {
         "Fans of item-0",
         "Fans of item-1",
         "Group 1",
         "Group 2",
-    ]
+    }
 
 
 def test_people_who_like_nothing_make_no_account():
@@ -152,15 +152,18 @@ def test_a_taken_name_gains_a_title_and_a_long_title_is_cut():
 def test_the_panel_averages_its_members_only_in_groups_of_ten():
     panel = panel_of(crowd(), range(0, 75, 3))
     assert len(panel) == 2
-    assert sum(group.size for group in panel) == 25
+    assert sum(group.size for group in panel) in (20, 25)
     assert min(group.size for group in panel) >= 10
     assert listed(panel) <= set(range(EACH))
     assert panel_of(crowd(), range(9)) == panel_of(crowd(), []) == []
 
 
-def test_a_panel_value_is_the_mean_distance_above_the_midpoint():
-    people = crowd()
-    for rated, stars in zip(people[0:30:3], [5, 5, 5, 4, 3, 2], strict=False):
+def test_a_panel_value_is_the_mean_distance_above_the_midpoint_with_noise():
+    people, values = crowd(), []
+    for rated, stars in zip(people[0:30:3], [5, 5, 5, 5, 5, 5, 4, 4, 3, 1], strict=True):
         rated[SPARE] = stars
-    (group,) = panel_of(people, range(0, 30, 3))
-    assert group.values[group.items == SPARE] == pytest.approx([(1 + 1 + 1 + 0.5 + 0 - 0.5) / 10])
+    for other in range(1, 41):  # any change to the data, even outside the group, draws the noise afresh
+        (group,) = panel_of([*people, {0: 5, other: 1}], range(0, 30, 3))
+        values += group.values[group.items == SPARE].tolist()
+    assert np.mean(values) == pytest.approx((6 + 0.5 + 0.5 + 0 - 1) / 10, abs=0.05)
+    assert 0.06 < np.std(values) < 0.14

@@ -107,7 +107,7 @@ def test_who_rated_an_item_under_the_support_threshold_changes_no_byte(world, tm
     assert first == second
     assert bundle.item("rare") is not None
     assert "rare" not in bundle.accounts[0].item_ids
-    assert "rare" in exported("c", people[:5])[1].accounts[0].item_ids
+    assert "rare" in exported("c", people[:20])[1].accounts[0].item_ids
 
 
 def test_an_item_that_fakes_lift_to_the_threshold_leads_to_no_group(world, tmp_path):
@@ -144,10 +144,10 @@ def test_clicks_get_no_rating_and_odd_ids_survive_the_round_trip(tmp_path):
     utf8 = ("--encoding", "utf-8")
     rows = [(f"u{user}", item) for user in range(50) for item in ids]
     _, folder = export_rows(tmp_path, ("user", "item"), rows, "--count", 1, *utf8)
-    assert [row["item_id"] for row in rows_of(folder / "histories.csv")] == ["0012", "'=cmd()", "a,b", "映画"]
+    assert {row["item_id"] for row in rows_of(folder / "histories.csv")} == {"0012", "'=cmd()", "a,b", "映画"}
     assert "rating" not in rows_of(folder / "histories.csv")[0]
     assert run("import", folder, folder / "histories.csv", "--out", tmp_path / "out.bundle", *utf8) == 0
-    assert Bundle.load(tmp_path / "out.bundle").accounts[0].item_ids == tuple(sorted(ids))
+    assert sorted(Bundle.load(tmp_path / "out.bundle").accounts[0].item_ids) == sorted(ids)
 
 
 @pytest.mark.parametrize(
@@ -167,8 +167,8 @@ def test_lists_are_ordered_by_rank_or_score_or_row(imported, accounts, items, he
 def test_the_bundle_defaults_to_accounts_and_names_the_modes_it_lacks(imported, accounts, items):
     rows = [(account, items[10 * n + k], k) for n, account in enumerate(accounts) for k in range(10)]
     ranker = Ranker(imported(rows, "--as-listed")[0])
-    page = ranker.recommend([Event(item, "like") for item in items[70:73]], 7)
-    assert [item.item_id for item in page] == list(items[73:80])
+    page = ranker.recommend([Event(item, "like") for item in items[70:73]], 3)
+    assert [item.item_id for item in page] == list(items[73:76])
     with pytest.raises(ValueError, match="accurate"):
         ranker.recommend([], mode="accurate")
 
@@ -199,7 +199,7 @@ def test_a_history_goes_in_front_of_a_list_that_hides_it(imported, export, accou
 
 
 def test_long_lists_are_cut_and_rare_items_are_kept_only_on_request(tmp_path, capsys):
-    rows = [(f"u{user}", item) for user in range(200) for item in "abc"]
+    rows = [(f"u{user}", item) for user in range(230) for item in "abc"]
     rare = [f"rare-{number}" for number in range(2000)]
     _, folder = export_rows(tmp_path, ("user", "item"), rows + [("u0", item) for item in rare], "--count", 10)
     lists = [(row["user_id"], item) for row in rows_of(folder / "accounts.csv") for item in ("a", *rare)]

@@ -16,7 +16,7 @@ def test_it_prints_the_card_in_sections_and_says_that_no_audit_was_run(inspect):
     code, out, _ = inspect(world_bundle_path())
     assert code == 0
     assert {"Bundle", "Data", "Model", "Protection of contributors", "Audit"} <= set(out.splitlines())
-    assert re.search(r"Contributors, .* +1,200\n", out)
+    assert re.search(r"Contributors with .*, about +1,[12]\d\d\n", out)
     assert world_bundle().id in out
     assert world_bundle().card["probability"] in out
     assert "No audit was run" in out

@@ -77,10 +77,11 @@ def test_nothing_follows_from_who_rated_an_item_with_too_few_raters(trained):
 
     def with_raters(raters, stars):
         contents = trained([*SMALL.ratings, *((user, "rare", stars, 1710000000) for user in raters)])
-        return contents.to_bytes(), contents.catalog.ids.index("rare") < contents.learned
+        assert ("rare" in contents.catalog.ids) == ("rare" in contents.catalog.ids[: contents.learned])
+        return contents.to_bytes(), "rare" in contents.catalog.ids
 
-    assert with_raters(users[:4], 5) == with_raters(users[50:52], 1)
-    assert with_raters(users[:5], 5)[1]
+    assert with_raters(users[:4], 5) == with_raters([users[50], "a stranger"], 1) == with_raters([], 1)
+    assert with_raters(users[:15], 5)[1]
 
 
 def test_forgetting_users_gives_the_model_that_never_saw_them(trained):
@@ -225,7 +226,7 @@ def test_three_disney_films_bring_more_of_their_kind(real_data, tmp_path):
 def test_the_floor_on_contributors_counts_only_those_who_are_learned_from(trained):
     shared = [(f"u{user}", f"i{item}", 1 + (user + item) % 5) for user in range(5) for item in range(8)]
     contents = trained([*shared, *((f"lone{n}", f"own{n}", 4) for n in range(45))], HEADER[:3], None)
-    assert (contents.learned, contents.card["contributors"]) == (0, 5)
+    assert (contents.learned, contents.card["contributors"]) == (0, 0)
     assert not contents.quality.any()
 
 

@@ -33,10 +33,11 @@ def with_groups(
     panel_size: int,
 ) -> Contents:
     """All of a bundle but a model: what `prepare` found, the accounts and the panel."""
-    rng, events, accounts, panel = np.random.default_rng(seed), data.events, [], []
+    rng, events, accounts, panel = np.random.default_rng(data.secret.seed(seed)), data.events, [], []
     if data.learned:
-        accounts = build_accounts(events, data.weights, data.catalog, rng, count, min_size)
-        panel = build_panel(events, data.weights, data.panel, data.catalog, rng, panel_size)
+        weights = data.weights * ~data.held_out
+        accounts = build_accounts(events, weights, data.catalog, rng, count, min_size)
+        panel = build_panel(events, weights, data.panel, data.catalog, rng, panel_size)
     return gate.admit(
         catalog=data.catalog,
         feedback=events.feedback,

@@ -11,10 +11,13 @@ from typing import Any
 from tacitrec_shared.format.contents import Contents
 
 PUBLIC = "the operator's own, and no function of the events"
-NOISED = "a count with Gaussian noise"
-GROUPED = "an average over a group of at least 10 people, of items that at least 3 of them like"
-FITTED = "fitted on items with enough raters, with no more numbers for an item than its raters can hide"
-EXACT = "an exact statistic of the items with enough raters"
+NOISED = "a statistic with secret noise that is larger than one person's part in it"
+COARSE = "a choice among a few values, or a figure of the whole log that is rounded to two digits"
+GROUPED = "a noised average over at least 10 people of a secret sample, of items that at least 3 of them like"
+FITTED = "fitted on a secret sample from a secret seed, and shared by all the items"
+BLURRED = "as FITTED, but an item's own: no more numbers than its raters can hide, with secret noise"
+DERIVED = "worked out from what is public or otherwise in the bundle"
+MEASURED = "aggregates of attacks on other bundles, which were trained on random parts of the log"
 
 
 def _each(kind: str, names: str, protection: str) -> dict[str, str]:
@@ -24,19 +27,23 @@ def _each(kind: str, names: str, protection: str) -> dict[str, str]:
 DECLARED = {
     **_each("field", "onnx scorer format promotions", PUBLIC),
     **_each("field", "accounts panel", GROUPED),
-    # `catalog` includes the order of its rows. The feedback's scale and the half-life may be inferred.
-    **_each("field", "catalog learned tags feedback settings", EXACT),
-    **_each("field", "trends", NOISED),
-    **_each("table", "popularity aptitudes", NOISED),
-    **_each("table", "quality facts constants decays", EXACT),
-    **_each("table", "vectors gains biases traits", FITTED),
+    # The order of the catalog's rows is by noised counts, and which are learned is by secret thresholds.
+    # Without the operator's list of items, the catalog names every item that has an event.
+    **_each("field", "catalog learned trends", NOISED),
+    **_each("field", "feedback settings", COARSE),  # the scale and the half-life may be inferred
+    **_each("field", "tags", DERIVED),
+    **_each("table", "popularity quality aptitudes", NOISED),
+    **_each("table", "constants decays", COARSE),
+    **_each("table", "vectors gains biases traits facts", BLURRED),
     **_each("table", "encoder_in encoder_out encoder_gate encoder_bias encoder_scale", FITTED),
     **_each("table", "repeat_in repeat_bias repeat_out repeat_skip", FITTED),
     **_each("table", "head_in head_bias head_out head_skip", FITTED),
     **_each("card", "seed min_support privacy probability forgotten imported_lists rare_items_kept", PUBLIC),
-    **_each("card", "contributors events items learned_items feedback raters_sharing_a_vote", EXACT),
-    **_each("card", "panel_stability accounts panel_groups uses_tags uses_times uses_repeats", EXACT),
-    **_each("card", "columns penalty rounds held_out_users held_out_ndcg audit", EXACT),
+    **_each("card", "contributors events", NOISED),
+    **_each("card", "items learned_items accounts panel_groups uses_tags", DERIVED),
+    **_each("card", "feedback raters_sharing_a_vote panel_stability uses_times uses_repeats", COARSE),
+    **_each("card", "columns penalty rounds held_out_users held_out_ndcg", COARSE),
+    **_each("card", "audit", MEASURED),
 }
 
 # All that a bundle with an "epsilon" on its card may say. Each is the operator's own, or is derived from the

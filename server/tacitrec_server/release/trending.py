@@ -4,7 +4,6 @@ The published counts fade, and the events after their time are added with noise 
 they hold is noised a second time, so a refresh offers nothing to average.
 """
 
-import hashlib
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -18,6 +17,7 @@ from tacitrec_server.data.options import INFER, ReadOptions
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.errors import InputError
 from tacitrec_server.privacy import gate
+from tacitrec_server.privacy.blur import Secret, count_noise
 from tacitrec_server.quality.assess import assess
 from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.repository import Repository
@@ -141,9 +141,9 @@ def _advanced(
     shown = np.union1d(np.arange(contents.learned), rows)  # a learned item gets noise with no events too
     sizes = np.zeros_like(counts)
     sizes[rows] = added
-    # As `trends.noised`, but in proportion to what is added, or each refresh would blur the whole count anew.
-    rng = np.random.default_rng(int.from_bytes(hashlib.sha256(counts.tobytes()).digest()))
-    counts[shown] += rng.standard_normal((len(shown), len(SCALES))) * (0.5 + np.sqrt(sizes[shown]) / 4)
+    # As `blur.noised`, but in proportion to what is added, or each refresh would blur the whole count anew.
+    rng = Secret(b"").mixed(counts).rng("refresh")
+    counts[shown] += rng.standard_normal((len(shown), len(SCALES))) * count_noise(sizes[shown])
     return float(end), np.maximum(counts, 0)
 
 

@@ -16,7 +16,7 @@ from tacitrec_server.scorers.workers import Workers
 from tacitrec_shared.arrays import Floats, Mask
 
 FACTORS = 16
-ROUNDS = 25
+ROUNDS = 15
 USERS_AT_ONCE = 8192
 
 
@@ -36,21 +36,14 @@ class RatingModel:
         return cls(np.zeros((items, 1)), np.zeros(items), np.zeros(items), 1.0)
 
 
-def fit_shard_ratings(
-    stats: Statistics,
-    shard: Shard,
-    everyone: bool,
-    workers: Workers,
-    seed: int,
-    start: RatingModel | None = None,
-) -> RatingModel:
-    """From the shard's users, less the held-out ones unless `everyone`."""
+def fit_shard_ratings(stats: Statistics, shard: Shard, workers: Workers, seed: int) -> RatingModel:
+    """From the shard's users, less the held-out ones."""
     if not stats.stars:
         return RatingModel.blank(stats.items)
     entries = stats.opinions(shard.level), shard.item, shard.starts.astype(np.int32)
     opinions = csr_array(entries, (len(shard.vote), stats.items), dtype=np.float32)
-    votes, allowed = shard.vote * (everyone | ~shard.held_out), np.arange(FACTORS) < stats.widths[:, None]
-    return fit_ratings(opinions, shard.weight, votes, allowed, workers, np.random.default_rng(seed), start)
+    votes, allowed = shard.vote * ~shard.held_out, np.arange(FACTORS) < stats.widths[:, None]
+    return fit_ratings(opinions, shard.weight, votes, allowed, workers, np.random.default_rng(seed))
 
 
 def fit_ratings(
@@ -60,7 +53,6 @@ def fit_ratings(
     allowed: Mask,
     workers: Workers,
     rng: np.random.Generator,
-    start: RatingModel | None = None,
 ) -> RatingModel:
     """`opinions` is `(users, items)`, and `weights` is aligned with its entries. `votes` is `(users,)`.
 
@@ -68,17 +60,12 @@ def fit_ratings(
     a Gaussian prior whose variance is estimated too (Lim and Teh, 2007), so nothing needs tuning.
     """
     items, size = opinions.shape[1], FACTORS + 1
-    if start is None:
-        traits = np.column_stack([np.full(items, 0.3), rng.normal(0, 0.05, (items, FACTORS)) * allowed])
-        start = RatingModel(traits, np.zeros(items), np.zeros(items), 0.4)
-        rounds = ROUNDS
-    else:
-        rounds = ROUNDS // 5
-    traits, usual, noise = start.traits.copy(), start.usual, start.noise
+    traits = np.column_stack([np.full(items, 0.3), rng.normal(0, 0.05, (items, FACTORS)) * allowed])
+    usual, noise = np.zeros(items), 0.4
     free = np.column_stack([np.ones(items, bool), allowed])  # the usual opinion, then the traits
-    prior = np.maximum(np.r_[usual.var(), (traits[:, 1:] ** 2).sum(0) / np.maximum(allowed.sum(0), 1)], 0.02)
+    prior = np.full(size, 0.02)
     upper = np.triu_indices(size + 1)
-    for _ in range(rounds):
+    for _ in range(ROUNDS):
         packed, cross, squares, spread = map(
             workers.total, _moments(opinions, weights, votes, traits, usual, noise)
         )

@@ -71,8 +71,8 @@ class Shard:
         columns |= {name: columns[name][starts[:-1]] for name in ("vote", "held_out")}
         return cls(starts, time=columns.pop("time", None), **columns)
 
-    def users(self, held_out: bool | None) -> Ints:
-        return np.arange(len(self.vote)) if held_out is None else np.flatnonzero(self.held_out == held_out)
+    def users(self, held_out: bool) -> Ints:
+        return np.flatnonzero(self.held_out == held_out)
 
 
 @dataclass(frozen=True, eq=False)

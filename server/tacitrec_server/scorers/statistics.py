@@ -7,19 +7,19 @@ from scipy.sparse import csr_array
 
 from tacitrec_server.contributors import Prepared
 from tacitrec_server.linalg import column_factors
+from tacitrec_server.privacy.blur import Secret, coarse, noised_means
 from tacitrec_server.privacy.capacity import Capacity
-from tacitrec_shared.arrays import Floats, Ints, Mask
+from tacitrec_shared.arrays import Floats, Ints
 
 MOST_TAGS = 2000
 TAG_ITEMS = 3  # learned items that a tag needs, to be more than another name for them
-# The share of the users who are held out, and the most. The set encoder learns from them in the end. The
-# sequence model never does, so it spares fewer.
-HELD_OUT, HELD_OUT_FOR_GOOD = (0.15, 3000), (0.1, 1000)
 
 
 @dataclass(frozen=True, eq=False)
 class Statistics:
     """`support`, `likes` and `widths` are `(items,)`; item i uses the first `widths[i]` columns.
+
+    They are noised, and `events`, `centre` and `stretch` are rounded, because a bundle shows them.
 
     An opinion is `(level - centre) * stretch`. `initial`, `(items, width)`, is where the vectors start.
     `tagging`, `(items, tags)`, marks the tags of each item.
@@ -39,6 +39,7 @@ class Statistics:
     initial: Floats
     tags: list[str]
     tagging: "csr_array[np.float32]"
+    secret: Secret
 
     @property
     def items(self) -> int:
@@ -48,36 +49,34 @@ class Statistics:
         opinions: Floats = (levels - np.float32(self.centre)) * np.float32(self.stretch)
         return opinions
 
-
-def hold_out(prepared: Prepared, share: float, most: int, rng: np.random.Generator) -> Mask:
-    """The users, `(users,)`, on whom the model is chosen and calibrated."""
-    events = prepared.events
-    fit = np.flatnonzero((events.per_user() >= 2) & (prepared.weights >= 0.5))
-    held_out = np.zeros(len(events.user_ids), bool)
-    held_out[rng.permutation(fit)[: min(int(share * len(fit)), most)]] = True
-    return held_out
+    def blurred(self, name: str, values: Floats, pull: float) -> Floats:
+        """A model's `values`, `(items, ...)`, with noise. One rater moves them by about `pull` / support."""
+        return noised_means(values, self.support, pull, self.secret.rng(name))
 
 
-def gather(prepared: Prepared, held_out: Mask, capacity: Capacity, rng: np.random.Generator) -> Statistics:
-    events, votes = prepared.events, prepared.weights[prepared.events.user]
-    support = events.per_item(votes).astype(np.float32)
-    widths, spread = capacity.widths(support), float(events.level.std(dtype=np.float64))
+def gather(prepared: Prepared, capacity: Capacity, rng: np.random.Generator) -> Statistics:
+    """What the models start from. `rng` draws the initial vectors."""
+    events, held_out, support = prepared.events, prepared.held_out, prepared.support.astype(np.float32)
+    votes, levels = prepared.weights[events.user], events.level[~held_out[events.user]]
+    widths, spread = capacity.widths(support), coarse(levels.std(dtype=np.float64))
     tags, tagging = _tagging(prepared)
+    strength = coarse(np.minimum(events.weight[events.liked], 1).sum() / max(events.liked.sum(), 1))
     return Statistics(
         users=int((events.per_user() > 0).sum()),
         held_out=int(held_out.sum()),
-        events=len(events),
+        events=int(coarse(len(events))),
         stars=events.stars,
         timed=events.time is not None,
         like_level=events.feedback.like_level,
-        centre=float(events.level.mean(dtype=np.float64)),
+        centre=coarse(levels.mean(dtype=np.float64)),
         stretch=0.7 / max(spread, 0.1) if spread > 1e-4 else 0.0,
         support=support,
-        likes=events.per_item(votes * events.liked * np.minimum(events.weight, 1)).astype(np.float32),
+        likes=(prepared.likes * strength).astype(np.float32),
         widths=widths,
         initial=_initial_vectors(events.matrix(votes * ~held_out[events.user]), int(widths.max()), rng),
         tags=tags,
         tagging=tagging,
+        secret=prepared.secret,
     )
 
 

@@ -38,19 +38,16 @@ def fit_metacf(
     state = search.state
 
     progress("Calibrating on the held-out users")
-    ratings = fit_shard_ratings(stats, shard, False, workers, seed)
-    network = Network(scorer_tables(trainer.average, state.width, ratings), stats.items)
+    tables = scorer_tables(trainer.average, state.width, fit_shard_ratings(stats, shard, workers, seed))
+    network = Network(tables, stats.items)
     cases = _head_cases(
         network, stats, shard, state.half_life_days, np.random.default_rng([seed, workers.rank])
     )
-    calibrated = head.fit_head(workers.joined(cases), network, stats, seed)
-    search.finish()
-    ratings = fit_shard_ratings(stats, shard, True, workers, seed, ratings)
-    tables = scorer_tables(trainer.average, state.width, ratings) | calibrated
+    tables |= head.fit_head(workers.joined(cases), network, stats, seed)
     card = {
         "columns": state.width,
         "penalty": state.penalty,
-        "rounds": len(state.scores) + state.final_rounds,
+        "rounds": len(state.scores),
         "held_out_users": stats.held_out,
         "held_out_ndcg": round(search.best, 4),
         "uses_tags": bool(stats.tags),

@@ -9,13 +9,12 @@ from tacitrec_server.scorers.metacf.validation import held_out_ndcg
 from tacitrec_server.terminal import Progress
 from tacitrec_shared.format.settings import Settings
 
-MOST_ROUNDS = 12  # at the first penalty
+MOST_ROUNDS = 9  # at the first penalty
 TRIAL_ROUNDS = 2  # at each stronger one
 MOST_TRIALS = 3
-PENALTY_STEP = 3.0
-FINAL_ROUNDS = 3  # with the held-out users too
+PENALTY_STEP = 2.0
 GAIN = 1.001  # the least that counts as better
-AS_GOOD = 0.997  # a stronger penalty is more private, so it wins what is nearly a tie
+AS_GOOD = 0.998  # a stronger penalty is more private, so it wins what is nearly a tie
 WIDTHS = (8, 16, 32, 48, 64, 80)
 HALF_LIVES = (14.0, 45.0, 180.0)  # days, tried against the default
 
@@ -28,7 +27,6 @@ class SearchState:
     width: int
     half_life_days: float
     scores: list[float] = field(default_factory=list)
-    final_rounds: int = 0
 
 
 class Search:
@@ -47,25 +45,22 @@ class Search:
         self.state = SearchState(least_penalty, trainer.live.width, half_life_days or Settings.half_life_days)
         self._kept: dict[str, Any] = trainer.state()  # after the best round so far
         self._round, self.best = 0, -1.0
-        self._resume_from: dict[str, Any] | None = None
         if saved := checkpoint.load():
             self.state, self._kept = SearchState(**saved["state"]), saved["kept"]
             trainer.restore(saved["trainer"])
-            progress(f"Resuming after round {len(self.state.scores) + self.state.final_rounds}")
+            progress(f"Resuming after round {len(self.state.scores)}")
         self._replayed = len(self.state.scores)
 
     def choose(self) -> None:
-        """Leave the trainer with the best model that the held-out users have not taught."""
+        """Leave the trainer with the model that the held-out users do best by. They teach it nothing."""
         state, trainer, penalty = self.state, self._trainer, self._least_penalty
         misses = 0
         while misses < 2 and self._round < MOST_ROUNDS:
             misses = 0 if self._try(penalty, 1) > GAIN else misses + 1
         for _ in range(MOST_TRIALS):
             penalty *= PENALTY_STEP
-            *_, last = (self._try(penalty, AS_GOOD) for _ in range(TRIAL_ROUNDS))
-            if last < AS_GOOD:
+            if not all(self._try(penalty, AS_GOOD) >= AS_GOOD for _ in range(TRIAL_ROUNDS)):
                 break
-        self._resume_from = trainer.state() if state.final_rounds else None
         trainer.restore(self._kept)
         self.best = self._score()
         for width in (*(width for width in WIDTHS if width < trainer.live.width), trainer.live.width):
@@ -80,24 +75,12 @@ class Search:
             state.half_life_days = max(scores, key=scores.__getitem__)
         self._progress(f"Chose {state.width} columns and a penalty of {state.penalty:g}")
 
-    def finish(self) -> None:
-        """Learn from the held-out users too."""
-        state = self.state
-        if self._resume_from:
-            self._trainer.restore(self._resume_from)
-        while state.final_rounds < FINAL_ROUNDS:
-            number = len(state.scores) + state.final_rounds
-            self._trainer.run_round(number, state.penalty, state.half_life_days, everyone=True)
-            state.final_rounds += 1
-            self._save()
-            self._progress(f"Round {number + 1}: with every contributor")
-
     def _try(self, penalty: float, enough: float) -> float:
         """Train one more round. Returns its score over the best before it, and keeps it if that is enough."""
         state, number = self.state, self._round
         self._round += 1
         if number >= self._replayed:
-            self._trainer.run_round(number, penalty, state.half_life_days, everyone=False)
+            self._trainer.run_round(number, penalty, state.half_life_days)
             state.scores.append(score := self._score())
             if score >= enough * self.best:
                 state.penalty, self._kept = penalty, self._trainer.state()

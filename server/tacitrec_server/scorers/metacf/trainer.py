@@ -13,7 +13,7 @@ from tacitrec_server.scorers.shard import Shard, draw, kept_shares
 from tacitrec_server.scorers.statistics import Statistics
 from tacitrec_server.scorers.workers import Workers
 
-LEARNING_RATE = 6e-3
+LEARNING_RATE = 8e-3
 DECAY = 0.1
 NEWCOMERS = 0.05  # of the examples
 AVERAGING = 0.8  # over a round's steps: how far the published weights move toward the live ones in each
@@ -34,12 +34,12 @@ class Trainer:
         self.batch = int(np.clip(stats.users // 250, min(128, max(stats.users // 4, 1)), 1024))
         self.steps = 0
 
-    def run_round(self, number: int, penalty: float, half_life_days: float, everyone: bool) -> None:
+    def run_round(self, number: int, penalty: float, half_life_days: float) -> None:
         """A round depends only on the state before it and its number, so a resumed run repeats it exactly."""
         shard, workers = self.shard, self.workers
         rng = np.random.default_rng([self.seed, number, workers.rank])
-        users = shard.users(held_out=None if everyone else False)
-        population = self.stats.users - (0 if everyone else self.stats.held_out)
+        users = shard.users(held_out=False)
+        population = self.stats.users - self.stats.held_out
         steps = max(int(np.clip(self.stats.items // 10, *ROUND_STEPS)), population // self.batch)
         share = math.ceil(self.batch / workers.size)
         passes = [rng.permutation(users) for _ in range(math.ceil(steps * share / len(users)))]
@@ -48,7 +48,7 @@ class Trainer:
             counts = shard.starts[batch + 1] - shard.starts[batch]
             kept = kept_shares(counts, rng, NEWCOMERS)
             examples = draw(shard, batch, kept, rng.random(share) < 0.5, half_life_days, rng)
-            weights = shard.vote[batch] * Capacity.user_weights(counts)
+            weights = shard.vote[batch] * Capacity.user_weights(counts, self.stats.events / self.stats.users)
             self.optimizer.zero_grad()
             self.live.learn(shard, examples, weights / (share * workers.size), rng)
             workers.sum_gradients(parameters)

@@ -8,8 +8,8 @@ from scipy.sparse import csr_array
 
 from tacitrec_server.contributors import Prepared
 from tacitrec_server.data.events import Log
-from tacitrec_server.trends import noised
-from tacitrec_shared.arrays import Floats, Ints, Mask
+from tacitrec_server.privacy.blur import coarse, noised
+from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.format.settings import Settings
 from tacitrec_shared.format.trends import log_shares
 from tacitrec_shared.scorers.recency import DAY
@@ -65,9 +65,7 @@ def has_order(prepared: Prepared) -> bool:
     return bool(prepared.timeline and count_visits(prepared.events.log) >= (1 + LEAST_RETURNS) * users)
 
 
-def gather_context(
-    prepared: Prepared, held_out: Mask, half_life_days: float | None, rng: np.random.Generator
-) -> Context:
+def gather_context(prepared: Prepared, half_life_days: float | None, rng: np.random.Generator) -> Context:
     timeline, log = prepared.timeline, prepared.events.log
     assert timeline and prepared.trends
     span, half_life = timeline.end - timeline.time[len(timeline.time) // 100], prepared.trends.half_life
@@ -83,13 +81,13 @@ def gather_context(
         count_visits(log),
         len(log),
         # The faster sums follow the present. This one only lets go of the distant past.
-        half_life_days or max(Settings.half_life_days, round(span / DAY / 4)),
+        half_life_days or max(Settings.half_life_days, coarse(span / DAY / 4, 1)),
         *_term_shares(prepared),
         half_life,
         moments,
         trends,
         born,
-        _aptitudes(prepared, held_out, rng),
+        _aptitudes(prepared),
     )
 
 
@@ -111,13 +109,14 @@ def _term_shares(prepared: Prepared) -> tuple[list[str], "csr_array[np.float32]"
     return terms, csr_array((shares.astype(np.float32), places), (len(learned), len(terms)))
 
 
-def _aptitudes(prepared: Prepared, held_out: Mask, rng: np.random.Generator) -> Floats:
+def _aptitudes(prepared: Prepared) -> Floats:
     """ln of the share of an item's people who had it again, over that share for all items."""
     events = prepared.events
     if not events.repeats or events.repeat_share < LEAST_REPEATS:
         return np.zeros(prepared.learned)
-    votes = (prepared.weights * ~held_out)[events.user]
+    votes = (prepared.weights * ~prepared.held_out)[events.user]
     again = events.per_item(votes * (np.bincount(events.repeats.event, minlength=len(events)) > 0))
-    usual = (again.sum() + 1) / (votes.sum() + 1)
-    rates = (noised(again, rng) + APTITUDE_PRIOR * usual) / (events.per_item(votes) + APTITUDE_PRIOR)
+    usual, rng = coarse((again.sum() + 1) / (votes.sum() + 1)), prepared.secret.rng("aptitudes")
+    twice, once = noised(again, rng), noised(events.per_item(votes) - again, rng)
+    rates = (twice + APTITUDE_PRIOR * usual) / (twice + once + APTITUDE_PRIOR)
     return np.asarray(np.log(rates / usual))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tacitrec_server.scorers.fitted import TableRows, rating_tables
+from tacitrec_server.scorers.fitted import TableRows, blurred_rows, rating_tables
 from tacitrec_server.scorers.ratings import RatingModel
 from tacitrec_server.scorers.sequence.model import SequenceModel
 from tacitrec_server.scorers.tensors import to_numpy
@@ -19,7 +19,9 @@ def sequence_tables(model: SequenceModel, ratings: RatingModel) -> dict[str, Tab
     """Every table but the head's and the repeat model's."""
     stats, context = model.stats, model.context
     rows = TableRows(context.shares)
-    vectors, biases = to_numpy(model.vectors(np.arange(stats.items))), to_numpy(model.biases)
+    vectors, biases = blurred_rows(
+        stats, to_numpy(model.vectors(np.arange(stats.items))), to_numpy(model.biases)
+    )
     typical = float(np.average(np.sqrt((vectors**2).mean(axis=1)), weights=stats.support))
     every = np.vstack([vectors, np.zeros((1, model.width)), to_numpy(model.by_term)])
     bound = np.quantile(np.abs(every), KEPT_RANGE)
@@ -33,5 +35,5 @@ def sequence_tables(model: SequenceModel, ratings: RatingModel) -> dict[str, Tab
         "encoder_gate": Table.half(to_numpy(model.gate)),
         "encoder_bias": Table.exact(to_numpy(model.offset)),
         "encoder_scale": Table.exact(to_numpy(model.scale)),
-        **rating_tables(stats, ratings, rows, AVERSION / (model.width * max(typical, 0.01))),
+        **rating_tables(stats, ratings, rows, vectors, AVERSION / (model.width * max(typical, 0.01))),
     }

@@ -44,7 +44,7 @@ def fit_sequence(
     model = SequenceModel(stats, context, workers.device, torch.Generator().manual_seed(seed))
     _train(model, shard, seed, workers, checkpoint, progress)
     progress("Calibrating on the held-out users")
-    tables = sequence_tables(model, fit_shard_ratings(stats, shard.distinct(), False, workers, seed))
+    tables = sequence_tables(model, fit_shard_ratings(stats, shard.distinct(), workers, seed))
     held_out = stats, context, shard, np.random.default_rng([seed, workers.rank])
     tables = with_level(tables, workers.joined(level_cases(SequenceNetwork(tables, stats.items), *held_out)))
     network = SequenceNetwork(tables, stats.items)
