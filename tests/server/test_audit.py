@@ -89,6 +89,44 @@ def test_those_who_join_between_two_releases_are_caught_both_ways(caught):
     assert caught.joining_by_counts.auc.low > 0.9
 
 
+def test_the_informed_attack_and_a_departure_are_caught(caught):
+    assert caught.informed.auc.low > 0.95
+    assert caught.departure.auc > 0.75 > 0.65 > caught.departure.high  # popularity shows only the likes
+
+
+def through(output):
+    """Says nothing by its scores or popularity, and all that it knows by one other output."""
+
+    def trainer(data, config, progress):
+        events, nothing = data.events, np.zeros(len(data.events.item_ids))
+        levels = events.matrix(events.level + 1)
+
+        def predict(asked, at, items):
+            twin = (levels[:, asked.item[at]] > 0).sum(axis=1) - 1e-4 * events.per_user()
+            return levels[[twin.argmax()]].toarray()[0, items] - 1
+
+        leak = {
+            "predictions": {"predict": predict},
+            "panel": {"groups": {"panel": events.matrix(events.liked)}},
+            "tables": {"readings": {"tables": np.column_stack([nothing, events.per_item()])}},
+        }
+        return Shadow(lambda *_: nothing, nothing + 0.1, 100, **leak[output])
+
+    return trainer
+
+
+@pytest.mark.parametrize("output", ["predictions", "panel", "tables"])
+def test_a_leak_through_any_one_output_is_found_and_named(events, output):
+    found = audit(Dataset(events), trainer=through(output))
+    outputs = {each.name: each for each in found.outputs}
+    assert max(found.membership.auc.value, outputs["scores"].informed.auc.value) < 0.6
+    if output == "tables":
+        assert found.departure.auc == outputs["tables"].departure.auc == 1
+        assert outputs["popularity"].departure.auc == 0.5
+    else:
+        assert min(found.informed.auc.value, outputs[output].informed.auc.value) > 0.85
+
+
 def test_a_good_model_of_other_people_is_cleared(events, tmp_path):
     strangers = read_events(generate(users=700, ring=0).write(tmp_path)[0])
     row_of, rng = {item_id: row for row, item_id in enumerate(strangers.item_ids)}, np.random.default_rng(0)
@@ -104,6 +142,8 @@ def test_a_good_model_of_other_people_is_cleared(events, tmp_path):
         return Shadow(scores, ease.popularity[rows], len(others.user_ids))
 
     found = audit(Dataset(events), trainer=innocent)
+    assert found.informed.auc.value < 0.58
+    assert found.departure.auc <= found.departure.high + 0.02
     for each in (found.membership, found.most_active, found.joining_by_scores, found.joining_by_counts):
         assert each.auc.low < 0.5 < each.auc.high
     assert found.membership.hits.value < 0.08
@@ -132,7 +172,8 @@ def test_nobody_plays_two_parts_and_the_forgotten_play_none(events):
         return leaky(data, config, progress)
 
     audit(Dataset(events, forget=events.user_ids[:50]), trainer=trainer)
-    assert (len(taught), len(taught[1] - taught[0])) == (2, 25)
+    assert (len(taught), len(taught[1] - taught[0])) == (3, 25)
+    assert len(taught[0] - taught[2]) == len(taught[0] ^ taught[2]) == 1
     assert not taught[1] & set(events.user_ids[:50])
 
 
@@ -146,6 +187,11 @@ def test_planting_adds_liked_events_and_changes_no_other(ratings, kind):
     assert planted.liked[new].all()
     assert np.array_equal(planted.time[~new], events.time)
     assert (np.diff(planted.user.astype(int) * 1000 + planted.item) > 0).all()
+
+
+def test_planting_keeps_the_repeats(tmp_path):
+    (tmp_path / "log.csv").write_text("user,item,time\na,x,1700000000\na,x,1700090000\nb,x,1700000000\n")
+    assert len(plant(read_events(tmp_path / "log.csv"), np.array([1]), np.array([0])).log) == 4
 
 
 def test_too_little_data_is_told_how_much_is_needed(events):
@@ -183,7 +229,8 @@ def test_the_command_attacks_real_shadows_and_inspect_prints_what_it_recorded(tm
     out, err = capsys.readouterr()
     found, bundle = json.loads(out), Bundle.load(path)
     assert (found["lone_rater"]["learned"], found["lone_rater"]["page"]["value"]) == (0, 0)
-    assert found["membership"]["auc"]["value"] > 0.5
+    attacked = {each["name"] for each in found["outputs"] if each["informed"] and each["departure"]}
+    assert attacked >= {"scores", "predictions", "quality", "order", "accounts", "trends", "tables"}
     assert bundle.card == {**before.card, "audit": found}
     assert bundle.id != old_id
     assert bundle.id in err

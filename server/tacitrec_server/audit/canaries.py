@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tacitrec_server.audit.shadows import Scores
-from tacitrec_server.data.events import Events
+from tacitrec_server.data.events import Events, Log, merge
 from tacitrec_server.evaluation.estimates import Estimate, mean
 from tacitrec_server.evaluation.metrics import top
 from tacitrec_shared.arrays import Array, Floats, Ints
@@ -39,30 +39,29 @@ def plant(events: Events, victims: Ints, fakes: Ints) -> Events:
     users, items, feedback = len(events.user_ids), len(events.item_ids), events.feedback
     planted = items + np.arange(len(victims))
     user = np.append(victims, users + np.arange(fakes.sum()))
-    order = np.argsort(np.append(events.user, user), kind="stable")
+    log = events.log
     rating = {"stars": feedback.high, "counts": feedback.typical_count, "clicks": np.nan}[feedback.kind]
     level, weight = feedback.of_ratings(np.array([rating]))
     meaning = feedback.of_action("click") if feedback.kind == "clicks" else (level[0], weight[0])
 
     def joined(column: Array, added: "Array | float") -> Array:
-        return np.append(column, np.broadcast_to(added, len(user)).astype(column.dtype))[order]
+        return np.append(column, np.broadcast_to(added, len(user)).astype(column.dtype))
 
     time = None
-    if events.time is not None:  # at the victim's latest, so that the new event makes none of theirs look old
+    if log.time is not None:  # at the victim's latest, so that the new event makes none of theirs look old
         latest = np.full(users, np.nan)
-        np.fmax.at(latest, events.user, events.time)
-        time = joined(events.time, latest[np.append(victims, np.repeat(victims, fakes))])
-    return Events(
-        [*events.user_ids, *_new_ids(events.user_ids, int(fakes.sum()))],
-        [*events.item_ids, *_new_ids(events.item_ids, len(victims))],
-        joined(events.user, user),
-        joined(events.item, np.append(planted, np.repeat(planted, fakes))),
-        joined(events.level, meaning[0]),
-        joined(events.weight, meaning[1]),
-        joined(events.rating, rating),
+        np.fmax.at(latest, log.user, log.time)
+        time = joined(log.time, latest[np.append(victims, np.repeat(victims, fakes))])
+    rows = Log(
+        joined(log.user, user),
+        joined(log.item, np.append(planted, np.repeat(planted, fakes))),
+        joined(log.level, meaning[0]),
+        joined(log.weight, meaning[1]),
+        joined(log.rating, rating),
         time,
-        feedback,
     )
+    user_ids = [*events.user_ids, *_new_ids(events.user_ids, int(fakes.sum()))]
+    return merge(user_ids, [*events.item_ids, *_new_ids(events.item_ids, len(victims))], rows, feedback)
 
 
 def _new_ids(taken: Sequence[str], count: int) -> list[str]:

@@ -10,7 +10,7 @@ from tacitrec_server.terminal import say
 
 
 def register(subparsers: Subparsers) -> None:
-    summary = "train two shadow bundles with these settings, and attack their contributors"
+    summary = "train three shadow bundles with these settings, and attack their contributors"
     parser = subparsers.add_parser("audit", help=summary, description=summary)
     parser.add_argument(
         "--record",
