@@ -129,7 +129,7 @@ def test_the_gate_lets_nothing_outside_the_budget_onto_a_private_card(name):
         gate.admit(trained(crowd(12)), card={name: 1})
 
 
-@pytest.mark.parametrize("command", [f"evaluate --json --quick --max-users 30 {OMITTED}"])
+@pytest.mark.parametrize("command", [f"evaluate --json --quick --max-users 30 {OMITTED}", "audit --json"])
 def test_evaluate_and_audit_take_the_flag(train, capsys, command):
     assert train("--items items.csv --scale 1 5 --epsilon 16", 600, command) == 0
     shown = capsys.readouterr()
