@@ -186,8 +186,10 @@ def _learned_items(
 def _quality(learned: Events, voice: Floats, raters: Floats, secret: Secret) -> Floats:
     """Each learned item's noised level, or zeros if the raters tell no item from another."""
     starred = learned.take(~np.isnan(learned.rating)) if learned.stars else learned
-    heard = starred.take(voice[starred.user] > 0)
-    level = (debiased_level if learned.stars else interest_level)(heard, voice)
+    # Even a user with no events here would change how the sums are rounded, and so the bundle's bytes.
+    level = (debiased_level if learned.stars else interest_level)(
+        starred.of_users(voice > 0), voice[voice > 0]
+    )
     if not _standardized(level).any():
         return np.zeros(len(level))
     return noised_means(level, raters, QUALITY_PULL, secret.rng("quality"))

@@ -17,7 +17,7 @@ from tacitrec_shared.format.tables import Table
 STEPS = 63  # of quantization, to each side of zero. Finer steps rank no better and compress worse
 # The raters at which an item's own usual opinion, its disagreement and its own traits count for half. The
 # traits are many numbers, so they need far more.
-USUAL_RATERS, TRAIT_RATERS = 20, 1400
+USUAL_RATERS, TRAIT_RATERS = 20, 800
 OPINION_PULL = 0.5  # an opinion's usual distance from its item's, after shrinkage
 BIAS_PULL, VECTOR_PULL = 0.7, 1.0  # in log-odds, and in the root mean square of the item's own vector
 
