@@ -26,7 +26,7 @@ from tacitrec import Bundle, Event, Ranker
 from tacitrec_server.terminal import table
 from tacitrec_shared.format.contents import read_contents
 
-EVENTS, PAGES, STARTS = 50, 400, 15
+EVENTS, PAGES, STARTS = 50, 400, 7
 RESIDENT = "int(next(line for line in open('/proc/self/status') if line.startswith('VmHWM')).split()[1])"
 FIRST_PAGE = """
 import sys
@@ -70,11 +70,11 @@ def page_times(path: Path) -> dict[str, float]:
             ]
             liked = np.sort(rows[ratings >= 4] if stars else rows)
             likes = csr_matrix((np.ones(len(liked), np.float32), liked, [0, len(liked)]), (1, len(ids)))
-            start = time.perf_counter()
+            start = time.thread_time()
             peer.recommend(0, likes, N=10, recalculate_user=True)
-            between = time.perf_counter()
+            between = time.thread_time()
             [item.item_id for item in ranker.recommend(history, 10, mode=mode)]
-            times.append((between - start, time.perf_counter() - between))
+            times.append((between - start, time.thread_time() - between))
         theirs, ours = np.median(times, axis=0)
         figures |= {f"{name}: ms": ours * 1e3, f"{name}: ratio to implicit": ours / theirs}
     return figures

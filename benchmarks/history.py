@@ -2,9 +2,10 @@
 
     python benchmarks/history.py BUNDLE
 
-Times `Recommender.recommend` with 100 and with 10,000 stored events. They are random ratings within half of
-the catalog, one an hour, and each tenth came from a click on a page, up to the number of pages that a store
-keeps. An adaptive page's cost also depends on how many rankers take part, so "balanced" is timed too.
+Times `Recommender.recommend`, with every field read, for 100 and for 10,000 stored events. They fall at
+random within half of the catalog, one an hour, and each tenth came from a click on a page that was otherwise
+ignored, up to the number of pages that a store keeps. An adaptive page's cost also depends on how many
+rankers take part, so "balanced" is timed too.
 """
 
 import argparse
@@ -26,7 +27,7 @@ from tacitrec._store.mirror import MAX_IMPRESSIONS
 from tacitrec_server.terminal import table
 
 SIZES = (100, 10_000)
-ROUNDS = 25
+ROUNDS = 41
 
 
 def fill(rec: Recommender, size: int, rng: np.random.Generator) -> None:
@@ -35,7 +36,7 @@ def fill(rec: Recommender, size: int, rng: np.random.Generator) -> None:
         {
             "item_id": item_ids[rng.integers(len(item_ids))],
             "action": "click",
-            "rating": int(rng.integers(1, 6)),
+            "rating": int(rng.integers(1, 6)) if rec.bundle.card.get("feedback") == "stars" else None,
             "time": (now - timedelta(hours=age)).isoformat(),
         }
         for age in range(size - clicks, 0, -1)
@@ -43,7 +44,12 @@ def fill(rec: Recommender, size: int, rng: np.random.Generator) -> None:
     rec.import_history(json.dumps({"format": "tacitrec history", "version": 1, "events": events}))
     for seed in range(clicks):
         page = rec.recommend(seed=seed)
+        rec.shown(page)
         rec.record(page[int(rng.integers(len(page)))].item_id, page=page)
+
+
+def read_page(rec: Recommender, seed: int, mode: str | None = None) -> list[tuple[str, float, str]]:
+    return [(item.title, item.uncertainty, item.reason.text) for item in rec.recommend(mode=mode, seed=seed)]
 
 
 def main() -> None:
@@ -68,12 +74,12 @@ def main() -> None:
         for seed in range(ROUNDS):  # the sizes take turns, so that both meet the same load
             for size, rec in recs.items():
                 page = rec.recommend(seed=seed)
-                timed("recommend", size, partial(rec.recommend, seed=seed))
+                timed("recommend", size, partial(read_page, rec, seed))
+                timed("shown", size, partial(rec.shown, page))
                 timed("record", size, partial(rec.record, page[1].item_id, page=page))
-                timed("recommend after a record", size, partial(rec.recommend, seed=seed))
-                timed("balanced", size, partial(rec.recommend, mode="balanced"))
+                timed("recommend after a record", size, partial(read_page, rec, seed))
                 rec.record(page[2].item_id)
-                timed("balanced after a record", size, partial(rec.recommend, mode="balanced"))
+                timed("balanced after a record", size, partial(read_page, rec, seed, "balanced"))
         for size in SIZES * 3:
             timed("open and first page", size, partial(lambda size: start(size).recommend(), size))
             timed("forget", size, partial(recs[size].forget, recs[size].history()[0].item_id))

@@ -276,7 +276,7 @@ def report_adaptive(found: dict[str, np.ndarray]) -> None:
         for name, label in labels.items()
     ]
     print(table(["Pages of", f"nDCG@{K}", "adaptive / this"], rows))
-    weights = ", ".join(f"{mode} {found[f'weight {mode}'].mean():.2f}" for mode in SINGLE_MODES)
+    weights = ", ".join(f"{name[7:]} {found[name].mean():.2f}" for name in found if name[:7] == "weight ")
     print(f"Mean weights at the end: {weights}. Weight moved per user: {found['moved'].mean():.2f}.")
     print(f"Users whose leader changed: {found['new leader'].mean():.0%}\n")
 

@@ -40,6 +40,7 @@ class HistoryBuilder:
         self._feedback = bundle._contents.feedback
         self._entry_of: dict[str, int] = {}
         self._speaking: list[Event] = []
+        self._all_hide = True  # whether every event so far takes its item off later pages
         self.rows, self._numbers = _NO_ROWS, _NO_NUMBERS  # for each entry
         self._event_entries, self._event_numbers = _NO_ROWS, _NO_NUMBERS
         self.extend(events)
@@ -96,6 +97,7 @@ class HistoryBuilder:
         numbers[TIME] = [time.timestamp() if time else math.nan for time in times] if any(times) else math.nan
         np.fmax(numbers[TIME], -math.inf, out=numbers[HAD])
         if passing:
+            self._all_hide = False
             numbers[HAD, [event.rating is None and event.action in passing for event in events]] = math.nan
         return numbers
 
@@ -157,6 +159,8 @@ class HistoryBuilder:
             raise ValueError(f"again must be True, False, 'only' or None, not {again!r}")
         gap, had = self.bundle._contents.settings.repeat_after_days, self._numbers[HAD]
         if again is False or (again is None and gap is None):
+            if self._all_hide:
+                return self.rows[self.rows >= 0]
             out = had == had  # is not NaN
         else:
             out = np.minimum(had, now) > now - (gap or 0) * DAY

@@ -145,6 +145,8 @@ class Mirror:
 
     def _decode(self, table: str, kind: type[Kind], rows: dict[int, bytes]) -> dict[int, Kind]:
         """All at once, which is quickest, and by halves where that fails."""
+        if not rows:
+            return {}
         codec = self._codec if self.epoch and is_encrypted(self.epoch) else PLAIN
         with suppress(*MALFORMED):
             records = map(from_json, codec.decode_all(list(rows.values())))

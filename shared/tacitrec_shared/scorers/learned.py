@@ -11,6 +11,7 @@ import numpy as np
 from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.scorers.head import Head, Inputs
 from tacitrec_shared.scorers.interface import Cause, Session
+from tacitrec_shared.scorers.lazy import lazy
 from tacitrec_shared.scorers.tags import TagProfile, TagScorer
 
 if TYPE_CHECKING:
@@ -103,11 +104,11 @@ class LearnedProfile(TagProfile):
     def entry_vectors(self, entries: Ints) -> Floats:
         """`(entries, width)`."""
 
-    @cached_property
+    @lazy
     def mean(self) -> float:
         return float(self.learned_relevance.dot(self.scorer.even_shares))
 
-    @cached_property
+    @lazy
     def span(self) -> float:
         """From the learned items' mean relevance to their best."""
         return max(self.learned_relevance.item(self.learned_relevance.argmax()) - self.mean, 1.0)
@@ -118,7 +119,7 @@ class LearnedProfile(TagProfile):
         match = self.scorer.term_index.match(self.term_vector)
         return np.where(match > 0, np.abs(match) ** 0.5, match)
 
-    @cached_property
+    @lazy
     def aversion(self) -> Floats:
         """The share of each entry that counts against its item's neighbours: all of a dislike.
 
@@ -134,7 +135,7 @@ class LearnedProfile(TagProfile):
             aversion[poor & ~history.rated] = 1
         return aversion
 
-    @cached_property
+    @lazy
     def inputs(self) -> tuple[Inputs, Ints]:
         """The entries as table rows, and the entry behind each. An unlearned item's terms share it."""
         scorer, history = self.scorer, self.history

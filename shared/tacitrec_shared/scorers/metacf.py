@@ -8,6 +8,7 @@ import numpy as np
 from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.scorers.head import Inputs
 from tacitrec_shared.scorers.interface import History, Session
+from tacitrec_shared.scorers.lazy import lazy
 from tacitrec_shared.scorers.learned import MOST_CAUSES, SUPPOSED_LEVEL, LearnedProfile, LearnedScorer
 from tacitrec_shared.scorers.network import Network, network_shapes
 
@@ -53,7 +54,7 @@ class MetaCFProfile(LearnedProfile):
     def personalized(self) -> bool:
         return bool(np.count_nonzero(self.inputs[0].weights)) or self.term_vector is not None
 
-    @cached_property
+    @lazy
     def learned_relevance(self) -> Floats:
         return self.scorer.network.relevance(self.inputs[0])
 

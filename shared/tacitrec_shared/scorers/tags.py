@@ -7,6 +7,7 @@ import numpy as np
 
 from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.scorers.interface import Cause, History, Profile, Scorer
+from tacitrec_shared.scorers.lazy import lazy
 from tacitrec_shared.scorers.recency import faded_weights
 from tacitrec_shared.scorers.term_index import TermIndex
 from tacitrec_shared.scorers.words import item_terms
@@ -50,7 +51,7 @@ class TagScorer(Scorer):
 class TagProfile(Profile):
     scorer: TagScorer
 
-    @cached_property
+    @lazy
     def faded(self) -> Floats:
         return faded_weights(self.history, self.scorer.contents.settings.half_life_days)
 
