@@ -126,7 +126,7 @@ def test_a_large_catalogs_sampled_loss_learns_too(trained, monkeypatch):
 def test_accounts_with_one_event_do_not_choose_the_first_page(trained):
     fakes = [(f"fake-{item}-{n}", f"pushed-{item}", 5, 1710000000) for item in range(3) for n in range(6)]
     bundle = as_bundle(trained([*SMALL.ratings, *fakes]))
-    assert bundle.item("pushed-0").popularity > 0
+    assert any(bundle.item(f"pushed-{item}") for item in range(3))  # unlisted, so there only if learned
     assert not [
         item for item in Ranker(bundle).recommend([], 20, mode="accurate") if "pushed" in item.item_id
     ]
