@@ -21,6 +21,9 @@ from tacitrec_shared.scorers.sequence_network import SequenceNetwork, Visits
 HIDDEN = 16
 STEPS, BATCH = 1000, 2048
 PRIOR = 100.0  # cases' worth of pull toward a linear model, for logs with few
+# In log-odds. The cases are from the months that the network learned from. After those its new items fare
+# worse, and the user's own counts do not.
+LEAD = 0.3
 MOST_CASES, MOST_ITEMS = 12_000, 100  # visits in all, and the user's own items that are asked about at each
 
 
@@ -93,6 +96,6 @@ def fit_repeats(own: Floats, new: Floats, seed: int) -> dict[str, Table]:
         schedule.step()
     slope = float(np.clip(1 + to_numpy(line)[0], 0.3, 2))
     direct = to_numpy(skip) / slope
-    direct[-1] += centre - (centre + to_numpy(line)[1]) / slope
+    direct[-1] += centre - (centre + to_numpy(line)[1] - LEAD) / slope
     layers = to_numpy(first), to_numpy(bias), to_numpy(last) / slope, direct
     return {f"repeat_{name}": Table.exact(values) for name, values in zip(LAYERS, layers, strict=True)}
