@@ -26,7 +26,7 @@ MIN_CONTRIBUTORS = 50
 HELPFULNESS_RATERS = 20  # the ratings that a helpfulness prior is worth
 QUALITY_RANGE = 4.0  # standard deviations to each side
 HELD_OUT, MOST_HELD_OUT = 0.1, 1000  # a share of the contributors, and the most that it may come to
-ONE_MORE = 0.3  # the chance that an item needs one more rater to be learned, and then another, and so on
+ONE_MORE = 0.25  # the chance that an item needs one more rater to be learned, and then another, and so on
 QUALITY_PULL = 0.15  # in levels: a rating's usual distance from its item's mean, after shrinkage
 
 
@@ -107,7 +107,7 @@ def prepare(
     secret = Secret.of(supported, weights)
     held_out = _hold_out(supported, weights, secret.rng("held out"))
     voice = weights * ~held_out * voices(supported.per_user()) * (supported.per_user() > 0)
-    order, raters = _learned_items(supported, weights * ~held_out, voice, min_support, secret)
+    order, raters = _learned_items(supported, weights, voice, min_support, secret)
     learned = supported.of_items(order)
     whole = _ordered_catalog(learned, events, catalog, progress)
     likes = learned.per_item(voice[learned.user] * learned.liked)

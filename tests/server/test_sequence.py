@@ -13,7 +13,7 @@ from tacitrec_server.data.csv_output import csv_bytes
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.scorers import head
 from tacitrec_server.scorers.rendering import format_1
-from tacitrec_server.scorers.sequence import fit, held_out, repeats
+from tacitrec_server.scorers.sequence import fit, held_out
 from tacitrec_server.training import Dataset, train
 from tacitrec_server.trends import Timeline
 from tacitrec_shared.format.catalog import Catalog
@@ -21,8 +21,13 @@ from tacitrec_shared.scorers.words import words
 
 END, DAY = datetime(2025, 12, 1, tzinfo=UTC), timedelta(days=1)
 SAGAS = ("dragon", "pirate", "robot", "wizard", "castle", "desert")
-TITLES = {f"{saga}-{part}": f"The {saga} saga, book {part}" for saga in SAGAS for part in range(12)}
-TITLES |= {"milk": "Milk", "wreath": "Wreath", "parasol": "Parasol"}
+TITLES = {
+    f"{saga}-{part}": f"The {saga} saga, book {'abcdefghijkl'[part]}" for saga in SAGAS for part in range(12)
+}
+BOOKS = list(TITLES)
+# What is in season, for each four weeks back from the end.
+SEASONS = ("wreath", "pumpkin", "satchel", "tent", "parasol", "parasol", "seeds", "eggs", "roses", "skates")
+TITLES |= {name: name.title() for name in ("milk", *SEASONS)}
 
 
 def shop_rows():
@@ -32,9 +37,8 @@ def shop_rows():
         saga, part, week = SAGAS[user % 6], rng.integers(12), int(rng.integers(6, 40))
         for visit in range(min(week, 10)):
             time = END - 7 * DAY * (week - visit) + timedelta(hours=float(rng.uniform(0, 100)))
-            season = ["wreath"] * (week - visit <= 3) + ["parasol"] * (week - visit > 15)
             basket = [f"{saga}-{(part + visit) % 12}", *["milk"] * (user % 12 < 6 and visit % 3 == 0)]
-            basket += season * (rng.random() < 0.5)
+            basket += [SEASONS[(week - visit - 1) // 4]] * (rng.random() < 0.5)
             yield from ((user, item, "purchase", int(time.timestamp())) for item in basket)
 
 
@@ -44,9 +48,8 @@ def trained(tmp_path_factory):
     path.write_bytes(csv_bytes(("user", "item", "action", "time"), shop_rows()))
     catalog = replace(Catalog.of_ids(list(TITLES)), titles=list(TITLES.values()))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(fit, "LEAST_STEPS", 240)
+        patch.setattr(fit, "LEAST_STEPS", 320)
         patch.setattr(head, "STEPS", 50)
-        patch.setattr(repeats, "STEPS", 300)
         contents = train(Dataset(read_events(path), catalog), Config(), said.append)
     return replace(contents, settings=replace(contents.settings, repeat_after_days=0)), said
 
@@ -70,7 +73,7 @@ def ids(page):
 
 
 def books(ranker, history, k=1):
-    return ids(ranker.recommend(history, k, mode="accurate", candidates=list(TITLES)[:-3], now=END))
+    return ids(ranker.recommend(history, k, mode="accurate", candidates=BOOKS, now=END))
 
 
 def test_the_same_events_in_another_order_give_another_next_item(ranker):
@@ -102,7 +105,7 @@ def test_a_basket_has_no_order_even_when_recorded_one_item_after_another(ranker)
 def test_a_new_device_is_offered_what_is_rising_and_is_told_so(ranker):
     assert ranker.bundle.item("parasol").popularity > ranker.bundle.item("wreath").popularity
     for mode in ("accurate", "trending"):
-        page = ranker.recommend([], 75, mode=mode, now=END)
+        page = ranker.recommend([], 99, mode=mode, now=END)
         wreath = ids(page).index("wreath")
         assert wreath < 2 and ids(page).index("parasol") > (10 if mode == "trending" else wreath)
         assert (page[wreath].reason.kind, page[wreath].reason.text.split()[0]) == ("trending", "Rising")
@@ -149,12 +152,12 @@ def test_the_format_1_rendering_keeps_tastes_and_the_season(trained):
     for saga in SAGAS:
         page = books(old, weekly(f"{saga}-1", f"{saga}-2", f"{saga}-3"), 5)
         assert {item_id.split("-")[0] for item_id in page} == {saga}
-    page = ids(old.recommend([], 75, mode="accurate"))
+    page = ids(old.recommend([], 99, mode="accurate"))
     assert page.index("wreath") < page.index("parasol")
 
 
 def test_the_accounts_follow_recent_data(ranker):
-    page = ids(ranker.recommend([], 75, mode="accounts", now=END))
+    page = ids(ranker.recommend([], 99, mode="accounts", now=END))
     assert page.index("wreath") < page.index("parasol")
 
 
