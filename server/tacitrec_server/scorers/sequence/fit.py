@@ -26,7 +26,6 @@ from tacitrec_shared.scorers.sequence_network import SequenceNetwork, sequence_s
 ROUNDS = 8  # each ends with a checkpoint
 ROWS_SEEN, PASSES = 7_000_000, (1, 8)  # a run reads about this many rows, in as many passes as these allow
 LEAST_STEPS = 400
-ITEMS_A_STEP, MOST_FOR_ITEMS = 4, 2400  # a step moves few rare items, so a larger catalog takes more of them
 LEARNING_RATE = 6e-3
 WARM_UP, COOL_DOWN = 0.08, 0.7  # shares of the run in which the rate rises from 0, and falls to it
 DECAY = 0.1
@@ -81,8 +80,7 @@ def _train(
     # A step has fewer visits where they are large baskets, or where the log is small.
     most = 1024 / math.sqrt(context.rows / context.visits)
     chunks = math.ceil(np.clip(visits / LEAST_STEPS / 2, most / 4, most) / CHUNK / workers.size)
-    least = max(LEAST_STEPS, min(model.stats.items / ITEMS_A_STEP, MOST_FOR_ITEMS))
-    steps = math.ceil(max(visits / (chunks * CHUNK * workers.size), least) / ROUNDS)
+    steps = math.ceil(max(visits / (chunks * CHUNK * workers.size), LEAST_STEPS) / ROUNDS)
 
     named = dict(model.named_parameters())
     steady = [named.pop(name) for name in ("biases", "offset", "gate", "scale")]
