@@ -138,6 +138,7 @@ def offline_visit(robot):
     robot.tap("Erase")
     robot.tap("Erase all")
     assert history(robot) == [] and robot.sees("Nothing is stored")
+    assert "recipe-" not in robot.app.device.recommender.export()
     robot.resize(launch.PHONE)
     robot.tap("Your taste")
     assert robot.sees("Nothing to tell yet") and not robot.sees("%")

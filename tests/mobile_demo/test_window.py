@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from bundles import world_bundle_path
 from sites import catalog_of, files_of, make_site, tiny_bundle
+from tacitrec import Recommender
 from tacitrec_shared.format.promotions import Promotion
 
 
@@ -28,7 +29,11 @@ def test_onboard_like_restart_offline_and_erase(play, tmp_path):
     assert [[event["item_id"], event["action"]] for event in events] == first["history"]
     kept = files_of(tmp_path / "data")
     holding = [name for name, data in kept.items() if b"recipe-" in data and not name.endswith(".bundle")]
-    assert holding == [f"exports/{export.name}"]
+    # The feed was shown once more after the erasing, so its items are noted as ignored.
+    (ignored,) = (name for name in holding if name.endswith("/ignored"))
+    assert set(holding) == {f"exports/{export.name}", ignored}
+    with Recommender(tmp_path / "data", fallback_bundle=world_bundle_path()) as rec:
+        assert rec.history() == []
     assert not (tmp_path / "home" / ".kivy").exists()
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from bundles import world_bundle, world_bundle_path
-from tacitrec import MODES, Event, Recommender
+from tacitrec import MODES, Event, Ranker, Recommender
 from tacitrec_server.cli import main
 from tacitrec_server.config import Config
 from tacitrec_server.contributors import prepare
@@ -112,13 +112,19 @@ def test_the_pages_and_answers_are_what_a_fresh_device_gives(events, kind, tmp_p
     given = history(events, case.given, events.log if kind == "time" else None)
     hidden = [events.item_ids[item] for item in split.rows.item[case.hidden]]
     with Recommender(tmp_path, fallback_bundle=world_bundle(), clock=lambda: now) as device:
-        for event in given[4::-1]:
+        untimed, held = Ranker(world_bundle()), given[4::-1]  # a store gives every event a time
+        for event in held:
             device.record(event.item_id, rating=event.rating, time=event.time)
         for mode in (None, "accounts", "accurate"):
-            page = device.recommend(mode=mode, exclude=[event.item_id for event in given], seed=1)
+            options = {"mode": mode, "exclude": [event.item_id for event in given], "seed": 1}
+            page = (
+                untimed.recommend(held, now=now, **options) if (kind, mode) == ("user", "accurate") else None
+            )
+            page = page or device.recommend(**options)
             measured = served.pages[mode or served.default_mode, "5"][1]
             assert [events.item_ids[item] for item in measured] == [item.item_id for item in page]
-        ratings = [each.rating for each in device.predict(hidden)]
+        answers = device.predict(hidden) if kind == "time" else untimed.predict(held, hidden, now=now)
+    ratings = [each.rating for each in answers]
     assert served.predicted["5"].rating[targets.case == 1] == pytest.approx(ratings, abs=0.01)
 
 

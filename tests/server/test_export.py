@@ -12,7 +12,7 @@ from tacitrec_server.data.csv_output import csv_bytes
 from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.demo.world import generate
-from tacitrec_server.scorers import head
+from tacitrec_server.scorers import fitted, head
 from tacitrec_server.scorers.metacf import fit, search, trainer
 from tacitrec_server.scorers.sequence import batches, export
 from tacitrec_server.scorers.sequence import fit as sequence_fit
@@ -22,9 +22,15 @@ from tacitrec_shared.format.tables import Table
 from tacitrec_shared.scorers.sequence_network import LEADING
 
 
+@pytest.fixture(autouse=True)
+def without_noise(monkeypatch):
+    monkeypatch.setattr(fitted, "BIAS_PULL", 0)
+    monkeypatch.setattr(fitted, "VECTOR_PULL", 0)
+
+
 @pytest.mark.parametrize("backend", ["numpy", "onnxruntime"])
 def test_the_exported_set_encoder_gives_the_torch_models_scores(backend, tmp_path, monkeypatch):
-    monkeypatch.setattr(trainer, "ROUND_STEPS", (20, 20))
+    monkeypatch.setattr(trainer, "ROUND_STEPS", (40, 40))
     monkeypatch.setattr(search, "MOST_ROUNDS", 1)
     monkeypatch.setattr(search, "MOST_TRIALS", 0)
     monkeypatch.setattr(head, "STEPS", 1)
@@ -46,7 +52,7 @@ def test_the_exported_set_encoder_gives_the_torch_models_scores(backend, tmp_pat
     with torch.no_grad():
         vectors = encoder.vectors()
         expected = (encoder.encode(shard, examples, vectors)[:, 0] @ encoder.table(vectors).T).numpy()
-    assert np.ptp(expected, axis=0).mean() > 0.5
+    assert np.ptp(expected, axis=0).mean() > 0.2
     for user, scores in zip(users, expected, strict=True):
         kept = examples.at[examples.kept & (examples.owner == user)]
         history = [

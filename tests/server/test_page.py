@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
-from bundles import world_bundle_path
+from bundles import world_bundle, world_bundle_path
 from devices import shelf_bundle
 from sites import catalog_of, files_of, make_site, tiny_bundle
 from tacitrec import Event, Ranker, Recommender
@@ -79,7 +79,7 @@ def test_an_operator_reads_the_site_and_previews_pages_in_a_browser(browser, tmp
         page.goto(server.url)
         assert texts("#releases .pill") == ["live, 5%", "live, 95%"]
         assert f"{release.expiry(site.folder)['timestamp']:%Y-%m-%d %H:%M}" in texts("#releases td")
-        assert {"1,200", SCRIPT} <= set(texts("#card dd"))
+        assert {f"{world_bundle().card['contributors']:,}", SCRIPT} <= set(texts("#card dd"))
         assert sorted(texts("#accounts h3")) == sorted(account.name for account in bundle.accounts)
         assert page.locator("#mode-popular ol").is_visible() and "reliable raters" in texts("#quality p")[0]
         assert len(texts("#above bdi")) == len(texts("#below bdi")) == 8
