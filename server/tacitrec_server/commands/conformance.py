@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 from tacitrec_server.commands import Subparsers
+from tacitrec_server.conformance.parts import PARTS, part
 from tacitrec_server.errors import InputError
 from tacitrec_server.terminal import plain
 from tacitrec_shared.durable import write_durably
@@ -19,6 +20,9 @@ def register(subparsers: Subparsers) -> None:
     what.add_argument("--check", type=Path, metavar="FILE", help="run the Python SDK against a case file")
     parser.add_argument("--backend", choices=("numpy", "onnxruntime"), default="numpy")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="draws other cases")
+    parser.add_argument(
+        "--without", action="append", choices=PARTS, default=[], help="leave this part out; may be repeated"
+    )
     parser.set_defaults(run=run)
 
 
@@ -29,10 +33,12 @@ def run(args: argparse.Namespace) -> int:
     from tacitrec_shared.format.contents import read_contents
 
     ranker, (_, contents) = Ranker(Bundle.load(args.bundle), args.backend), read_contents(args.bundle)
+    parts = [name for name in PARTS if name not in args.without]
     if not args.check:
         if args.out and args.out.resolve() == args.bundle.resolve():
             raise InputError(f"--out {args.out} is the bundle itself")
         cases = answer(questions(contents, args.seed), ranker)
+        cases |= {name: part(name).cases(args.bundle, args.seed) for name in parts}
         if args.out:
             write_durably(args.out, to_json(cases))
         print(plain(f"Wrote {args.out}") if args.out else json.dumps(cases))
@@ -44,7 +50,13 @@ def run(args: argparse.Namespace) -> int:
                 f"{args.check} is for the bundle {expected['bundle_id']}, not {ranker.bundle.id}"
             )
         span = contents.feedback.high - contents.feedback.low
-        found = list(differences(expected, answer(expected, ranker), span))
+        actual = answer(expected, ranker)
+        found = list(differences(expected, actual, span))
+        for name in expected:
+            if name in parts:
+                found += part(name).differences(args.bundle, expected[name])
+            elif name not in actual and name not in PARTS:
+                found.append(f"the part {name!r} is unknown to this version")
     except DAMAGE as error:
         raise InputError(f"{args.check} is not a case file: {error!r}") from error
     print("\n".join(map(plain, found)) or f"The {args.backend} backend passes every case")
