@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from tacitrec_server import commands
+from tacitrec_server.long_work import shown
 from tacitrec_server.terminal import say, use_unicode
 from tacitrec_shared.errors import TacitrecError
 from tacitrec_shared.format.archive import SDK_VERSION
@@ -37,7 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     use_unicode()
     args = build_parser().parse_args(argv)
     try:
-        return args.run(args) or 0
+        with shown():
+            return args.run(args) or 0
     except ModuleNotFoundError as error:
         library = (error.name or "tacitrec").partition(".")[0]
         if library.startswith("tacitrec") or library in sys.stdlib_module_names:

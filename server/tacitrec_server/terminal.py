@@ -1,6 +1,7 @@
 """Printing for people: results on stdout, progress and warnings on stderr, and users' text as text."""
 
 import io
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -8,6 +9,7 @@ from typing import TypeAlias
 
 Progress: TypeAlias = Callable[[str], None]
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_status = ""  # the unfinished last line of the terminal, such as a progress bar
 
 
 def use_unicode() -> None:
@@ -23,8 +25,28 @@ def plain(text: str) -> str:
 
 
 def say(message: str) -> None:
-    """A `Progress` that writes to stderr."""
+    """A `Progress` that writes to stderr, above the status line."""
+    status = _status
+    erase_status()
     print(plain(message), file=sys.stderr, flush=True)
+    if status:
+        write_status(lambda width: status[:width])
+
+
+def write_status(line: Callable[[int], str]) -> None:
+    """Replace the last line of stderr, which must be a terminal. `line` is told how wide it may be."""
+    global _status
+    width = (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1  # a full line would wrap
+    _status = line(width).ljust(len(_status))[:width]
+    print(f"\r{_status}", end="", file=sys.stderr, flush=True)
+
+
+def erase_status() -> None:
+    """Leave the cursor at the start of an empty line."""
+    global _status
+    if _status:
+        print(f"\r{' ' * len(_status)}\r", end="", file=sys.stderr, flush=True)
+        _status = ""
 
 
 def quiet(message: str) -> None:

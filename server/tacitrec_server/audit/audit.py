@@ -18,6 +18,7 @@ from tacitrec_server.errors import InputError
 from tacitrec_server.evaluation.baselines import FIRST_RIDGE, fit_ease
 from tacitrec_server.evaluation.evaluate import consenting
 from tacitrec_server.evaluation.splits import halve, marked
+from tacitrec_server.long_work import working
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_server.training import Dataset
 from tacitrec_shared.arrays import Floats, Ints, Mask
@@ -123,11 +124,14 @@ def audit(
     def release(number: int, users: Ints) -> Shadow:
         progress(f"Training shadow release {number} of 3, on {len(users):,} users")
         taught = events.of_users(marked(len(events.user_ids), np.append(users, fakes)))
-        return trainer(replace(data, events=taught, catalog=catalog, forget=None), config, progress)
+        shadow = trainer(replace(data, events=taught, catalog=catalog, forget=None), config, progress)
+        advance()
+        return shadow
 
-    old, new = release(1, cohorts.members), release(2, np.append(cohorts.members, cohorts.newcomers))
-    leaver, stayers = departure.choose_leaver(real, np.setdiff1d(cohorts.members, cohorts.victims))
-    without = release(3, cohorts.members[cohorts.members != leaver])
+    with working("Training the shadow releases", 3) as advance:
+        old, new = release(1, cohorts.members), release(2, np.append(cohorts.members, cohorts.newcomers))
+        leaver, stayers = departure.choose_leaver(real, np.setdiff1d(cohorts.members, cohorts.victims))
+        without = release(3, cohorts.members[cohorts.members != leaver])
     progress("Attacking them")
     alone, joined = [
         canaries.leak(old.scores, old.popularity, events, cohorts.victims[kind], first + kind, first)

@@ -6,6 +6,7 @@ from pathlib import Path
 from tacitrec_server.commands import Subparsers
 from tacitrec_server.commands._training import add_training_arguments, training_config, training_data
 from tacitrec_server.errors import InputError
+from tacitrec_server.long_work import shown
 from tacitrec_server.terminal import plain, quiet, say
 from tacitrec_shared.durable import write_durably
 
@@ -32,7 +33,7 @@ def run(args: argparse.Namespace) -> None:
     from tacitrec_server.training import train_together
     from tacitrec_shared.format.contents import parse_contents
 
-    with join_workers(args.device) as workers:
+    with join_workers(args.device) as workers, shown(workers.is_leader):
         work = args.work or (out.with_name(f"{out.name}.work") if workers.size > 1 else None)
         progress = say if workers.is_leader else quiet
         contents = train_together(lambda: training_data(args, config), config, workers, work, progress)
