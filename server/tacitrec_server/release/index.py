@@ -18,8 +18,9 @@ from tacitrec_shared.format.archive import lowest_sdk, to_json
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.catalog_update import CatalogUpdate
 from tacitrec_shared.format.contents import Contents, parse_contents
+from tacitrec_shared.format.experiments import EXPERIMENTS_FIELD, Experiment, experiments_of
 from tacitrec_shared.format.promotions import parse_promotions
-from tacitrec_shared.format.site import RELEASES_FIELD, ROLES, TARGETS, ReleaseEntry, entries_of
+from tacitrec_shared.format.site import CANDIDATE, RELEASES_FIELD, ROLES, TARGETS, ReleaseEntry, entries_of
 from tacitrec_shared.format.trends import Trends
 
 KEPT_RELEASES = 5
@@ -40,6 +41,9 @@ class ReleaseIndex:
     `retired` the others. An audited bundle's id from before its audit is among them too.
     `promotions` go to every release of format 2.
     `spending` is the privacy budget that all releases so far have used.
+    `experiments` holds every one that the site has started. A running one's candidate bundle is the first of
+    `entries`, with the number CANDIDATE and a rollout of 0, so whatever changes every release reaches it too.
+    `candidates` holds the id of each since the last retirement.
 
     `ledger` is the file's text. If the file is lost it is None and those fields are empty, since reading and
     re-signing a site can do without them. A method that reads another file raises InputError if that is lost.
@@ -54,6 +58,7 @@ class ReleaseIndex:
         }
         self.ledger: str | None
         self.load_ledger("{}")
+        self.experiments: list[Experiment] = experiments_of(repository.targets.unrecognized_fields)
         if LEDGER in repository.targets.targets:
             self.ledger = None
             with suppress(InputError):
@@ -63,8 +68,11 @@ class ReleaseIndex:
         saved, self.ledger = json.loads(text), text
         self.withdrawn: set[str] = set(saved.get("withdrawn", ()))
         self.promotions = parse_promotions(saved.get("promotions", ()))
+        self.experiments = [Experiment.from_json(each) for each in saved.get("experiments", ())]
         self.bundles: set[str] = set(saved.get("bundles", ()))
         self.retired: set[str] = set(saved.get("retired", ()))
+        self.candidates: set[str] = set(saved.get("candidates", ()))
+        self._retired_before = frozenset(self.retired)
         self.rolled_back: set[int] = set(saved.get("rolled_back", ()))
         self.catalog_version: int = saved.get("catalog_version", 0)
         self.last_number: int = max([saved.get("last_number", 0), *(entry.number for entry in self.entries)])
@@ -78,7 +86,7 @@ class ReleaseIndex:
 
     def offers(self, entry: ReleaseEntry) -> list[ReleaseEntry]:
         """The release as devices find it listed, the oldest format first."""
-        if (rendering := self.renderings.get(entry.bundle_id)) is None:
+        if entry.number == CANDIDATE or (rendering := self.renderings.get(entry.bundle_id)) is None:
             return [entry]
         return [
             replace(rendering, number=entry.number, rollout=entry.rollout, published=entry.published),
@@ -87,8 +95,8 @@ class ReleaseIndex:
 
     @property
     def in_use(self) -> list[ReleaseEntry]:
-        """The releases that some device is given: a rollout, and the last general one that each SDK reads."""
-        return [
+        """What some device is given: a candidate, a rollout, and the last general one that each SDK reads."""
+        return [entry for entry in self.entries if entry.number == CANDIDATE] + [
             entry
             for place, entry in enumerate(self.entries, 1)
             if entry.rollout
@@ -112,8 +120,13 @@ class ReleaseIndex:
             f"devices cannot install release {entry.number}, as a file of it is missing or damaged. Copy it "
             "from a backup, publish that bundle again, or run `tacitrec repair`"
             for entry in self.in_use
-            if not self.is_whole(entry)
+            if entry.number != CANDIDATE and not self.is_whole(entry)
         ]
+        if not all(self.is_whole(entry) for entry in self.entries if entry.number == CANDIDATE):
+            found.append(
+                "a file of the experiment's candidate is missing or damaged. Copy it from a backup, or run "
+                "`tacitrec experiment stop`"
+            )
         if self.ledger is None:
             found.append(f"{self.repository.path(LEDGER)} is missing or damaged. Run `tacitrec repair`")
         if roles := [role for role in ROLES if len(self.repository.root.roles[role].keyids) > 1]:
@@ -151,7 +164,7 @@ class ReleaseIndex:
 
     def render(self, entry: ReleaseEntry, contents: Contents) -> None:
         """Give a release of a newer format its rendering for the first SDK, catalog update included."""
-        if entry.format == 1:
+        if entry.format == 1 or entry.number == CANDIDATE:  # the first SDK runs no experiment
             return
         from tacitrec_server.scorers.rendering import format_1  # only publishing needs the scorers
 
@@ -208,11 +221,13 @@ class ReleaseIndex:
         return True
 
     def commit(self, signers: Mapping[str, Signer], now: datetime, life: timedelta | None = None) -> None:
+        self._settle_experiments(int(now.timestamp()))
         # The last general release of each format stays, for the apps that can read no later one.
         oldest = ((self.offers(entry)[0], entry) for entry in self.entries if entry.rollout == 100)
         last = {(offer.format, offer.lowest_sdk): entry for offer, entry in oldest}
         recent = self.entries[-KEPT_RELEASES:]
-        self.entries = [entry for entry in self.entries if entry in recent or entry in last.values()]
+        kept = [*recent, *last.values()]
+        self.entries = [entry for entry in self.entries if entry in kept or entry.number == CANDIDATE]
         listed = [offer for entry in self.entries for offer in self.offers(entry)]
         names = {name for entry in listed for name in (entry.bundle_target, entry.catalog_target)}
         targets = self.repository.targets
@@ -223,10 +238,33 @@ class ReleaseIndex:
         }
         counts = {"catalog_version": self.catalog_version, "last_number": self.next_number - 1}
         promotions = {"promotions": [each.to_json() for each in self.promotions]} if self.promotions else {}
-        self.ledger = to_json(sets | counts | promotions | {"spending": self.spending.to_json()}).decode()
+        started = [each.to_json() for each in self.experiments]
+        experiments = {"experiments": started, "candidates": sorted(self.candidates)} if started else {}
+        spending = {"spending": self.spending.to_json()}
+        self.ledger = to_json(sets | counts | promotions | experiments | spending).decode()
         self.repository.add(LEDGER, self.ledger.encode())
         self.repository.commit(signers, now, life)
         self.remove_retired()
+
+    def _settle_experiments(self, now: int) -> None:
+        """End one whose candidate is lost, retired or live, drop an ended one's candidate, and list them."""
+        if self.retired != self._retired_before:  # they too may have learned from those who withdrew
+            self.retired |= self.candidates - self.bundles
+            self.candidates = set()
+        needed = []
+        for place, experiment in enumerate(self.experiments):
+            if experiment.b.bundle_id is None or experiment.end <= now:
+                continue
+            candidate = experiment.candidate(self.entries)
+            if candidate and self.general and self.general.bundle_id != candidate.bundle_id:
+                needed.append(candidate)
+            else:
+                self.experiments[place] = experiment.ended(now)
+        self.entries = [*needed, *(entry for entry in self.entries if entry.number != CANDIDATE)]
+        fields = self.repository.targets.unrecognized_fields
+        fields.pop(EXPERIMENTS_FIELD, None)
+        if listed := [each.to_json() for each in self.experiments if now < each.until]:
+            fields[EXPERIMENTS_FIELD] = listed
 
     def remove_retired(self) -> None:
         """At once, without the grace that other replaced files get."""

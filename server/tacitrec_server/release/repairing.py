@@ -17,7 +17,8 @@ from tacitrec_server.release.repository import PATIENCE, Repository, clock, life
 from tacitrec_server.release.spending import LEDGER_LOST
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.durable import make_folder, write_durably
-from tacitrec_shared.format.site import METADATA, ROLES, ReleaseEntry, entries_of
+from tacitrec_shared.format.experiments import experiments_of
+from tacitrec_shared.format.site import CANDIDATE, METADATA, ROLES, ReleaseEntry, entries_of
 from tacitrec_shared.locking import locked
 
 
@@ -64,7 +65,7 @@ def repair(
         listings.sort(key=lambda targets: targets.version)
         _list_what_is_whole(index, listings, progress)
         if not (found and found.ledger) and not (memo and memo.targets.version == listings[-1].version):
-            _guess_ledger(index, progress)
+            _guess_ledger(index, listings, progress)
         restored = found.withdrawn - index.withdrawn if found else set()
         version = index.catalog_version + 1
         for entry in {entry.bundle_id: entry for entry in index.entries}.values():
@@ -127,7 +128,9 @@ def _list_what_is_whole(index: ReleaseIndex, listings: list[Targets], progress: 
         index.last_number = max(index.last_number, number)
         index.catalog_version = max(index.catalog_version, entry.catalog_version)
         if entry.bundle_id in index.retired or not find(entry.bundle_target):
-            if entry in newest:
+            if entry in newest and number == CANDIDATE:
+                progress(f"The candidate {entry.bundle_id} is lost, so its experiment has ended.")
+            elif entry in newest:
                 progress(f"Release {number} is lost with its bundle, {entry.bundle_id}. Publish it again.")
             continue
         source = find(entry.catalog_target)
@@ -145,13 +148,15 @@ def _list_what_is_whole(index: ReleaseIndex, listings: list[Targets], progress: 
         index.entries = [replace(entry, rollout=0) for entry in index.entries]
 
 
-def _guess_ledger(index: ReleaseIndex, progress: Progress) -> None:
+def _guess_ledger(index: ReleaseIndex, listings: list[Targets], progress: Progress) -> None:
     """Whatever a release hides counts as withdrawn, which errs toward hiding."""
     index.spending = replace(index.spending, void=LEDGER_LOST)
     for entry in index.entries:
         index.withdrawn |= index.update(entry).withdrawn
         index.promotions = index.update(entry).promotions or index.promotions
-        index.bundles.add(entry.bundle_id)
+        (index.candidates if entry.number == CANDIDATE else index.bundles).add(entry.bundle_id)
+    listed = [each for listing in listings for each in experiments_of(listing.unrecognized_fields)]
+    index.experiments = list({each.name: each for each in (*index.experiments, *listed)}.values())
     progress(
         f"Warning: the ledger is lost. {len(index.withdrawn):,} items are known to be hidden, and now "
         "count as withdrawn. Withdraw any others again, and delete your copies of the bundles from before "

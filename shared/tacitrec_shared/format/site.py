@@ -11,6 +11,7 @@ METADATA = "metadata"
 TARGETS = "targets"
 ROLES = ("root", "targets", "snapshot", "timestamp")  # TUF's, each with a key of its own
 RELEASES_FIELD = "x-tacitrec-releases"  # in the signed targets metadata, oldest first
+CANDIDATE = 0  # the number of an experiment's bundle, which is listed first and offered to no device
 
 
 @dataclass(frozen=True)
