@@ -12,6 +12,7 @@ from waitress.channel import HTTPChannel
 from sites import files_of, make_site
 from tacitrec import TransferError
 from tacitrec_server.cli import main
+from tacitrec_server.web.app import create_app
 
 
 @pytest.fixture
@@ -86,3 +87,14 @@ def test_a_taken_port_or_a_missing_site_gets_one_line(site, tmp_path, capsys):
     assert main(["serve", "--site", str(tmp_path)]) == 1
     taken, missing = capsys.readouterr().err.splitlines()
     assert "already in use" in taken and "is not a site" in missing
+
+
+def test_a_page_of_any_origin_may_read_the_sites_files_and_not_the_operators_page(site):
+    client = create_app(site.folder, page=True).test_client()
+    names = [name for name in files_of(site.folder) if name != ".lock"]
+    for name in (*names, "metadata/2.root.json", f"targets/{'0' * 64}.0.bundle", "metadata/junk"):
+        with client.get(f"/{name}") as response:
+            assert response.status_code == (200 if name in names else 404)
+            assert response.headers["Access-Control-Allow-Origin"] == "*"
+    for path in ("/", "/?release=1", "/other"):
+        assert "Access-Control-Allow-Origin" not in client.get(path).headers

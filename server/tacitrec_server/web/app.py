@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 from typing import Any, Self
 
-from flask import Flask, Response, abort, send_file
+from flask import Flask, Response, abort, request, send_file
 from waitress import wasyncore
 from waitress.channel import HTTPChannel
 from waitress.server import TcpWSGIServer
@@ -62,8 +62,11 @@ def create_app(site: Path, page: bool = False) -> Flask:
         return Response("Not found\n", 404, {"Cache-Control": _CHANGING}, mimetype="text/plain")
 
     @app.after_request
-    def never_sniff(response: Response) -> Response:
+    def common_headers(response: Response) -> Response:
         response.headers["X-Content-Type-Options"] = "nosniff"
+        # A browser hides an answer without this, and the SDK must see the 404 for the next root too.
+        if request.path == "/root.json" or request.path.startswith((f"/{METADATA}/", f"/{TARGETS}/")):
+            response.headers["Access-Control-Allow-Origin"] = "*"
         return response
 
     return app
