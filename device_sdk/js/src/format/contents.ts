@@ -1,0 +1,160 @@
+/** What a bundle holds, and its way from bytes. docs/spec/bundle.md is the specification. */
+
+import { type Archive, checkLimit, MAX_BUNDLE_BYTES, reading, unpack } from "./archive.js";
+import { Catalog } from "./catalog.js";
+import { Feedback } from "./feedback.js";
+import { type Group, parseGroups } from "./groups.js";
+import type { Promotion } from "./promotions.js";
+import { parseSettings, type Settings } from "./settings.js";
+import { Table } from "./tables.js";
+import { demand, isCount, isRecord, isTexts, once, parseJson } from "./text.js";
+import { CURRENT, SCALES, Trends } from "./trends.js";
+
+/** What is read from a bundle. All else in `Contents` follows from these. */
+export interface Fields {
+  readonly catalog: Catalog;
+  readonly feedback: Feedback;
+  /** The catalog's first this many rows are the items with enough raters, most rated first. */
+  readonly learned: number;
+  readonly scorer: string;
+  /** By their names in the bundle. `popularity` and `quality` are always there, as are the scorer's. */
+  readonly tables: Readonly<Record<string, Table>>;
+  readonly settings: Settings;
+  readonly accounts: readonly Group[];
+  readonly panel: readonly Group[];
+  readonly card: Readonly<Record<string, unknown>>;
+  /** The names of the scorer's tables' last rows. */
+  readonly tags: readonly string[];
+  /** Null where the log had no times. */
+  readonly trends: Trends | null;
+  readonly format: number;
+  /** They come only with a catalog update. */
+  readonly promotions: readonly Promotion[];
+}
+
+/** Each array is `(items,)`, is worked out when first read, and is not to be written to. */
+export interface Contents extends Fields {
+  readonly fields: Fields;
+  /** The number of items at training. Later rows came with a catalog update. */
+  readonly trained: number;
+  /** The first row of the long tail, which is what lies outside the most rated quarter. */
+  readonly tailStart: number;
+  /** The share of contributors who liked each. It is 0 past the end of its table, as is `quality`. */
+  readonly popularity: Float32Array;
+  /** In standard deviations from a typical item. */
+  readonly quality: Float32Array;
+  /** How many people have had each item lately. */
+  readonly recent: Float32Array;
+  /** Each item's recent count over the one that its popularity would give it. */
+  readonly rise: Float32Array;
+  /** Whether the catalog or the scorer knows one of these. */
+  hasAnyTag(tags: readonly string[]): boolean;
+}
+
+export function contentsOf(fields: Fields): Contents {
+  const { catalog, tables, trends } = fields;
+  const trained = tables.quality.stored.length;
+  const popularity = once(() => tables.popularity.values(catalog.length));
+  const quality = once(() => tables.quality.values(catalog.length));
+  const recent = once(() => {
+    const current = new Float32Array(catalog.length);
+    const counts = trends?.counts.values() ?? [];
+    for (let row = 0; row < counts.length / SCALES.length; row++) {
+      current[row] = counts[row * SCALES.length + CURRENT];
+    }
+    return current;
+  });
+  const rise = once(() => {
+    const total = (values: Float32Array) => values.reduce((sum, value) => sum + value, 0);
+    const shares = popularity();
+    const people = total(recent()) / Math.max(total(shares), 1e-9);
+    // Two people are added to each, so that a handful make no rise.
+    return recent().map((count, row) => (count + 2) / (shares[row] * people + 2));
+  });
+  const allTags = once(() => {
+    const all = new Set(fields.tags);
+    for (const tags of new Set(catalog.tags)) for (const tag of tags) all.add(tag);
+    return all;
+  });
+  return {
+    ...fields,
+    fields,
+    trained,
+    tailStart: Math.min(trained >> 2, fields.learned >> 1),
+    get popularity() {
+      return popularity();
+    },
+    get quality() {
+      return quality();
+    },
+    get recent() {
+      return recent();
+    },
+    get rise() {
+      return rise();
+    },
+    hasAnyTag: (tags) => tags.some((tag) => allTags().has(tag)),
+  };
+}
+
+/** A bundle's id and contents. Whatever is wrong with it throws a BundleError, which calls it `name`. */
+export function parseContents(packed: Uint8Array, name: string, vouched = false): [string, Contents] {
+  return reading(name, "a bundle", () => {
+    checkLimit(packed.length, MAX_BUNDLE_BYTES, "bytes");
+    const archive = unpack(packed, vouched);
+    const contents = contentsOf(parse(archive));
+    checkShapes(contents);
+    return [archive.id, contents];
+  });
+}
+
+/** `model.onnx` is never run here, so it is not read. */
+function parse({ manifest, member }: Archive): Fields {
+  const { format, learned, scorer, card } = manifest;
+  const json = (name: string) => parseJson(member(name));
+  const catalog =
+    format === 1
+      ? Catalog.fromJson(json("catalog.json"))
+      : Catalog.fromColumns(manifest.catalog, member("catalog.bin"));
+  const tables: Record<string, Table> = Object.create(null);
+  for (const [name, form] of Object.entries(manifest.tables)) {
+    tables[name] = Table.fromNpy(member(`${name}.npy`), form);
+  }
+  demand(tables.popularity && tables.quality, "it lacks the table popularity or quality");
+  const timed = format > 1 && "trends" in manifest;
+  const fields: Fields = {
+    catalog,
+    feedback: new Feedback(manifest.feedback ?? null),
+    learned,
+    scorer,
+    tables,
+    settings: parseSettings(manifest.settings),
+    accounts: parseGroups(json("accounts.json"), catalog.length),
+    panel: parseGroups(json("panel.json"), catalog.length),
+    card,
+    tags: json("tags.json"),
+    trends: timed ? Trends.parse(manifest.trends, member("trends.npy"), catalog.length) : null,
+    format,
+    promotions: [],
+  };
+  demand(
+    isCount(learned) && learned <= catalog.length,
+    "the count of learned items does not fit the catalog",
+  );
+  demand(isRecord(card) && isTexts(fields.tags), "its card or its list of tags is malformed");
+  for (const name of Object.keys(fields.settings.reranking.caps)) {
+    demand(
+      name === "tags" || catalog.columnNames.includes(name),
+      `it caps '${name}', which the catalog lacks`,
+    );
+  }
+  return fields;
+}
+
+function checkShapes(contents: Contents): void {
+  const needed = { popularity: [contents.learned], quality: [contents.catalog.length] };
+  for (const [name, shape] of Object.entries(needed)) {
+    const found = contents.tables[name]?.shape;
+    demand(`${found}` === `${shape}`, `the table ${name} has the shape (${found}), and not (${shape})`);
+  }
+}
