@@ -1,5 +1,6 @@
 """The bundle's container: a zip whose manifest holds the hash of every other member."""
 
+import copy
 import hashlib
 import io
 import json
@@ -7,6 +8,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from tacitrec_shared.errors import BundleError
@@ -37,22 +39,48 @@ DAMAGE = (
 )
 
 
+@dataclass(frozen=True)
+class Deflated:
+    """A member as it lay in a zip that `pack` wrote: `record` is its header and its compressed bytes."""
+
+    info: zipfile.ZipInfo
+    record: bytes
+    sha256: str
+
+
 def to_json(value: Any) -> bytes:
     """The same value always gives the same bytes."""
     return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
 
 
-def pack(manifest: Mapping[str, Any], members: Mapping[str, bytes]) -> bytes:
+def pack(manifest: Mapping[str, Any], members: Mapping[str, bytes | Deflated]) -> bytes:
     """Zip the members under a manifest that gains their hashes, and versions unless it has them."""
-    hashes = {name: hashlib.sha256(data).hexdigest() for name, data in members.items()}
+    hashes = {
+        name: data.sha256 if isinstance(data, Deflated) else hashlib.sha256(data).hexdigest()
+        for name, data in members.items()
+    }
     head = to_json({"format": FORMAT, "lowest_sdk": FIRST_SDK[FORMAT], **manifest, "sha256": hashes})
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for name, data in {MANIFEST: head, **members}.items():
+            if isinstance(data, Deflated):  # zipfile has no call for this
+                archive.filelist.append(info := copy.copy(data.info))
+                info.header_offset = packed.tell()
+                archive.start_dir = info.header_offset + packed.write(data.record)
+                continue
             # The best level saves a little, and is slow on a large member. Format 1's bytes must not change.
             level = 9 if len(data) < 2**20 and manifest.get("format") != 1 else None
             archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, level)  # dated 1980
     return packed.getvalue()
+
+
+def lift(packed: bytes, name: str) -> tuple[dict[str, Any], Deflated]:
+    """The manifest and one member of a zip that `pack` wrote. Nothing is checked."""
+    with zipfile.ZipFile(io.BytesIO(packed)) as archive:
+        manifest, info = json.loads(archive.read(MANIFEST)), archive.getinfo(name)
+    size = len(info.FileHeader()) + info.compress_size
+    record = packed[info.header_offset : info.header_offset + size]
+    return manifest, Deflated(info, record, manifest["sha256"][name])
 
 
 def unpack(packed: bytes) -> tuple[str, dict[str, Any], dict[str, bytes]]:

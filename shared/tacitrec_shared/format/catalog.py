@@ -1,15 +1,17 @@
 """The items that can be recommended, column by column."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from tacitrec_shared.format.columns import SIGNED, ColumnReader, ColumnWriter
+from tacitrec_shared.arrays import Ints
+from tacitrec_shared.format.columns import SIGNED, ColumnReader, ColumnWriter, take
 from tacitrec_shared.format.columns import Cell as Cell
-from tacitrec_shared.format.row_index import RowIndex
+from tacitrec_shared.format.patched import Patch, PatchedColumn
+from tacitrec_shared.format.row_index import RowIndex, scan
 
 MAX_ITEMS = 5_000_000
 SMALL = 30_000  # items. Up to here lists and a dictionary take a few megabytes, and are the quickest to read
@@ -29,7 +31,7 @@ class Catalog:
 
     A missing title is "". `expires` is in seconds since 1970, or None for never. `columns` holds the
     operator's further columns, which apps filter on. A tuple there is a list of values, such as allergens.
-    `index` is set only on a large catalog that was read from format 2, whose cells stay packed.
+    `index` is set only on a large catalog whose cells stay where they lie: in format 2, or in an update.
     """
 
     ids: Sequence[str]
@@ -37,7 +39,7 @@ class Catalog:
     tags: Sequence[Sequence[str]]
     expires: Sequence[float | None]
     columns: Mapping[str, Sequence[Cell]] = field(default_factory=dict)
-    index: RowIndex | None = field(default=None, init=False, compare=False, repr=False)
+    index: RowIndex | Patch | None = field(default=None, init=False, compare=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -51,24 +53,62 @@ class Catalog:
         """Each id's row."""
         return self.index or dict(zip(self.ids, range(len(self)), strict=True))
 
+    def rows_of(self, ids: Sequence[str]) -> Ints:
+        """A new array with the row of each id, or -1 for one that is not here."""
+        return self.index.rows_of(ids) if self.index else scan(self.ids, ids)
+
+    def among(self, ids: Iterable[str]) -> set[str]:
+        """Those of the ids that are here."""
+        ids = list(ids)
+        return set(take(ids, np.flatnonzero(self.rows_of(ids) >= 0)))
+
     def select(self, ids: Sequence[str]) -> "Catalog":
         """These items in this order. An id that is not here gets empty cells."""
-        row_of = {item_id: row for row, item_id in enumerate(self.ids)}
-        rows = [row_of.get(item_id) for item_id in ids]
+        rows = self.rows_of(ids := list(ids))
+        here = rows >= 0
+        found, places = rows[here], here.cumsum() * here
 
         def pick(column: Sequence[Any], empty: Any) -> list[Any]:
-            if len(rows) > len(self) // 8:  # a packed column is quicker to decode whole
-                column = list(column)
-            return [empty if row is None else column[row] for row in rows]
+            return take([empty, *take(column, found)], places) if len(found) else [empty] * len(ids)
 
         columns = {name: pick(column, None) for name, column in self.columns.items()}
-        return Catalog(
-            list(ids), pick(self.titles, ""), pick(self.tags, ()), pick(self.expires, None), columns
-        )
+        return Catalog(ids, pick(self.titles, ""), pick(self.tags, ()), pick(self.expires, None), columns)
+
+    def take(self, rows: Ints) -> "Catalog":
+        """The items of these rows."""
+        ids, titles, tags, expires = (take(getattr(self, name), rows) for name in _KINDS)
+        columns = {name: take(column, rows) for name, column in self.columns.items()}
+        return Catalog(ids, titles, tags, expires, columns)
+
+    def with_rows(self, items: "Catalog") -> "Catalog":
+        """Each of `items` replaces the row of its id, or is appended. A column that they lack is kept.
+
+        A large result is a view of the two, so it costs by the size of `items`.
+        """
+        if not items.index and len(set(items.ids)) < len(items):  # the last of an id's rows wins
+            items = items.select(list(dict.fromkeys(items.ids)))
+        patch = Patch(self, items)
+        lazy = bool(self.index) or len(patch) > SMALL
+
+        def merged(old: Sequence[Any], new: Sequence[Any]) -> Sequence[Any]:
+            column = PatchedColumn(old, new, patch)
+            return column if lazy else list(column)
+
+        ids, titles, tags, expires = (merged(getattr(self, name), getattr(items, name)) for name in _KINDS)
+        columns = {
+            name: merged(self.columns.get(name, ()), items.columns.get(name, ()))
+            for name in {**self.columns, **items.columns}
+        }
+        catalog = Catalog(ids, titles, tags, expires, columns)
+        object.__setattr__(catalog, "index", patch if lazy else None)
+        return catalog
 
     def with_lists_as_text(self) -> "Catalog":
         """The catalog as format 1 holds it."""
-        columns = {name: list(map(list_as_text, column)) for name, column in self.columns.items()}
+        columns = {name: list(column) for name, column in self.columns.items()}
+        for name, cells in columns.items():
+            if any(issubclass(kind, tuple) for kind in set(map(type, cells))):
+                columns[name] = list(map(list_as_text, cells))
         return replace(self, columns=columns)
 
     def to_columns(self) -> tuple[dict[str, Any], bytes]:
@@ -116,7 +156,7 @@ class Catalog:
         return {
             "ids": list(self.ids),
             "titles": list(self.titles),
-            "tags": [list(tags) for tags in self.tags],
+            "tags": list(map(list, self.tags)),
             "expires": list(self.expires),
             "columns": self.with_lists_as_text().columns,
         }
@@ -135,8 +175,10 @@ class Catalog:
         ids = checked("ids", data["ids"], str)
         if len(set(ids)) != count:
             raise ValueError("the catalog repeats an id")
-        tags = [tuple(entry) for entry in checked("tags", data["tags"], list)]
-        distinct = {entry: entry for entry in tags}  # items with equal tags share one tuple
+        distinct: dict[Any, Any] = {}  # items with equal tags share one tuple
+        tags = [
+            distinct.setdefault(entry, entry) for entry in map(tuple, checked("tags", data["tags"], list))
+        ]
         if any(type(tag) is not str for entry in distinct for tag in entry):
             raise ValueError("the catalog has a tag that is not text")
         expires = _on_the_calendar(checked("expires", data["expires"], float, int, type(None)))
@@ -145,7 +187,7 @@ class Catalog:
             for name, column in dict(data["columns"]).items()
         }
         titles = checked("titles", data["titles"], str)
-        return cls(ids, titles, [distinct[entry] for entry in tags], expires, columns)
+        return cls(ids, titles, tags, expires, columns)
 
 
 def list_as_text(cell: Cell) -> Cell:

@@ -5,15 +5,20 @@ The container is the bundle's, with its hashes and its limits.
 """
 
 import json
+import operator
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
+from tacitrec_shared.arrays import Ints
 from tacitrec_shared.errors import BundleError
 from tacitrec_shared.format import archive
 from tacitrec_shared.format.catalog import MAX_ITEMS, Catalog, list_as_text
 from tacitrec_shared.format.columns import ColumnReader, ColumnWriter
 from tacitrec_shared.format.contents import Contents
+from tacitrec_shared.format.patched import Patch
 from tacitrec_shared.format.promotions import Promotion, parse_promotions
 from tacitrec_shared.format.trends import Trends
 
@@ -41,37 +46,19 @@ class CatalogUpdate:
         cls, bundle_id: str, version: int, base: Catalog, wanted: Catalog, withdrawn: Set[str]
     ) -> "CatalogUpdate":
         """The smallest update that turns `base` into `wanted`, which starts with the rows of `base`."""
-        names = list(wanted.columns)
-        before, after = _rows(base, names), _rows(wanted, names)
-        changed = [new[0] for old, new in zip(before, after, strict=False) if old != new]
-        items = wanted.select([*changed, *wanted.ids[len(base) :]])
-        return cls(bundle_id, version, items, frozenset(withdrawn).intersection(wanted.ids))
+        items = wanted.take(np.append(changed_rows(base, wanted), np.arange(len(base), len(wanted))))
+        return cls(bundle_id, version, items, frozenset(wanted.among(withdrawn)))
 
     def apply(self, base: Catalog) -> Catalog:
         """Every row of `base` keeps its place, withdrawn or not, because the model's tables go by row."""
         if not self.items and self.items.columns.keys() <= base.columns.keys():
             return base
-        row_of = {item_id: row for row, item_id in enumerate(base.ids)}
-        rows = [row_of.setdefault(item_id, len(row_of)) for item_id in self.items.ids]
-        if len(row_of) > MAX_ITEMS:
-            raise BundleError(f"the catalog would have {len(row_of):,} items, and the limit is {MAX_ITEMS:,}")
-
-        def merged(old: Sequence[Any], new: Sequence[Any]) -> list[Any]:
-            column = [*old, *[None] * (len(row_of) - len(old))]
-            for row, value in zip(rows, new, strict=False):
-                column[row] = value
-            return column
-
-        return Catalog(
-            list(row_of),
-            merged(base.titles, self.items.titles),
-            merged(base.tags, self.items.tags),
-            merged(base.expires, self.items.expires),
-            {
-                name: merged(base.columns.get(name, ()), self.items.columns.get(name, ()))
-                for name in {**base.columns, **self.items.columns}
-            },
-        )
+        catalog = base.with_rows(self.items)
+        if len(catalog) > MAX_ITEMS:
+            raise BundleError(
+                f"the catalog would have {len(catalog):,} items, and the limit is {MAX_ITEMS:,}"
+            )
+        return catalog
 
     def applied(self, contents: Contents) -> Contents:
         """The bundle's contents as a device has them. Raises BundleError if the update does not fit."""
@@ -92,17 +79,28 @@ class CatalogUpdate:
             other.promotions,
             trends[1],
         )
-        return same_rest and same_columns and _rows(self.items, names) == _rows(other.items, names)
+        if not (same_rest and same_columns and len(self.items) == len(other.items)):
+            return False
+        return self.items is other.items or _rows(self.items, names) == _rows(other.items, names)
 
-    def to_bytes(self) -> bytes:
+    def to_bytes(self, earlier: bytes | None = None) -> bytes:
+        """`earlier` is a sound update of this format with the same rows, which are then just copied."""
         manifest: dict[str, Any] = {"format": self.format, "lowest_sdk": archive.lowest_sdk(self.format)}
         manifest |= {"bundle_id": self.bundle_id, "catalog_version": self.version}
         withdrawn = sorted(self.withdrawn)
+        members: dict[str, bytes | archive.Deflated] = {}
         if self.format == 1:
-            parts = {"items.json": self.items.to_json(), "withdrawn.json": withdrawn}
-            return archive.pack(manifest, {name: archive.to_json(part) for name, part in parts.items()})
-        writer, members = ColumnWriter(), {}
-        manifest["catalog"], members["catalog.bin"] = self.items.to_columns()
+            name = "items.json"
+            members[name] = (
+                archive.lift(earlier, name)[1] if earlier else archive.to_json(self.items.to_json())
+            )
+            return archive.pack(manifest, members | {"withdrawn.json": archive.to_json(withdrawn)})
+        if earlier:
+            before, members["catalog.bin"] = archive.lift(earlier, "catalog.bin")
+            manifest["catalog"] = before["catalog"]
+        else:
+            manifest["catalog"], members["catalog.bin"] = self.items.to_columns()
+        writer = ColumnWriter()
         manifest["withdrawn"] = {"items": len(withdrawn), **writer.column(withdrawn)}
         members["withdrawn.bin"] = bytes(writer.data)
         if self.promotions:
@@ -142,6 +140,16 @@ class CatalogUpdate:
             raise BundleError(f"{name} is refused: {error}") from error
         except archive.DAMAGE as error:
             raise BundleError(f"{name} is damaged or is not a catalog update: {error}") from error
+
+
+def changed_rows(base: Catalog, wanted: Catalog) -> Ints:
+    """The rows of `base` that differ in `wanted`. Of a view of `base`, only the patches are read."""
+    touched, under = np.zeros(len(wanted), bool), wanted
+    while under is not base and isinstance(under.index, Patch):
+        touched[under.index.rows], under = True, under.index.base
+    rows = np.flatnonzero(touched[: len(base)]) if under is base else np.arange(min(len(base), len(wanted)))
+    before, after = (_rows(catalog.take(rows), list(wanted.columns)) for catalog in (base, wanted))
+    return rows[np.fromiter(map(operator.ne, before, after), bool)]
 
 
 def _rows(catalog: Catalog, names: Sequence[str]) -> list[tuple[Any, ...]]:

@@ -1,6 +1,7 @@
 """A column of cells as flat arrays, which can be read where they lie. docs/spec/bundle.md has the layout."""
 
 import codecs
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, pairwise
 from typing import Any, TypeAlias
@@ -17,14 +18,41 @@ COUNTS = ("|u1", "<u2", "<u4")
 SIGNED = ("|i1", "<i2", "<i4")
 ALIGNMENT = 8  # a JavaScript typed array must start at a multiple of its size
 DIVISORS = (1, 10, 100, 1000, 10_000)  # a price as whole cents packs smaller than as a double
-_BLOCK = 2**16  # entries or bytes at a time, so that reading a large column needs little memory
+_BLOCK = 2**14  # entries or bytes at a time, so that reading a large column needs little memory
+_SHORT = 64  # bytes. Texts of up to this length are quicker to decode many at once
+
+
+class LazyColumn(Sequence[Any]):
+    """A column that makes a cell only when it is asked for. It equals the list of its cells."""
+
+    @abstractmethod
+    def cell(self, row: int) -> Any:
+        """Raises IndexError past either end."""
+
+    @abstractmethod
+    def take(self, rows: Ints) -> list[Any]:
+        """As the function of this name."""
+
+    @abstractmethod
+    def distinct(self) -> tuple[list[Any], Ints]:
+        """As the function of this name."""
+
+    def __getitem__(self, row: Any) -> Any:
+        return self.take(np.arange(*row.indices(len(self)))) if isinstance(row, slice) else self.cell(row)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, list | LazyColumn) and list(self) == list(other)
+
+
+def take(cells: Sequence[Any], rows: Ints) -> list[Any]:
+    """The cells of these rows, none of which is negative."""
+    return cells.take(rows) if isinstance(cells, LazyColumn) else list(map(cells.__getitem__, rows.tolist()))
 
 
 def distinct(cells: Sequence[Any]) -> tuple[list[Any], Ints]:
     """The values that the cells have, and each cell's place among them."""
-    if isinstance(cells, PackedColumn) and cells.codes is not None:
-        values, used = cells.values(), cells.used()
-        return [values[code] for code in np.flatnonzero(used).tolist()], (used.cumsum() - 1)[cells.codes]
+    if isinstance(cells, LazyColumn):
+        return cells.distinct()
     number: dict[Any, int] = {}
     hashable = (tuple(cell) if type(cell) is list else cell for cell in cells)
     codes = np.array([number.setdefault(cell, len(number)) for cell in hashable], np.intp)
@@ -51,8 +79,9 @@ class ColumnWriter:
 
     def column(self, cells: Sequence[Any]) -> dict[str, Any]:
         """Raises ValueError or TypeError for a cell that is no `Cell`."""
-        cells = [tuple(cell) if type(cell) is list else cell for cell in cells]
-        kinds = set(map(type, cells))
+        cells = list(cells)
+        if list in (kinds := set(map(type, cells))):
+            return self.column([tuple(cell) if type(cell) is list else cell for cell in cells])
         values = dict.fromkeys(cells if bool not in kinds else (c for c in cells if type(c) is not bool))
         values.pop(None, None)
         # Codes cost more than they save where most cells differ.
@@ -62,7 +91,11 @@ class ColumnWriter:
         numbers = sorted(value for value in values if not isinstance(value, str | tuple))
         texts = list(dict.fromkeys(chain((value for value in values if isinstance(value, str)), *lists)))
         code = {value: place for place, value in enumerate(chain(numbers, texts, lists), len(CONSTANTS))}
-        codes = [0 if cell is None else 1 + cell if type(cell) is bool else code[cell] for cell in cells]
+        code[None] = 0
+        each = (
+            (1 + c if type(c) is bool else code[c] for c in cells) if bool in kinds else map(code.get, cells)
+        )
+        codes = np.fromiter(each, np.int64, len(cells))
         form = {"codes": self.array(codes), **self._numbers(numbers), **self._texts(texts)}
         if lists:
             first = len(CONSTANTS) + len(numbers)
@@ -119,7 +152,7 @@ class ColumnReader:
         return column
 
 
-class PackedColumn(Sequence[Any]):
+class PackedColumn(LazyColumn):
     """Decodes a cell when it is asked for.
 
     Its values are `CONSTANTS`, then its numbers, its texts and its lists. `codes`, `(rows,)`, picks each
@@ -137,6 +170,7 @@ class PackedColumn(Sequence[Any]):
         self._first_text = len(CONSTANTS) + len(self._numbers)
         self._first_list = self._first_text + len(self._starts) - 1
         self._count = self._first_list + len(self._lists) - 1
+        self._only_texts = self.codes is None and len(self) == len(self._starts) - 1
         if self._divisor not in DIVISORS or not np.isfinite(self._numbers).all():
             raise ValueError("a column holds a number that is not finite, or has an unknown divisor")
         for codes, count in (self.codes, self._count), (self._members, len(self._starts) - 1):
@@ -189,11 +223,10 @@ class PackedColumn(Sequence[Any]):
 
     def texts(self, places: Ints) -> Iterator[str]:
         """Those at these places among its texts."""
-        text = self._text
-        for at in range(0, len(places), _BLOCK):
-            block = places[at : at + _BLOCK]
-            spans = zip(self._starts[block].tolist(), self._starts[block + 1].tolist(), strict=True)
-            yield from [str(text[start:stop], "utf-8") for start, stop in spans]
+        blocks = (places[at : at + _BLOCK] for at in range(0, len(places), _BLOCK))
+        return chain.from_iterable(
+            _decoded(self._text, self._starts[at], self._starts[at + 1]) for at in blocks
+        )
 
     def _text_at(self, place: int) -> str:
         return str(self._text[self._starts.item(place) : self._starts.item(place + 1)], "utf-8")
@@ -201,9 +234,7 @@ class PackedColumn(Sequence[Any]):
     def __len__(self) -> int:
         return self._count - len(CONSTANTS) if self.codes is None else len(self.codes)
 
-    def __getitem__(self, row: Any) -> Any:
-        if isinstance(row, slice):
-            return list(self)[row]
+    def cell(self, row: int) -> Any:
         code = range(len(CONSTANTS), self._count)[row] if self.codes is None else self.codes.item(row)
         if code >= self._first_list:
             start, stop = self._lists[code - self._first_list :][:2].tolist()
@@ -214,14 +245,40 @@ class PackedColumn(Sequence[Any]):
             return self._numbers.item(code - len(CONSTANTS)) / self._divisor
         return CONSTANTS[code]
 
+    def take(self, rows: Ints) -> list[Any]:
+        if self._only_texts:
+            return list(self.texts(rows))
+        if len(rows) < self._count // 8:
+            return list(map(self.cell, rows.tolist()))
+        return take(self.values(), rows + len(CONSTANTS) if self.codes is None else self.codes[rows])
+
+    def distinct(self) -> tuple[list[Any], Ints]:
+        if self.codes is None:
+            return distinct(list(self))
+        used = self.used()
+        return take(self.values(), np.flatnonzero(used)), (used.cumsum() - 1)[self.codes]
+
     def __iter__(self) -> Iterator[Any]:
+        if self._only_texts:
+            return self.texts(np.arange(len(self)))
         values = self.values()
         if self.codes is None:
             return iter(values[len(CONSTANTS) :])
         return map(values.__getitem__, self.codes.tolist())
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, list | PackedColumn) and list(self) == list(other)
+
+def _decoded(text: memoryview, starts: Ints, stops: Ints) -> list[str]:
+    """Short texts are gathered with a byte after each that UTF-8 never uses, and decoded as one."""
+    sizes = stops - starts + 1
+    ends = sizes.cumsum()
+    if not len(text) or ends[-1] > _SHORT * len(ends):
+        spans = zip(starts.tolist(), stops.tolist(), strict=True)
+        return [str(text[start:stop], "utf-8") for start, stop in spans]
+    gathered = np.asarray(text).take(
+        np.repeat(starts + sizes - ends, sizes) + np.arange(ends[-1]), mode="clip"
+    )
+    gathered[ends - 1] = 0xFF
+    return str(gathered[:-1].data, "utf-8", "surrogateescape").split("\udcff")
 
 
 def _offsets(lengths: Array, total: int) -> Ints:

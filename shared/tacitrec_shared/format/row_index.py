@@ -2,14 +2,30 @@
 
 import operator
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping
-from itertools import pairwise, starmap
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise, repeat, starmap
 from typing import Any
+
+import numpy as np
 
 from tacitrec_shared.arrays import Ints
 from tacitrec_shared.format.columns import PackedColumn
 
 SEARCH_COST = 50  # a search takes about as long as putting this many ids in a dictionary
+
+
+def scan(every: Sequence[str], ids: Sequence[str]) -> Ints:
+    """The row of each of `ids` in `every`, or -1. Only the shorter of the two is put in a dictionary."""
+    if len(every) <= len(ids):
+        return _rows(dict(zip(every, range(len(every)), strict=True)), ids)
+    if not (found := dict.fromkeys(ids := list(ids), -1)):
+        return np.zeros(0, np.intp)
+    found.update((item_id, row) for row, item_id in enumerate(every) if item_id in found)
+    return _rows(found, ids)
+
+
+def _rows(row_of: Mapping[str, int], ids: Iterable[str]) -> Ints:
+    return np.fromiter(map(row_of.get, ids, repeat(-1)), np.intp)
 
 
 class RowIndex(Mapping[str, int]):
@@ -27,6 +43,12 @@ class RowIndex(Mapping[str, int]):
         self._ids, self._order = ids, order
         self._found: dict[str, int | None] = {}
         self._complete = False
+
+    def rows_of(self, ids: Sequence[str]) -> Ints:
+        """As `Catalog.rows_of`. It never costs more than a search for each, and remembers nothing."""
+        if len(ids) * SEARCH_COST > len(self):
+            return scan(self._ids, ids)
+        return np.array([-1 if row is None else row for row in map(self._bisect, ids)], np.intp)
 
     def get(self, item_id: str, default: Any = None, /) -> Any:
         """As a dictionary's."""
@@ -47,11 +69,14 @@ class RowIndex(Mapping[str, int]):
         return len(self._ids)
 
     def _search(self, item_id: str) -> None:
-        ids, order = self._ids, self._order
+        ids = self._ids
         if len(self._found) * SEARCH_COST > len(ids):
             self._found.update(zip(ids, range(len(ids)), strict=True))
             self._complete = True
-            return
-        place = bisect_left(order.data, item_id, key=ids.__getitem__)
-        found = place < len(ids) and ids[order.item(place)] == item_id
-        self._found[item_id] = order.item(place) if found else None
+        else:
+            self._found[item_id] = self._bisect(item_id)
+
+    def _bisect(self, item_id: str) -> int | None:
+        ids, order = self._ids, self._order
+        place = bisect_left(order.data, item_id, key=ids.cell)
+        return order.item(place) if place < len(ids) and ids.cell(order.item(place)) == item_id else None
