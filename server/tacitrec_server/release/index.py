@@ -256,7 +256,8 @@ class ReleaseIndex:
             if experiment.b.bundle_id is None or experiment.end <= now:
                 continue
             candidate = experiment.candidate(self.entries)
-            if candidate and self.general and self.general.bundle_id != candidate.bundle_id:
+            live = {entry.bundle_id for entry in self.in_use if entry.number != CANDIDATE}
+            if candidate and self.general and candidate.bundle_id not in live:
                 needed.append(candidate)
             else:
                 self.experiments[place] = experiment.ended(now)
