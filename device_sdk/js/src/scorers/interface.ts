@@ -92,8 +92,6 @@ export type Predicted = [logOdds: number, level: number, logSd: number];
 
 /** One bundle's model, the same for every user. */
 export abstract class Scorer {
-  /** Whether its own relevance is worth a mode. */
-  readonly personal: boolean = true;
   private anyone?: Floats;
 
   constructor(readonly contents: Contents) {}

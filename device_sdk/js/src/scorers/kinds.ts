@@ -1,0 +1,37 @@
+/** The kinds of scorer, by the names that manifests give them. */
+
+import type { Contents } from "../format/contents.js";
+import type { Shapes } from "./head.js";
+import type { Scorer } from "./interface.js";
+import { tableLength } from "./learned.js";
+import { ListScorer } from "./lists.js";
+import { MetaCFScorer } from "./metacf.js";
+import { networkShapes } from "./network.js";
+import { SequenceScorer } from "./sequence.js";
+import { sequenceShapes } from "./sequence-network.js";
+import { TagScorer } from "./tags.js";
+
+const KINDS = new Map<string, new (contents: Contents) => Scorer>([
+  ["none", ListScorer],
+  ["tags", TagScorer],
+  ["metacf", MetaCFScorer],
+  ["sequence", SequenceScorer],
+]);
+
+/** Throws a RangeError for an unknown kind. */
+export function createScorer(contents: Contents): Scorer {
+  const Kind = KINDS.get(contents.scorer);
+  if (!Kind) throw new RangeError(`there is no scorer ${contents.scorer}`);
+  return new Kind(contents);
+}
+
+/** Whether a kind's own relevance is worth a mode. */
+export const isPersonal = (kind: string): boolean => kind !== "none";
+
+/** The tables that the scorer needs, unless it is unknown. Throws a RangeError for contents that it cannot run. */
+export function scorerShapes(contents: Contents): Shapes | undefined {
+  if (contents.scorer === "metacf") return networkShapes(contents.tables, tableLength(contents));
+  if (contents.scorer !== "sequence") return KINDS.has(contents.scorer) ? {} : undefined;
+  if (!contents.trends) throw new RangeError("the scorer needs trends");
+  return sequenceShapes(contents.tables, tableLength(contents));
+}
