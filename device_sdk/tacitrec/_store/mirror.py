@@ -15,6 +15,7 @@ from tacitrec._store.records import MALFORMED, Impression, Record, from_json, to
 from tacitrec_shared.errors import StoreError
 
 MAX_IMPRESSIONS = 200  # the latest pages with a click, from which the weights are derived
+_LABEL = "contribution"  # the field of an event that was recorded while the history could be shared
 
 Edit = Callable[[Record], Record | None]  # what a record becomes; None deletes it
 Kind = TypeVar("Kind", Event, Impression)
@@ -88,10 +89,14 @@ class Mirror:
         self.oldest, self.newest = min([self.oldest, *times]), max([self.newest, *times])
         return True
 
-    def insert(self, connection: Connection, records: Iterable[Record]) -> None:
+    def labelled(self, connection: Connection, label: str) -> list[Event]:
+        """The events that were inserted under this label, in the order of recording."""
+        return [self._event_at[seq] for seq, found in self._labels(connection).items() if found == label]
+
+    def insert(self, connection: Connection, records: Iterable[Record], label: str | None = None) -> None:
         for record in records:
             table = "events" if isinstance(record, Event) else "pages"
-            connection.execute(f"INSERT INTO {table} (body) VALUES (?)", [self._encode(record)])
+            connection.execute(f"INSERT INTO {table} (body) VALUES (?)", [self._encode(record, label)])
 
     def replace(self, connection: Connection, impression: Impression) -> None:
         """Store a page under a higher `seq` than any before, which is how other processes notice it."""
@@ -131,25 +136,39 @@ class Mirror:
 
     def _refill(self, connection: Connection, table: str, changes: Mapping[int, Record | None]) -> None:
         """Deleting single rows can leave the copies that rebalancing made. Emptying a table zeroes it all."""
+        labels = self._labels(connection) if any(changes.values()) else {}
         connection.execute("CREATE TEMP TABLE kept (seq INTEGER PRIMARY KEY, body BLOB NOT NULL)")
         connection.execute(f"INSERT INTO kept SELECT seq, body FROM {table}")
         connection.executemany("DELETE FROM kept WHERE seq = ?", [[seq] for seq in changes])
-        changed = ([seq, self._encode(record)] for seq, record in changes.items() if record)
+        changed = ([seq, self._encode(record, labels.get(seq))] for seq, record in changes.items() if record)
         connection.executemany("INSERT INTO kept VALUES (?, ?)", changed)
         connection.execute(f"DELETE FROM {table}")
         connection.execute(f"INSERT INTO {table} (seq, body) SELECT * FROM kept")
         connection.execute("DROP TABLE kept")
 
-    def _encode(self, record: Record) -> bytes:
-        return self._codec.encode(to_json(record))
+    def _encode(self, record: Record, label: str | None) -> bytes:
+        return self._codec.encode(to_json(record) | ({_LABEL: label} if label else {}))
+
+    @property
+    def _stored_codec(self) -> Codec:
+        return self._codec if self.epoch and is_encrypted(self.epoch) else PLAIN
+
+    def _labels(self, connection: Connection) -> dict[int, str | None]:
+        """Read anew each time, so that those who share nothing pay nothing for them."""
+        query = "SELECT seq, CAST(body AS BLOB) FROM events ORDER BY seq"
+        rows = {seq: body for seq, body in connection.execute(query) if seq in self._event_at}
+        try:
+            values = self._stored_codec.decode_all(list(rows.values()))
+            return {seq: value.get(_LABEL) for seq, value in zip(rows, values, strict=True)}
+        except MALFORMED as error:
+            raise Damaged("a record has changed since it was read") from error
 
     def _decode(self, table: str, kind: type[Kind], rows: dict[int, bytes]) -> dict[int, Kind]:
         """All at once, which is quickest, and by halves where that fails."""
         if not rows:
             return {}
-        codec = self._codec if self.epoch and is_encrypted(self.epoch) else PLAIN
         with suppress(*MALFORMED):
-            records = map(from_json, codec.decode_all(list(rows.values())))
+            records = map(from_json, self._stored_codec.decode_all(list(rows.values())))
             return dict(zip(rows, (record for record in records if isinstance(record, kind)), strict=True))
         listed, half = list(rows.items()), len(rows) // 2
         if not half:

@@ -14,6 +14,7 @@ from typing import Any
 from tacitrec._event import Event
 from tacitrec._store.clock import DRIFT, PROBATION, Clock, best_time, system_clock
 from tacitrec._store.codec import Codec
+from tacitrec._store.consent import NOTHING, Consent, ConsentFile
 from tacitrec._store.database import Database, Unavailable
 from tacitrec._store.ignored import IgnoredItems
 from tacitrec._store.mirror import MAX_IMPRESSIONS, Edit, Mirror
@@ -65,6 +66,7 @@ class Store:
         self._mirror = Mirror(self._database.path, self._codec)
         self._pending = PendingImpressions(self.folder, self._codec, self.now)
         self._ignored = IgnoredItems(self.folder, self._codec)
+        self._consent = ConsentFile(self.folder, self._codec)
         self._pause = self.folder / "paused"  # a file of its own, so that damage cannot turn learning on
 
     @property
@@ -91,13 +93,40 @@ class Store:
         return os.path.exists(self._pause)  # noqa: PTH110, since Path.exists raises on an unreadable folder
 
     def pause(self, paused: bool) -> None:
-        with self._writing():
+        with self._using_files():
             make_folder(self.folder, 0o700)
             if paused:
                 self._pause.touch()
             else:
                 self._pause.unlink(missing_ok=True)
             sync_folder(self.folder)
+
+    def consent(self) -> Consent:
+        with self._using_files("read"):
+            return self._consent.read()
+
+    def change_consent(self, change: Callable[[Consent], Consent]) -> Consent:
+        """Store what `change` makes of the latest, and return it."""
+        changed = [NOTHING]
+
+        def write(connection: Connection) -> None:
+            self._prepare(connection)  # which refuses a wrong key, and leaves something to check it by
+            changed[0] = change(before := self._consent.read())
+            if changed[0] != before:
+                self._consent.write(changed[0])
+
+        self._database.write(write)
+        return changed[0]
+
+    def recorded_under(self, label: str) -> list[Event]:
+        """The events that `add` stored while the contribution had this label."""
+
+        def read(connection: Connection) -> list[Event]:
+            self._mirror.catch_up(connection)
+            return self._mirror.labelled(connection, label)
+
+        self.refresh()
+        return self._database.read(read) or []
 
     def now(self) -> datetime:
         """The time to rank by."""
@@ -144,7 +173,8 @@ class Store:
         def write(connection: Connection) -> None:
             self._prepare(connection)
             time = event.time or self._stamp(event.item_id, reading)
-            self._mirror.insert(connection, [replace(event, time=time)])
+            contribution = self._consent.read().contribution
+            self._mirror.insert(connection, [replace(event, time=time)], contribution and contribution.label)
             if page_id and (impression := self.impression(page_id)):
                 changed = impression.reacted(event.item_id, liked, time)
                 if changed.clicked != impression.clicked:
@@ -232,9 +262,11 @@ class Store:
         self._edit(without)
 
     def reset(self) -> None:
+        if self.consent().contribution:
+            self.change_consent(Consent.started_over)
         self._edit(lambda record: None)
         self._clock.clear()
-        with self._writing():
+        with self._using_files():
             for path in self._database.set_aside():
                 path.unlink(missing_ok=True)
                 sync_folder(self.folder)
@@ -292,7 +324,7 @@ class Store:
                 record = from_json({**value, "time": "1970-01-01T00:00Z"})
             return edit(record) is not record
 
-        with self._writing():
+        with self._using_files():
             self._pending.clear(pending_kept)
             for path in self._database.set_aside():
                 data = path.read_bytes()
@@ -302,11 +334,11 @@ class Store:
                 path.unlink(missing_ok=True)
 
     @contextmanager
-    def _writing(self) -> Iterator[None]:
+    def _using_files(self, verb: str = "write") -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            raise Unavailable(f"cannot write in {self.folder}: {error.strerror}") from error
+            raise Unavailable(f"cannot {verb} in {self.folder}: {error.strerror}") from error
 
     def _prepare(self, connection: Connection) -> None:
         """Start a write that adds records."""
@@ -322,4 +354,6 @@ class Store:
         if self._mirror.unreadable:
             self._database.set_records_aside(b"".join(self._mirror.unreadable.values()))
         self._ignored.erase(edit)
+        if self._codec.encrypts:
+            self._consent.encrypt()
         self._mirror.rewrite(connection, edit, pages)

@@ -22,7 +22,7 @@ SLOWEST = 2000  # bytes a second, with `timeout` to spare
 _CHUNK = 2**16
 _MAX_OVERHEAD = 2**18  # bytes of headers, redirects and framing, beyond as many again as the body has
 _MAX_REDIRECTS = 10  # as in urllib
-_HEADERS = {"User-Agent": "tacitrec", "Connection": "close"}  # no version, which would tell devices apart
+HEADERS = {"User-Agent": "tacitrec", "Connection": "close"}  # no version, which would tell devices apart
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
@@ -74,7 +74,7 @@ class Transport:
         except (TacitrecError, MemoryError):
             raise
         except Exception as error:  # an app's own `fetch` may raise anything
-            raise _explain(url, error) from error
+            raise explain(url, error) from error
         finally:
             if self._on_request is not None:
                 self._on_request(url, body.tell())
@@ -94,43 +94,29 @@ class Transport:
                 yield from iter(lambda: response.read1(_CHUNK, decode_content=True), b"")
 
 
-def _explain(url: str, error: BaseException) -> TransferError:
+def explain(url: str, error: BaseException, verb: str = "fetch") -> TransferError:
     while isinstance(error, urllib3.exceptions.HTTPError) and error.__context__:
         error = error.__context__
     if isinstance(error, urllib.error.HTTPError):  # also from an app's own `fetch`
         error.close()
         kind = Missing if error.code in (403, 404) else TransferError  # S3 answers 403 for a missing file
-        return kind(f"cannot fetch {url}: the server answered {error.code}")
+        return kind(f"cannot {verb} {url}: the server answered {error.code}")
     if isinstance(error, FileNotFoundError):
         hint = ". A URL starts with http:// or https://" if re.match(r"[\w.-]+[.:]\w+/", url) else ""
-        return Missing(f"cannot fetch {url}: there is no such file{hint}")
+        return Missing(f"cannot {verb} {url}: there is no such file{hint}")
     if type(error) is http.client.BadStatusLine:  # whose text is the server's own
-        return TransferError(f"cannot fetch {url}: the server does not speak HTTP")
+        return TransferError(f"cannot {verb} {url}: the server does not speak HTTP")
     cause = getattr(error, "strerror", None) or str(error) or repr(error)
-    return TransferError(f"cannot fetch {url}: {cause}")
+    return TransferError(f"cannot {verb} {url}: {cause}")
 
 
 def _get(url: str, timeout: float, keep_pace: Callable[[int], int]) -> urllib3.BaseHTTPResponse:
-    """A GET whose every read of the socket passes through `keep_pace`.
-
-    urllib3's own timeout is for one read, so it never ends headers or trailers that come drop by drop. Its
-    own redirects would read each one's body to the end, and keep the first host's proxy.
-    """
-
-    def paced(_: object, *args: Any, **options: Any) -> http.client.HTTPResponse:
-        response: Any = http.client.HTTPResponse(*args, **options)
-        read = response.fp.raw.readinto
-        response.fp.raw.readinto = lambda buffer: keep_pace(read(buffer))
-        return response  # type: ignore[no-any-return]
-
+    """urllib3's own redirects would read each one's body to the end, and keep the first host's proxy."""
     for _ in range(_MAX_REDIRECTS + 1):
-        manager = _manager(url)
-        pool: Any = manager.connection_from_url(url)
-        pool.ConnectionCls = type("Connection", (pool.ConnectionCls,), {"response_class": paced})
-        response = manager.request(
+        response = paced_manager(url, keep_pace).request(
             "GET",
             url,
-            headers=_HEADERS,
+            headers=HEADERS,
             timeout=timeout,
             retries=False,
             redirect=False,
@@ -143,6 +129,24 @@ def _get(url: str, timeout: float, keep_pace: Callable[[int], int]) -> urllib3.B
             break
         url = urljoin(url, location)
     raise urllib.error.HTTPError(url, response.status, "", Message(), io.BytesIO())
+
+
+def paced_manager(url: str, keep_pace: Callable[[int], int]) -> urllib3.PoolManager:
+    """A new client for this URL, whose every read of the socket passes through `keep_pace`.
+
+    urllib3's own timeout is for one read, so it never ends headers or trailers that come drop by drop.
+    """
+
+    def paced(_: object, *args: Any, **options: Any) -> http.client.HTTPResponse:
+        response: Any = http.client.HTTPResponse(*args, **options)
+        read = response.fp.raw.readinto
+        response.fp.raw.readinto = lambda buffer: keep_pace(read(buffer))
+        return response  # type: ignore[no-any-return]
+
+    manager = _manager(url)
+    pool: Any = manager.connection_from_url(url)
+    pool.ConnectionCls = type("Connection", (pool.ConnectionCls,), {"response_class": paced})
+    return manager
 
 
 def _manager(url: str) -> urllib3.PoolManager:

@@ -69,7 +69,7 @@ def add_events_argument(parser: argparse.ArgumentParser, meaning: str, optional:
         nargs="*" if optional else "+",
         type=Path,
         metavar="EVENTS",
-        help=f"{meaning}: files or folders",
+        help=f"{meaning}: files, folders or a collector's inbox",
     )
 
 

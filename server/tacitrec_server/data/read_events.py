@@ -1,21 +1,24 @@
-"""Reading an events file."""
+"""Reading events, from files and from a collector's inbox."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
+from tacitrec_server.collect.inbox import is_inbox
+from tacitrec_server.data.event_rows import EventRows, feedback_of, joined
 from tacitrec_server.data.events import Events, Log, merge
 from tacitrec_server.data.ids import MISSING, TOTALS
 from tacitrec_server.data.layout import Row, Schema, folded
 from tacitrec_server.data.options import INFER, Kind, Paths, ReadOptions, flag
-from tacitrec_server.data.scale import infer_scale, looks_like_counts, median, tally_ratings, unrated_mark
-from tacitrec_server.data.table import ITEM_SPELLINGS, USER_SPELLINGS, Frame, Reading, name_of
+from tacitrec_server.data.read_inbox import read_inbox_rows
+from tacitrec_server.data.scale import looks_like_counts, tally_ratings, unrated_mark
+from tacitrec_server.data.table import ITEM_SPELLINGS, USER_SPELLINGS, Frame, name_of
 from tacitrec_server.errors import InputError
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Floats, Ints, Mask
-from tacitrec_shared.format.feedback import DEFAULT_ACTIONS, LIKE_LEVEL, Feedback
+from tacitrec_shared.format.feedback import Feedback
 
 _STARS = ("rating", "ratings", "stars", "star rating", "user rating", "book rating", "rating value", "score")
 _COUNTS = ("plays", "playcount", "listencount", "listens", "count", "views", "clicks", "playtime")
@@ -54,29 +57,13 @@ EVENT_COLUMNS = Schema(
 )
 
 
-@dataclass(frozen=True, eq=False)
-class EventRows:
-    """A file's rows before merging. Each array is `(rows,)`, in file order.
-
-    `pair` is user × len(item_ids) + item. `action` indexes `actions`, and speaks where `rating` is NaN.
-    """
-
-    user_ids: Sequence[str]
-    item_ids: Sequence[str]
-    pair: Ints
-    rating: Floats
-    actions: Sequence[str]
-    action: Ints
-    time: "Floats | None"
-    bad: Mask
-    feedback: Feedback
-    reading: Reading
-
-
 def read_events(path: Paths, options: ReadOptions = INFER, progress: Progress = quiet) -> Events:
     """One event for each user and item, with ids sorted as text. Raises `InputError` at the first bad row."""
     rows = read_event_rows(path, options)
     if not len(rows.pair):
+        doubts = "".join(f". {doubt}" for doubt in rows.reading.doubts)
+        if all(map(is_inbox, _listed(path))):
+            raise InputError(f"{name_of(path)}: the inbox has no events to learn from{doubts}")
         raise InputError(f"{name_of(path)}: the file has a header and no events")
     events = merged(rows)
     if not len(events):
@@ -92,6 +79,19 @@ def read_events(path: Paths, options: ReadOptions = INFER, progress: Progress = 
 
 def read_event_rows(path: Paths, options: ReadOptions = INFER, *, lenient: bool = False) -> EventRows:
     """The rows before merging. Raises `InputError`, though not for a bad row if `lenient`."""
+    files = [each for each in _listed(path) if not is_inbox(each)]
+    inboxes = [each for each in _listed(path) if is_inbox(each)]
+    if not files:
+        return read_inbox_rows(inboxes, options)
+    rows = _read_file_rows(files, options, lenient)
+    return joined(rows, read_inbox_rows(inboxes, options, rows.feedback)) if inboxes else rows
+
+
+def _listed(path: Paths) -> list[Path]:
+    return [Path(path)] if isinstance(path, str | Path) else list(map(Path, path))
+
+
+def _read_file_rows(path: Paths, options: ReadOptions, lenient: bool) -> EventRows:
     with Frame(path, EVENT_COLUMNS, options, lenient=lenient, keep=_is_amount, skip=options.skip) as frame:
         user_ids, user = _ids(frame, "user")
         item_ids, item = _ids(frame, "item")
@@ -185,13 +185,8 @@ def _feedback(frame: Frame, pair: Ints, rating: Floats, acted: Mask, options: Re
     else:
         kind = "stars"
 
-    low, high = options.scale or (infer_scale(values, counts) if kind == "stars" else (1.0, 5.0))
-    if not low < high:
-        raise InputError(f"--scale: the bottom, {low:g}, must be below the top, {high:g}")
-    like = round(low + LIKE_LEVEL * (high - low), 9) if options.like is None else options.like
-    if not low < like <= high:
-        raise InputError(f"--like: {like:g} must be above {low:g} and at most {high:g}, as the scale runs")
-    feedback = Feedback(kind, float(low), float(high), float(like), {**DEFAULT_ACTIONS, **options.actions})
+    feedback = feedback_of(kind, values, counts, options)
+    low, high = feedback.low, feedback.high
     if kind == "stars":
         off = (rating < np.float32(low)) | (rating > np.float32(high))
         if off.any():
@@ -202,8 +197,6 @@ def _feedback(frame: Frame, pair: Ints, rating: Floats, acted: Mask, options: Re
             frame.doubt(f"{mark:g} is read as a rating. If it means no rating, pass --unrated {mark:g}")
     if kind == "counts":
         frame.refuse(rating < 0, "is a negative count. If it is a return, pass --skip 'rating<0'", "rating")
-        if (positive := values > 0).any():
-            feedback = replace(feedback, typical_count=median(values[positive], counts[positive]))
     return feedback
 
 

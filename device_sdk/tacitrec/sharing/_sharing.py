@@ -1,0 +1,228 @@
+"""The user's two consents, and the sending of what they allow."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from http import HTTPStatus
+
+from tacitrec._recommender import Recommender
+from tacitrec._store.consent import Consent, Contribution
+from tacitrec._store.store import Store
+from tacitrec.sharing._contribution import Step, from_the_start, lines_of, steps, withdrawal
+from tacitrec.sharing._post import Request, checked_url, post, refusal
+from tacitrec_shared.errors import StoreError
+from tacitrec_shared.format.sharing import contributor_id
+from tacitrec_shared.locking import locked
+
+_PATIENCE = 600.0  # seconds to wait for another thread's or process's `send`
+_RECOVERIES = 3  # in one `send`, so that it ends whatever a server answers
+
+
+@dataclass(frozen=True)
+class SharingStatus:
+    """What is allowed, and what has gone.
+
+    `contributor_id` is what the operator knows the contribution by, and `events_shared` is how many events
+    the collector has acknowledged. `withdrawals` counts those that wait for a `send`. `bytes_sent` is the
+    size of all the bodies that this profile has ever tried to send.
+    """
+
+    history: bool
+    experiments: bool
+    max_epsilon: float
+    contributor_id: str | None
+    events_shared: int
+    withdrawals: int
+    bytes_sent: int
+
+
+class Sharing:
+    """What one profile of a `Recommender` shares with the operator, which at first is nothing.
+
+    A request fails when it stalls for `timeout` seconds. `on_request(request)` hears of each one just before
+    it goes. `allow_http` permits a URL without TLS on another machine.
+
+    Raises ValueError for a bad argument. Every method raises ValueError once the `Recommender` is closed,
+    and StoreError if its files cannot be read or written.
+    """
+
+    def __init__(
+        self,
+        recommender: Recommender,
+        *,
+        timeout: float = 30.0,
+        on_request: Callable[[Request], object] | None = None,
+        allow_http: bool = False,
+    ) -> None:
+        if not isinstance(recommender, Recommender):
+            raise ValueError(f"Sharing takes a Recommender, not {type(recommender).__name__}")
+        if not (isinstance(timeout, int | float) and 0 < timeout < math.inf):
+            raise ValueError(f"timeout must be a positive number of seconds, not {timeout!r}")
+        self._recommender = recommender
+        self._timeout, self._on_request, self._allow_http = timeout, on_request, allow_http
+
+    def allow(
+        self,
+        history: bool | None = None,
+        experiments: bool | None = None,
+        *,
+        max_epsilon: float | None = None,
+    ) -> None:
+        """Store the user's choices. What is left out stays as it was. This sends nothing.
+
+        `history` lets the events that are recorded from now on be sent, and False withdraws them at the next
+        `send`. `experiments` lets the device join the site's experiments, and answer each with one randomized
+        bit. It joins none whose ε is above `max_epsilon`, which starts at 4.
+        """
+        for name, value in (("history", history), ("experiments", experiments)):
+            if not isinstance(value, bool | None):
+                raise ValueError(f"{name} takes True or False, not {value!r}")
+        if max_epsilon is not None and not (type(max_epsilon) in (int, float) and 0 < max_epsilon < math.inf):
+            raise ValueError(f"max_epsilon must be a positive number, not {max_epsilon!r}")
+
+        def change(consent: Consent) -> Consent:
+            if history is False:
+                consent = consent.withdrawn()
+            elif history and not consent.contribution:
+                consent = replace(consent, contribution=Contribution())
+            return replace(
+                consent,
+                experiments=consent.experiments if experiments is None else experiments,
+                max_epsilon=max_epsilon or consent.max_epsilon,
+            )
+
+        self._change(change)
+
+    def status(self) -> SharingStatus:
+        """What is allowed, and what has gone."""
+        consent = self._consent()
+        contribution = consent.contribution
+        return SharingStatus(
+            history=contribution is not None,
+            experiments=consent.experiments,
+            max_epsilon=consent.max_epsilon,
+            contributor_id=contributor_id(contribution.secret) if contribution else None,
+            events_shared=contribution.held if contribution else 0,
+            withdrawals=len(consent.withdrawals),
+            bytes_sent=consent.bytes_sent,
+        )
+
+    def preview(self, url: str | None = None) -> list[Request]:
+        """The requests that `send` would make now, byte for byte. `url` defaults to the last one used."""
+        url = None if url is None else checked_url(url, self._allow_http)
+        return [*map(withdrawal, self._consent().withdrawals), *(step.request for step in self._steps(url))]
+
+    def send(self, url: str) -> list[Request]:
+        """Send what is allowed and due, and any withdrawal, to the collector at `url`. Returns what went.
+
+        With nothing to send it uses no network. Other threads keep ranking and recording meanwhile. It raises
+        TransferError unless the collector acknowledges everything, and the next call goes on from there.
+        """
+        url = checked_url(url, self._allow_http)
+        sent: list[Request] = []
+        consent = self._consent()
+        if consent.contribution or consent.withdrawals:
+            with self._alone():
+                self._send_history(url, sent)
+        return sent
+
+    def _send_history(self, url: str, sent: list[Request]) -> None:
+        """The user may forget or withdraw while a request is under way, and then the plan is made anew."""
+        recoveries = 0
+        while True:
+            for secret in self._consent().withdrawals:
+                self._withdraw(url, secret, sent)
+            with self._store() as store:
+                planned, events = self._steps(url), store.events
+            for step in planned:
+                with self._store() as store:
+                    store.refresh()
+                    if store.events is not events or not self._advance(step.before):
+                        break
+                status = self._post(url, step.request, sent)
+                if status == HTTPStatus.NO_CONTENT:
+                    self._advance(step.after)
+                    continue
+                if recoveries == _RECOVERIES or not self._recover(status, step.before):
+                    raise refusal(url, status)
+                recoveries += 1
+                break
+            else:
+                return
+
+    def _withdraw(self, url: str, secret: str, sent: list[Request]) -> None:
+        if (status := self._post(url, withdrawal(secret), sent)) != HTTPStatus.NO_CONTENT:
+            raise refusal(url, status)
+        self._change(
+            lambda consent: replace(
+                consent, withdrawals=tuple(other for other in consent.withdrawals if other != secret)
+            )
+        )
+
+    def _recover(self, status: int, state: Contribution) -> bool:
+        """From a backup having been restored, at either end. False if the status means something else."""
+
+        def if_current(change: Callable[[Consent], Consent]) -> None:
+            self._change(lambda consent: change(consent) if _is_current(consent, state) else consent)
+
+        if status == HTTPStatus.CONFLICT:  # the inbox has lost events
+            self._advance(from_the_start(state))
+        elif status == HTTPStatus.PRECONDITION_FAILED:  # this device has lost count, so it takes a new id
+            renamed = Contribution(label=state.label)
+            if_current(lambda consent: replace(consent.withdrawn(), contribution=renamed))
+        elif status == HTTPStatus.GONE:  # the user withdrew, and this copy of the device never heard of it
+            if_current(Consent.withdrawn)
+        else:
+            return False
+        return True
+
+    def _steps(self, url: str | None) -> Iterator[Step]:
+        with self._store() as store:
+            if (state := store.consent().contribution) is None:
+                return iter(())
+            events = store.recorded_under(state.label)
+        return steps(state, lines_of(events), url or state.url)
+
+    def _advance(self, state: Contribution) -> bool:
+        """Store how far the contribution has got. False if it has been withdrawn."""
+        changed = self._change(
+            lambda consent: replace(consent, contribution=state) if _is_current(consent, state) else consent
+        )
+        return _is_current(changed, state)
+
+    def _post(self, url: str, request: Request, sent: list[Request]) -> int:
+        self._change(lambda consent: replace(consent, bytes_sent=consent.bytes_sent + len(request.body)))
+        sent.append(request)
+        if self._on_request is not None:
+            self._on_request(request)
+        return post(url, request, self._timeout)
+
+    @contextmanager
+    def _store(self) -> Iterator[Store]:
+        with self._recommender._open():
+            yield self._recommender._store
+
+    def _consent(self) -> Consent:
+        with self._store() as store:
+            return store.consent()
+
+    def _change(self, change: Callable[[Consent], Consent]) -> Consent:
+        with self._store() as store:
+            consent = store.consent()
+            return consent if change(consent) == consent else store.change_consent(change)
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """One `send` at a time for a profile."""
+        folder = self._recommender._store.folder
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(locked(folder / "sending.lock", _PATIENCE))
+            except OSError as error:
+                raise StoreError(f"cannot write in {folder}: {error.strerror or error}") from error
+            yield
+
+
+def _is_current(consent: Consent, state: Contribution) -> bool:
+    return consent.contribution is not None and consent.contribution.secret == state.secret
