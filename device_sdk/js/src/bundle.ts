@@ -3,6 +3,7 @@
 import { listAsText } from "./format/catalog.js";
 import { type Contents, parseContents } from "./format/contents.js";
 import type { Reranking } from "./format/settings.js";
+import { asBytes } from "./format/text.js";
 import { offeredModes } from "./modes.js";
 
 /** A catalog entry. */
@@ -56,13 +57,8 @@ export class Bundle {
    * Rejects with a TypeError for anything but bytes.
    */
   static async load(bytes: Uint8Array | ArrayBuffer): Promise<Bundle> {
-    // Not by `instanceof`, which fails for bytes from another realm, such as a frame or a test's sandbox.
-    if (typeof bytes?.byteLength !== "number") {
-      throw new TypeError("Bundle.load takes the file's bytes, as a Uint8Array or an ArrayBuffer");
-    }
-    const packed = ArrayBuffer.isView(bytes)
-      ? new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.byteLength)
-      : new Uint8Array(bytes);
+    const packed = asBytes(bytes);
+    if (!packed) throw new TypeError("Bundle.load takes the file's bytes, as a Uint8Array or an ArrayBuffer");
     return new Bundle(...parseContents(packed, "the bundle"));
   }
 

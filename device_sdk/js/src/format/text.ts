@@ -36,6 +36,17 @@ export function decodeText(bytes: Uint8Array): string {
   return "\ufeff".repeat(at / 3) + strFromU8(bytes.subarray(at));
 }
 
+/** Half of a surrogate pair becomes U+FFFD. Without a TextEncoder, fflate would swallow the next character. */
+export const encodeText = (text: string): Uint8Array => strToU8(text.replace(/[\ud800-\udfff]/gu, "\ufffd"));
+
+/** A plain view of a typed array, a Buffer or an ArrayBuffer, even from another realm, such as a frame. */
+export function asBytes(value: unknown): Uint8Array | undefined {
+  if (ArrayBuffer.isView(value)) return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
+  return isCount((value as ArrayBuffer | undefined)?.byteLength)
+    ? new Uint8Array(value as ArrayBuffer)
+    : undefined;
+}
+
 /** Parsed JSON, which its reader checks field by field. */
 // biome-ignore lint/suspicious/noExplicitAny: as JSON.parse gives it
 export type Json = any;
@@ -46,7 +57,7 @@ export function parseJson(bytes: Uint8Array): Json {
 }
 
 export function toJson(value: unknown): Uint8Array {
-  return strToU8(JSON.stringify(value));
+  return encodeText(JSON.stringify(value));
 }
 
 /** Python's order of strings. JavaScript's own goes by UTF-16 units, and puts an emoji before U+FF21. */
