@@ -117,11 +117,11 @@ export abstract class Scorer {
 }
 
 /** A scorer's answers for one history, each worked out when first asked for. */
-export abstract class Profile {
+export abstract class Profile<S extends Scorer = Scorer> {
   private readonly known = new Map<number, Cause | undefined>();
 
   constructor(
-    readonly scorer: Scorer,
+    readonly scorer: S,
     readonly history: History,
   ) {}
 

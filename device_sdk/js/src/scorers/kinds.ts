@@ -8,7 +8,7 @@ import { ListScorer } from "./lists.js";
 import { MetaCFScorer } from "./metacf.js";
 import { networkShapes } from "./network.js";
 import { SequenceScorer } from "./sequence.js";
-import { sequenceShapes } from "./sequence-network.js";
+import { sequenceShapes } from "./sequenceNetwork.js";
 import { TagScorer } from "./tags.js";
 
 const KINDS = new Map<string, new (contents: Contents) => Scorer>([

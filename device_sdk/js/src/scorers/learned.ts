@@ -98,8 +98,7 @@ export abstract class LearnedScorer extends TagScorer {
   }
 }
 
-export abstract class LearnedProfile extends TagProfile {
-  declare readonly scorer: LearnedScorer;
+export abstract class LearnedProfile<S extends LearnedScorer> extends TagProfile<S> {
   /** The share of each entry that counts against its item's neighbours. */
   protected readonly aversion = this.aversions();
   private ownLearned?: [relevance: Floats, mean: number, span: number];

@@ -1,6 +1,6 @@
 /** The scorer of a bundle that has the accounts' lists and no model, such as imported lists. */
 
-import { type Floats, type History, POPULARITY_DISCOUNT } from "./interface.js";
+import { type Floats, type History, POPULARITY_DISCOUNT, type Profile } from "./interface.js";
 import { Mixture } from "./mixture.js";
 import { TagProfile, TagScorer, TIE_BREAK } from "./tags.js";
 import { greatest } from "./vectors.js";
@@ -13,14 +13,12 @@ export class ListScorer extends TagScorer {
     return this.accounts;
   }
 
-  override profile(history: History): TagProfile {
-    return new (this.contents.accounts.length ? ListProfile : TagProfile)(this, history);
+  override profile(history: History): Profile {
+    return this.contents.accounts.length ? new ListProfile(this, history) : super.profile(history);
   }
 }
 
-class ListProfile extends TagProfile {
-  declare readonly scorer: ListScorer;
-
+class ListProfile extends TagProfile<ListScorer> {
   /** The lists' mixture, which is positive, and then the unlisted items by quality. */
   protected override score(): Floats {
     const { contents, mixture } = this.scorer;

@@ -40,8 +40,7 @@ export class MetaCFScorer extends LearnedScorer {
   }
 }
 
-class MetaCFProfile extends LearnedProfile {
-  declare readonly scorer: MetaCFScorer;
+class MetaCFProfile extends LearnedProfile<MetaCFScorer> {
   private readonly network = this.scorer.network;
   private readonly tally = this.inputs.reduce(
     (tally, input) => this.network.count(tally, input),

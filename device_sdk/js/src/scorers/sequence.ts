@@ -12,9 +12,9 @@ import {
 import { type Effects, LearnedProfile, LearnedScorer, MOST_CAUSES, SUPPOSED_LEVEL } from "./learned.js";
 import { Matrix } from "./matrix.js";
 import { repeatFeatures } from "./repeats.js";
-import { contextTerms, LEADING, normalize, OPINION, SequenceNetwork } from "./sequence-network.js";
+import { contextTerms, LEADING, normalize, OPINION, SequenceNetwork } from "./sequenceNetwork.js";
 import type { Tally } from "./tally.js";
-import type { Unit } from "./term-index.js";
+import type { Unit } from "./termIndex.js";
 import { add, clipped, greatest, halved, heaviest, meanOf, minus, moves, range } from "./vectors.js";
 import { visitsOf } from "./visits.js";
 
@@ -95,8 +95,7 @@ export class SequenceScorer extends LearnedScorer {
   }
 }
 
-class SequenceProfile extends LearnedProfile {
-  declare readonly scorer: SequenceScorer;
+class SequenceProfile extends LearnedProfile<SequenceScorer> {
   private readonly network = this.scorer.network;
   private readonly visits = visitsOf(this.history, this.scorer.contents.feedback.likeLevel);
   private readonly lag = this.scorer.contents.trends?.lag(this.history.now) ?? Number.NaN;

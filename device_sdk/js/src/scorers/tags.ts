@@ -2,7 +2,7 @@
 
 import { type Cause, type Floats, type History, Profile, type Rows, Scorer } from "./interface.js";
 import { fadedWeights } from "./recency.js";
-import { type Blend, TermIndex, type Unit } from "./term-index.js";
+import { type Blend, TermIndex, type Unit } from "./termIndex.js";
 import { meanOf, minus, range } from "./vectors.js";
 import { words } from "./words.js";
 
@@ -33,7 +33,7 @@ export class TagScorer extends Scorer {
     return this.index;
   }
 
-  profile(history: History): TagProfile {
+  profile(history: History): Profile {
     return new TagProfile(this, history);
   }
 
@@ -49,8 +49,7 @@ export class TagScorer extends Scorer {
   }
 }
 
-export class TagProfile extends Profile {
-  declare readonly scorer: TagScorer;
+export class TagProfile<S extends TagScorer = TagScorer> extends Profile<S> {
   protected readonly faded = fadedWeights(this.history, this.scorer.contents.settings.halfLifeDays);
   private ownRelevance?: Floats;
   private ownPulls?: Float64Array;

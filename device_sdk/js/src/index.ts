@@ -1,0 +1,18 @@
+/** Recommendations on the device, from a signed bundle and a history that never leaves. */
+
+export { memoryStorage } from "./adapters/memory.js";
+export { type Account, Bundle, type Item } from "./bundle.js";
+export { BundleError, StoreError, TacitrecError, TransferError } from "./errors.js";
+export type { Event } from "./event.js";
+export type { Reranking } from "./format/settings.js";
+export { MODES, type Mode } from "./modes.js";
+export { type Page, type Prediction, Reason, type Recommendation } from "./page.js";
+export {
+  type Filtering,
+  Ranker,
+  type RecommendOptions,
+  type RerankOptions,
+  type SimilarOptions,
+  type Where,
+} from "./ranker.js";
+export type { Storage } from "./storage.js";
