@@ -6,8 +6,6 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from tacitrec_server.errors import InputError
-
 
 def add_site_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--site", type=Path, required=True, metavar="DIR", help="the folder that is served")
@@ -26,10 +24,9 @@ def given_passphrase(args: argparse.Namespace) -> str | None:
     """Never an option's own value, which other users of the machine could read."""
     if args.passphrase_file is None:
         return os.environ.get("TACITREC_PASSPHRASE") or None
-    text: str = args.passphrase_file.read_text(encoding="utf-8").rstrip("\r\n")
-    if not text:
-        raise InputError(f"{args.passphrase_file} is empty")
-    return text
+    from tacitrec_server.release.keys import read_passphrase
+
+    return read_passphrase(args.passphrase_file)
 
 
 def passphrase(args: argparse.Namespace) -> str | Callable[[], str] | None:

@@ -34,6 +34,12 @@ def register(subparsers: Subparsers) -> None:
         metavar="E",
         help="from now on, refuse whatever would take the site's total epsilon past this; inf lifts it",
     )
+    parser.add_argument(
+        "--strict",
+        action="store_true",
+        help="refuse a bundle with under half of the live one's learned items, contributors or catalog, "
+        "which otherwise gets a warning",
+    )
     parser.set_defaults(run=run_publish)
 
     parser = subparsers.add_parser("rollback", help="release an earlier bundle again")
@@ -69,7 +75,7 @@ def run_init(args: argparse.Namespace) -> None:
 def run_publish(args: argparse.Namespace) -> None:
     from tacitrec_server.release import publish
 
-    limits = {"rollout": args.rollout, "ceiling": args.ceiling}
+    limits = {"rollout": args.rollout, "ceiling": args.ceiling, "strict": args.strict}
     _report(publish(args.bundle, args.site, args.keys, **limits, passphrase=passphrase(args), progress=say))
     print_spending(args.site)
 

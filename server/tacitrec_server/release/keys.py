@@ -18,6 +18,13 @@ from tacitrec_shared.format.site import ROLES
 Passphrase: TypeAlias = str | Callable[[], str] | None
 
 
+def read_passphrase(path: Path) -> str:
+    """Raises InputError if the file is empty, and OSError."""
+    if not (text := path.read_text(encoding="utf-8").rstrip("\r\n")):
+        raise InputError(f"{path} is empty")
+    return text
+
+
 class Keyring:
     """A key's file is named by its role and its id, so a new key never overwrites the one in use.
 

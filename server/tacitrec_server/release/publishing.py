@@ -1,5 +1,6 @@
 """New releases: of a new bundle, or of an old one again."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
@@ -8,6 +9,7 @@ from typing import Any
 
 from tacitrec_server.errors import InputError
 from tacitrec_server.release.catalog import some
+from tacitrec_server.release.collapse import size_checks
 from tacitrec_server.release.editing import editing
 from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.keys import Passphrase
@@ -17,8 +19,8 @@ from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.format import archive
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.catalog_update import CatalogUpdate
-from tacitrec_shared.format.contents import parse_contents
-from tacitrec_shared.format.site import ReleaseEntry
+from tacitrec_shared.format.contents import Contents, parse_contents
+from tacitrec_shared.format.site import CANDIDATE, ReleaseEntry
 
 
 def publish(
@@ -28,6 +30,7 @@ def publish(
     *,
     rollout: float = 100,
     ceiling: float | None = None,
+    strict: bool = False,
     passphrase: Passphrase = None,
     now: datetime | None = None,
     progress: Progress = quiet,
@@ -38,59 +41,83 @@ def publish(
     with `--forget` retires all the earlier ones. A format 2 bundle goes out with a format 1 rendering, for
     apps built on the first SDK. `ceiling` bounds the site's total ε from now on, and infinity lifts it.
 
+    A new bundle with under half of the live one's learned items, contributors or catalog gets a warning,
+    which goes to `logging` if there is no `progress`. With `strict` it is refused.
+
     Raises BundleError if the file is no sound bundle, and InputError if the site, the keys or the rollout
     cannot be used, or the ceiling would be passed. The site is then as it was.
     """
     if not 0.01 <= rollout <= 100:
         raise InputError(f"--rollout must be a percentage from 0.01 to 100, not {rollout:g}")
-    rollout, now = round(rollout, 2), clock(now)
-    packed = _read_bundle(bundle)
+    now, packed = clock(now), _read_bundle(bundle)
     bundle_id, contents = parse_contents(packed, str(bundle))
-    manifest = archive.unpack(packed)[1]
-    ids = {bundle_id, _id_before_audit(manifest)}
     with editing(site, keys, passphrase, progress) as (index, signers):
-        if ids & index.retired:
-            raise InputError(f"{bundle} was retired, because it learned from people who have since withdrawn")
         index.spending = index.spending.with_ceiling(ceiling)
-        if not ids & index.bundles:
-            index.spending = index.spending.with_bundle(bundle_id, contents)
-        retires = bool(contents.card.get("forgotten")) and not ids & index.bundles
-        again = index.entries.pop() if index.entries and index.entries[-1].bundle_id == bundle_id else None
-        if rollout < 100 and retires:
-            raise InputError(
-                f"{bundle} retires the earlier releases, so it must go to all: leave out --rollout"
-            )
-        if rollout < 100 and (index.general is None or index.general.bundle_id == bundle_id):
-            raise InputError("devices outside the rollout would have no other release: leave out --rollout")
-        known = next((entry for entry in index.entries if entry.bundle_id == bundle_id), None)
-        if again is None and known is None and index.general and index.is_whole(index.general):
+        known = any(entry.bundle_id == bundle_id and entry.number != CANDIDATE for entry in index.entries)
+        general = index.general if index.general and not known and index.is_whole(index.general) else None
+        collapse = _collapse(index.contents(general), contents) if general else ""
+        if collapse and strict:
+            raise InputError(f"{bundle} is refused, as it has {collapse}. To publish it, leave out --strict")
+        if general:
             _warn_of_lost_changes(index, contents.catalog, progress)
             _warn_of_lost_forgetting(index, contents.card, progress)
-        if again:
-            entry = replace(again, rollout=rollout)
-        else:
-            form, number = (manifest["format"], manifest["lowest_sdk"]), index.next_number
-            version = known.catalog_version if known else 0
-            entry = ReleaseEntry(number, bundle_id, *form, rollout, version, int(now.timestamp()))
-        if retires and index.bundles:
-            progress(
-                "This bundle leaves people out, so the earlier ones are removed. Purge them from any CDN."
-            )
-            index.retired |= index.bundles
-            index.entries, index.bundles = [], set()
-        index.entries = [*map(_halt_if_partial, index.entries), entry]
-        index.bundles |= ids
-        index.repository.add(entry.bundle_target, packed)
-        index.rolled_back.discard(entry.number)
-        if entry.catalog_version:
-            index.update(entry)  # a damaged file must not go live
-        index.render(entry, contents)
-        if not entry.catalog_version:
-            index.set_catalog(entry, contents.catalog, contents.catalog, set(), index.catalog_version + 1)
-        if hidden := index.withdrawn.intersection(contents.catalog.ids):
-            progress(f"Still withdrawn, until `tacitrec catalog --restore`: {some(hidden)}.")
+        add_release(index, packed, contents, str(bundle), rollout, now, progress)
         index.commit(signers, now)
+        if collapse:
+            remedy = "`tacitrec rollback` undoes it" if len(index.entries) > 1 else "publish a better one"
+            warn = logging.getLogger(__name__).warning if progress is quiet else progress
+            warn(
+                f"WARNING: this release looks like a collapse. It has {collapse}. If that is a slip, "
+                f"{remedy}. `publish --strict` and `tacitrec release` refuse such a bundle."
+            )
         return releases(site)[-1]
+
+
+def add_release(
+    index: ReleaseIndex,
+    packed: bytes,
+    contents: Contents,
+    name: str,
+    rollout: float,
+    now: datetime,
+    progress: Progress,
+) -> ReleaseEntry:
+    """Make this bundle the newest release, short of the commit. Raises InputError, which calls it `name`."""
+    bundle_id, manifest, _ = archive.unpack(packed)
+    ids, rollout = {bundle_id, _id_before_audit(manifest)}, round(rollout, 2)
+    if ids & index.retired:
+        raise InputError(f"{name} was retired, because it learned from people who have since withdrawn")
+    if not ids & index.bundles:
+        index.spending = index.spending.with_bundle(bundle_id, contents)
+    retires = bool(contents.card.get("forgotten")) and not ids & index.bundles
+    again = index.entries.pop() if index.entries and index.entries[-1].bundle_id == bundle_id else None
+    if rollout < 100 and retires:
+        raise InputError(f"{name} retires the earlier releases, so it must go to all: leave out --rollout")
+    if rollout < 100 and (index.general is None or index.general.bundle_id == bundle_id):
+        raise InputError("devices outside the rollout would have no other release: leave out --rollout")
+    if again:
+        entry = replace(again, rollout=rollout)
+    else:
+        known = next((entry for entry in index.entries if entry.bundle_id == bundle_id), None)
+        form, number = (manifest["format"], manifest["lowest_sdk"]), index.next_number
+        version = known.catalog_version if known else 0
+        entry = ReleaseEntry(number, bundle_id, *form, rollout, version, int(now.timestamp()))
+    if retires and index.bundles:
+        progress("This bundle leaves people out, so the earlier ones are removed. Purge them from any CDN.")
+        index.retired |= index.bundles
+        index.entries, index.bundles = [], set()
+    index.entries = [*map(_halt_if_partial, index.entries), entry]
+    index.bundles |= ids
+    index.repository.add(entry.bundle_target, packed)
+    index.rolled_back.discard(entry.number)
+    if entry.catalog_version:
+        index.update(entry)  # a damaged file must not go live
+    index.render(entry, contents)
+    if not entry.catalog_version:
+        index.set_catalog(entry, contents.catalog, contents.catalog, set(), index.catalog_version + 1)
+    if hidden := index.withdrawn.intersection(contents.catalog.ids):
+        progress(f"Still withdrawn, until `tacitrec catalog --restore`: {some(hidden)}.")
+    return index.entries[-1]
 
 
 def rollback(
@@ -110,7 +137,7 @@ def rollback(
     now = clock(now)
     with editing(site, keys, passphrase, progress) as (index, signers):
         index.require_general()
-        *earlier, newest = index.entries
+        *earlier, newest = (entry for entry in index.entries if entry.number != CANDIDATE)
         if to is None:
             fit = [entry for entry in earlier if entry.rollout == 100 and entry.bundle_id != newest.bundle_id]
         else:
@@ -157,6 +184,10 @@ def _id_before_audit(manifest: Mapping[str, Any]) -> str:
 def _halt_if_partial(entry: ReleaseEntry) -> ReleaseEntry:
     """One rollout at a time, so that a request tells the host at most one bit about the device."""
     return replace(entry, rollout=0) if entry.rollout < 100 else entry
+
+
+def _collapse(live: Contents, new: Contents) -> str:
+    return "; ".join(check.found for check in size_checks(live, new) if not check.passed)
 
 
 def _warn_of_lost_forgetting(index: ReleaseIndex, card: Mapping[str, Any], progress: Progress) -> None:
