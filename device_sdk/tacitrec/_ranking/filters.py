@@ -16,7 +16,8 @@ from tacitrec_shared.format.columns import distinct
 
 Where: TypeAlias = Mapping[str, Any]
 _TRUTH = {"true": True, "yes": True, "y": True, "false": False, "no": False, "n": False}
-_LIST_MARKS = re.compile(r"""[|;,/&\n()\[\]{}"]|\band\b""")
+_LETTER = "[0-9_a-z\xc0-\U0010ffff]"  # a port has no need of Unicode's tables, as it would for \b
+_LIST_MARKS = re.compile(rf"""[|;,/&\n()\[\]{{}}"]|(?<!{_LETTER})and(?!{_LETTER})""")
 _SEPARATOR = re.compile(r"\s*[|;,\n]\s*")
 
 

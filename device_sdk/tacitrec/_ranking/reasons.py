@@ -110,7 +110,8 @@ class Reasons:
         """With three separate days or more, it names the usual gap between them."""
         history, event = self._profile.history, self._events[entry]
         own = (history.event_entries == entry).nonzero()[0]
-        alike = history.event_times[own[history.event_weights[own] >= history.weights[entry]]]
+        weights = history.event_weights[own].astype(history.weights.dtype)  # or 0.3 would be under itself
+        alike = history.event_times[own[weights >= history.weights[entry]]]
         times = sorted(time for time in alike.tolist() if time <= history.now)
         gaps = [(later - earlier) / DAY for earlier, later in pairwise(times) if later - earlier >= DAY / 2]
         if len(gaps) < 2:
@@ -118,7 +119,7 @@ class Reasons:
         gaps.sort()
         days = (gaps[len(gaps) // 2] + gaps[(len(gaps) - 1) // 2]) / 2  # the median
         length, unit = next(each for each in _UNITS if days >= 0.9 * each[0] or each[0] == 1)
-        count = max(round(days / length), 1)
+        count = int(days / length + 0.5)
         verb = "buy" if event.action.lower() == "purchase" else "come back to"
         every = unit if count == 1 else f"{count} {unit}s"
         return Reason("again", f"You {verb} this about every {every}", event.item_id)

@@ -21,7 +21,11 @@ def register(subparsers: Subparsers) -> None:
     parser.add_argument("--backend", choices=("numpy", "onnxruntime"), default="numpy")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="draws other cases")
     parser.add_argument(
-        "--without", action="append", choices=PARTS, default=[], help="leave this part out; may be repeated"
+        "--without",
+        action="append",
+        choices=("calls", *PARTS),
+        default=[],
+        help="leave this part out; may be repeated",
     )
     parser.set_defaults(run=run)
 
@@ -29,16 +33,20 @@ def register(subparsers: Subparsers) -> None:
 def run(args: argparse.Namespace) -> int:
     from tacitrec import Bundle, Ranker
     from tacitrec_server.conformance.answers import answer, differences
+    from tacitrec_server.conformance.calls import call_differences, calls
     from tacitrec_server.conformance.questions import questions
     from tacitrec_shared.format.contents import read_contents
 
     ranker, (_, contents) = Ranker(Bundle.load(args.bundle), args.backend), read_contents(args.bundle)
-    parts = [name for name in PARTS if name not in args.without]
     if not args.check:
         if args.out and args.out.resolve() == args.bundle.resolve():
             raise InputError(f"--out {args.out} is the bundle itself")
         cases = answer(questions(contents, args.seed), ranker)
-        cases |= {name: part(name).cases(args.bundle, args.seed) for name in parts}
+        if "calls" not in args.without:
+            cases["calls"] = calls(ranker.bundle.id, contents, cases, args.seed, args.backend)
+        cases |= {
+            name: part(name).cases(args.bundle, args.seed) for name in PARTS if name not in args.without
+        }
         if args.out:
             write_durably(args.out, to_json(cases))
         print(plain(f"Wrote {args.out}") if args.out else json.dumps(cases))
@@ -52,10 +60,12 @@ def run(args: argparse.Namespace) -> int:
         span = contents.feedback.high - contents.feedback.low
         actual = answer(expected, ranker)
         found = list(differences(expected, actual, span))
-        for name in expected:
-            if name in parts:
+        for name in (each for each in expected if each not in actual and each not in args.without):
+            if name == "calls":
+                found += call_differences(expected, contents, args.backend)
+            elif name in PARTS:
                 found += part(name).differences(args.bundle, expected[name])
-            elif name not in actual and name not in PARTS:
+            else:
                 found.append(f"the part {name!r} is unknown to this version")
     except DAMAGE as error:
         raise InputError(f"{args.check} is not a case file: {error!r}") from error

@@ -32,13 +32,17 @@ def answer(asked: Json, ranker: Ranker) -> Json:
     }
 
 
-def _rank(case: Json, ranker: Ranker, now: datetime) -> Json:
-    history = [
+def events(history: list[Json]) -> list[Event]:
+    return [
         Event(
             **event | {"time": None if event["time"] is None else datetime.fromtimestamp(event["time"], UTC)}
         )
-        for event in case["history"]
+        for event in history
     ]
+
+
+def _rank(case: Json, ranker: Ranker, now: datetime) -> Json:
+    history = events(case["history"])
     scores, sampled = ranker.scores(history, now=now), case["scores"]["item_ids"]
     score_of = dict(zip(ranker.bundle.item_ids, scores.tolist(), strict=True))
     predicted = ranker.predict(history, [each["item_id"] for each in case["predictions"]], now=now)
@@ -80,7 +84,7 @@ def differences(expected: Json, actual: Json, rating_span: float) -> Iterator[st
             yield f"{case['name']}: the scores differ"
         for number, (page, our_page) in enumerate(zip(case["pages"], ours["pages"], strict=True)):
             own = tolerances["score"] * max(map(abs, page["scores"]), default=0)
-            if not _same_page(page, our_page, near if page["mode"] in ("accurate", "balanced") else own):
+            if not same_page(page, our_page, near if page["mode"] in ("accurate", "balanced") else own):
                 yield f"{case['name']}: page {number}, {page['mode']}, differs"
         for field, span in {
             "probability": 1,
@@ -104,9 +108,11 @@ def _far(wanted: list[float], got: list[float], tolerance: float) -> bool:
     return len(wanted) != len(got) or not np.allclose(wanted, got, rtol=0, atol=tolerance)
 
 
-def _same_page(page: Json, ours: Json, near: float) -> bool:
+def same_page(page: Json, ours: Json, near: float) -> bool:
     """Items whose scores are as good as tied may change places."""
     if _far(page["scores"], ours["scores"], near):
+        return False
+    if len(set(ours["item_ids"])) < len(ours["item_ids"]):
         return False
     listed = dict(zip(page["item_ids"], page["scores"], strict=True))
     pairs = zip(ours["item_ids"], page["scores"], strict=True)

@@ -1,4 +1,4 @@
-"""Made-up histories and requests that reach every branch of ranking, drawn from a bundle's own catalog."""
+"""Made-up histories and requests that reach every branch of scoring, drawn from a bundle's own catalog."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -11,8 +11,18 @@ from tacitrec_shared.format.contents import Contents
 from tacitrec_shared.scorers.recency import DAY
 
 Json: TypeAlias = dict[str, Any]
-NOW = 1_767_225_600.0  # the start of 2026, unless items expire
+NOW = 1_767_225_600.0  # the start of 2026, unless items expire or the bundle has trends
 SAMPLED = 100  # items whose scores a case lists
+# An action, and the days between its repeats.
+HABITS = [
+    ("purchase", 7),
+    ("Like", 1),
+    ("click", 18),
+    ("purchase", 58),
+    ("view", 3),
+    ("click", 400),
+    ("like", 0),
+]
 UNKNOWN = "\N{REPLACEMENT CHARACTER} not in the catalog"
 
 
@@ -20,13 +30,14 @@ def questions(contents: Contents, seed: int) -> Json:
     """A case file without its answers."""
     rng, ids = np.random.default_rng(seed), contents.catalog.ids
     expiries = sorted(moment for moment in contents.catalog.expires if moment is not None)
-    now = float(round(expiries[len(expiries) // 2])) if expiries else NOW
+    trends = contents.trends
+    now = float(round(expiries[len(expiries) // 2] if expiries else trends.as_of if trends else NOW))
     cases = [
         {
             "name": name,
             "history": history,
-            "scores": {"item_ids": _some(ids, SAMPLED, rng)},
-            "predictions": [{"item_id": item_id} for item_id in (*_some(ids, 5, rng), UNKNOWN)],
+            "scores": {"item_ids": some(ids, SAMPLED, rng)},
+            "predictions": [{"item_id": item_id} for item_id in (*some(ids, 5, rng), UNKNOWN)],
             "pages": list(_requests(contents, rng)),
         }
         for name, history in _histories(contents, now, rng).items()
@@ -36,7 +47,7 @@ def questions(contents: Contents, seed: int) -> Json:
     return {**asked, "random": random, "multileaving": list(_multileavings(rng))}
 
 
-def _some(ids: Any, count: int, rng: np.random.Generator) -> list[str]:
+def some(ids: Any, count: int, rng: np.random.Generator) -> list[str]:
     return [ids[row] for row in rng.permutation(len(ids))[:count]]
 
 
@@ -57,26 +68,32 @@ def _histories(contents: Contents, now: float, rng: np.random.Generator) -> dict
             item_id, str(rng.choice(actions)), rating=rating() if rng.random() < 0.3 else None, time=time
         )
 
+    habits = [
+        event(item_id, action, time=now - DAY * (2 + days * step) - 60 * minutes)
+        for item_id, (action, days) in zip(ids, HABITS, strict=False)
+        for step, minutes in ((3, 0), (1, 0), (1, 5), (0, 0), (2, 0))
+    ]
     tags = [list(each) for each in catalog.tags if each][:3]
     return {
         "empty": [],
-        "three likes": [event(each, "like") for each in _some(common, 3, rng)],
-        "three dislikes": [event(each, "dislike") for each in _some(common, 3, rng)],
-        "every action": [event(*pair) for pair in zip(_some(common, 20, rng), actions, strict=False)],
-        "ratings, some off the scale": [event(each, rating=rating()) for each in _some(common, 20, rng)],
+        "three likes": [event(each, "like") for each in some(common, 3, rng)],
+        "three dislikes": [event(each, "dislike") for each in some(common, 3, rng)],
+        "every action": [event(*pair) for pair in zip(some(common, 20, rng), actions, strict=False)],
+        "ratings, some off the scale": [event(each, rating=rating()) for each in some(common, 20, rng)],
         "mostly poor ratings": [
             event(each, rating=feedback.low if place else feedback.high)
-            for place, each in enumerate(_some(common, 6, rng))
+            for place, each in enumerate(some(common, 6, rng))
         ],
         "old, recent and future": [
             event(each, "like", time=now - DAY * days)
-            for each, days in zip(_some(common, 6, rng), (900, 400, 60, 2, 0, -9000), strict=False)
+            for each, days in zip(some(common, 6, rng), (900, 400, 60, 2, 0, -9000), strict=False)
         ],
         "the same items again": [anything(each) for _ in range(5) for each in common[:8]],
+        "habits": [*habits, *(event(each, "view", time=now) for each in ids[:10:3])],
         "the least rated items": [event(each, "like") for each in ids[-3:]],
         "unknown ids": [event(UNKNOWN, "like"), event(f"{UNKNOWN} either", rating=feedback.low)],
         "remembered tags": [event(f"{UNKNOWN} {n}", "like", tags=each) for n, each in enumerate(tags)],
-        "long": [anything(each) for each in _some(ids, min(len(ids) // 2, 1100), rng)],
+        "long": [anything(each) for each in some(ids, min(len(ids) // 2, 1100), rng)],
     }
 
 
@@ -92,24 +109,19 @@ def _requests(contents: Contents, rng: np.random.Generator) -> Iterator[Json]:
             conditions += [{name: condition} for condition in asked]
     filters: list[Json] = [
         {"exclude": list(catalog.ids[:30:2])},
-        {"candidates": [*_some(catalog.ids, 25, rng), UNKNOWN], "k": 30},
+        {"candidates": [*some(catalog.ids, 25, rng), UNKNOWN], "k": 30},
         *({"where": condition} for condition in conditions),
     ]
-    modes = [mode for mode in Bundle("", contents).modes if mode != "discover"]
+    modes = [mode for mode in Bundle("", contents).modes if mode not in ("balanced", "discover")]
     yield from ({"mode": mode, **plain} for mode in modes)
     yield from ({"mode": "accurate", **plain, **each} for each in filters if "accurate" in modes)
     yield from ({"mode": str(rng.choice(modes)), **plain, **each} for each in filters[:3])
-    if "balanced" in modes:
-        strong = {"quality": 0.5, "long_tail": 0.3, "variety": 0.6, "caps": {"tags": 6}}
-        yield {"mode": "balanced", **plain, "k": 20, "reranking": strong}
 
 
 def _multileavings(rng: np.random.Generator) -> Iterator[Json]:
     letters = list("abcdefghijkl")
     cases = [[letters[:5]] * 3, [[], letters[:2]], [letters, ["a", *letters[:0:-1]]]]
-    cases += [
-        [_some(letters, int(rng.integers(3, 11)), rng) for _ in range(count)] for count in (2, 3, 5) * 6
-    ]
+    cases += [[some(letters, int(rng.integers(3, 11)), rng) for _ in range(count)] for count in (2, 3, 5) * 6]
     for seed, rankings in enumerate(cases):
         length = min(len({item for ranking in rankings for item in ranking}), 8)
         clicked = sorted(rng.permutation(length)[: 1 + seed % 3].tolist())
