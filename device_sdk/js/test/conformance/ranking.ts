@@ -13,7 +13,11 @@ const date = (seconds: number) => new Date(Math.round(seconds * 1000));
 
 /** A history as a case file holds it. */
 export function eventsOf(history: Json[]): Event[] {
-  return history.map(({ item_id, time, ...rest }) => ({ itemId: item_id, time: time === null ? null : date(time), ...rest }));
+  return history.map(({ item_id, time, ...rest }) => ({
+    itemId: item_id,
+    time: time === null ? null : date(time),
+    ...rest,
+  }));
 }
 
 function rerankingOf(given: Json): Json {
@@ -27,7 +31,11 @@ function samePage(wanted: Json, page: Page, tolerance: number): boolean {
   const listed = page.map((item) => scores.at(ids.indexOf(item.itemId))); // one that was cut off counts as the last
   return (
     new Set(page.map((item) => item.itemId)).size === page.length &&
-    near(scores, page.map((item) => item.score), tolerance) &&
+    near(
+      scores,
+      page.map((item) => item.score),
+      tolerance,
+    ) &&
     near(scores, listed, tolerance)
   );
 }
@@ -45,12 +53,25 @@ export const cases: Part = (all, { bundle, file, check }) => {
 
     for (const [number, wanted] of pages.entries()) {
       const { k, mode, candidates, exclude, where, reranking } = wanted;
-      const page = ranker.recommend(events, k, { mode, candidates, exclude, where, reranking: rerankingOf(reranking), now });
-      const size = ["accurate", "balanced"].includes(mode) ? scores.range : Math.max(0, ...wanted.scores.map(Math.abs));
+      const page = ranker.recommend(events, k, {
+        mode,
+        candidates,
+        exclude,
+        where,
+        reranking: rerankingOf(reranking),
+        now,
+      });
+      const size = ["accurate", "balanced"].includes(mode)
+        ? scores.range
+        : Math.max(0, ...wanted.scores.map(Math.abs));
       check(samePage(wanted, page, score * size), `${name}: page ${number}, ${mode}, differs`);
     }
 
-    const predicted = ranker.predict(events, predictions.map((each: Json) => each.item_id), { now });
+    const predicted = ranker.predict(
+      events,
+      predictions.map((each: Json) => each.item_id),
+      { now },
+    );
     for (const [field, ours, scale] of [
       ["probability", "probability", 1],
       ["uncertainty", "uncertainty", 1],
@@ -58,7 +79,9 @@ export const cases: Part = (all, { bundle, file, check }) => {
       ["rating_sd", "ratingSd", span],
     ] as const) {
       const same = predictions.every(({ [field]: wanted }: Json, n: number) =>
-        wanted === null ? predicted[n][ours] === null : near([wanted], [predicted[n][ours] ?? NaN], prediction * scale),
+        wanted === null
+          ? predicted[n][ours] === null
+          : near([wanted], [predicted[n][ours] ?? NaN], prediction * scale),
       );
       check(same, `${name}: the predictions' ${field} differs`);
     }
@@ -69,7 +92,9 @@ export const calls: Part = (part, { bundle, file, check }) => {
   const update = CatalogUpdate.fromBytes(hexToBytes(part.update), bundle.id, "the cases' update");
   const plain = new Ranker(bundle);
   const updated = new Ranker(new Bundle(bundle.id, update.applied(bundle.contents), update.withdrawn));
-  const histories = new Map<string, Event[]>(file.cases.map((each: Json) => [each.name, eventsOf(each.history)]));
+  const histories = new Map<string, Event[]>(
+    file.cases.map((each: Json) => [each.name, eventsOf(each.history)]),
+  );
   for (const [number, call] of part.calls.entries()) {
     const page = made(call.updated ? updated : plain, call, histories.get(call.history) ?? []);
     const found = difference(call.page, page, file.tolerances.prediction);
@@ -106,7 +131,10 @@ function difference(wanted: Json, page: Page | null, tolerance: number): string 
   for (const { itemId, uncertainty, reason } of page) {
     const place = wanted.item_ids.indexOf(itemId);
     if (place < 0) continue;
-    const [ours, theirs] = [[reason.kind, reason.text, reason.itemId, reason.account], wanted.reasons[place]].map((each) => JSON.stringify(each));
+    const [ours, theirs] = [
+      [reason.kind, reason.text, reason.itemId, reason.account],
+      wanted.reasons[place],
+    ].map((each) => JSON.stringify(each));
     if (ours !== theirs) return `the reason is ${ours}, and not ${theirs}`;
     if (!near([wanted.uncertainties[place]], [uncertainty], tolerance)) return "an uncertainty differs";
   }
@@ -116,6 +144,9 @@ function difference(wanted: Json, page: Page | null, tolerance: number): string 
 export const random: Part = (all, { check }) => {
   for (const { seed, uniform } of all) {
     const drawn = new Random(seed);
-    check(uniform.every((each: number) => each === drawn.uniform()), `the draws for the seed ${seed} differ`);
+    check(
+      uniform.every((each: number) => each === drawn.uniform()),
+      `the draws for the seed ${seed} differ`,
+    );
   }
 };
