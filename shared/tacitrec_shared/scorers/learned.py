@@ -161,8 +161,9 @@ class LearnedProfile(TagProfile):
         return Inputs(rows, history.levels[owner], weights, self.aversion[owner]), owner
 
     def predict(self, rows: Ints) -> Floats:
-        scores = self.learned_relevance
-        relevance = scores if rows.max(initial=0) < len(scores) else self.relevance
+        relevance = self.learned_relevance  # which the head was fitted to, and not the odds of a repeat
+        if rows.max(initial=0) >= len(relevance):
+            relevance = np.concatenate([relevance, self.relevance[len(relevance) :]])
         wanted = np.where(rows >= 0, relevance[rows], np.float32(self.mean))
         return self.scorer.network.predict(self.inputs[0], self.scorer.table_rows(rows), wanted)
 
