@@ -1,0 +1,387 @@
+/** A private store, an `Updater` and a `Ranker`, put together. */
+
+import type { Bundle } from "./bundle.js";
+import { checkedEvent, type FullEvent, seconds } from "./event.js";
+import { MODES } from "./modes.js";
+import { Multileaver } from "./multileave/adaptive.js";
+import { FADING_MODES, fadingTilt, OpenPages } from "./multileave/fading.js";
+import type { Weights } from "./multileave/weights.js";
+import type { Page, Prediction } from "./page.js";
+import {
+  type Again,
+  type Filtering,
+  type Ids,
+  Ranker,
+  RECOMMEND_OPTIONS,
+  type RecommendOptions,
+  type RerankOptions,
+  type SimilarOptions,
+  type Timing,
+} from "./ranker.js";
+import { checkOptions, idList, isWhole, pageSize } from "./ranking/arguments.js";
+import { HistoryBuilder } from "./ranking/history.js";
+import { defaultMode, page as modePage } from "./ranking/modes.js";
+import { splitPageId, withPins } from "./ranking/pinning.js";
+import { type FallbackBundle, Serving } from "./serving.js";
+import type { Status } from "./status.js";
+import type { Storage } from "./storage.js";
+import { readExport, writeExport } from "./store/export.js";
+import { Store, type StoreOptions, type View } from "./store/store.js";
+import { toDate } from "./store/time.js";
+import { type TrustedRoot, Updater, type UpdaterOptions } from "./updater.js";
+
+export type { FallbackBundle, Status, Weights };
+
+/** Gives ids, best first. It must not change the history. */
+export type AppRanker = (bundle: Bundle, history: readonly FullEvent[]) => Ids;
+
+export interface RecommenderOptions extends StoreOptions, Omit<UpdaterOptions, "clock"> {
+  /** Holds the history and the releases. Tabs and processes may share it. */
+  storage: Storage;
+  /** The site's `root.json`, shipped inside the app. Without it, only `update` is refused. */
+  trustedRoot?: TrustedRoot | null;
+  /** It ships inside the app, and serves until the first update. */
+  fallbackBundle?: FallbackBundle | null;
+  /** The app's own rankers, by name. They join the "adaptive" mode, and each is a mode too. */
+  rankers?: Readonly<Record<string, AppRanker>>;
+}
+
+export interface RecordOptions {
+  rating?: number | null;
+  /** Without one, the event follows the item's earlier ones, whatever the clock has done since. */
+  time?: Date | null;
+  /** The page that showed the item, or its id, which lets the event teach the multileaver. */
+  page?: Page | string | null;
+}
+
+const OPTIONS =
+  "storage trustedRoot fallbackBundle profile key retentionDays rankers clock randomBytes timeout fetch onRequest";
+// An app's ranker takes the place of any other mode of its name, so that a new mode breaks no app.
+const RESERVED_NAMES = /^(adaptive|balanced|accurate|discover|accounts|panel|quality|popular|)$/;
+/** A history made of the first `count` of `source`, and then of events that were still being written. */
+interface Built {
+  history: HistoryBuilder;
+  source: View["events"];
+  count: number;
+  unsaved: View["events"];
+}
+
+const NOTHING: View = { events: [], impressions: new Map(), ignored: new Map() };
+
+/**
+ * Recommendations from a history that stays on the device. Get one from `Recommender.open`.
+ *
+ * Every method rejects with a TypeError or a RangeError for a bad argument, or after `close`. Those that rank
+ * reject with a BundleError while there is no bundle, and give pages whether or not the storage works.
+ */
+export class Recommender {
+  /** @internal */
+  readonly store: Store;
+  /** @internal */
+  readonly updater: Updater;
+  private readonly serving: Serving;
+  private readonly openPages: OpenPages;
+  private readonly appRankers: ReadonlyMap<string, AppRanker>;
+  private engine: [Ranker, Multileaver] | undefined;
+  private built: Built | undefined;
+  private erasing: Promise<unknown> | undefined;
+  private closed = false;
+
+  private constructor(options: RecommenderOptions) {
+    checkOptions(options, OPTIONS.split(" "));
+    const { storage, trustedRoot = null, fallbackBundle, rankers = {}, timeout, fetch, onRequest } = options;
+    if (typeof storage?.lock !== "function") {
+      throw new TypeError("storage is needed: indexedDbStorage(), fileStorage(folder) or memoryStorage()");
+    }
+    this.appRankers = new Map(Object.entries(rankers));
+    for (const [name, ranker] of this.appRankers) {
+      if (RESERVED_NAMES.test(name) || typeof ranker !== "function") {
+        throw new TypeError(`a ranker is a function, under a name that no mode has: "${name}" is not`);
+      }
+    }
+    this.updater = new Updater(storage, trustedRoot, { timeout, fetch, onRequest, clock: options.clock });
+    this.serving = new Serving(storage, this.updater, fallbackBundle);
+    this.store = new Store(storage, options);
+    this.openPages = new OpenPages(this.store);
+  }
+
+  /**
+   * Reads the history and the bundle, and uses no network. Rejects with a StoreError for a wrong `key`, and with
+   * a BundleError if the bytes of `fallbackBundle` are needed and are no bundle.
+   */
+  static async open(options: RecommenderOptions): Promise<Recommender> {
+    const recommender = new Recommender(options);
+    const { serving, store } = recommender;
+    try {
+      await Promise.all([serving.refresh(), store.open()]);
+      if (options.fallbackBundle && typeof options.fallbackBundle !== "function") serving.needed();
+    } catch (error) {
+      await recommender.close();
+      throw error;
+    }
+    return recommender;
+  }
+
+  /** Waits for the writes that are under way, and lets go of the storage. */
+  async close(): Promise<void> {
+    this.closed = true;
+    this.serving.close?.();
+    await this.store.close();
+  }
+
+  /**
+   * Installs what the site at this URL offers. Pages keep coming meanwhile, and no other call uses the network.
+   * Rejects with a TransferError if the site cannot be reached, or a BundleError if what it offers is refused,
+   * and then has changed nothing.
+   */
+  async update(source: string): Promise<Bundle> {
+    this.checkOpen();
+    return this.serving.update(source);
+  }
+
+  /** The bundle that served the latest call. Throws a BundleError if there is none yet. */
+  get bundle(): Bundle {
+    return this.serving.needed();
+  }
+
+  /** What `recommend` takes as its mode. The first is the default. */
+  get modes(): string[] {
+    const { modes } = this.bundle;
+    const onlyAccounts = modes[0] === "accounts" && !this.appRankers.size;
+    return [
+      ...new Set([onlyAccounts ? "accounts" : "adaptive", "adaptive", ...modes, ...this.appRankers.keys()]),
+    ];
+  }
+
+  /** Which bundle serves, and the state of the store. */
+  async status(): Promise<Status> {
+    this.checkOpen();
+    const { store, serving, updater } = this;
+    await Promise.all([serving.refresh(), store.refresh().catch(() => {})]);
+    const setAside = await store.setAside().catch(() => []);
+    const release = serving.downloaded ? await updater.release() : null;
+    return {
+      bundleId: serving.bundle?.id ?? null,
+      source: release ? "download" : serving.bundle ? "fallback" : null,
+      release,
+      stale: !!release && release.expires.getTime() <= store.now(),
+      events: store.view().events.length,
+      personalizing: !store.mirror.paused,
+      encrypted: store.encrypted,
+      setAside,
+      storeError: (store.mirror.readError ?? store.mirror.writeError)?.message ?? updater.storeError ?? null,
+    };
+  }
+
+  /** As `Ranker.recommend`. Show a page of "adaptive" or "accounts" in its own order, or it misleads. */
+  async recommend(k = 10, options: RecommendOptions = {}): Promise<Page> {
+    checkOptions(options, RECOMMEND_OPTIONS);
+    await this.catchUp();
+    const { store, bundle, appRankers, modes } = this;
+    const [ranker, multileaver, { history, unsaved }, view] = this.ready();
+    const { paused } = store.mirror;
+    const { again, pins, boosts, promotions = true } = options;
+    const mode = options.mode ?? defaultMode(modes, again);
+    if (!modes.includes(mode) && !MODES[mode]) {
+      throw new RangeError(`there is no mode "${mode}". The modes are ${modes.join(", ")}`);
+    }
+    let query = ranker.query(history, this.timed(options));
+    const places = query.promote(pageSize(k), pins, boosts, promotions);
+    const length = k - places.size;
+    if (FADING_MODES.includes(mode)) {
+      query = query.tilted(fadingTilt(bundle, view.ignored.values(), query.profile.history.now));
+    }
+    const app = (name: string) =>
+      idList(
+        `the result of the ranker "${name}"`,
+        appRankers.get(name)?.(bundle, [...view.events, ...unsaved]) as Ids,
+      );
+
+    let page: Page;
+    if (appRankers.has(mode)) page = query.appPage(app(mode), mode, length);
+    else if (!paused && (mode === "adaptive" || (mode === "accounts" && bundle.modes.includes(mode)))) {
+      const [mixed, impression] = multileaver.page(query, view.impressions, mode, length, app, store.now());
+      if (mixed.length > 1) store.pending.put(impression);
+      page = mixed;
+    } else page = modePage(query, mode === "adaptive" ? bundle.modes[0] : mode, length);
+    page = withPins(page, query, places);
+    if (!paused) this.openPages.opened(page);
+    return page;
+  }
+
+  /** As `Ranker.ask`, for the stored history. */
+  ask(k = 5, options: Filtering = {}): Promise<Page> {
+    return this.ranking((ranker, history) => ranker.ask(history, k, this.timed(options)));
+  }
+
+  /** As `Ranker.similar`, less what the history hides. `again` is as in `recommend`. */
+  similar(itemId: string | Ids, k = 10, options: SimilarOptions & { again?: Again } = {}): Promise<Page> {
+    return this.ranking((ranker, history) => {
+      const { again, ...rest } = this.timed(options);
+      const idsOf = (rows: number[]) => rows.map((row) => ranker.bundle.contents.catalog.ids[row]);
+      const spent = idsOf(history.spent(seconds(rest.now, "now"), again));
+      rest.exclude = [...idList("exclude", rest.exclude ?? []), ...spent];
+      if (again === "only") {
+        const had = new Set(idsOf(history.had()));
+        rest.candidates = idList("candidates", rest.candidates ?? had).filter((each) => had.has(each));
+      }
+      return ranker.similar(itemId, k, rest);
+    });
+  }
+
+  /** As `Ranker.rerank`, for the stored history. */
+  rerank(itemIds: Ids, options: RerankOptions = {}): Promise<Page> {
+    return this.ranking((ranker, history) => ranker.rerank(history, itemIds, this.timed(options)));
+  }
+
+  /** As `Ranker.predict`, for the stored history. */
+  predict(itemIds: Ids, options: Timing = {}): Promise<Prediction[]> {
+    return this.ranking((ranker, history) => ranker.predict(history, itemIds, this.timed(options)));
+  }
+
+  /** As `Ranker.scores`, for the stored history. */
+  scores(options: Timing = {}): Promise<Float32Array> {
+    return this.ranking((ranker, history) => ranker.scores(history, this.timed(options)));
+  }
+
+  /** The weights that the next multileaved page starts from. */
+  async weights(): Promise<Weights> {
+    await this.catchUp();
+    const [ranker, multileaver, { history }, view] = this.ready();
+    return multileaver.weights(ranker.query(history, this.timed({})), view.impressions);
+  }
+
+  /**
+   * Stores an event. It is safe once this resolves, and a StoreError means that it may not be stored. A page
+   * that is asked for meanwhile already counts it.
+   */
+  async record(itemId: string, action = "click", options: RecordOptions = {}): Promise<void> {
+    this.checkOpen();
+    checkOptions(options, ["rating", "time", "page"]);
+    const { rating, time, page } = options;
+    const { bundle } = this.serving;
+    const tags = bundle?.contents.catalog.tags[bundle.rowOf.get(itemId) ?? -1];
+    const event = checkedEvent({ itemId, action, rating, time, tags });
+    const pageId = page == null ? undefined : splitPageId(page)[0];
+    if (Array.isArray(page) && !page.some((item) => item.itemId === itemId)) {
+      throw new RangeError("the item is not on the page that was given with it");
+    }
+    this.openPages.settled(itemId);
+    await this.store.add(event, pageId, !!bundle && isLiked(event, bundle));
+  }
+
+  /**
+   * The user has seen the first `upto` items of a page from `recommend`, or all. Those that get no event fade
+   * from later pages, and return in time. An unseen item loses to no click.
+   */
+  async shown(page: Page | string, upto?: number): Promise<void> {
+    this.checkOpen();
+    splitPageId(page);
+    if (upto != null && !isWhole(upto)) throw new RangeError(`upto must be a number of items, not ${upto}`);
+    const pageId = typeof page === "string" ? page : page.id;
+    // A hint is not worth an error while scrolling.
+    await this.openPages.shown(pageId, upto, this.serving.bundle).catch(() => {});
+  }
+
+  /** Every stored event, in the order of recording. Rejects with a StoreError. */
+  async history(): Promise<FullEvent[]> {
+    return (await this.stored()).events.map(checkedEvent);
+  }
+
+  /** Removes the item's events from every stored value, with what they taught. Rejects with a StoreError. */
+  async forget(itemId: string): Promise<void> {
+    checkedEvent({ itemId });
+    await this.erase(() => this.store.forget(itemId));
+    this.openPages.settled(itemId);
+  }
+
+  /** Erases this profile's history and weights. The bundle and the switch stay. Rejects with a StoreError. */
+  async reset(): Promise<void> {
+    await this.erase(() => this.store.reset());
+    this.openPages.settled();
+  }
+
+  /**
+   * While off, pages are those of an empty history and nothing is recorded. The choice is stored. Rejects with
+   * a StoreError.
+   */
+  async personalize(on: boolean): Promise<void> {
+    if (typeof on !== "boolean") throw new TypeError("personalize takes true or false");
+    await this.erase(() => this.store.pause(!on));
+  }
+
+  /** The events, clicked pages and ignored items, as JSON that is not encrypted. Rejects with a StoreError. */
+  async export(): Promise<string> {
+    const { events, impressions, ignored } = await this.stored();
+    return writeExport({ events, pages: [...impressions.values()], ignored: [...ignored.values()] });
+  }
+
+  /**
+   * Adds what an export of any SDK holds and this profile lacks, all or nothing, and gives the number of new
+   * events. Rejects with a RangeError, which names the first wrong record, or with a StoreError.
+   */
+  async importHistory(exported: string | Uint8Array): Promise<number> {
+    this.checkOpen();
+    return this.store.merge(readExport(exported));
+  }
+
+  private checkOpen(): void {
+    if (this.closed) throw new TypeError("this Recommender is closed");
+  }
+
+  /** The only writes that a page waits for, since it must not show what the user has just taken back. */
+  private erase(write: () => Promise<void>): Promise<void> {
+    this.checkOpen();
+    const written = write();
+    this.erasing = written.catch(() => {});
+    return written;
+  }
+
+  private async stored(): Promise<View> {
+    this.checkOpen();
+    await this.store.refresh();
+    return this.store.view();
+  }
+
+  private timed<T extends Timing>(options: T): T & { now: Date } {
+    checkOptions(options, Object.keys(options ?? {}));
+    return { ...options, now: options.now ?? toDate(this.store.now()) };
+  }
+
+  /** With what any tab or process has installed or recorded. */
+  private async catchUp(): Promise<void> {
+    this.checkOpen();
+    await this.erasing;
+    await Promise.all([this.serving.refresh(), this.store.catchUp()]);
+  }
+
+  private async ranking<T>(rank: (ranker: Ranker, history: HistoryBuilder) => T): Promise<T> {
+    await this.catchUp();
+    const [ranker, , { history }] = this.ready();
+    return rank(ranker, history);
+  }
+
+  private ready(): [Ranker, Multileaver, Built, View] {
+    const { bundle, store } = this;
+    if (this.engine?.[0].bundle !== bundle) {
+      this.engine = [new Ranker(bundle), new Multileaver(bundle, [...this.appRankers.keys()])];
+      this.built = undefined;
+    }
+    const view = store.mirror.paused ? NOTHING : store.view();
+    const source = view.events;
+    const unsaved = view === NOTHING ? [] : store.unsavedEvents();
+    let built = this.built;
+    const added = built?.source === source ? [...source.slice(built.count), ...unsaved] : undefined;
+    if (built && added && built.unsaved.every((event, n) => event === added[n])) {
+      built.history.extend(added.slice(built.unsaved.length));
+    } else built = undefined;
+    const history = built?.history ?? new HistoryBuilder(bundle, source.concat(unsaved));
+    this.built = { history, source, count: source.length, unsaved };
+    return [...this.engine, this.built, view];
+  }
+}
+
+function isLiked({ action, rating }: FullEvent, { contents: { feedback } }: Bundle): boolean {
+  const [level, weight] = rating === null ? feedback.ofAction(action) : feedback.ofRating(rating);
+  return weight > 0 && level >= feedback.likeLevel;
+}

@@ -1,0 +1,231 @@
+/**
+ * One profile's events and clicked pages, in a storage that is atomic for one key at a time.
+ *
+ * `head` has a line of state and the latest records, so adding some is one small write. When it is full, its
+ * events become the next of `events/0`, `events/1` and so on, and its pages join those in `clicked`. Nothing
+ * counts until the head is written.
+ */
+
+import type { Json } from "../format/text.js";
+import type { Storage } from "../storage.js";
+import { type Damaged, setAside } from "./aside.js";
+import { type Codec, isEncrypted, Refused, startsWith } from "./codec.js";
+import {
+  type Edit,
+  edited,
+  fromJson,
+  type Impression,
+  isImpression,
+  type StoredEvent,
+  type StoredRecord,
+  toJson,
+} from "./records.js";
+
+const VERSION = 1;
+const SEGMENT = 64; // records
+/** The latest pages with a click, from which the weights are derived. */
+export const MAX_IMPRESSIONS = 200;
+
+export interface State {
+  version: number;
+  /** Changes with anything but an addition, which tells other readers to start over. */
+  epoch: number;
+  segments: number;
+  /** Changes when the user erases something, which ends the pages that wait for a click. */
+  erasure?: number;
+  /** Whether every value is under the key. */
+  encrypted?: boolean;
+  /** When, by the clock, records were first found to lie in the future. */
+  aheadSince?: number;
+}
+
+const isEvent = (record: StoredRecord): record is StoredEvent => "action" in record;
+const range = (from: number, to: number) => Array.from({ length: to - from }, (_, x) => from + x);
+
+export const sameBytes = (a?: Uint8Array, b?: Uint8Array) =>
+  a && b ? a.length === b.length && startsWith(a, b) : a === b;
+
+/** A page that has changed counts as the latest. */
+function withPages(pages: Iterable<Impression>, records: readonly StoredRecord[]): Map<string, Impression> {
+  const all = new Map<string, Impression>();
+  for (const page of [...pages, ...records.filter(isImpression)]) {
+    all.delete(page.pageId);
+    all.set(page.pageId, page);
+  }
+  return new Map([...all].slice(-MAX_IMPRESSIONS));
+}
+
+/** Call `catchUp` under the lock before any write. A write that fails leaves the memory as it was. */
+export class Log {
+  /** The same array for as long as it has only grown. */
+  events: StoredEvent[] = [];
+  /** A new map after every change. */
+  impressions: ReadonlyMap<string, Impression> = new Map();
+  state: State = { version: VERSION, epoch: 0, segments: 0 };
+  oldest = Infinity;
+  newest = -Infinity;
+  /** What could not be read of each value, until `rewrite` sets it aside. */
+  damage = new Map<string, Damaged>();
+  private tail: StoredRecord[] = [];
+  private head: Uint8Array | undefined;
+
+  constructor(
+    private readonly storage: Storage,
+    private readonly codec: Codec,
+  ) {}
+
+  get exists(): boolean {
+    return !!this.head;
+  }
+
+  get needsRewriting(): boolean {
+    return this.damage.size > 0 || (this.exists && this.codec.encrypts && !this.state.encrypted);
+  }
+
+  /** Throws a Refused for a wrong key or a newer layout. */
+  async catchUp(): Promise<void> {
+    const head = await this.storage.get("head");
+    if (head && sameBytes(head, this.head)) return;
+    const damage: Log["damage"] = new Map();
+    const lines = head && this.codec.decode(head);
+    let state = stateOf(lines?.[0]);
+    if (state) lines?.shift();
+    else {
+      const numbers = (await this.storage.keys("events/")).map((key) => Number(key.slice(7)) + 1 || 0);
+      state = {
+        version: VERSION,
+        epoch: Math.random(),
+        segments: numbers.reduce((a, b) => Math.max(a, b), 0),
+      };
+      if (!head && !this.head && !state.segments && !this.state.segments) return;
+      if (head || state.segments) damage.set("head", head && !lines ? head : []);
+    }
+    const tail = parse("head", lines ?? [], damage);
+    const { epoch, segments, encrypted } = state;
+    const grown = epoch === this.state.epoch && segments >= this.state.segments;
+    const from = grown ? this.state.segments : 0;
+    const keys = range(from, segments).map((number) => `events/${number}`);
+    if (!grown || keys.length) keys.push("clicked");
+    const sealed = await Promise.all(keys.map((key) => this.read(key, encrypted, damage)));
+    const records = [...sealed.flat(), ...tail];
+    const known = grown ? this.tail.filter(isEvent).length : 0;
+    if (grown) for (const [key, part] of damage) this.damage.set(key, part);
+    else [this.events, this.oldest, this.newest, this.damage] = [[], Infinity, -Infinity, damage];
+    const pages = withPages(keys.length ? [] : this.impressions.values(), records);
+    this.hold(head, state, tail, records.filter(isEvent).slice(known), pages);
+  }
+
+  /** Adds records, and changes the state, all or nothing. */
+  async append(records: readonly StoredRecord[], changes?: Partial<State>): Promise<void> {
+    const state = { ...this.state, ...changes };
+    if (!this.exists) {
+      // First, so that the segments of an import that fails are not taken for a store that lost its head.
+      Object.assign(state, { epoch: Math.random(), encrypted: this.codec.encrypts });
+      if (records.length >= SEGMENT) await this.writeHead(state, []);
+    }
+    const pages = records.some(isImpression)
+      ? withPages(this.impressions.values(), records)
+      : this.impressions;
+    let tail = [...this.tail, ...records];
+    if (tail.length >= SEGMENT) {
+      const events = tail.filter(isEvent);
+      do await this.write(`events/${state.segments++}`, events.splice(0, SEGMENT));
+      while (events.length);
+      await this.write("clicked", [...this.impressions.values()]);
+      tail = records.filter(isImpression);
+    }
+    this.hold(await this.writeHead(state, tail), state, tail, records.filter(isEvent), pages);
+  }
+
+  /**
+   * Passes every record through `edit`, in place, so that it needs little room. What is damaged is set aside
+   * under the time `now`, and what is plain is encrypted if there is a key. After a crash, do it again.
+   */
+  async rewrite(edit: Edit, now: number, changes?: Partial<State>): Promise<void> {
+    const { storage, codec } = this;
+    const apply = (records: StoredRecord[]) =>
+      edited(records, edit).filter((record) => !isImpression(record) || record.clicked.length);
+    const state = { ...this.state, ...changes, epoch: Math.random() };
+    // A page that lost its last click must not uncover its older form in `clicked`.
+    const pages = apply([...this.impressions.values()]);
+    const tail = apply(this.tail.filter(isEvent));
+    await setAside(storage, codec, this.damage.get("head"), now);
+    await this.writeHead(state, [...tail, ...edited(this.tail.filter(isImpression), edit)]);
+    for (const key of [...(await storage.keys("events/")), "clicked"]) {
+      const damage: Log["damage"] = new Map();
+      const records = await this.read(key, state.encrypted, damage);
+      // A segment past the count was left by a crash.
+      const kept = key === "clicked" ? pages : Number(key.slice(7)) < state.segments ? apply(records) : [];
+      const same = kept.length === records.length && kept.every((record, x) => record === records[x]);
+      await setAside(storage, codec, damage.get(key), now);
+      if (!same || damage.size || (codec.encrypts && !state.encrypted)) await this.write(key, kept);
+    }
+    await this.writeHead({ ...state, epoch: Math.random(), encrypted: codec.encrypts }, tail);
+    await this.catchUp();
+  }
+
+  private async read(key: string, encrypted: boolean | undefined, damage: Log["damage"]) {
+    const value = await this.storage.get(key);
+    if (!value) return [];
+    try {
+      const lines = encrypted && !isEncrypted(value) ? undefined : this.codec.decode(value);
+      if (lines) return parse(key, lines, damage);
+    } catch (error) {
+      if (!encrypted) throw error; // else the head has shown that the key is right
+    }
+    damage.set(key, value);
+    return [];
+  }
+
+  private write(key: string, records: readonly StoredRecord[]): Promise<void> {
+    return records.length
+      ? this.storage.set(key, this.codec.encode(records.map(toJson)))
+      : this.storage.delete(key);
+  }
+
+  private async writeHead(state: State, tail: readonly StoredRecord[]): Promise<Uint8Array> {
+    const head = this.codec.encode([JSON.stringify(state), ...tail.map(toJson)]);
+    await this.storage.set("head", head);
+    return head;
+  }
+
+  private hold(
+    head: Uint8Array | undefined,
+    state: State,
+    tail: StoredRecord[],
+    added: StoredEvent[],
+    pages: Log["impressions"],
+  ): void {
+    for (const event of added) this.events.push(event);
+    for (const { at } of [...added, ...pages.values()]) {
+      this.oldest = Math.min(this.oldest, at);
+      this.newest = Math.max(this.newest, at);
+    }
+    [this.head, this.state, this.tail, this.impressions] = [head, state, tail, pages];
+  }
+}
+
+function stateOf(line = ""): State | undefined {
+  let state: Json;
+  try {
+    state = JSON.parse(line);
+  } catch {}
+  if (state?.version > VERSION) throw new Refused("the history is from a newer SDK: upgrade tacitrec");
+  const sound = state?.version === VERSION && state.epoch >= 0 && state.segments >>> 0 === state.segments;
+  return sound ? state : undefined;
+}
+
+/** The records that can be read. The other lines go to `damage`. */
+export function parse(key: string, lines: readonly string[], damage?: Log["damage"]): StoredRecord[] {
+  const records: StoredRecord[] = [];
+  const unreadable: string[] = [];
+  for (const line of lines) {
+    try {
+      records.push(fromJson(JSON.parse(line)));
+    } catch {
+      unreadable.push(line);
+    }
+  }
+  if (unreadable.length) damage?.set(key, unreadable);
+  return records;
+}

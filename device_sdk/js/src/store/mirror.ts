@@ -1,0 +1,118 @@
+/** One profile's values in memory, kept in step with a storage that other tabs and processes write to. */
+
+import { queue, type Storage } from "../storage.js";
+import { type Codec, isEncrypted } from "./codec.js";
+import { Log, parse, sameBytes } from "./log.js";
+import { byTime, type Ignored, toJson } from "./records.js";
+
+const MAX_IGNORED = 500; // the latest, which bounds what a page and a write cost
+
+/** Reading takes no lock and waits for no write. Methods reject with a StoreError. */
+export class Mirror {
+  readonly log: Log;
+  /** By item, oldest first. A new map after every change. */
+  ignored: ReadonlyMap<string, Ignored> = new Map();
+  /** It has a key of its own, so that damage cannot turn learning on. */
+  paused = false;
+  /** Why the storage could not be read just now, and why the last write failed. */
+  readError: Error | undefined;
+  writeError: Error | undefined;
+  private ignoredValue: Uint8Array | undefined;
+  private readonly reads = queue();
+  private readonly writes = queue();
+  private holdsLock = false;
+  private changes = 1;
+  private changesRead = 0;
+
+  /** If `watched`, someone calls `changed` whenever the storage has. */
+  constructor(
+    private readonly storage: Storage,
+    private readonly codec: Codec,
+    private readonly watched: boolean,
+  ) {
+    this.log = new Log(storage, codec);
+  }
+
+  get needsRewriting(): boolean {
+    const value = this.ignoredValue;
+    return this.log.needsRewriting || (!!value && this.codec.encrypts && !isEncrypted(value));
+  }
+
+  changed(): void {
+    this.changes++;
+  }
+
+  /** Reads what is new, if anything may be. */
+  async catchUp(): Promise<void> {
+    if (!this.holdsLock && !(this.watched && this.changes === this.changesRead)) await this.read();
+  }
+
+  /** Reads what is new, after this object's earlier writes. */
+  refresh(): Promise<void> {
+    return this.writes(() => this.read());
+  }
+
+  /** Runs `work` in the order of calling, under the lock, with the memory up to date. */
+  write<T>(work: () => Promise<T>): Promise<T> {
+    return this.writes(async () => {
+      try {
+        const result = await this.storage.lock("history", async () => {
+          await this.read(true);
+          try {
+            const done = await work();
+            this.changesRead = this.changes; // they were its own
+            return done;
+          } finally {
+            this.holdsLock = false;
+          }
+        });
+        this.writeError = undefined;
+        return result;
+      } catch (error) {
+        this.writeError = error as Error;
+        throw error;
+      }
+    });
+  }
+
+  async writeIgnored(records: Iterable<Ignored>, quick?: boolean): Promise<void> {
+    const latest = [...records].sort(byTime).slice(-MAX_IGNORED);
+    const value = latest.length ? this.codec.encode(latest.map(toJson)) : undefined;
+    if (value) await this.storage.set("ignored", value, quick);
+    else if (this.ignoredValue) await this.storage.delete("ignored");
+    this.holdIgnored(latest, value);
+  }
+
+  private read(locked = false): Promise<void> {
+    return this.reads(async () => {
+      if (this.holdsLock) return; // so nobody else has written
+      const { storage, changes } = this;
+      const results = await Promise.allSettled([
+        this.log.catchUp(),
+        storage.get("ignored").then((value) => this.readIgnored(value)),
+        storage.get("paused").then((value) => {
+          this.paused = !!value;
+        }),
+      ]);
+      this.readError = results.find((result) => result.status === "rejected")?.reason;
+      if (this.readError) throw this.readError;
+      [this.changesRead, this.holdsLock] = [changes, locked];
+    });
+  }
+
+  /** A value that cannot be read counts as empty. */
+  private readIgnored(value: Uint8Array | undefined): void {
+    if (sameBytes(value, this.ignoredValue)) return;
+    let lines: string[] | undefined;
+    try {
+      lines = value && this.codec.decode(value);
+    } catch {} // the head says whether the key is right
+    const records = parse("ignored", lines ?? []).filter((record) => "views" in record);
+    this.holdIgnored(records, value);
+  }
+
+  private holdIgnored(records: Ignored[], value: Uint8Array | undefined): void {
+    this.ignored = new Map(records.map((record) => [record.itemId, record]));
+    this.ignoredValue = value;
+  }
+}
