@@ -15,4 +15,13 @@ export {
   type SimilarOptions,
   type Where,
 } from "./ranker.js";
+export {
+  type AppRanker,
+  type FallbackBundle,
+  Recommender,
+  type RecommenderOptions,
+  type RecordOptions,
+  type Status,
+  type Weights,
+} from "./recommender.js";
 export type { Storage } from "./storage.js";
