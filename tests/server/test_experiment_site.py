@@ -86,6 +86,11 @@ def test_a_slip_is_refused_and_changes_nothing(site, capsys, words, cause):
     assert cause in capsys.readouterr().err and files_of(site.folder) == before
 
 
+def test_a_candidate_for_another_catalog_is_refused(site):
+    with pytest.raises(InputError, match="shares no item"):
+        try_bundle(site, tiny_bundle(catalog=catalog_of({"other": "jazz"})))
+
+
 def test_one_runs_at_a_time_and_a_name_is_never_reused(site, capsys):
     assert command(site, "start", "first", "--b", "popular") == 0
     assert command(site, "start", "second", "--b", "quality") == 1

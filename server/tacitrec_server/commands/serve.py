@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from tacitrec_server.commands import Subparsers
+from tacitrec_server.errors import InputError
 from tacitrec_server.terminal import plain
 
 
@@ -17,14 +18,22 @@ def register(subparsers: Subparsers) -> None:
         action=argparse.BooleanOptionalAction,
         help="show the operator's page at / (by default, only on loopback)",
     )
+    parser.add_argument(
+        "--inbox", type=Path, metavar="DIR", help="the collector's, to show experiments' results on the page"
+    )
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> None:
+    from tacitrec_server.collect.inbox import bit_counts
     from tacitrec_server.web.app import Server, create_app, is_loopback
 
     page = is_loopback(args.host) if args.page is None else args.page
-    server = Server(create_app(args.site, page=page), args.host, args.port)
+    if args.inbox and not page:
+        raise InputError("--inbox shows results on the operator's page, which is off here: add --page")
+    if args.inbox:
+        bit_counts(args.inbox, "")  # a wrong folder should fail now
+    server = Server(create_app(args.site, page=page, inbox=args.inbox), args.host, args.port)
     served = f"{args.site} and the operator's page" if page else args.site
     print(plain(f"Serving {served} at {server.url}"), flush=True)
     server.run()

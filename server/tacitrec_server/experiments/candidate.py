@@ -20,7 +20,8 @@ def add_candidate(
     """List the bundle for the next commit, with the live release's catalog update. Returns its id.
 
     `check` may refuse it before any file is written. Raises BundleError if it is no sound bundle, and
-    InputError if it is live or retired, undoes or awaits a `--forget`, or would pass the site's ceiling on ε.
+    InputError if it is live, retired or another catalog's, is ahead of the live release in `--forget`, or
+    would pass the site's ceiling on ε.
     """
     packed = _read_bundle(path)
     bundle_id, contents = parse_contents(packed, str(path))
@@ -32,10 +33,16 @@ def add_candidate(
     if any(entry.bundle_id == bundle_id for entry in index.in_use):
         raise InputError(f"{path} is live already, so devices would compare it with itself")
     general = index.require_general()
+    live = index.contents(general)
     if not ids & index.bundles:
-        _check_forgetting(path, contents.card, index.contents(general).card, progress)
+        _check_forgetting(path, contents.card, live.card, progress)
     if not ids & (index.bundles | index.candidates):
         index.spending = index.spending.with_bundle(bundle_id, contents)
+    if set(contents.catalog.ids).isdisjoint(live.catalog.ids):
+        raise InputError(
+            f"{path} shares no item with the live release: it has ids such as {contents.catalog.ids[0]!r}, "
+            f"and that such as {live.catalog.ids[0]!r}"
+        )
     update = index.update(general)
     wanted = update.apply(contents.catalog)
     check(Bundle(bundle_id, contents))

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from tacitrec_server.collect.inbox import bit_counts
 from tacitrec_server.experiments.estimation import MIN_DEVICES, Estimate, devices_needed, estimate
 from tacitrec_server.experiments.wording import (
     TIES,
@@ -136,9 +137,5 @@ def result(site: Path, inbox: Path, name: str, *, now: datetime | None = None) -
 
 
 def _result(experiment: Experiment, inbox: Path | None, now: datetime | None) -> Result:
-    if inbox is None:
-        return Result.of(experiment, 0, 0, now)
-    from tacitrec_server.collect.inbox import bit_counts
-
-    for_a, for_b = bit_counts(inbox, experiment.name)
+    for_a, for_b = (0, 0) if inbox is None else bit_counts(inbox, experiment.name)
     return Result.of(experiment, for_a, for_b, now)

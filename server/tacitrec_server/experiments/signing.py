@@ -16,10 +16,10 @@ from tacitrec_server.release.keys import Passphrase
 from tacitrec_server.release.repository import clock
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.format.experiments import Experiment, Side, truth_chance
+from tacitrec_shared.format.sharing import DEVICE_EPSILON
 
 MAX_DAYS = 365
 _RERANKED = ("balanced", "discover")
-_WEAK_EPSILON = 4
 
 
 def start(
@@ -63,10 +63,10 @@ def start(
             b = replace(b, bundle_id=bundle_id)
         if a == b:
             progress("The two sides are the same, so this tests the method: expect no verdict.")
-        if epsilon > _WEAK_EPSILON:
+        if epsilon > DEVICE_EPSILON:
             progress(
                 f"Warning: at ε = {epsilon:g}, {truth_chance(epsilon):.3%} of the bits are true, so a bit "
-                f"hides next to nothing. Devices take no part above ε = {_WEAK_EPSILON} by default."
+                f"hides next to nothing. Devices take no part above ε = {DEVICE_EPSILON:g} by default."
             )
         experiment = replace(experiment, a=a, b=b)
         index.experiments.append(experiment)

@@ -24,14 +24,17 @@ _METADATA_NAME = re.compile(r"timestamp\.json|[0-9]{1,18}\.(root|snapshot|target
 _TARGET_NAME = re.compile(r"[0-9a-f]{64}\.[0-9a-z]{1,64}\.(bundle|catalog|json)")
 
 
-def create_app(site: Path, page: bool = False) -> Flask:
-    """Serves the site's own files and nothing else in its folder. `page` adds the operator's page, at /."""
+def create_app(site: Path, page: bool = False, inbox: Path | None = None) -> Flask:
+    """Serves the site's own files and nothing else in its folder. `page` adds the operator's page, at /.
+
+    With a collector's `inbox`, which it only reads, the page shows the experiments' results.
+    """
     require_site(site)
     site = site.absolute()
     app = Flask(__name__, static_folder=None)
     app.config["PROVIDE_AUTOMATIC_OPTIONS"] = False
     if page:
-        app.register_blueprint(operator_page(site))
+        app.register_blueprint(operator_page(site, inbox))
 
     def json_file(path: Path, caching: str) -> Response:
         # One read, because a publish may replace the file between asking its size and opening it.

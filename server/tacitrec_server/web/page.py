@@ -12,6 +12,7 @@ from werkzeug.exceptions import HTTPException
 
 from tacitrec import MODES, Bundle, Event, TacitrecError
 from tacitrec_server.card import Section, sections
+from tacitrec_server.experiments import results
 from tacitrec_server.release.listing import SiteRelease, expiry, problems, release_bundle, releases, spending
 from tacitrec_server.terminal import say
 from tacitrec_server.web.overview import LISTED, Overview
@@ -83,7 +84,17 @@ def _chosen(held: list[SiteRelease], number: str) -> SiteRelease | None:
     abort(410, "The site does not hold that release. It keeps the last five, and none that was retired.")
 
 
-def operator_page(site: Path) -> Blueprint:
+def _experiments(site: Path, inbox: Path | None) -> dict[str, object]:
+    """An inbox that cannot be read must not take the rest of the page with it."""
+    if inbox is not None:
+        try:
+            return {"experiments": results(site, inbox)[::-1], "inbox": "read"}
+        except TacitrecError as error:
+            say(f"tacitrec: {error}")
+    return {"experiments": results(site)[::-1], "inbox": "unreadable" if inbox else "none"}
+
+
+def operator_page(site: Path, inbox: Path | None = None) -> Blueprint:
     """It reads the site anew for each request, so it follows a publish with no restart."""
     blueprint = Blueprint("page", __name__, "static", "/static", "templates")
     blueprint.add_app_template_filter(time_left)
@@ -108,6 +119,7 @@ def operator_page(site: Path) -> Blueprint:
             "expiry": expiry(site),
             "spending": spending(site).in_words(),
             "now": datetime.now(UTC),
+            **_experiments(site, inbox),
         }
         # Where the site is kept is not for whoever can reach the page.
         about_site["problems"] = [problem.replace(str(site), "SITE") for problem in problems(site)]
