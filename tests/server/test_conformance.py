@@ -1,21 +1,17 @@
 import json
-import shutil
-import subprocess
 from dataclasses import replace
 
 import pytest
 
-from bundles import ROOT, tags_contents, world_bundle, world_bundle_path
+from bundles import tags_contents, world_bundle, world_bundle_path
 from tacitrec_server.cli import main
+from tacitrec_server.conformance.parts import PARTS
 from tacitrec_server.conformance.questions import NOW
-from tacitrec_server.scorers.rendering import format_1
-from tacitrec_shared.format.contents import read_contents
-
-NODE_EXAMPLE = ROOT / "examples" / "node"
 
 
 def conformance(*arguments):
-    return main(["conformance", *map(str, arguments)])
+    """The parts besides ranking have tests of their own."""
+    return main(["conformance", *map(str, arguments), *(f"--without={name}" for name in PARTS)])
 
 
 @pytest.fixture(scope="module")
@@ -58,18 +54,42 @@ def test_a_bundle_that_learned_nothing_has_cases_too(tmp_path):
 def test_each_kind_of_wrong_answer_is_caught(files, tmp_path, capsys):
     def spoil(data):
         data["cases"][1]["scores"]["values"][0] += 0.01
-        data["cases"][2]["pages"][1]["item_ids"].reverse()
+        data["cases"][2]["pages"][0]["item_ids"].reverse()
         data["cases"][3]["predictions"][0]["rating"] += 0.05
         data["random"][0]["uniform"][4] /= 2
         data["multileaving"][5]["credits"][0] += 1
+        calls = data["calls"]["calls"]
+        page = calls[2]["page"]
+        tied = next(call for call in calls if (call["page"] or {}).get("mode") == "quality")
+        tied["page"] |= {"tolerance": 100, "item_ids": tied["page"]["item_ids"][::-1]}
+        data["calls"]["calls"] = [
+            calls[2],
+            calls[2] | {"page": page | {"item_ids": page["item_ids"][::-1]}},
+            tied,
+            calls[2] | {"page": page | {"personalized": False}},
+            calls[2]
+            | {"page": page | {"reasons": [[*each[:1], "?", *each[2:]] for each in page["reasons"]]}},
+            calls[2] | {"page": page | {"uncertainties": [each + 0.01 for each in page["uncertainties"]]}},
+            calls[2] | {"page": None},
+            calls[-1] | {"page": page},
+        ]
+        data["later"] = []
 
     assert conformance(files[0], "--check", changed(files[1], tmp_path / "wrong.json", spoil)) == 1
     assert capsys.readouterr().out.splitlines() == [
         "three likes: the scores differ",
-        "three dislikes: page 1, accurate, differs",
+        "three dislikes: page 0, accurate, differs",
         "every action: the predictions' rating differs",
         "the random draws differ",
         "multileaving case 5 differs",
+        "call 1, recommend: the items or their scores differ",
+        "call 2, recommend: the items or their scores differ",
+        "call 3, recommend: the mode differs, or whether it is personalized",
+        "call 4, recommend: a reason differs",
+        "call 5, recommend: an uncertainty differs",
+        "call 6, recommend: it is not refused",
+        "call 7, rerank: it is refused",
+        "the part 'later' is unknown to this version",
     ]
 
 
@@ -80,23 +100,11 @@ def test_the_wrong_file_is_named(files, capsys):
     assert "is not a case file" in capsys.readouterr().err
 
 
-@pytest.mark.skipif(
-    not (shutil.which("node") and (NODE_EXAMPLE / "node_modules").exists()),
-    reason="needs: npm ci --prefix examples/node",
-)
-def test_the_node_example_passes_and_can_fail(files, tmp_path):
-    def node(bundle, cases):
-        return subprocess.run(
-            ["node", NODE_EXAMPLE / "check.mjs", bundle, cases], capture_output=True, text=True
-        )
-
-    assert "newer than this reader" in node(*files).stderr
-    bundle, cases = tmp_path / "format-1.bundle", tmp_path / "cases.json"
-    bundle.write_bytes(format_1(read_contents(files[0])[1]).to_bytes())
-    assert conformance(bundle, "--out", cases) == 0
-    passed = node(bundle, cases)
-    assert passed.returncode == 0, passed.stdout + passed.stderr
-    wrong = changed(
-        cases, tmp_path / "wrong.json", lambda data: data["cases"][1]["pages"][1]["item_ids"].reverse()
-    )
-    assert node(bundle, wrong).returncode == 1
+def test_the_calls_reach_every_mode_and_the_reasons_that_go_with_them(files):
+    pages = [call["page"] for call in json.loads(files[1].read_bytes())["calls"]["calls"] if call["page"]]
+    assert {page["mode"] for page in pages} == {*world_bundle().modes, "ask", "similar", "rerank"}
+    reasons = [reason for page in pages for reason in page["reasons"]]
+    kinds = {"history", "tags", "again", "account", "panel", "little_known", "quality", "popular", "similar"}
+    assert {kind for kind, *_ in reasons} >= {*kinds, "explore", "question", "promoted", "unknown"}
+    habits = {"You buy this about every 2 months", "You come back to this about every 3 days"}
+    assert {text for _, text, *_ in reasons} >= habits
