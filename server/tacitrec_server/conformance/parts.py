@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, cast
 
-PARTS: tuple[str, ...] = ()
+PARTS: tuple[str, ...] = ("updates", "damaged", "sites")
 
 
 class Part(Protocol):

@@ -66,6 +66,7 @@ export function unpack(packed: Uint8Array, vouched: boolean): Archive {
   const head = inflate(described);
   demand(vouched || crc32(head) === described.crc, `${MANIFEST} does not match its checksum`);
   const manifest = parseJson(head);
+  demand(isRecord(manifest), "its manifest is not an object");
   checkVersion(manifest);
   entries.delete(MANIFEST);
   const names = isRecord(manifest.sha256) ? Object.keys(manifest.sha256) : [];

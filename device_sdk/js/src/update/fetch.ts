@@ -30,6 +30,19 @@ export interface TransportOptions {
   readonly onRequest?: OnRequest;
 }
 
+interface Reader {
+  read(): Promise<{ done: boolean; value: Uint8Array }>;
+  cancel(): Promise<void>;
+}
+
+/** What the engine may offer beyond the language. */
+const host = globalThis as unknown as {
+  fetch: Fetch;
+  AbortController?: new () => { signal: unknown; abort(): void };
+  setTimeout?(run: () => void, milliseconds: number): unknown;
+  clearTimeout?(timer: unknown): void;
+};
+
 /** The site says that it has no such file. */
 export class Missing extends TransferError {}
 
@@ -43,6 +56,8 @@ export class Transport {
     private readonly options: TransportOptions,
   ) {
     if (typeof source !== "string" || !source) throw new TypeError("the source must be a URL, as text");
+    if (!(options.fetch ?? host.fetch))
+      throw new TypeError("this engine has no fetch: pass one in the options");
     if (!options.fetch && /^(?!https?:\/\/[^/])[a-z][\w+.-]*:/i.test(source)) {
       throw new TypeError(`the source must be an http or https URL, not '${source}'`);
     }
@@ -54,11 +69,11 @@ export class Transport {
 
   /** Rejects with Missing, another TransferError, or a BundleError once there are more than `limit` bytes. */
   async get(path: string, limit: number): Promise<Uint8Array> {
-    const { timeout = 30, fetch = globalThis.fetch, onRequest } = this.options;
+    const { timeout = 30, fetch = host.fetch, onRequest } = this.options;
     const url = `${this.source}/${path}`;
-    const controller = globalThis.AbortController ? new AbortController() : undefined;
+    const controller = host.AbortController && new host.AbortController();
     const start = Date.now();
-    let reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
+    let reader: Reader | undefined;
     let body = new Uint8Array(0);
     let size = 0;
 
@@ -83,7 +98,7 @@ export class Transport {
     try {
       const response = await inTime(fetch(url, { ...ANONYMOUS, signal: controller?.signal }));
       const { status } = response;
-      reader = (response.body as ReadableStream<Uint8Array> | undefined)?.getReader?.();
+      reader = (response.body as { getReader?(): Reader } | undefined)?.getReader?.();
       if (status < 200 || status >= 300) {
         const Kind = status === 404 || status === 403 ? Missing : TransferError; // S3 answers 403 for a missing file
         throw new Kind(`cannot fetch ${url}: the server answered ${status}`);
@@ -110,10 +125,10 @@ export class Transport {
 function within<T>(seconds: number, step: Promise<T>): Promise<T> {
   return new Promise((resolve, reject) => {
     const giveUp = () => reject(new Error("it timed out, because the answer came too slowly"));
-    const timer = globalThis.setTimeout?.(giveUp, Math.min(Math.max(seconds, 0) * 1000, LONGEST_TIMER));
+    const timer = host.setTimeout?.(giveUp, Math.min(Math.max(seconds, 0) * 1000, LONGEST_TIMER));
     Promise.resolve(step)
       .then(resolve, reject)
-      .then(() => globalThis.clearTimeout?.(timer));
+      .then(() => host.clearTimeout?.(timer));
     if (seconds < 0) giveUp();
   });
 }
