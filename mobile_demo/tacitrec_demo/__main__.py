@@ -9,12 +9,14 @@ from pathlib import Path
 from tacitrec import Bundle, TacitrecError, Updater
 from tacitrec_demo import launch
 from tacitrec_demo.device import Device
+from tacitrec_demo.outbox import collector_problem
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m tacitrec_demo", description=__doc__)
     parser.add_argument("--server", metavar="URL", help="the site to update from, or its folder")
     parser.add_argument("--root", metavar="ROOT_JSON", type=Path, help="that site's root.json")
+    parser.add_argument("--collector", metavar="URL", help="where to send what the user chooses to share")
     parser.add_argument("--fallback", metavar="BUNDLE", type=Path, help="serves until the first update")
     parser.add_argument(
         "--data-dir", metavar="DIR", type=Path, help="for the history (default: in ~/.tacitrec-demo)"
@@ -24,6 +26,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv)
     if bool(args.server) != bool(args.root) or not (args.server or args.fallback):
         parser.error("give --server with --root, or --fallback, or all three")
+    if args.collector and (problem := collector_problem(args.collector)):
+        parser.error(problem)
     # Two sites may use one id for different things, so each gets its own history.
     site = args.server or args.fallback.resolve().as_uri()
     data_dir = (
@@ -34,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise launch.StartupError(f"cannot read the root {args.root}: there is no such file")
         fallback = Bundle.load(args.fallback) if args.fallback else None
         launch.open_window(launch.PHONE if args.phone else launch.LAPTOP)
-        device = Device(data_dir, args.server, args.root, fallback)
+        device = Device(data_dir, args.server, args.root, fallback, args.collector)
     except (launch.StartupError, TacitrecError) as error:
         print(f"tacitrec_demo: {error}", file=sys.stderr)
         return 1

@@ -48,6 +48,8 @@ class DemoApp(App):
         self.device, self.note, self.feed = device, note, Feed(device)
         self.opinions: Mapping[str, str] = {}
         self.updating = False
+        self.sending = 0  # sends that are under way or wait their turn
+        self._network = threading.Lock()  # so that the log can tell which request failed
         self.wide = Window.width >= theme.WIDE
         self.screen_name = "waiting"
         self._screens: dict[str, Screen] = {}
@@ -68,6 +70,7 @@ class DemoApp(App):
         self._read_opinions()
         self._use_bundle()
         self.update(quietly=True)
+        self.send(quietly=True)
         return self.root
 
     def open_settings(self, *_: object) -> bool:
@@ -188,6 +191,7 @@ class DemoApp(App):
             self.feed.tag = None
             self._screens = {self.screen_name: self.screen}  # a query or a chart would outlive it
             self.show_toast("Your history is erased.")
+            self.send(quietly=True)  # what was shared of it is withdrawn
 
     def personalize(self, on: bool) -> None:
         self._change(partial(self.device.rec.personalize, on))
@@ -214,12 +218,47 @@ class DemoApp(App):
         with suppress(StoreError):  # pages still come, and the Privacy screen says what is wrong
             self.opinions = self.device.opinions()
 
+    # Sharing
+
+    def allow(self, history: bool | None = None, experiments: bool | None = None) -> None:
+        """A withdrawal goes at once."""
+        self.close_dialog()
+        allowed = self._change(partial(self.device.outbox.sharing.allow, history, experiments))
+        if allowed and history is False:
+            self.send()
+
+    def send(self, quietly: bool = False) -> None:
+        """Never in answer to a reaction, whose time the server would learn."""
+
+        def work() -> None:
+            try:
+                with self._network:
+                    self.device.outbox.send()
+            finally:
+                Clock.schedule_once(lambda _: self._sent(quietly))
+
+        if self.device.outbox.collector:
+            self.sending += 1
+            threading.Thread(target=work, name="send", daemon=True).start()
+            self._refresh_privacy()
+
+    def _sent(self, quietly: bool) -> None:
+        self.sending -= 1
+        self._refresh_privacy()
+        if not quietly:
+            self.show_toast("That didn’t reach the server." if self.device.outbox.failure else "Done.")
+
+    def _refresh_privacy(self) -> None:
+        if isinstance(self.screen, PrivacyScreen):
+            self.screen.refresh()
+
     # The bundle
 
     def update(self, quietly: bool = False) -> None:
         def work() -> None:
             try:
-                self.device.update()
+                with self._network:
+                    self.device.update()
             finally:
                 Clock.schedule_once(lambda _: self._updated(quietly))  # only the main thread may draw
 

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from tacitrec import Bundle, Page, Recommender, TacitrecError, TransferError
+from tacitrec_demo.outbox import Outbox
 from tacitrec_demo.request_log import RequestLog
 
 PAGE_SIZE = 12  # fills the rows of one to four columns
@@ -31,13 +32,19 @@ class Device:
     """One `Recommender` for the life of the app. Screens call `rec` directly where one call does the job."""
 
     def __init__(
-        self, data_dir: Path, server: str | None, root: Path | None, fallback: Path | Bundle | None
+        self,
+        data_dir: Path,
+        server: str | None,
+        root: Path | None,
+        fallback: Path | Bundle | None,
+        collector: str | None = None,
     ) -> None:
         self.data_dir, self.server, self._root = data_dir, server, root
         self.request_log = RequestLog(data_dir / "requests.jsonl")
         self.rec = Recommender(
             data_dir, root, fallback, backend="numpy", timeout=15, on_request=self.request_log.add
         )
+        self.outbox = Outbox(self.rec, collector, self.request_log)
         self.failure: Exception | None = None
 
     def update(self) -> None:

@@ -65,5 +65,6 @@ def run_staged(folder: Path) -> None:
     open_window(None if private else PHONE)
     settings = json.loads((folder / "settings.json").read_bytes())
     data_dir = Path(private or Path.home()) / ".tacitrec-demo" / "staged"
-    device = Device(data_dir, settings["server"], folder / "root.json", folder / "fallback.bundle")
+    shipped = folder / "root.json", folder / "fallback.bundle"
+    device = Device(data_dir, settings["server"], *shipped, settings.get("collector"))
     run(device, settings["note"])

@@ -2,19 +2,20 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 
 @dataclass(frozen=True)
 class Request:
-    """`size` is the number of bytes received."""
+    """`size` is the number of bytes received or, for a request that `sent` something, sent."""
 
     time: datetime
     url: str
     size: int
     failed: bool = False
+    sent: bool = False
 
 
 class RequestLog:
@@ -26,11 +27,12 @@ class RequestLog:
         with suppress(OSError):
             for line in path.read_bytes().split(b"\n"):
                 with suppress(ValueError, TypeError, OverflowError):  # a line that a crash cut short
-                    time, url, size, *failed = json.loads(line)
-                    self._keep(Request(datetime.fromisoformat(time), str(url), int(size), any(failed)))
+                    time, url, size, *flags = json.loads(line)
+                    when = datetime.fromisoformat(time)
+                    self._keep(Request(when, str(url), int(size), *map(bool, flags)))
 
-    def add(self, url: str, size: int) -> None:
-        self._write(Request(datetime.now(UTC), url, size))
+    def add(self, url: str, size: int, sent: bool = False) -> None:
+        self._write(Request(datetime.now(UTC), url, size, sent=sent))
 
     def mark_failed(self) -> None:
         """The latest request failed. The SDK tells of it first, and raises afterwards."""
@@ -46,6 +48,4 @@ class RequestLog:
         self._keep(request)
         # A log is not worth a failed update. The line break leads, so that a torn line spoils no other.
         with suppress(OSError), self._path.open("a", encoding="utf-8") as file:
-            file.write(
-                "\n" + json.dumps([request.time.isoformat(), request.url, request.size, request.failed])
-            )
+            file.write("\n" + json.dumps([request.time.isoformat(), *astuple(request)[1:]]))

@@ -11,6 +11,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from tacitrec import Bundle, TacitrecError
+from tacitrec_demo.outbox import collector_problem
 
 PACKAGES = ("tacitrec", "tacitrec_shared", "tacitrec_demo")
 _MAIN = """from pathlib import Path
@@ -21,11 +22,15 @@ run_staged(Path(__file__).absolute().parent)
 """
 
 
-def stage(out: Path, server: str, root: Path, fallback: Path, note: str = "") -> None:
+def stage(
+    out: Path, server: str, root: Path, fallback: Path, note: str = "", collector: str | None = None
+) -> None:
     """`out` must be new or empty, and is written whole or not at all. Raises ValueError or BundleError."""
     address = urlsplit(server)
     if address.scheme not in ("http", "https") or not address.hostname:
         raise ValueError(f"a phone needs an http or https URL as its server, not {server!r}")
+    if collector and (problem := collector_problem(collector)):
+        raise ValueError(problem)
     if not _is_root(root.read_bytes()):
         raise ValueError(f"{root} is not a site's root.json")
     Bundle.load(fallback)
@@ -40,7 +45,8 @@ def stage(out: Path, server: str, root: Path, fallback: Path, note: str = "") ->
         shutil.copyfile(Path(__file__).with_name("buildozer.spec"), folder / "buildozer.spec")
         shutil.copyfile(root, folder / "root.json")
         shutil.copyfile(fallback, folder / "fallback.bundle")
-        (folder / "settings.json").write_text(json.dumps({"server": server, "note": note}), encoding="utf-8")
+        settings = {"server": server, "note": note, "collector": collector}
+        (folder / "settings.json").write_text(json.dumps(settings), encoding="utf-8")
         (folder / "main.py").write_text(_MAIN, encoding="utf-8")
         if out.exists():
             out.rmdir()
@@ -63,9 +69,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--out", metavar="DIR", type=Path, required=True, help="a new or empty folder")
     parser.add_argument("--note", metavar="TEXT", default="", help="a short label for the data")
+    parser.add_argument("--collector", metavar="URL", help="where to send what the user chooses to share")
     args = parser.parse_args(argv)
     try:
-        stage(args.out, args.server, args.root, args.fallback, args.note)
+        stage(args.out, args.server, args.root, args.fallback, args.note, args.collector)
     except (TacitrecError, ValueError, OSError) as error:
         print(f"tacitrec_demo: {error}", file=sys.stderr)
         return 1

@@ -138,7 +138,7 @@ def offline_visit(robot):
     robot.tap("Erase")
     robot.tap("Erase all")
     assert history(robot) == [] and robot.sees("Nothing is stored")
-    assert "recipe-" not in robot.app.device.recommender.export()
+    assert "recipe-" not in robot.rec.export()
     robot.resize(launch.PHONE)
     robot.tap("Your taste")
     assert robot.sees("Nothing to tell yet") and not robot.sees("%")
@@ -219,6 +219,68 @@ def storefront(robot):
     robot.tap("Crime")
     assert robot.app.screen_name == "shelves"
     return [target.name for target in robot.targets(robot.app.screen.list)]
+
+
+def sharing(robot):
+    """The inbox is "inbox", beside the app's data."""
+    from tacitrec_server.collect.inbox import contributions
+
+    def inbox():
+        robot.until(lambda: not robot.app.sending)
+        folder = robot.app.device.data_dir.with_name("inbox")
+        return [event[0] for _, events in contributions(folder) for event in events]
+
+    def switches():
+        return [
+            each.on for each in robot.targets() if each.name in ("Share my reactions", "Join experiments")
+        ]
+
+    def like():
+        robot.tap("Feed")
+        card = robot.cards()[0]
+        robot.tap("Like", card)
+        robot.tap("Privacy")
+        return card.pick
+
+    robot.updated()
+    robot.tap("Like")
+    robot.tap("Skip")
+    robot.tap("Privacy")
+    assert (
+        switches() == [False, False] and robot.sees("Nothing") and robot.sees("None carried") and not inbox()
+    )
+    robot.tap("Share my reactions")
+    liked = like()
+    check_targets(robot)
+    robot.tap("What would go")
+    check_targets(robot)
+    assert robot.sees("1 reaction,") and robot.sees(f"Liked {liked.title}") and not inbox()
+    (exact,) = (words for words in robot.words() if words.startswith('{"'))
+    robot.tap("Done")
+    robot.tap("Send now")
+    assert (
+        inbox() == [liked.item_id]
+        and robot.sees(f"{len(exact)} B sent")
+        and f"{len(exact)} B" in robot.words()
+    )
+    assert not robot.sees("None carried")
+
+    robot.tap("Share my reactions")
+    robot.tap("Keep sharing")
+    assert switches() == [True, False]
+    robot.tap("Share my reactions")
+    robot.tap("Withdraw")
+    assert not inbox() and switches() == [False, False] and len(history(robot)) == 2
+
+    robot.tap("Share my reactions")
+    like()
+    robot.tap("Send now")
+    assert inbox()
+    robot.tap("Erase")
+    robot.tap("Erase all")
+    assert not inbox()
+    robot.tap("Join experiments")
+    return switches()
 
 
 def site_gone(robot):

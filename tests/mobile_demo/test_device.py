@@ -12,6 +12,8 @@ from tacitrec_demo.device import PAGE_SIZE, Device, Feed
 from tacitrec_demo.request_log import RequestLog
 from tacitrec_demo.search import MAX_RESULTS, SearchIndex
 from tacitrec_demo.taste import summarize
+from tacitrec_server.collect.app import Collector
+from tacitrec_server.collect.inbox import contributions
 
 
 @pytest.fixture
@@ -179,3 +181,23 @@ def test_search_leaves_out_withdrawn_and_expired_items(tmp_path):
     site = make_site(tmp_path, tiny_bundle(catalog=catalog))
     site.catalog(withdraw=["jazz-0"])
     assert ids(SearchIndex(site.device(tmp_path / "data").update(site.folder)).find("jazz")) == ["jazz-2"]
+
+
+def test_a_withdrawal_that_does_not_arrive_is_logged_as_failed_and_goes_at_the_next_start(tmp_path):
+    with Collector(tmp_path / "inbox") as collector:
+        device = Device(tmp_path / "data", None, None, world_bundle(), collector.url)
+        device.outbox.sharing.allow(history=True)
+        device.rec.record("recipe-1", "like")
+        device.outbox.send()
+    with device.rec:
+        device.outbox.sharing.allow(history=False)
+        device.outbox.send()
+        assert device.outbox.failure and [each.kind for each in device.outbox.waiting()] == ["withdrawal"]
+    assert list(contributions(tmp_path / "inbox"))
+    with Collector(tmp_path / "inbox") as collector:
+        device = Device(tmp_path / "data", None, None, world_bundle(), collector.url)
+        with device.rec:
+            device.outbox.send()
+    assert not list(contributions(tmp_path / "inbox"))
+    logged = [(each.sent, each.failed) for each in device.request_log.requests]
+    assert logged == [(True, False), (True, True), (True, False)]

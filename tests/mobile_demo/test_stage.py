@@ -47,6 +47,7 @@ def test_the_staged_folder_runs_with_only_the_packages_of_the_spec(play, tmp_pat
     ("option", "value", "message"),
     [
         ("server", "site", "http or https"),
+        ("collector", "http://example.com", "needs an https URL"),
         ("root", __file__, "is not a site's root.json"),
         ("root", "missing.json", "missing.json"),
         ("fallback", __file__, "test_stage.py"),

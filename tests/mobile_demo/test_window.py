@@ -8,6 +8,7 @@ from dataclasses import replace
 from bundles import world_bundle_path
 from sites import catalog_of, files_of, make_site, tiny_bundle
 from tacitrec import Recommender
+from tacitrec_server.collect.app import Collector
 from tacitrec_shared.format.promotions import Promotion
 
 
@@ -75,6 +76,13 @@ def test_shelves_follow_the_likes_and_the_tag_and_a_promotion_is_marked(play, tm
     site.catalog(promotions=[Promotion(0, 4e9, "vegan-7", 1)])
     tiles = play("storefront", "--server", site.folder, "--root", site.folder / "root.json", "--phone")
     assert len(set(tiles)) == 8 and all(name.startswith("Open CRIME") for name in tiles)
+
+
+def test_nothing_is_shared_until_the_user_chooses_and_it_can_be_seen_and_withdrawn(play, tmp_path):
+    site = make_site(tmp_path, "one")
+    with site.serve() as server, Collector(tmp_path / "inbox") as collector:
+        start = *arguments(site, server, tmp_path), "--collector", collector.url, "--phone"
+        assert play("sharing", *start) == [True, True]
 
 
 def test_a_reaction_that_cannot_be_stored_is_not_shown_as_stored(play, tmp_path):

@@ -1,4 +1,4 @@
-"""Everything that the app has asked for and everything that it keeps, with the controls over both."""
+"""Everything that the app has fetched, sent and kept, with the controls over each."""
 
 import tempfile
 from collections.abc import Callable, Sequence
@@ -14,8 +14,9 @@ from tacitrec import Event, Status, StoreError
 from tacitrec_demo import wording
 from tacitrec_demo.request_log import Request
 from tacitrec_demo.screens.base import Screen
+from tacitrec_demo.screens.sharing import SharingPanel
 from tacitrec_demo.ui import controls, theme
-from tacitrec_demo.ui.controls import IconButton, Pill, Toggle, badge, notice, titled
+from tacitrec_demo.ui.controls import IconButton, Pill, Toggle, badge, fact, notice, titled
 from tacitrec_demo.ui.icons import Icon
 from tacitrec_demo.ui.layout import Column, Panel, Row
 from tacitrec_demo.ui.scroller import Scroller
@@ -26,22 +27,22 @@ _ICONS = {"like": ("like", theme.ACCENT), "dislike": ("dislike", theme.DANGER)}
 T = TypeVar("T")
 
 
-def _fact(name: str, value: str) -> Widget:
-    return Row(Text(name, theme.SMALL, theme.MUTED, compact=True), Text(value, theme.SMALL, lines=1, align=1))
-
-
 class PrivacyScreen(Screen):
     def build(self) -> None:
         self._first_row = {"history": 0, "requests": 0}
         self._panels = {name: Panel() for name in ("switch", "requests", "bundle", "history")}
         switch, requests, bundle, history = self._panels.values()
+        self._sharing = sharing = SharingPanel(self.app)
         padding = (self.margin, 0, self.margin, theme.M)
         if self.app.wide:
-            sides = Column(switch, history, spacing=theme.M), Column(requests, bundle, spacing=theme.M)
+            sides = (
+                Column(switch, sharing, history, spacing=theme.M),
+                Column(requests, bundle, spacing=theme.M),
+            )
             body = Row(*sides, align="top", spacing=theme.M, padding=padding)
         else:
-            body = Column(switch, requests, bundle, history, spacing=theme.GAP, padding=padding)
-        self.add_widget(self.heading("Privacy", "What the app fetches, and what it keeps"))
+            body = Column(switch, sharing, requests, bundle, history, spacing=theme.GAP, padding=padding)
+        self.add_widget(self.heading("Privacy", "What the app fetches, sends and keeps"))
         self.add_widget(Scroller(body))
 
     def refresh(self) -> None:
@@ -52,6 +53,7 @@ class PrivacyScreen(Screen):
         )
         switch = Toggle("Personalization", on, partial(self.app.personalize, not on))
         self._panels["switch"].fill(Row(titled("Personalization", detail), switch))
+        self._sharing.refresh()
         self._show_requests()
         self._show_bundle(status)
         self._show_history(status)
@@ -75,10 +77,15 @@ class PrivacyScreen(Screen):
 
     def _show_requests(self) -> None:
         requests = self.device.request_log.requests[:]
-        received = sum(request.size for request in requests)
+        received = sum(request.size for request in requests if not request.sent)
         total = wording.format_bytes(received) if received else "Nothing"
+        carried = (
+            "Only those marked “sent” carried anything of yours. The"
+            if any(request.sent for request in requests)
+            else "None carried your history, though the"
+        )
         detail = (
-            f"{total} received. None carried your history, though the server sees your address and the time."
+            f"{total} received. {carried} server sees your address and the time."
             if requests
             else "The app has not used the network."
         )
@@ -96,6 +103,8 @@ class PrivacyScreen(Screen):
         outcome = (
             "Failed" if request.failed else wording.format_bytes(request.size) if request.size else "No file"
         )
+        if request.sent:  # one that failed may still have arrived
+            outcome = f"{wording.format_bytes(request.size)} sent{', failed' * request.failed}"
         size = Text(outcome, theme.LABEL, theme.DANGER if request.failed else theme.INK, compact=True)
         words = Column(
             Row(Text(name, theme.SMALL, lines=1), size), Text(where, theme.SMALL, theme.MUTED, lines=1)
@@ -116,14 +125,14 @@ class PrivacyScreen(Screen):
         else:
             state = "privacy", controls.TONAL, "Signature verified", "Against the keys that this app trusts."
         facts = [
-            _fact("Bundle", status.bundle_id or ""),
-            _fact("Items", f"{len(self.rec.bundle.item_ids):,}"),
+            fact("Bundle", status.bundle_id or ""),
+            fact("Items", f"{len(self.rec.bundle.item_ids):,}"),
         ]
         if release:
             catalog = f", catalog update {release.catalog_version}" if release.catalog_version else ""
-            facts.insert(0, _fact("Release", f"{release.number}{catalog}"))
-            facts.append(_fact("Last checked", wording.format_time(release.checked)))
-            facts.append(_fact("Signed until", wording.format_time(release.expires)))
+            facts.insert(0, fact("Release", f"{release.number}{catalog}"))
+            facts.append(fact("Last checked", wording.format_time(release.checked)))
+            facts.append(fact("Signed until", wording.format_time(release.expires)))
         label = "Checking…" if self.app.updating else "Check for updates"
         self._panels["bundle"].fill(
             Row(badge(*state[:2]), titled(*state[2:])),
@@ -144,7 +153,7 @@ class PrivacyScreen(Screen):
         elif status.set_aside:
             detail = "It was set aside, and a new one began. Erase deletes both."
             trouble = notice("alert", "An earlier history was damaged", detail, warn=True)
-        detail = f"{wording.plural(len(events), 'event')}, stored on this device only."
+        detail = f"{wording.plural(len(events), 'event')}, stored on this device."
         if not events:
             detail = "" if status.store_error else "Nothing is stored. What you like or open is listed here."
         export = Pill("Export", self._export, controls.TONAL, "export")
@@ -205,7 +214,10 @@ class PrivacyScreen(Screen):
         )
 
     def _confirm_erase(self) -> None:
-        detail = "This deletes every reaction, and all that was learned from them. It can’t be undone."
+        detail = (
+            "This deletes every reaction and all that was learned from them, and withdraws any that you "
+            "shared. It can’t be undone."
+        )
         keep = Pill("Keep it", self.app.close_dialog, controls.NEUTRAL)
         erase = Pill("Erase all", self.app.erase, controls.DESTRUCTIVE)
         self.app.show_dialog(

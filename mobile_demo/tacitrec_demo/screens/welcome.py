@@ -18,11 +18,11 @@ from tacitrec_demo.ui.shell import logo
 from tacitrec_demo.ui.text import Text
 
 QUESTIONS = 5
-_PITCH = "Picks that know you, and tell no one"
+_PITCH = "Picks that know you, made on your device"
 _PROMISES = (
     ("download", "One download", "Everyone gets the same signed catalog."),
     ("spark", "Ranked right here", "Each reaction changes your picks at once."),
-    ("privacy", "Nothing is uploaded", "See, export or erase your history at any time."),
+    ("privacy", "Yours to control", "See, export or erase your history at any time."),
 )
 
 
@@ -32,7 +32,7 @@ class WelcomeScreen(Screen):
         self._card = Panel(spacing=theme.M)
         skip = Pill("Skip", self.app.finish_welcome, controls.QUIET, compact=True)
         self.add_widget(Row(logo(), skip, padding=(self.margin, theme.M, self.margin - theme.GAP, theme.S)))
-        invitation = f"Answer {QUESTIONS} quick questions. Your answers stay on this device."
+        invitation = f"Answer {QUESTIONS} quick questions. Nothing is shared unless you choose."
         words = Column(
             Text(_PITCH, theme.DISPLAY if self.app.wide else theme.TITLE),
             Text(invitation, color=theme.MUTED),

@@ -151,6 +151,11 @@ def titled(title: str, detail: str, style: theme.Style = theme.HEADING, color: R
     return Column(Text(title, style, color, lines=6), Text(detail, theme.SMALL, theme.MUTED, lines=6))
 
 
+def fact(name: str, value: str) -> Widget:
+    """A muted name, with its value at the far side."""
+    return Row(Text(name, theme.SMALL, theme.MUTED, compact=True), Text(value, theme.SMALL, lines=1, align=1))
+
+
 def notice(icon: str, title: str, detail: str, button: Widget | None = None, *, warn: bool = False) -> Widget:
     """A strip that says what has happened, with what to do about it."""
     background, ink = WARNING if warn else TONAL

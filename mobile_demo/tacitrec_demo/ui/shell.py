@@ -58,7 +58,7 @@ def rail(current: str, go: Callable[[str], None]) -> Widget:
             add_background(row, theme.ACCENT_SOFT, theme.TARGET / 2)
         side.add_widget(row)
     side.add_widget(Widget())
-    promise = Text("Ranked on this device. Your history never leaves it.", theme.SMALL, theme.MUTED)
+    promise = Text("Ranked on this device. Nothing is shared unless you choose.", theme.SMALL, theme.MUTED)
     side.add_widget(Column(promise, padding=theme.GAP))
     return side
 
