@@ -15,6 +15,7 @@ import pytest
 
 from tacitrec import Updater
 from tacitrec_server.cli import main
+from tacitrec_server.collect.inbox import contributions
 from tacitrec_server.data.csv_output import csv_bytes
 from tacitrec_server.demo.world import generate
 
@@ -61,6 +62,10 @@ def test_the_page_follows_the_likes_and_the_second_run_trains_nothing(tmp_path):
     tagged = [len(re.findall(rf"(?m)^   \S.*?  +(?:\S+, )*{tag}\b", page)) for page in (before, after)]
     assert tagged[1] >= 4 > tagged[0]
     assert "Requests made since the download: 0." in first.stdout
+    said = " ".join(first.stdout.split())
+    assert "send makes 0 requests" in said and "1 event goes to the collector" in said
+    (inbox,) = tmp_path.glob(".demo/*/inbox")
+    assert not list(contributions(inbox)) and "tacitrec experiment result demo-1 --inbox" in said
     assert "Round 1" in first.stderr
     assert not re.search(r"Round 1|\| +torch\n", second.stderr)
     assert second.stdout.split("\n1. ")[1] == first.stdout.split("\n1. ")[1]

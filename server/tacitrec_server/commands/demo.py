@@ -35,6 +35,7 @@ def register(subparsers: Subparsers) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from tacitrec_server.collect.app import Collector
     from tacitrec_server.demo import movielens
     from tacitrec_server.demo.prepare import build, find_data
     from tacitrec_server.demo.walkthrough import walkthrough
@@ -43,15 +44,20 @@ def run(args: argparse.Namespace) -> None:
     source = find_data(args.data, args.items, args.dir, args.movielens_url or movielens.URL, say)
     demo = build(source, reading_options(args), args.dir, say)
     local = args.host in (None, LOOPBACK, "localhost", "::1")
-    with Server(create_app(demo.site, page=local), args.host or LOOPBACK, args.port) as server:
+    with (
+        Collector(demo.inbox) as collector,  # on loopback whatever the host, as it has no TLS
+        Server(create_app(demo.site, local, demo.inbox), args.host or LOOPBACK, args.port) as server,
+    ):
         url = f"http://{LOOPBACK}:{server.port}" if args.host == "0.0.0.0" else server.url
         if args.host:
             address = "this machine's address" if args.host == "0.0.0.0" else args.host
             say(f"Serving a phone at {address}, port {server.port}. Its app needs the root {demo.root}")
         app = ["--server", url, "--root", str(demo.root), "--data-dir", str(demo.folder / "app")]
-        if not args.terminal and _show_app([*app, f"--note={source.label}"], url if local else None):
+        app += ["--collector", collector.url, f"--note={source.label}"]
+        say(f"Collecting at {collector.url}, from those who choose to share, into {demo.inbox}")
+        if not args.terminal and _show_app(app, url if local else None):
             return
-        for paragraph in walkthrough(url, demo.root, source.label):
+        for paragraph in walkthrough(url, collector.url, demo, source.label):
             print(f"\n{paragraph}", flush=True)
         print(plain(f"The bundle is {demo.bundle}, and the signed site is {demo.site}."), flush=True)
         if args.host:

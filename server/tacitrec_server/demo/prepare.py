@@ -5,7 +5,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from tacitrec_server import release
+from tacitrec_server import experiments, release
 from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.demo import movielens
 from tacitrec_server.errors import InputError
@@ -42,6 +42,14 @@ class DemoFolder:
     @property
     def site(self) -> Path:
         return self.folder / "site"
+
+    @property
+    def keys(self) -> Path:
+        return self.folder / "keys"
+
+    @property
+    def inbox(self) -> Path:
+        return self.folder / "inbox"
 
     @property
     def root(self) -> Path:
@@ -87,7 +95,7 @@ def build(source: DataFiles, options: ReadOptions, folder: Path, progress: Progr
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     demo = DemoFolder(folder / digest.hexdigest()[:12])
-    keys = demo.folder / "keys"
+    keys = demo.keys
     demo.folder.mkdir(parents=True, exist_ok=True)
     with locked(demo.folder / ".lock", 3600):
         if not demo.bundle.exists():
@@ -102,7 +110,16 @@ def build(source: DataFiles, options: ReadOptions, folder: Path, progress: Progr
             release.publish(demo.bundle, demo.site, keys)
             if source.promotions:
                 release.update_catalog(demo.site, keys, promotions=source.promotions)
+        _keep_experimenting(demo)
     return demo
+
+
+def _keep_experimenting(demo: DemoFolder) -> None:
+    """What is popular against the personal page, with a new one whenever the last has ended."""
+    earlier = experiments.results(demo.site)
+    if not any(each.state == "running" for each in earlier):
+        name = f"demo-{len(earlier) + 1}"
+        experiments.start(demo.site, demo.keys, name, experiments.Side("popular"), experiments.Side(""))
 
 
 def _train(source: DataFiles, options: ReadOptions, progress: Progress) -> bytes:

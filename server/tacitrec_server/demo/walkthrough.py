@@ -1,24 +1,27 @@
 """The demo in a terminal: one person's page, changing as they react. It uses the SDK as an app would."""
 
+import shlex
 import textwrap
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tacitrec import Page, Recommender
+from tacitrec.sharing import Sharing
+from tacitrec_server import experiments
+from tacitrec_server.demo.prepare import DemoFolder
 from tacitrec_server.terminal import plain, table
 
 PAGE = 6
 WIDTH = 44  # of a title or its tags
 
 
-def walkthrough(url: str, root: Path, label: str) -> Iterator[str]:
+def walkthrough(url: str, collector: str, demo: DemoFolder, label: str) -> Iterator[str]:
     """The paragraphs to print."""
     requests: list[int] = []
     with (
         TemporaryDirectory(prefix="tacitrec-demo-") as device,
-        Recommender(device, root, on_request=lambda _, size: requests.append(size)) as rec,
+        Recommender(device, demo.root, on_request=lambda _, size: requests.append(size)) as rec,
     ):
         bundle = rec.update(url)
         downloaded = len(requests)
@@ -41,6 +44,41 @@ def walkthrough(url: str, root: Path, label: str) -> Iterator[str]:
             f"Those {len(rec.history())} reactions were stored on the device and ranked there. "
             f"Requests made since the download: {len(requests) - downloaded}."
         )
+        yield _wrapped(_share(rec, collector))
+        yield _about_experiment(demo)
+
+
+def _share(rec: Recommender, collector: str) -> str:
+    """A real contribution to the demo's collector, which is then withdrawn."""
+    sharing = Sharing(rec)
+    unasked = len(sharing.send(collector))
+    sharing.allow(history=True)
+    rec.record(rec.bundle.item_ids[0], "like")
+    sharing.send(collector)
+    status = sharing.status()
+    sharing.allow(history=False)
+    sharing.send(collector)
+    return (
+        f"Sharing is off until the owner allows it, so asking to send makes {unasked} requests. The owner "
+        f"then allows it and likes one more item: {status.events_shared} event goes to the collector, in "
+        f"{status.bytes_sent} bytes, and none of the earlier ones. The owner withdraws, and it is deleted."
+    )
+
+
+def _about_experiment(demo: DemoFolder) -> str:
+    latest = experiments.results(demo.site)[-1]
+    places = shlex.join(["--inbox", str(demo.inbox), "--site", str(demo.site)])
+    story = (
+        f"The site also holds an experiment, {' against '.join(latest.sides)}. Devices that allow it mix "
+        "the two on their pages, and at its end each sends one noisy bit. The result is read with:"
+    )
+    return (
+        f"{_wrapped(story)}\n\n   {plain(f'tacitrec experiment result {latest.experiment.name} {places}')}\n"
+    )
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(plain(text), 110)
 
 
 def _page(rec: Recommender, size: int = PAGE) -> Page:
