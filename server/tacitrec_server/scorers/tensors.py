@@ -29,6 +29,11 @@ class Bags:
         )
 
 
+def rows_of(table: Tensor, rows: Tensor) -> Tensor:
+    """`table[rows]`, whose gradient costs by the rows and not by the table."""
+    return functional.embedding(rows, table, sparse=True)
+
+
 def sampling_chances(weights: Floats, count: int) -> Floats:
     """Each item's chance of being scored in a step: by its weight, at most 1, and in all about `count`."""
     chances = weights.astype(np.float32)

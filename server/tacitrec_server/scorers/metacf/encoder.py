@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from tacitrec_server.scorers.shard import Examples, Shard
 from tacitrec_server.scorers.statistics import Statistics
-from tacitrec_server.scorers.tensors import Bags, sampling_chances
+from tacitrec_server.scorers.tensors import Bags, rows_of, sampling_chances
 from tacitrec_shared.arrays import Array, Floats, Ints
 from tacitrec_shared.scorers.network import SIZE_TERMS
 
@@ -46,9 +46,8 @@ class Encoder(nn.Module):
         self.gate.data[0] = 0.5
         self.to(device)
         self.mask = self.tensor(np.arange(width) < stats.widths[:, None]).float()
-        tagging, counts = stats.tagging, np.diff(stats.tagging.indptr)
-        shares = np.repeat(np.maximum(counts, 1) ** -0.5, counts).astype(np.float32)
-        self.tagging = Bags.of(tagging.indices, tagging.indptr[:-1], shares, device)
+        self.tagging, counts = stats.tagging.copy(), np.diff(stats.tagging.indptr)
+        self.tagging.data = np.repeat(np.maximum(counts, 1) ** -0.5, counts).astype(np.float32)
         sampled = stats.items > ALL_ITEMS_UP_TO
         self.chances = (
             sampling_chances(stats.support**0.75, SAMPLED) if sampled else np.ones(stats.items, "f")
@@ -61,8 +60,25 @@ class Encoder(nn.Module):
         """Use only the first columns from now on."""
         self.mask = self.tensor(np.arange(self.width) < np.minimum(self.stats.widths, width)[:, None]).float()
 
-    def vectors(self) -> Tensor:
-        return (self.own + self.tagging.sum(self.by_tag) if self.stats.tags else self.own) * self.mask
+    def _rows(self, table: Tensor, items: "Ints | None") -> Tensor:
+        return table if items is None else rows_of(table, self.tensor(items))
+
+    def vectors(self, items: "Ints | None" = None) -> Tensor:
+        """`(items, width)`, for these or for all. The methods that take vectors take the same `items`."""
+        vectors = self._rows(self.own, items)
+        if self.stats.tags:
+            tags = self.tagging if items is None else self.tagging[items]
+            vectors = vectors + Bags.of(tags.indices, tags.indptr[:-1], tags.data, self.device).sum(
+                self.by_tag
+            )
+        return vectors * self._rows(self.mask, items)
+
+    def _places(self, sought: Ints, items: "Ints | None") -> Ints:
+        if items is None:
+            return sought
+        place = np.zeros(self.stats.items, np.intp)
+        place[items] = np.arange(len(items))
+        return place[sought]
 
     def _bags(self, owner: Ints, items: Ints, weights: list[Floats], users: int) -> Bags:
         """A bag for each array of weights and each user."""
@@ -70,7 +86,12 @@ class Encoder(nn.Module):
         return Bags.of(np.tile(items, len(weights)), starts.ravel(), np.concatenate(weights), self.device)
 
     def encode(
-        self, shard: Shard, examples: Examples, vectors: Tensor, drop: "Floats | None" = None
+        self,
+        shard: Shard,
+        examples: Examples,
+        vectors: Tensor,
+        drop: "Floats | None" = None,
+        items: "Ints | None" = None,
     ) -> Tensor:
         """Each history's vectors, `(users, outputs, 2 + width)`. `drop` multiplies the hidden layer."""
         users, read = len(examples.share), examples.kept & ~shard.disliked[examples.at]
@@ -79,7 +100,8 @@ class Encoder(nn.Module):
         count, opinions = (np.bincount(owner, each, users) for each in (interest, opinion))
         scale, size = (count + 1)[owner] ** -0.5, np.log1p(count) / 2 - 1.5
         channels = [interest * scale, opinion * scale] if self.stats.stretch else [interest * scale]
-        sums = self._bags(owner, shard.item[at], channels, users).sum(vectors * self.gains.exp())
+        bags = self._bags(owner, self._places(shard.item[at], items), channels, users)
+        sums = bags.sum(vectors * self._rows(self.gains, items).exp())
         both = torch.cat([sums[:users], sums[users:] if self.stats.stretch else torch.zeros_like(sums)], 1)
         terms = self.tensor(np.column_stack([np.ones(users), size, size**2, opinions / (count + 2)])).float()
         hidden = torch.relu(torch.cat([both, terms], 1) @ self.first)
@@ -89,9 +111,9 @@ class Encoder(nn.Module):
         direct = torch.stack([interests + tastes, interests][: self.outputs], 1)
         return encoded + functional.pad(direct, (2, 0))
 
-    def table(self, vectors: Tensor, output: int = 0) -> Tensor:
+    def table(self, vectors: Tensor, output: int = 0, items: "Ints | None" = None) -> Tensor:
         """What an output's vector is multiplied by, `(items, 2 + width)`."""
-        biases = self.biases[:, output : output + 1]
+        biases = self._rows(self.biases, items)[:, output : output + 1]
         return torch.cat([torch.ones_like(biases), biases, vectors], 1)
 
     def targets(self, shard: Shard, at: Ints) -> list[Floats]:
@@ -105,11 +127,13 @@ class Encoder(nn.Module):
         The gradient for the log-odds is the chance less the target, so it is formed in place and the loss is
         never computed. Targets are exact, and in a large catalog the chances are sampled.
         """
-        users, vectors, items = len(weights), self.vectors(), shard.item[examples.at]
+        users, items = len(weights), shard.item[examples.at]
         drop = (rng.random((users, HIDDEN), np.float32) >= DROPOUT) / np.float32(1 - DROPOUT)
-        encoded = self.encode(shard, examples, vectors, drop)
         columns = np.flatnonzero(rng.random(len(self.chances)) < self.chances)
         exact = len(columns) == len(self.chances)
+        touched = None if exact else np.flatnonzero(np.bincount(np.append(columns, items)))
+        vectors = self.vectors(touched)
+        encoded = self.encode(shard, examples, vectors, drop, touched)
         place = np.full(len(self.chances), -1)
         place[columns] = np.arange(len(columns))
         shown, hidden = examples.kept & (place[items] >= 0), ~examples.kept
@@ -119,8 +143,8 @@ class Encoder(nn.Module):
         by_user = self.tensor(weights.astype(np.float32)[:, None])
         pulls = []
         for output, target in enumerate(self.targets(shard, examples.at[hidden])):
-            user, table = encoded[:, output], self.table(vectors, output)
-            scored = table if exact else table[self.tensor(columns)]
+            user, table = encoded[:, output], self.table(vectors, output, touched)
+            scored = table if exact else table.index_select(0, self.tensor(self._places(columns, touched)))
             with torch.no_grad():
                 error = torch.addmm(shift, user, scored.T).sigmoid_()
                 error.view(-1).index_fill_(0, in_history, 0)
@@ -135,8 +159,7 @@ class Encoder(nn.Module):
             pulls.append((user * to_user).sum() + (scored * to_item).sum())
             if not exact:
                 wanted = target > 0
-                bags = self._bags(
-                    examples.owner[hidden][wanted], items[hidden][wanted], [target[wanted]], users
-                )
+                places = self._places(items[hidden][wanted], touched)
+                bags = self._bags(examples.owner[hidden][wanted], places, [target[wanted]], users)
                 pulls.append(-(user * by_user * bags.sum(table)).sum())
         torch.autograd.backward(pulls)

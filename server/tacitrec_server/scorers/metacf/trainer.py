@@ -9,6 +9,7 @@ import torch
 
 from tacitrec_server.privacy.capacity import Capacity
 from tacitrec_server.scorers.metacf.encoder import Encoder
+from tacitrec_server.scorers.optimizer import Optimizer
 from tacitrec_server.scorers.shard import Shard, draw, kept_shares
 from tacitrec_server.scorers.statistics import Statistics
 from tacitrec_server.scorers.workers import Workers
@@ -27,10 +28,7 @@ class Trainer:
         self.stats, self.shard, self.workers, self.seed = stats, shard, workers, seed
         self.live = Encoder(stats, workers.device, torch.Generator().manual_seed(seed))
         self.average = copy.deepcopy(self.live, {id(stats): stats}).requires_grad_(False)
-        named = dict(self.live.named_parameters())
-        steady = [named.pop(name) for name in ("biases", "offset", "gate")]
-        self.optimizer = torch.optim.AdamW(named.values(), LEARNING_RATE, weight_decay=DECAY, fused=True)
-        self.optimizer.add_param_group({"params": steady, "weight_decay": 0.0})
+        self.optimizer = Optimizer(self.live, stats.items, workers, DECAY, (0.9, 0.999))
         self.batch = int(np.clip(stats.users // 250, min(128, max(stats.users // 4, 1)), 1024))
         self.steps = 0
 
@@ -41,25 +39,26 @@ class Trainer:
         users = shard.users(held_out=False)
         population = self.stats.users - self.stats.held_out
         steps = max(int(np.clip(self.stats.items // 10, *ROUND_STEPS)), population // self.batch)
+        steps, period = self.optimizer.whole(steps), self.optimizer.period
         share = math.ceil(self.batch / workers.size)
         passes = [rng.permutation(users) for _ in range(math.ceil(steps * share / len(users)))]
-        parameters = list(self.live.parameters())
+
+        def penalize(parameter: torch.nn.Parameter, steps: int) -> None:
+            if parameter.grad is not None and (parameter is self.live.own or parameter is self.live.by_tag):
+                parameter.grad.add_(parameter, alpha=2 * steps * penalty / population)
+
         for batch in np.concatenate(passes)[: steps * share].reshape(steps, share):
             counts = shard.starts[batch + 1] - shard.starts[batch]
             kept = kept_shares(counts, rng, NEWCOMERS)
             examples = draw(shard, batch, kept, rng.random(share) < 0.5, half_life_days, rng)
             weights = shard.vote[batch] * Capacity.user_weights(counts, self.stats.events / self.stats.users)
-            self.optimizer.zero_grad()
             self.live.learn(shard, examples, weights / (share * workers.size), rng)
-            workers.sum_gradients(parameters)
-            with torch.no_grad():
-                for vectors in (self.live.own, self.live.by_tag):
-                    if vectors.grad is not None:
-                        vectors.grad.add_(vectors, alpha=2 * penalty / population)
-                self.optimizer.step()
-                self.steps += 1
-                for mean, now in zip(self.average.parameters(), parameters, strict=True):
-                    mean.lerp_(now, max(AVERAGING / steps, 4 / (self.steps + 4)))
+            self.optimizer.step(self.steps, LEARNING_RATE, penalize)
+            self.steps += 1
+            if self.steps % period == 0:
+                moved = max(AVERAGING * period / steps, 4 / (self.steps // period + 4))
+                for mean, now in zip(self.average.parameters(), self.live.parameters(), strict=True):
+                    mean.lerp_(now.detach(), moved)
 
     def narrow(self, width: int) -> None:
         self.live.narrow(width)

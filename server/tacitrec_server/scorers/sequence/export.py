@@ -19,9 +19,11 @@ def sequence_tables(model: SequenceModel, ratings: RatingModel) -> dict[str, Tab
     """Every table but the head's and the repeat model's."""
     stats, context = model.stats, model.context
     rows = TableRows(context.shares)
-    vectors, biases = blurred_rows(
-        stats, to_numpy(model.vectors(np.arange(stats.items))), to_numpy(model.biases)
-    )
+    # Only an item's own part follows its raters. Its terms' part is shared, and anyone can work it out.
+    items = np.arange(stats.items)
+    shared = to_numpy(model.vectors(items, 0.0))
+    own, biases = blurred_rows(stats, to_numpy(model.vectors(items)) - shared, to_numpy(model.biases))
+    vectors = shared + own
     typical = float(np.average(np.sqrt((vectors**2).mean(axis=1)), weights=stats.support))
     every = np.vstack([vectors, np.zeros((1, model.width)), to_numpy(model.by_term)])
     bound = np.quantile(np.abs(every), KEPT_RANGE)

@@ -9,6 +9,7 @@ import torch
 from tacitrec_server.scorers.checkpoint import Checkpoint
 from tacitrec_server.scorers.fitted import Fitted, describe_probability
 from tacitrec_server.scorers.head import fit_head
+from tacitrec_server.scorers.optimizer import Optimizer
 from tacitrec_server.scorers.ratings import fit_shard_ratings
 from tacitrec_server.scorers.sequence.batches import CHUNK, chunk_sets, make_batch
 from tacitrec_server.scorers.sequence.context import Context
@@ -80,12 +81,8 @@ def _train(
     # A step has fewer visits where they are large baskets, or where the log is small.
     most = 1024 / math.sqrt(context.rows / context.visits)
     chunks = math.ceil(np.clip(visits / LEAST_STEPS / 2, most / 4, most) / CHUNK / workers.size)
-    steps = math.ceil(max(visits / (chunks * CHUNK * workers.size), LEAST_STEPS) / ROUNDS)
-
-    named = dict(model.named_parameters())
-    steady = [named.pop(name) for name in ("biases", "offset", "gate", "scale")]
-    optimizer = torch.optim.AdamW(named.values(), betas=(0.9, 0.98), weight_decay=DECAY, fused=True)
-    optimizer.add_param_group({"params": steady, "weight_decay": 0.0})
+    optimizer = Optimizer(model, model.stats.items, workers, DECAY, (0.9, 0.98))
+    steps = optimizer.whole(max(visits / (chunks * CHUNK * workers.size), LEAST_STEPS) / ROUNDS)
     done = 0
     if saved := checkpoint.load():
         model.load_state_dict(saved["model"])
@@ -96,13 +93,9 @@ def _train(
         loss = 0.0
         for step, (stream, chosen) in islice(sets, steps):
             rng, share = np.random.default_rng([seed, workers.rank, step, 1]), (step + 0.5) / (steps * ROUNDS)
-            for group in optimizer.param_groups:
-                group["lr"] = LEARNING_RATE * min(share / WARM_UP, (1 - share) / COOL_DOWN, 1)
-            optimizer.zero_grad(set_to_none=False)
             loss += model.learn(
                 make_batch(shard, model.stats, context, stream, chosen, rng), 1 / workers.size, rng
             )
-            workers.sum_gradients(list(model.parameters()))
-            optimizer.step()
+            optimizer.step(step, LEARNING_RATE * min(share / WARM_UP, (1 - share) / COOL_DOWN, 1))
         checkpoint.save({"model": model.state_dict(), "optimizer": optimizer.state_dict(), "rounds": number})
         progress(f"Round {number}: loss {loss / steps:.3f}, {ROUNDS - number} to go")

@@ -10,7 +10,7 @@ from torch.nn import functional
 from tacitrec_server.scorers.sequence.batches import CHUNK, Batch
 from tacitrec_server.scorers.sequence.context import Context
 from tacitrec_server.scorers.statistics import Statistics
-from tacitrec_server.scorers.tensors import Bags, sampling_chances
+from tacitrec_server.scorers.tensors import Bags, rows_of, sampling_chances
 from tacitrec_shared.arrays import Array, Floats, Ints
 from tacitrec_shared.scorers.recency import DAY
 from tacitrec_shared.scorers.sequence_network import CONTEXT, EPSILON, LEADING, OPINION, SIZES, size_terms
@@ -71,7 +71,7 @@ class SequenceModel(nn.Module):
     def vectors(self, items: Ints, own: "Tensor | float" = 1.0) -> Tensor:
         """`(items, width)`. `own` multiplies each item's own part."""
         at, shares = self.tensor(items), self.context.shares[items]
-        vectors = self.own.index_select(0, at) * (self._columns[at] * own)
+        vectors = rows_of(self.own, at) * (self._columns[at] * own)
         if not shares.nnz:
             return vectors
         return vectors + Bags.of(shares.indices, shares.indptr[:-1], shares.data, self.device).sum(
