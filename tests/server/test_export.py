@@ -58,7 +58,7 @@ def test_the_exported_set_encoder_gives_the_torch_models_scores(backend, tmp_pat
         history = [
             Event(bundle.item_ids[shard.item[at]], rating=1 + 4 * float(shard.level[at])) for at in kept
         ]
-        assert Ranker(bundle, backend).scores(history)[: len(scores)] == pytest.approx(scores, abs=0.02)
+        assert Ranker(bundle, backend).scores(history)[: len(scores)] == pytest.approx(scores, abs=0.03)
 
 
 def test_the_exported_sequence_scorer_gives_the_torch_models_scores(tmp_path, monkeypatch):

@@ -120,7 +120,7 @@ def test_a_habit_comes_back_when_it_is_due_and_a_book_does_not(ranker):
     due = weekly("milk robot-0", "robot-1", "robot-2", "milk robot-3", "robot-4", "robot-5", "milk robot-6")
     due = [replace(event, time=event.time - 14 * DAY) for event in due] + weekly("robot-7", "robot-8")
     page = ranker.recommend(due, 4, mode="accurate", now=END)
-    assert not {f"robot-{part}" for part in range(9)} & set(ids(page))
+    assert set(ids(page)[:3]) == {"robot-9", "milk", "wreath"} and page[3].score < page[2].score - 2
     assert page[ids(page).index("milk")].reason.text == "You buy this about every 3 weeks"
     just_bought = [event for event in due if event.time < END - 15 * DAY]
     row = ranker.bundle.item_ids.index("milk")

@@ -15,6 +15,7 @@ from tacitrec_server.data.events import Events, Log
 from tacitrec_server.evaluation.metrics import Predicted, Targets
 from tacitrec_server.evaluation.results import HISTORIES, WHOLE
 from tacitrec_server.evaluation.splits import Split, moment
+from tacitrec_server.long_work import tracked
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Ints
 from tacitrec_shared.format.contents import Contents, parse_contents
@@ -80,6 +81,7 @@ def run_devices(
     number = {item_id: item for item, item_id in enumerate(all_items(events, bundle))}
     predicted = {name: np.empty((len(targets.item), 4)) for name in histories}
     starts = np.searchsorted(targets.case, np.arange(len(split.cases) + 1))
+    progress(f"Running the SDK for {len(split.cases):,} test cases")
     # The store holds a person's events, so it is encrypted with a key that dies with the process.
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -89,9 +91,7 @@ def run_devices(
         modes, shape = [default, *(mode for mode in others if mode not in omit)], (len(split.cases), k)
         pages = {(mode, name): np.full(shape, -1) for mode in modes for name in histories}
         new_pages = {(mode, WHOLE): np.full(shape, -1) for mode in modes if repeats}
-        for seed, case in enumerate(split.cases):
-            if seed % 500 == 0:
-                progress(f"Running the SDK for test case {seed + 1:,} of {len(split.cases):,}")
+        for seed, case in enumerate(tracked("Running the SDK", split.cases)):
             # Where the hidden half is random it is no later than the given one, so times would only mislead.
             given = history(events, case.given, events.log if split.timed else None)
             now = BEFORE_ANY_EXPIRY if case.now is None else moment(case.now)

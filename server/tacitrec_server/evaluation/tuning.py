@@ -13,6 +13,7 @@ from tacitrec_server.evaluation.baselines import BASELINES, Baseline, Scores, Sp
 from tacitrec_server.evaluation.metrics import ndcg
 from tacitrec_server.evaluation.results import BLEND, BUY_AGAIN, HISTORIES
 from tacitrec_server.evaluation.splits import Split
+from tacitrec_server.long_work import tracked
 from tacitrec_server.terminal import Progress
 from tacitrec_shared.arrays import Array, Ints
 from tacitrec_shared.scorers.recency import DAY
@@ -143,7 +144,7 @@ def baseline_pages(
     def cases_for(task: Task) -> tuple[_Cases, _Cases | None]:
         return _Cases(split, task), _Cases(validation, task) if validation else None
 
-    for name in (name for name in BASELINES if name in names):
+    for name in tracked("Tuning the baselines", [name for name in BASELINES if name in names]):
         progress(f"Tuning the {name}")
         baseline, apart = BASELINES[name], name == BUY_AGAIN and task.repeat_after_days is None
         cases, tuning = cases_for(Task(task.k, 0) if apart else task)

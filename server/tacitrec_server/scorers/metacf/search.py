@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from tacitrec_server.long_work import working
 from tacitrec_server.scorers.checkpoint import Checkpoint
 from tacitrec_server.scorers.metacf.trainer import Trainer
 from tacitrec_server.scorers.metacf.validation import held_out_ndcg
@@ -54,13 +55,14 @@ class Search:
     def choose(self) -> None:
         """Leave the trainer with the model that the held-out users do best by. They teach it nothing."""
         state, trainer, penalty = self.state, self._trainer, self._least_penalty
-        misses = 0
-        while misses < 2 and self._round < MOST_ROUNDS:
-            misses = 0 if self._try(penalty, 1) > GAIN else misses + 1
-        for _ in range(MOST_TRIALS):
-            penalty *= PENALTY_STEP
-            if not all(self._try(penalty, AS_GOOD) >= AS_GOOD for _ in range(TRIAL_ROUNDS)):
-                break
+        misses, most = 0, MOST_ROUNDS + MOST_TRIALS * TRIAL_ROUNDS
+        with working("Training", most, self._replayed) as self._advance:
+            while misses < 2 and self._round < MOST_ROUNDS:
+                misses = 0 if self._try(penalty, 1) > GAIN else misses + 1
+            for _ in range(MOST_TRIALS):
+                penalty *= PENALTY_STEP
+                if not all(self._try(penalty, AS_GOOD) >= AS_GOOD for _ in range(TRIAL_ROUNDS)):
+                    break
         trainer.restore(self._kept)
         self.best = self._score()
         for width in (*(width for width in WIDTHS if width < trainer.live.width), trainer.live.width):
@@ -81,6 +83,7 @@ class Search:
         self._round += 1
         if number >= self._replayed:
             self._trainer.run_round(number, penalty, state.half_life_days)
+            self._advance()
             state.scores.append(score := self._score())
             if score >= enough * self.best:
                 state.penalty, self._kept = penalty, self._trainer.state()

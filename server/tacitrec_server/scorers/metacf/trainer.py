@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from tacitrec_server.long_work import tracked
 from tacitrec_server.privacy.capacity import Capacity
 from tacitrec_server.scorers.metacf.encoder import Encoder
 from tacitrec_server.scorers.optimizer import Optimizer
@@ -47,7 +48,7 @@ class Trainer:
             if parameter.grad is not None and (parameter is self.live.own or parameter is self.live.by_tag):
                 parameter.grad.add_(parameter, alpha=2 * steps * penalty / population)
 
-        for batch in np.concatenate(passes)[: steps * share].reshape(steps, share):
+        for batch in tracked("Training", np.concatenate(passes)[: steps * share].reshape(steps, share)):
             counts = shard.starts[batch + 1] - shard.starts[batch]
             kept = kept_shares(counts, rng, NEWCOMERS)
             examples = draw(shard, batch, kept, rng.random(share) < 0.5, half_life_days, rng)

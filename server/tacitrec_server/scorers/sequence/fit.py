@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 import torch
 
+from tacitrec_server.long_work import working
 from tacitrec_server.scorers.checkpoint import Checkpoint
 from tacitrec_server.scorers.fitted import Fitted, describe_probability
 from tacitrec_server.scorers.head import fit_head
@@ -89,13 +90,20 @@ def _train(
         optimizer.load_state_dict(saved["optimizer"])
         progress(f"Resuming after round {(done := saved['rounds'])}")
     sets = islice(enumerate(chunk_sets(shard, chunks, [seed, workers.rank])), done * steps, None)
-    for number in range(done + 1, ROUNDS + 1):
-        loss = 0.0
-        for step, (stream, chosen) in islice(sets, steps):
-            rng, share = np.random.default_rng([seed, workers.rank, step, 1]), (step + 0.5) / (steps * ROUNDS)
-            loss += model.learn(
-                make_batch(shard, model.stats, context, stream, chosen, rng), 1 / workers.size, rng
+    with working("Training", steps * ROUNDS, done * steps) as advance:
+        for number in range(done + 1, ROUNDS + 1):
+            loss = 0.0
+            for step, (stream, chosen) in islice(sets, steps):
+                rng, share = (
+                    np.random.default_rng([seed, workers.rank, step, 1]),
+                    (step + 0.5) / (steps * ROUNDS),
+                )
+                loss += model.learn(
+                    make_batch(shard, model.stats, context, stream, chosen, rng), 1 / workers.size, rng
+                )
+                optimizer.step(step, LEARNING_RATE * min(share / WARM_UP, (1 - share) / COOL_DOWN, 1))
+                advance()
+            checkpoint.save(
+                {"model": model.state_dict(), "optimizer": optimizer.state_dict(), "rounds": number}
             )
-            optimizer.step(step, LEARNING_RATE * min(share / WARM_UP, (1 - share) / COOL_DOWN, 1))
-        checkpoint.save({"model": model.state_dict(), "optimizer": optimizer.state_dict(), "rounds": number})
-        progress(f"Round {number}: loss {loss / steps:.3f}, {ROUNDS - number} to go")
+            progress(f"Round {number}: loss {loss / steps:.3f}, {ROUNDS - number} to go")
