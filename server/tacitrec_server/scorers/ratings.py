@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
+from tacitrec_server.long_work import tracked
 from tacitrec_server.scorers.shard import Shard
 from tacitrec_server.scorers.statistics import Statistics
 from tacitrec_server.scorers.workers import Workers
@@ -17,7 +18,7 @@ from tacitrec_shared.arrays import Floats, Mask
 
 FACTORS = 16
 ROUNDS = 15
-USERS_AT_ONCE = 8192
+USERS_AT_ONCE, ITEMS_AT_ONCE = 8192, 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,28 +65,39 @@ def fit_ratings(
     usual, noise = np.zeros(items), 0.4
     free = np.column_stack([np.ones(items, bool), allowed])  # the usual opinion, then the traits
     prior = np.full(size, 0.02)
-    upper = np.triu_indices(size + 1)
-    for _ in range(ROUNDS):
+    blocks = [slice(first, first + ITEMS_AT_ONCE) for first in range(0, items, ITEMS_AT_ONCE)]
+    for _ in tracked("Fitting the ratings", range(ROUNDS)):
         packed, cross, squares, spread = map(
             workers.total, _moments(opinions, weights, votes, traits, usual, noise)
         )
-        second = np.zeros((items, size + 1, size + 1))  # over a constant, generosity and the other tastes
-        second[:, upper[0], upper[1]] = second[:, upper[1], upper[0]] = packed
-        others = np.r_[0, 2 : size + 1]
-        inner = second[:, others][:, :, others] * (free[:, :, None] & free[:, None, :])
-        covariance = np.linalg.inv(inner / noise + np.diag(1 / prior))
-        target = (cross[:, others] - traits[0, 0] * second[:, others, 1]) * free / noise
-        solved = np.einsum("ijk,ik->ij", covariance, target)
+        parts = [_solve_items(packed[at], cross[at], free[at], traits[0, 0], prior, noise) for at in blocks]
+        solved, variances, explained = map(np.concatenate, zip(*parts, strict=True))
         usual, traits[:, 1:] = solved[:, 0], solved[:, 1:]
-        variances = np.einsum("ijj->ij", covariance)
         prior = np.maximum(((solved**2 + variances) * free).sum(0) / np.maximum(free.sum(0), 1), 1e-4)
-        whole = np.column_stack([usual, traits])
-        error = squares - 2 * (whole * cross).sum(1) + np.einsum("ij,ijk,ik->i", whole, second, whole)
-        error += np.einsum("ijk,ijk->i", covariance, inner)
-        support = second[:, 0, 0]
+        error, support = squares - explained, packed[:, 0]
         noise = max(float(error.sum() / support.sum()), 0.01)
         traits[:, 0] *= np.sqrt(spread[0] / spread[1])
     return RatingModel(traits, usual, np.log((np.maximum(error, 0) / noise + 30) / (support + 30)), noise)
+
+
+def _solve_items(
+    packed: Floats, cross: Floats, free: Mask, generosity: float, prior: Floats, noise: float
+) -> tuple[Floats, Floats, Floats]:
+    """The M step. For each item: the posterior mean and variances of its usual opinion and free traits,
+    and how much of its sum of squared opinions they are expected to explain."""
+    size = free.shape[1]
+    upper, place = np.triu_indices(size + 1), np.zeros((size + 1, size + 1), int)
+    place[upper] = place[upper[::-1]] = np.arange(len(upper[0]))
+    second = packed[:, place]  # over a constant, generosity and the other tastes
+    others = np.r_[0, 2 : size + 1]
+    inner = packed[:, place[np.ix_(others, others)]] * (free[:, :, None] & free[:, None, :])
+    covariance = np.linalg.inv(inner / noise + np.diag(1 / prior))
+    target = (cross[:, others] - generosity * second[:, others, 1]) * free / noise
+    solved = np.einsum("ijk,ik->ij", covariance, target)
+    whole = np.insert(solved, 1, generosity, axis=1)
+    explained = (whole * (2 * cross - np.einsum("ijk,ik->ij", second, whole))).sum(1)
+    explained -= np.einsum("ijk,ijk->i", covariance, inner)
+    return solved, np.einsum("ijj->ij", covariance).copy(), explained
 
 
 def _moments(
