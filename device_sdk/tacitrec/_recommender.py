@@ -14,9 +14,10 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from tacitrec._bundle import Bundle
+from tacitrec._engine import Engine
 from tacitrec._event import Event
+from tacitrec._experiments.participant import Participant
 from tacitrec._modes import MODES
-from tacitrec._multileave.adaptive import Multileaver
 from tacitrec._multileave.fading import FADING_MODES, Fading
 from tacitrec._multileave.weights import Weights
 from tacitrec._page import Page, Prediction
@@ -36,7 +37,7 @@ from tacitrec._store.store import Store
 from tacitrec._update import Fetch, OnRequest
 from tacitrec._updater import Updater
 from tacitrec_shared.arrays import Floats
-from tacitrec_shared.errors import BundleError
+from tacitrec_shared.errors import BundleError, StoreError
 from tacitrec_shared.forking import in_child
 from tacitrec_shared.format.feedback import Feedback
 
@@ -104,8 +105,8 @@ class Recommender:
         self._fading = Fading(self._store)
         self._lock = threading.RLock()
         self._closed = False
-        self._engine: tuple[Ranker, Multileaver] | None = None
-        self._built: tuple[HistoryBuilder, list[Event], int] | None = None  # from so many of these events
+        self._engine: Engine | None = None
+        self._participant = Participant(self._store, self._updater, backend)
         in_child(self, Recommender._after_fork)
         with suppress(Unavailable):  # a full disk must not stop pages
             self._store.open()
@@ -127,12 +128,16 @@ class Recommender:
     def update(self, source: AnyPath) -> Bundle:
         """Install what the site at this URL or folder offers. Other threads keep ranking meanwhile.
 
-        This is the only call that uses the network. It raises TransferError if the source cannot be
+        It is this class's only use of the network. It raises TransferError if the source cannot be
         reached, BundleError if what it offers is refused, and StoreError if it cannot be kept. Then it has
         changed nothing.
         """
         self._check_open()
-        return self._updater.update(source)
+        bundle = self._updater._update(source, self._participant.wanted())
+        with self._lock, suppress(StoreError):  # the release is installed, and the next update tries again
+            if not self._closed:
+                self._participant.join(self._bundle_if_any)
+        return bundle
 
     @property
     def bundle(self) -> Bundle:
@@ -204,8 +209,8 @@ class Recommender:
     ) -> Page:
         """As `Ranker.recommend`. Show a page of "adaptive" or "accounts" in its own order, or it misleads."""
         with self._open():
-            ranker, multileaver, history = self._ready(paused := self._store.paused)
-            clock = self._clock()
+            engine, history = self._ready(paused := self._store.paused)
+            ranker, clock = engine.ranker, self._clock()
             bundle, k, now = ranker.bundle, page_size(k), clock if now is None else now
             offered = self._modes(bundle)
             mode = modes.default(offered, again) if mode is None else mode
@@ -228,7 +233,10 @@ class Recommender:
             elif paused or not (mode == "adaptive" or (mode == "accounts" and mode in bundle.modes)):
                 page = modes.page(query, mode, k)
             else:
-                page, impression = multileaver.page(query, self._store.impressions, mode, k, app, clock)
+                default = mode == offered[0]
+                page, impression = (
+                    default and self._participant.page(engine, query, mode, k, now, reranking, again)
+                ) or engine.multileaver.page(query, self._participant.ordinary_pages(), mode, k, app, clock)
                 if len(page) > 1:
                     self._store.add_pending(impression)
             page = with_pins(page, query, places)
@@ -318,9 +326,9 @@ class Recommender:
     def weights(self) -> Weights:
         """The weights that the next multileaved page starts from."""
         with self._open():
-            ranker, multileaver, history = self._ready(paused := self._store.paused)
-            impressions = {} if paused else self._store.impressions
-            return multileaver.weights(ranker._query(history, now=self._clock()), impressions)
+            engine, history = self._ready(paused := self._store.paused)
+            impressions = {} if paused else self._participant.ordinary_pages()
+            return engine.multileaver.weights(engine.ranker._query(history, now=self._clock()), impressions)
 
     # The history
 
@@ -380,7 +388,7 @@ class Recommender:
             self._fading.settled(item_id)
 
     def reset(self) -> None:
-        """Erase this profile's history and weights. The bundle and the switch stay. Raises StoreError."""
+        """Erase this profile's history and weights. The bundle and the switches stay. Raises StoreError."""
         with self._open():
             self._store.reset()
             self._fading.settled(None)
@@ -412,7 +420,10 @@ class Recommender:
 
     def _after_fork(self) -> None:
         """Another thread may have been half way through a call."""
-        self._lock, self._built = threading.RLock(), None
+        self._lock = threading.RLock()
+        self._participant.forget_history()
+        if self._engine is not None:
+            self._engine.forget_history()
 
     def _check_open(self) -> None:
         if self._closed:
@@ -427,26 +438,17 @@ class Recommender:
     @contextmanager
     def _ranking(self) -> Iterator[tuple[Ranker, HistoryBuilder]]:
         with self._open():
-            ranker, _, history = self._ready(self._store.paused)
-            yield ranker, history
+            engine, history = self._ready(self._store.paused)
+            yield engine.ranker, history
 
-    def _ready(self, paused: bool) -> tuple[Ranker, Multileaver, HistoryBuilder]:
+    def _ready(self, paused: bool) -> tuple[Engine, HistoryBuilder]:
         """What ranks, brought up to date with what any process has installed or recorded."""
         bundle = self.bundle
-        if self._engine is None or self._engine[0].bundle is not bundle:
-            self._engine = Ranker(bundle, self._backend), Multileaver(bundle, self._app_rankers)
+        if self._engine is None or self._engine.ranker.bundle is not bundle:
+            self._engine = Engine(bundle, self._backend, self._app_rankers)
         with suppress(Unavailable):  # the history as it was last read still gives a page
             self._store.refresh()
-        if paused:
-            return *self._engine, HistoryBuilder(bundle)
-        events = self._store.events
-        history, source, count = self._built or (None, None, 0)
-        if history is None or history.bundle is not bundle or source is not events:
-            history, count = HistoryBuilder(bundle), 0
-        if count < len(events):
-            history.extend(events[count:])
-        self._built = history, events, len(events)
-        return *self._engine, history
+        return self._engine, HistoryBuilder(bundle) if paused else self._engine.history(self._store.events)
 
 
 def _is_liked(event: Event, feedback: Feedback) -> bool:

@@ -3,25 +3,29 @@
 import hashlib
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tacitrec._bundle import Bundle
 from tacitrec._update import Fetch, OnRequest
+from tacitrec._update.experiments import ListedExperiments
 from tacitrec._update.installed import Installation, Pointer, Release, assemble
 from tacitrec_shared.durable import make_folder, write_durably
-from tacitrec_shared.errors import BundleError, StoreError, TransferError
+from tacitrec_shared.errors import BundleError, StoreError, TacitrecError, TransferError
 from tacitrec_shared.forking import ForkGuard
 from tacitrec_shared.format import archive
 from tacitrec_shared.format.catalog_update import MAX_UPDATE_BYTES
+from tacitrec_shared.format.experiments import Experiment
 from tacitrec_shared.format.site import ReleaseEntry, choose
 from tacitrec_shared.locking import locked
 
 if TYPE_CHECKING:
     from tacitrec._update.verify import VerifiedSite
 
+Wanted = Callable[[Experiment], bool]
 FOLDER = "releases"
 _PATIENCE = 600.0  # seconds to wait for another thread's or process's update
 
@@ -53,8 +57,8 @@ class Updater:
         self._installation = Installation(Path(data_dir).absolute() / FOLDER)
         self._root = trusted_root if isinstance(trusted_root, bytes | None) else Path(trusted_root).absolute()
         self._timeout, self._fetch, self._on_request = timeout, fetch, on_request
-        self._loading = ForkGuard()
-        self._loaded: tuple[Pointer, Bundle | None] | None = None
+        self._listed = ListedExperiments(self._installation.folder)
+        self._importing = ForkGuard()
 
     def release(self) -> Release | None:
         """What is installed, by any process, or None. It reads one small file, and raises nothing."""
@@ -68,18 +72,7 @@ class Updater:
         small file. None means that nothing is installed or, where `release` is not None, that the files
         are damaged, which the next `update` mends. Raises BundleError if they do not fit in memory.
         """
-        with self._loading:
-            while (pointer := self._installation.pointer()) is not None:
-                if self._loaded is not None:
-                    loaded, bundle = self._loaded
-                    if loaded == pointer or (bundle is not None and loaded.files == pointer.files):
-                        return bundle
-                bundle = self._load(pointer)
-                # A file is also missing when another process has just switched and swept.
-                if bundle is not None or self._installation.pointer() == pointer:
-                    self._loaded = pointer, bundle
-                    return bundle
-            return None
+        return self._installation.current()
 
     def update(self, source: str | os.PathLike[str]) -> Bundle:
         """Install what the site at this URL or folder offers, fetching only the files that are new.
@@ -87,13 +80,17 @@ class Updater:
         Raises TransferError, BundleError or StoreError, and then the installed release is as it was. Raises
         ValueError if there is no trusted root, or if `source` is neither an HTTP URL nor a folder.
         """
+        return self._update(source, None)
+
+    def _update(self, source: str | os.PathLike[str], wanted: Wanted | None) -> Bundle:
+        """`wanted` picks the experiments whose candidate is fetched too."""
         try:
-            return self._update(source)
+            return self._locked_update(source, wanted)
         except MemoryError as error:
             raise BundleError("there is not enough memory for the update") from error
 
-    def _update(self, source: str | os.PathLike[str]) -> Bundle:
-        with self._loading:  # a child that is forked during an import could never finish it
+    def _locked_update(self, source: str | os.PathLike[str], wanted: Wanted | None) -> Bundle:
+        with self._importing:  # a child that is forked during an import could never finish it
             from tacitrec._update.fetch import Missing, Transport  # urllib3 and tuf take 0.4 s to import
             from tacitrec._update.verify import VerifiedSite
 
@@ -105,9 +102,9 @@ class Updater:
             make_folder(folder)
             with locked(folder / ".lock", _PATIENCE):
                 try:
-                    return self._install(VerifiedSite(folder / "metadata", root, transport))
+                    return self._follow(VerifiedSite(folder / "metadata", root, transport), wanted)
                 except Missing:  # the site may have moved on, and removed it, since its timestamp was read
-                    return self._install(VerifiedSite(folder / "metadata", root, transport))
+                    return self._follow(VerifiedSite(folder / "metadata", root, transport), wanted)
         except Missing as error:
             raise TransferError(str(error)) from None
         except OSError as error:
@@ -123,31 +120,34 @@ class Updater:
         except OSError as error:
             raise BundleError(f"cannot read the trusted root {self._root}: {error.strerror}") from error
 
-    def _install(self, site: "VerifiedSite") -> Bundle:
-        entry = self._choose(site.entries)
-        targets = [site.target(entry.bundle_target, archive.MAX_BUNDLE_BYTES)]
-        if entry.catalog_version:
-            targets.append(site.target(entry.catalog_target, MAX_UPDATE_BYTES))
-        files, new_files = {}, {}
-        for target in targets:
-            data = self._installation.read(target.file)
-            if data is None:
-                data = new_files[target.file] = site.download(target)
-            files[f"release {entry.number}'s {target.name}"] = data
-        release = Release(
-            entry.number, entry.bundle_id, entry.catalog_version, datetime.now(UTC), site.expires
-        )
-        pointer = Pointer(release, tuple(target.file for target in targets))
-        loaded = self._loaded
-        bundle = (loaded[1] if loaded and loaded[0].files == pointer.files else None) or assemble(files)
-        if bundle.id != entry.bundle_id:
-            raise BundleError(
-                f"release {entry.number} names the bundle {entry.bundle_id}, and holds {bundle.id}"
-            )
-        self._installation.switch(pointer, new_files)
-        with self._loading:
-            self._loaded = pointer, bundle
+    def _follow(self, site: "VerifiedSite", wanted: Wanted | None) -> Bundle:
+        bundle = _install(site, self._choose(site.entries), self._installation)
+        # The release is in place, and a device that cannot have the rest just takes no part.
+        with suppress(OSError, TacitrecError, MemoryError):
+            self._listed.write(site.experiments)
+            self._follow_candidate(site, wanted)
         return bundle
+
+    def _follow_candidate(self, site: "VerifiedSite", wanted: Wanted | None) -> None:
+        """One that is still listed stays even if it is not wanted, since another profile may want it."""
+        installation = self._listed.candidate
+        listed = [(each, entry) for each in site.experiments if (entry := each.candidate(site.entries))]
+        pointer = installation.pointer()
+        if not pointer or all(entry.bundle_id != pointer.release.bundle_id for _, entry in listed):
+            self._listed.drop_candidate()
+        for experiment, entry in listed[-1:]:
+            if wanted and wanted(experiment) and entry.readable:
+                make_folder(installation.folder)
+                _install(site, entry, installation)
+
+    def _experiments(self) -> list[Experiment]:
+        return self._listed.read()
+
+    def _candidate(self, bundle_id: str) -> Bundle | None:
+        with suppress(BundleError):
+            if (bundle := self._listed.candidate.current()) and bundle.id == bundle_id:
+                return bundle
+        return None
 
     def _choose(self, entries: Sequence[ReleaseEntry]) -> ReleaseEntry:
         if entry := choose(entries, self._bucket):
@@ -167,15 +167,21 @@ class Updater:
         digest = hashlib.sha256(path.read_bytes() + str(number).encode()).digest()
         return int.from_bytes(digest[:4]) / 2**32 * 100
 
-    def _load(self, pointer: Pointer) -> Bundle | None:
-        try:
-            files = {
-                name: data for name in pointer.files if (data := self._installation.read(name)) is not None
-            }
-            return assemble(files) if len(files) == len(pointer.files) else None
-        except BundleError:
-            return None
-        except MemoryError as error:  # not damage, so the next call tries again
-            raise BundleError(
-                f"there is not enough memory to load release {pointer.release.number}"
-            ) from error
+
+def _install(site: "VerifiedSite", entry: ReleaseEntry, installation: Installation) -> Bundle:
+    targets = [site.target(entry.bundle_target, archive.MAX_BUNDLE_BYTES)]
+    if entry.catalog_version:
+        targets.append(site.target(entry.catalog_target, MAX_UPDATE_BYTES))
+    files, new_files = {}, {}
+    for target in targets:
+        data = installation.read(target.file)
+        if data is None:
+            data = new_files[target.file] = site.download(target)
+        files[f"release {entry.number}'s {target.name}"] = data
+    release = Release(entry.number, entry.bundle_id, entry.catalog_version, datetime.now(UTC), site.expires)
+    pointer = Pointer(release, tuple(target.file for target in targets))
+    bundle = installation.loaded(pointer) or assemble(files)
+    if bundle.id != entry.bundle_id:
+        raise BundleError(f"release {entry.number} names the bundle {entry.bundle_id}, and holds {bundle.id}")
+    installation.switch(pointer, new_files, bundle)
+    return bundle

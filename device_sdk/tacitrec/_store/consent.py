@@ -45,6 +45,7 @@ class Trial:
     epsilon: float
     end: int
     until: int
+    salt: int = field(default_factory=partial(secrets.randbits, 32))  # for the draws of its pages
     bit: int | None = None
     sent: bool = False
 

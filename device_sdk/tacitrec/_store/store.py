@@ -14,7 +14,7 @@ from typing import Any
 from tacitrec._event import Event
 from tacitrec._store.clock import DRIFT, PROBATION, Clock, best_time, system_clock
 from tacitrec._store.codec import Codec
-from tacitrec._store.consent import NOTHING, Consent, ConsentFile
+from tacitrec._store.consent import Consent, ConsentFile
 from tacitrec._store.database import Database, Unavailable
 from tacitrec._store.ignored import IgnoredItems
 from tacitrec._store.mirror import MAX_IMPRESSIONS, Edit, Mirror
@@ -106,8 +106,10 @@ class Store:
             return self._consent.read()
 
     def change_consent(self, change: Callable[[Consent], Consent]) -> Consent:
-        """Store what `change` makes of the latest, and return it."""
-        changed = [NOTHING]
+        """Store what `change` makes of the latest, and return it. It may be called more than once."""
+        changed = [self.consent()]
+        if change(changed[0]) == changed[0]:  # which then needs no lock, and no room on the disk
+            return changed[0]
 
         def write(connection: Connection) -> None:
             self._prepare(connection)  # which refuses a wrong key, and leaves something to check it by
@@ -127,6 +129,10 @@ class Store:
 
         self.refresh()
         return self._database.read(read) or []
+
+    def reading(self) -> datetime:
+        """What the clock says, which unlike `now` never depends on the history."""
+        return self._clock.read()
 
     def now(self) -> datetime:
         """The time to rank by."""
@@ -262,8 +268,7 @@ class Store:
         self._edit(without)
 
     def reset(self) -> None:
-        if self.consent().contribution:
-            self.change_consent(Consent.started_over)
+        self.change_consent(Consent.started_over)
         self._edit(lambda record: None)
         self._clock.clear()
         with self._using_files():

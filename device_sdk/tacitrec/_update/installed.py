@@ -10,6 +10,8 @@ from pathlib import Path
 
 from tacitrec._bundle import Bundle
 from tacitrec_shared.durable import write_durably
+from tacitrec_shared.errors import BundleError
+from tacitrec_shared.forking import ForkGuard
 from tacitrec_shared.format import archive
 from tacitrec_shared.format.catalog_update import CatalogUpdate
 from tacitrec_shared.format.contents import parse_contents
@@ -77,6 +79,8 @@ class Installation:
         self.folder = folder
         self._pointer_path = folder / _POINTER
         self._parsed: tuple[bytes, Pointer | None] = (b"", None)
+        self._loading = ForkGuard()
+        self._loaded: tuple[Pointer, Bundle | None] | None = None
 
     def pointer(self) -> Pointer | None:
         try:
@@ -88,6 +92,26 @@ class Installation:
             parsed = self._parsed = raw, Pointer.from_bytes(raw)
         return parsed[1]
 
+    def current(self) -> Bundle | None:
+        """As `Updater.current`."""
+        with self._loading:
+            while (pointer := self.pointer()) is not None:
+                if self._loaded is not None:
+                    loaded, bundle = self._loaded
+                    if loaded == pointer or (bundle is not None and loaded.files == pointer.files):
+                        return bundle
+                bundle = self._load(pointer)
+                # A file is also missing when another process has just switched and swept.
+                if bundle is not None or self.pointer() == pointer:
+                    self._loaded = pointer, bundle
+                    return bundle
+            return None
+
+    def loaded(self, pointer: Pointer) -> Bundle | None:
+        """The bundle in memory, if it was made of these files."""
+        loaded = self._loaded
+        return loaded[1] if loaded and loaded[0].files == pointer.files else None
+
     def read(self, name: str) -> bytes | None:
         """The file, if it is there and still has the hash that its name starts with."""
         try:
@@ -96,7 +120,7 @@ class Installation:
             return None
         return data if hashlib.sha256(data).hexdigest() == name.partition(".")[0] else None
 
-    def switch(self, pointer: Pointer, new_files: Mapping[str, bytes]) -> None:
+    def switch(self, pointer: Pointer, new_files: Mapping[str, bytes], bundle: Bundle) -> None:
         """The old release stays whole and, until the last write, is the installed one. Raises OSError."""
         old = self.pointer()
         self._sweep([*pointer.files, *(old.files if old else ())])  # what a killed update left takes room
@@ -104,6 +128,19 @@ class Installation:
             write_durably(self.folder / name, data)
         write_durably(self._pointer_path, pointer.to_bytes())
         self._sweep(pointer.files)
+        with self._loading:
+            self._loaded = pointer, bundle
+
+    def _load(self, pointer: Pointer) -> Bundle | None:
+        try:
+            files = {name: data for name in pointer.files if (data := self.read(name)) is not None}
+            return assemble(files) if len(files) == len(pointer.files) else None
+        except BundleError:
+            return None
+        except MemoryError as error:  # not damage, so the next call tries again
+            raise BundleError(
+                f"there is not enough memory to load release {pointer.release.number}"
+            ) from error
 
     def _sweep(self, keep: Iterable[str]) -> None:
         patterns = ("*.bundle", "*.catalog", "**/.*.tmp")

@@ -16,6 +16,7 @@ from tacitrec._update.fetch import Missing, Transport
 from tacitrec_shared.durable import write_durably
 from tacitrec_shared.errors import BundleError, TransferError
 from tacitrec_shared.format import archive
+from tacitrec_shared.format.experiments import experiments_of
 from tacitrec_shared.format.site import METADATA, TARGETS, entries_of, stored_name
 
 _LIMITS = UpdaterConfig(
@@ -104,6 +105,7 @@ class VerifiedSite:
         except (exceptions.RepositoryError, *archive.DAMAGE) as error:
             meaning = _MEANING.get(type(error), "its metadata is damaged or is not tacitrec's")
             raise BundleError(f"{transport.source} is refused: {meaning} ({error})") from error
+        self.experiments = experiments_of(trusted.targets.unrecognized_fields)
         self._targets = trusted.targets.targets
         self.expires: datetime = min(role.expires for role in trusted)
 

@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from http import HTTPStatus
 
+from tacitrec._experiments.participant import Participant
 from tacitrec._recommender import Recommender
-from tacitrec._store.consent import Consent, Contribution
+from tacitrec._store.consent import Consent, Contribution, Trial
+from tacitrec._store.database import Unavailable
 from tacitrec._store.store import Store
 from tacitrec.sharing._contribution import Step, from_the_start, lines_of, steps, withdrawal
-from tacitrec.sharing._post import Request, checked_url, post, refusal
-from tacitrec_shared.errors import StoreError
-from tacitrec_shared.format.sharing import contributor_id
+from tacitrec.sharing._post import Request, checked_url, encode, post, refusal
+from tacitrec_shared.errors import StoreError, TransferError
+from tacitrec_shared.format.sharing import BIT, contributor_id
 from tacitrec_shared.locking import locked
 
 _PATIENCE = 600.0  # seconds to wait for another thread's or process's `send`
@@ -93,6 +95,8 @@ class Sharing:
             )
 
         self._change(change)
+        with self._participant() as participant:
+            participant.join(self._recommender._bundle_if_any)
 
     def status(self) -> SharingStatus:
         """What is allowed, and what has gone."""
@@ -111,7 +115,11 @@ class Sharing:
     def preview(self, url: str | None = None) -> list[Request]:
         """The requests that `send` would make now, byte for byte. `url` defaults to the last one used."""
         url = None if url is None else checked_url(url, self._allow_http)
-        return [*map(withdrawal, self._consent().withdrawals), *(step.request for step in self._steps(url))]
+        return [
+            *map(_bit, self._bits()),
+            *map(withdrawal, self._consent().withdrawals),
+            *(step.request for step in self._steps(url)),
+        ]
 
     def send(self, url: str) -> list[Request]:
         """Send what is allowed and due, and any withdrawal, to the collector at `url`. Returns what went.
@@ -122,10 +130,27 @@ class Sharing:
         url = checked_url(url, self._allow_http)
         sent: list[Request] = []
         consent = self._consent()
-        if consent.contribution or consent.withdrawals:
+        if consent.contribution or consent.withdrawals or consent.experiments:
             with self._alone():
+                try:  # bits go first, so that nothing in the history can hold one up
+                    self._send_bits(url, sent)
+                except TransferError:
+                    self._send_history(url, sent)
+                    raise
                 self._send_history(url, sent)
         return sent
+
+    def _bits(self) -> list[Trial]:
+        with self._participant() as participant:
+            participant.join(self._recommender._bundle_if_any)
+            return participant.bits()
+
+    def _send_bits(self, url: str, sent: list[Request]) -> None:
+        while due := self._bits():
+            if (status := self._post(url, _bit(due[0]), sent)) != HTTPStatus.NO_CONTENT:
+                raise refusal(url, status)
+            with self._participant() as participant:
+                participant.acknowledge(due[0])
 
     def _send_history(self, url: str, sent: list[Request]) -> None:
         """The user may forget or withdraw while a request is under way, and then the plan is made anew."""
@@ -192,7 +217,8 @@ class Sharing:
         return _is_current(changed, state)
 
     def _post(self, url: str, request: Request, sent: list[Request]) -> int:
-        self._change(lambda consent: replace(consent, bytes_sent=consent.bytes_sent + len(request.body)))
+        with suppress(Unavailable):  # a full disk must not hold up a withdrawal
+            self._change(lambda consent: replace(consent, bytes_sent=consent.bytes_sent + len(request.body)))
         sent.append(request)
         if self._on_request is not None:
             self._on_request(request)
@@ -203,14 +229,18 @@ class Sharing:
         with self._recommender._open():
             yield self._recommender._store
 
+    @contextmanager
+    def _participant(self) -> Iterator[Participant]:
+        with self._recommender._open():
+            yield self._recommender._participant
+
     def _consent(self) -> Consent:
         with self._store() as store:
             return store.consent()
 
     def _change(self, change: Callable[[Consent], Consent]) -> Consent:
         with self._store() as store:
-            consent = store.consent()
-            return consent if change(consent) == consent else store.change_consent(change)
+            return store.change_consent(change)
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
@@ -222,6 +252,10 @@ class Sharing:
             except OSError as error:
                 raise StoreError(f"cannot write in {folder}: {error.strerror or error}") from error
             yield
+
+
+def _bit(trial: Trial) -> Request:
+    return Request(BIT, encode({"experiment": trial.name, "bit": trial.bit}))
 
 
 def _is_current(consent: Consent, state: Contribution) -> bool:

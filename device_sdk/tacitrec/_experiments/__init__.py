@@ -1,0 +1,1 @@
+"""Taking part in a site's experiments: joining one, its pages, and its bit. Nothing here sends."""
