@@ -1,0 +1,60 @@
+"""Running the JavaScript SDK from a test: in Node, in Chromium and in QuickJS."""
+
+import json
+import os
+import shutil
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+PACKAGE = Path(__file__).parents[2] / "device_sdk" / "js"
+TOOLS = PACKAGE / "node_modules" / ".bin"
+CHROMIUM = Path("/usr/bin/chromium")
+ENGINES = "node", "chromium", "quickjs"
+
+
+def need(present, what):
+    """The README's commands need only Python. CI sets the variable, so that it cannot pass by skipping."""
+    if not present:
+        (pytest.fail if os.environ.get("TACITREC_REQUIRE_JS") else pytest.skip)(f"needs {what}")
+
+
+def need_node():
+    need(shutil.which("node") and shutil.which("npm"), "Node 20 or later, with npm")
+    need(TOOLS.exists(), "the JavaScript packages: npm ci --prefix device_sdk/js")
+
+
+def run(*command, cwd=PACKAGE):
+    done = subprocess.run(command, cwd=cwd, capture_output=True, encoding="utf-8", timeout=600)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def build(entry, *options, cwd=PACKAGE):
+    """One script, with all that it imports. The neutral platform refuses Node's own modules."""
+    return run(TOOLS / "esbuild", entry, "--bundle", "--platform=neutral", *options, cwd=cwd)
+
+
+@contextmanager
+def chromium():
+    need(CHROMIUM.exists(), f"Chromium at {CHROMIUM}")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=CHROMIUM) as browser:
+        yield browser
+
+
+@contextmanager
+def runner(engine, guest):
+    """A function from a bundle and its case file to the checks that were made and those that failed."""
+    if engine != "chromium":
+        yield lambda *files: json.loads(run("node", "test/engines/host.mjs", engine, guest, *files))
+        return
+    with chromium() as browser:
+        page = browser.new_page()
+        page.add_script_tag(path=guest)
+        assert page.evaluate("crypto.subtle") is None  # as on a phone that opens a laptop's address
+        yield lambda bundle, cases: json.loads(
+            page.evaluate("given => conformance(...given)", [bundle.read_bytes().hex(), cases.read_text("utf-8")])
+        )
