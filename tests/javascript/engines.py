@@ -56,5 +56,7 @@ def runner(engine, guest):
         page.add_script_tag(path=guest)
         assert page.evaluate("crypto.subtle") is None  # as on a phone that opens a laptop's address
         yield lambda bundle, cases: json.loads(
-            page.evaluate("given => conformance(...given)", [bundle.read_bytes().hex(), cases.read_text("utf-8")])
+            page.evaluate(
+                "given => conformance(...given)", [bundle.read_bytes().hex(), cases.read_text("utf-8")]
+            )
         )

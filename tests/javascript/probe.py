@@ -45,19 +45,23 @@ def updated(contents):
 
 
 def history(contents, rng, entries, now, timed=True, lowest=0):
-    """With repeats, baskets, dislikes, new items, items that have gone, and times that are missing or late."""
+    """With repeats, baskets, dislikes, new items, items that have gone, and missing or late times."""
     items, tags = len(contents.catalog), contents.catalog.tags
     rows = rng.choice(items, min(entries, items), replace=False)
     rows[1::9] = np.setdiff1d(np.arange(items), rows)[::-1][: len(rows[1::9])]
     rows[2::7] = -1
     events = np.append(np.arange(len(rows)), rng.choice(len(rows), entries // 2)) if entries else rows
-    times = now + 3600 - np.round(np.exp(rng.uniform(4, 17, len(events))), -4) + rng.uniform(0, 0.7, len(events))
+    times = (
+        now + 3600 - np.round(np.exp(rng.uniform(4, 17, len(events))), -4) + rng.uniform(0, 0.7, len(events))
+    )
     times[rng.random(len(events)) < (0.1 if timed else 1)] = np.nan
     latest = np.full(len(rows), np.nan)
     np.fmax.at(latest, events, times)
     levels = rng.choice([0, 0.25, 0.5, 0.75, 1, 1, 1][lowest:], len(rows)).astype(np.float32)
     weights = rng.uniform(0.3, 2, len(events))
-    remembered = {int(entry): (*tags[rng.integers(items)], "unheard of") for entry in np.flatnonzero(rows < 0)}
+    remembered = {
+        int(entry): (*tags[rng.integers(items)], "unheard of") for entry in np.flatnonzero(rows < 0)
+    }
     each_entry = rows, levels, weights[: len(rows)].astype(np.float32), rng.random(len(rows)) < 0.5, latest
     likes = weights * (levels[events] >= contents.feedback.like_level)
     return History(*each_entry, remembered, events, likes, times, now)

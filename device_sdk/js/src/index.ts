@@ -25,3 +25,12 @@ export {
   type Weights,
 } from "./recommender.js";
 export type { Storage } from "./storage.js";
+export {
+  type Fetch,
+  type FetchResponse,
+  type OnRequest,
+  type Release,
+  type TrustedRoot,
+  Updater,
+  type UpdaterOptions,
+} from "./updater.js";

@@ -1,6 +1,7 @@
 /** SplitMix64 (Steele, Lea and Flood, 2014): small enough to port, so every language draws the same page. */
 
-const wrapped = (value: bigint): bigint => BigInt.asUintN(64, value);
+// Not `BigInt.asUintN`, which can give a negative number in QuickJS.
+const wrapped = (value: bigint): bigint => value & 0xffffffffffffffffn;
 
 export class Random {
   private state: bigint | undefined;
