@@ -110,7 +110,9 @@ def files(tmp_path_factory):
         without = [] if name == "sequence-2" else [f"--without={part}" for part in PARTS]
         assert main(["conformance", str(bundle), "--out", str(cases), *without]) == 0
         answers = {"scorer": probe(read_contents(bundle)[1], update=name in EVERYWHERE)}
-        cases.write_text(json.dumps(json.loads(cases.read_bytes()) | answers))
+        data = json.loads(cases.read_bytes()) | answers
+        del data["multileaving"]  # which the runner does not know yet
+        cases.write_text(json.dumps(data))
         return bundle, cases
 
     return files
