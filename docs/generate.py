@@ -20,6 +20,7 @@ from tacitrec_server.cli import build_parser
 
 PUBLIC = {
     "tacitrec": tacitrec.__all__,
+    "tacitrec.sharing": ["Sharing", "SharingStatus", "Request"],
     "tacitrec_server.accounts.export": ["accounts_only", "write_export"],
     "tacitrec_server.accounts.lists": ["import_lists"],
     "tacitrec_server.audit.audit": ["audit"],
