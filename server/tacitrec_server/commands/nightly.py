@@ -1,0 +1,46 @@
+"""`tacitrec release`."""
+
+import argparse
+import json
+import signal
+import sys
+from pathlib import Path
+
+from tacitrec_server.commands import Subparsers
+from tacitrec_server.commands._site import passphrase, print_spending
+from tacitrec_server.long_work import shown
+from tacitrec_server.terminal import say
+
+
+def register(subparsers: Subparsers) -> None:
+    summary = "read, train, check against the live bundle and publish, as a scheduler would each night"
+    statuses = "Exits with 0 if it published, 1 failed, 3 had nothing to do, 4 refused, 5 was busy, or 6 "
+    statuses += "published a worse bundle to honour a withdrawal."
+    parser = subparsers.add_parser("release", help=summary, description=summary, epilog=statuses)
+    add = parser.add_argument
+    add("--config", type=Path, required=True, metavar="FILE", help="what to read and where to publish: TOML")
+    add("--dry-run", action="store_true", help="train and check, and leave the site as it is")
+    add("--force", action="store_true", help="publish though a check fails, but never past the ceiling on ε")
+    add("--json", action="store_true", help="print the report as JSON")
+    parser.set_defaults(run=run, passphrase_file=None)
+
+
+def run(args: argparse.Namespace) -> int:
+    from tacitrec_server.nightly import Report, Status, read_plan, run_release
+
+    # A scheduler stops a job with SIGTERM, which would otherwise leave the reader's copies of the events.
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        plan, options = read_plan(args.config), {"dry_run": args.dry_run, "force": args.force}
+        with shown():
+            report = run_release(plan, **options, passphrase=passphrase(args), progress=say)
+    except Exception as error:
+        if args.json:
+            print(json.dumps(Report(Status.FAILED, str(error), dry_run=args.dry_run).to_json(), indent=2))
+        raise
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    print(json.dumps(report.to_json(), indent=2) if args.json else report.as_text())
+    if report.expires and not args.json:
+        print_spending(plan.site)
+    return int(report.status)
