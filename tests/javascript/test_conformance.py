@@ -110,9 +110,7 @@ def files(tmp_path_factory):
         without = [] if name == "sequence-2" else [f"--without={part}" for part in PARTS]
         assert main(["conformance", str(bundle), "--out", str(cases), *without]) == 0
         answers = {"scorer": probe(read_contents(bundle)[1], update=name in EVERYWHERE)}
-        data = json.loads(cases.read_bytes()) | answers
-        del data["multileaving"]  # which the runner does not know yet
-        cases.write_text(json.dumps(data))
+        cases.write_text(json.dumps(json.loads(cases.read_bytes()) | answers))
         return bundle, cases
 
     return files

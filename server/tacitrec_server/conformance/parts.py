@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, cast
 
-PARTS: tuple[str, ...] = ("updates", "damaged", "sites")
+PARTS: tuple[str, ...] = ("adaptive", "updates", "damaged", "sites")
 
 
 class Part(Protocol):

@@ -1,3 +1,4 @@
+import { adaptive, multileaving } from "./adaptive.js";
 import { damaged, updates } from "./files.js";
 import type { Part } from "./part.js";
 import { calls, cases, random } from "./ranking.js";
@@ -8,6 +9,8 @@ export const PARTS = new Map<string, Part>([
   ["cases", cases],
   ["calls", calls],
   ["random", random],
+  ["multileaving", multileaving],
+  ["adaptive", adaptive],
   ["updates", updates],
   ["damaged", damaged],
   ["sites", sites],
