@@ -1,9 +1,10 @@
 /** A private store, an `Updater` and a `Ranker`, put together. */
 
 import type { Bundle } from "./bundle.js";
+import { Engine, type Events } from "./engine.js";
 import { checkedEvent, type FullEvent, seconds } from "./event.js";
+import { Participant } from "./experiments/participant.js";
 import { MODES } from "./modes.js";
-import { Multileaver } from "./multileave/adaptive.js";
 import { FADING_MODES, fadingTilt, OpenPages } from "./multileave/fading.js";
 import type { Weights } from "./multileave/weights.js";
 import type { Page, Prediction } from "./page.js";
@@ -11,7 +12,7 @@ import {
   type Again,
   type Filtering,
   type Ids,
-  Ranker,
+  type Ranker,
   RECOMMEND_OPTIONS,
   type RecommendOptions,
   type RerankOptions,
@@ -19,7 +20,7 @@ import {
   type Timing,
 } from "./ranker.js";
 import { checkOptions, idList, isWhole, pageSize } from "./ranking/arguments.js";
-import { HistoryBuilder } from "./ranking/history.js";
+import type { HistoryBuilder } from "./ranking/history.js";
 import { defaultMode, page as modePage } from "./ranking/modes.js";
 import { splitPageId, withPins } from "./ranking/pinning.js";
 import { type FallbackBundle, Serving } from "./serving.js";
@@ -58,14 +59,6 @@ const OPTIONS =
   "storage trustedRoot fallbackBundle profile key retentionDays rankers clock randomBytes timeout fetch onRequest";
 // An app's ranker takes the place of any other mode of its name, so that a new mode breaks no app.
 const RESERVED_NAMES = /^(adaptive|balanced|accurate|discover|accounts|panel|quality|popular|)$/;
-/** A history made of the first `count` of `source`, and then of events that were still being written. */
-interface Built {
-  history: HistoryBuilder;
-  source: View["events"];
-  count: number;
-  unsaved: View["events"];
-}
-
 const NOTHING: View = { events: [], impressions: new Map(), ignored: new Map() };
 
 /**
@@ -78,12 +71,12 @@ export class Recommender {
   /** @internal */
   readonly store: Store;
   /** @internal */
-  readonly updater: Updater;
+  readonly participant: Participant;
+  private readonly updater: Updater;
   private readonly serving: Serving;
   private readonly openPages: OpenPages;
   private readonly appRankers: ReadonlyMap<string, AppRanker>;
-  private engine: [Ranker, Multileaver] | undefined;
-  private built: Built | undefined;
+  private engine: Engine | undefined;
   private erasing: Promise<unknown> | undefined;
   private closed = false;
 
@@ -103,6 +96,7 @@ export class Recommender {
     this.serving = new Serving(storage, this.updater, fallbackBundle);
     this.store = new Store(storage, options);
     this.openPages = new OpenPages(this.store);
+    this.participant = new Participant(this.store, this.updater.listed);
   }
 
   /**
@@ -130,13 +124,16 @@ export class Recommender {
   }
 
   /**
-   * Installs what the site at this URL offers. Pages keep coming meanwhile, and no other call uses the network.
+   * Installs what the site at this URL offers. Pages keep coming meanwhile. No other method uses the network.
    * Rejects with a TransferError if the site cannot be reached, or a BundleError if what it offers is refused,
    * and then has changed nothing.
    */
   async update(source: string): Promise<Bundle> {
     this.checkOpen();
-    return this.serving.update(source);
+    await this.store.catchUp();
+    const bundle = await this.serving.update(source, (experiment) => this.participant.wants(experiment));
+    await this.participant.join(bundle).catch(() => {}); // the release is installed, and the next update tries again
+    return bundle;
   }
 
   /** The bundle that served the latest call. Throws a BundleError if there is none yet. */
@@ -177,30 +174,40 @@ export class Recommender {
   async recommend(k = 10, options: RecommendOptions = {}): Promise<Page> {
     checkOptions(options, RECOMMEND_OPTIONS);
     await this.catchUp();
-    const { store, bundle, appRankers, modes } = this;
-    const [ranker, multileaver, { history, unsaved }, view] = this.ready();
+    const running = await this.participant.running();
+    const { store, bundle, appRankers, modes, participant } = this;
+    const [engine, events, view] = this.ready();
     const { paused } = store.mirror;
     const { again, pins, boosts, promotions = true } = options;
     const mode = options.mode ?? defaultMode(modes, again);
     if (!modes.includes(mode) && !MODES[mode]) {
       throw new RangeError(`there is no mode "${mode}". The modes are ${modes.join(", ")}`);
     }
-    let query = ranker.query(history, this.timed(options));
+    const timed = this.timed(options);
+    let query = engine.ranker.query(engine.history(events), timed);
     const places = query.promote(pageSize(k), pins, boosts, promotions);
     const length = k - places.size;
     if (FADING_MODES.includes(mode)) {
       query = query.tilted(fadingTilt(bundle, view.ignored.values(), query.profile.history.now));
     }
     const app = (name: string) =>
-      idList(
-        `the result of the ranker "${name}"`,
-        appRankers.get(name)?.(bundle, [...view.events, ...unsaved]) as Ids,
-      );
+      idList(`the result of the ranker "${name}"`, appRankers.get(name)?.(bundle, events.flat()) as Ids);
 
     let page: Page;
     if (appRankers.has(mode)) page = query.appPage(app(mode), mode, length);
     else if (!paused && (mode === "adaptive" || (mode === "accounts" && bundle.modes.includes(mode)))) {
-      const [mixed, impression] = multileaver.page(query, view.impressions, mode, length, app, store.now());
+      const [mixed, impression] =
+        (running &&
+          mode === modes[0] &&
+          participant.page(running, engine, events, query, mode, length, timed)) ||
+        engine.multileaver.page(
+          query,
+          participant.ordinaryPages(view.impressions),
+          mode,
+          length,
+          app,
+          store.now(),
+        );
       if (mixed.length > 1) store.pending.put(impression);
       page = mixed;
     } else page = modePage(query, mode === "adaptive" ? bundle.modes[0] : mode, length);
@@ -247,8 +254,9 @@ export class Recommender {
   /** The weights that the next multileaved page starts from. */
   async weights(): Promise<Weights> {
     await this.catchUp();
-    const [ranker, multileaver, { history }, view] = this.ready();
-    return multileaver.weights(ranker.query(history, this.timed({})), view.impressions);
+    const [engine, events, { impressions }] = this.ready();
+    const query = engine.ranker.query(engine.history(events), this.timed({}));
+    return engine.multileaver.weights(query, this.participant.ordinaryPages(impressions));
   }
 
   /**
@@ -295,7 +303,7 @@ export class Recommender {
     this.openPages.settled(itemId);
   }
 
-  /** Erases this profile's history and weights. The bundle and the switch stay. Rejects with a StoreError. */
+  /** Erases this profile's history and weights. The bundle and the switches stay. Rejects with a StoreError. */
   async reset(): Promise<void> {
     await this.erase(() => this.store.reset());
     this.openPages.settled();
@@ -325,7 +333,14 @@ export class Recommender {
     return this.store.merge(readExport(exported));
   }
 
-  private checkOpen(): void {
+  /** @internal Takes up the experiments that the site listed at the last update. Rejects with a StoreError. */
+  async join(): Promise<void> {
+    await this.serving.refresh();
+    await this.participant.join(this.serving.bundle);
+  }
+
+  /** @internal */
+  checkOpen(): void {
     if (this.closed) throw new TypeError("this Recommender is closed");
   }
 
@@ -357,27 +372,15 @@ export class Recommender {
 
   private async ranking<T>(rank: (ranker: Ranker, history: HistoryBuilder) => T): Promise<T> {
     await this.catchUp();
-    const [ranker, , { history }] = this.ready();
-    return rank(ranker, history);
+    const [engine, events] = this.ready();
+    return rank(engine.ranker, engine.history(events));
   }
 
-  private ready(): [Ranker, Multileaver, Built, View] {
+  private ready(): [Engine, Events, View] {
     const { bundle, store } = this;
-    if (this.engine?.[0].bundle !== bundle) {
-      this.engine = [new Ranker(bundle), new Multileaver(bundle, [...this.appRankers.keys()])];
-      this.built = undefined;
-    }
+    if (this.engine?.bundle !== bundle) this.engine = new Engine(bundle, [...this.appRankers.keys()]);
     const view = store.mirror.paused ? NOTHING : store.view();
-    const source = view.events;
-    const unsaved = view === NOTHING ? [] : store.unsavedEvents();
-    let built = this.built;
-    const added = built?.source === source ? [...source.slice(built.count), ...unsaved] : undefined;
-    if (built && added && built.unsaved.every((event, n) => event === added[n])) {
-      built.history.extend(added.slice(built.unsaved.length));
-    } else built = undefined;
-    const history = built?.history ?? new HistoryBuilder(bundle, source.concat(unsaved));
-    this.built = { history, source, count: source.length, unsaved };
-    return [...this.engine, this.built, view];
+    return [this.engine, [view.events, view === NOTHING ? [] : store.unsavedEvents()], view];
   }
 }
 

@@ -3,6 +3,7 @@
 import { Bundle } from "./bundle.js";
 import { BundleError } from "./errors.js";
 import type { Storage } from "./storage.js";
+import type { Wanted } from "./update/listed.js";
 import type { Updater } from "./updater.js";
 
 type Shipped = Bundle | Uint8Array | ArrayBuffer;
@@ -44,9 +45,9 @@ export class Serving {
     return this.latest;
   }
 
-  async update(source: string): Promise<Bundle> {
+  async update(source: string, wanted: Wanted): Promise<Bundle> {
     this.updates++;
-    const bundle = await this.updater.update(source).finally(() => this.updates--);
+    const bundle = await this.updater.follow(source, wanted).finally(() => this.updates--);
     await this.load();
     return bundle;
   }

@@ -1,15 +1,15 @@
 /** Getting the site's release onto the device, and finding it there again. */
 
 import type { Bundle } from "./bundle.js";
-import { BundleError } from "./errors.js";
-import { MAX_BUNDLE_BYTES, SDK_VERSION, sha256Hex } from "./format/archive.js";
-import { MAX_UPDATE_BYTES } from "./format/catalogUpdate.js";
+import { BundleError, TacitrecError } from "./errors.js";
+import { SDK_VERSION, sha256Hex } from "./format/archive.js";
 import { choose, EVERYONE, type ReleaseEntry } from "./format/site.js";
 import { asBytes, encodeText, isNumber, isRecord, isText, toJson } from "./format/text.js";
-import { queue, type Storage } from "./storage.js";
+import type { Storage } from "./storage.js";
 import { Missing, Transport, type TransportOptions } from "./update/fetch.js";
 import { Folder } from "./update/folder.js";
-import { assemble, Installation, type Pointer, type Release } from "./update/installed.js";
+import { Installation, type Release } from "./update/installed.js";
+import { Listed, type Wanted } from "./update/listed.js";
 import { VerifiedSite } from "./update/verify.js";
 
 export type { Fetch, FetchResponse, OnRequest } from "./update/fetch.js";
@@ -31,13 +31,12 @@ const SEED = "rollout.seed";
  * Without a `trustedRoot`, only `update` is refused. Throws a RangeError if `timeout` is not a positive number.
  */
 export class Updater {
+  /** @internal */
+  readonly listed: Listed;
   private readonly folder: Folder;
   private readonly installation: Installation;
   private readonly root: Uint8Array | undefined;
   private readonly options: UpdaterOptions;
-  private readonly loading = queue();
-  private loaded: { readonly files: readonly string[]; readonly bundle: Bundle } | undefined;
-  private damaged: Pointer | undefined; // whose files would not load, and are not read again for every page
 
   constructor(storage: Storage, trustedRoot: TrustedRoot | null = null, options: UpdaterOptions = {}) {
     const { timeout } = options;
@@ -46,6 +45,7 @@ export class Updater {
     }
     this.folder = new Folder(storage);
     this.installation = new Installation(this.folder);
+    this.listed = new Listed(this.folder);
     this.root = isText(trustedRoot)
       ? encodeText(trustedRoot)
       : (asBytes(trustedRoot)?.slice() ?? (isRecord(trustedRoot) ? toJson(trustedRoot) : undefined));
@@ -70,15 +70,7 @@ export class Updater {
    * damaged, which the next `update` mends.
    */
   current(): Promise<Bundle | null> {
-    return this.loading(async () => {
-      let pointer = await this.installation.pointer();
-      while (pointer && !same(pointer.files, this.loaded?.files) && !same(pointer, this.damaged)) {
-        if (await this.load(pointer)) break;
-        this.damaged = pointer;
-        pointer = await this.installation.pointer(); // a file is also missing when another tab has just switched
-      }
-      return this.loaded?.bundle ?? null;
-    });
+    return this.installation.current();
   }
 
   /**
@@ -89,15 +81,16 @@ export class Updater {
    * is no failure: see `storeError`.
    */
   update(source: string): Promise<Bundle> {
-    return this.withSite(source, (site) => this.install(site));
+    return this.follow(source);
   }
 
-  /** @internal Verifies the site and gives it to `use`, all under the lock. */
-  async withSite<T>(source: string, use: (site: VerifiedSite) => Promise<T>): Promise<T> {
+  /** @internal As `update`. `wanted` picks the experiments whose candidate is fetched too. */
+  async follow(source: string, wanted?: Wanted): Promise<Bundle> {
     const { root, folder } = this;
     if (!root) throw new TypeError("update needs trustedRoot: the site's root.json, shipped inside the app");
     const transport = new Transport(source, this.options);
-    const attempt = async () => use(await VerifiedSite.open(folder, root, transport, this.now()));
+    const attempt = async () =>
+      this.install(await VerifiedSite.open(folder, root, transport, this.now()), wanted);
     return folder.exclusively(() =>
       attempt().catch((error) => {
         // The site may have moved on, and removed the file, since its timestamp was read.
@@ -111,29 +104,11 @@ export class Updater {
     return this.options.clock?.() ?? new Date();
   }
 
-  private async install(site: VerifiedSite): Promise<Bundle> {
-    const { number, bundleId, catalogVersion } = await this.choose(site.entries);
-    const targets = [site.target(`${bundleId}.bundle`, MAX_BUNDLE_BYTES)];
-    if (catalogVersion) targets.push(site.target(`${bundleId}.catalog`, MAX_UPDATE_BYTES));
-    const files: Uint8Array[] = [];
-    const downloaded = new Map<string, Uint8Array>();
-    for (const target of targets) {
-      const found = await this.installation.read(target.file);
-      const data = found ?? (await site.download(target));
-      if (!found) downloaded.set(target.file, data);
-      files.push(data);
-    }
-    const release = { number, bundleId, catalogVersion, checked: this.now(), expires: site.expires };
-    const pointer = { release, files: targets.map(({ file }) => file) };
-    const names = targets.map(({ name }) => `release ${number}'s ${name}`);
-    const { loaded } = this;
-    const bundle = loaded && same(loaded.files, pointer.files) ? loaded.bundle : assemble(files, names);
-    if (bundle.id !== bundleId) {
-      throw new BundleError(`release ${number} names the bundle ${bundleId}, and holds ${bundle.id}`);
-    }
-    await this.loading(async () => {
-      await this.installation.switchTo(pointer, downloaded);
-      this.loaded = { files: pointer.files, bundle };
+  private async install(site: VerifiedSite, wanted?: Wanted): Promise<Bundle> {
+    const bundle = await this.installation.install(site, await this.choose(site.entries), this.now());
+    await this.listed.follow(site, this.now(), wanted).catch((error) => {
+      // The release is in place, and a device that cannot have the rest just takes no part.
+      if (!(error instanceof TacitrecError)) throw error;
     });
     return bundle;
   }
@@ -158,17 +133,4 @@ export class Updater {
     const digest = sha256Hex(Uint8Array.of(...seed, ...encodeText(`${number}`)));
     return (Number.parseInt(digest.slice(0, 8), 16) / 2 ** 32) * EVERYONE;
   }
-
-  private async load({ files }: Pointer): Promise<boolean> {
-    const found = await Promise.all(files.map((name) => this.installation.read(name)));
-    if (!found.every((data) => data !== undefined)) return false;
-    try {
-      this.loaded = { files, bundle: assemble(found, files) };
-      return true;
-    } catch {
-      return false;
-    }
-  }
 }
-
-const same = (a: unknown, b: unknown) => JSON.stringify(a) === JSON.stringify(b);

@@ -26,7 +26,7 @@ const APP_START = 0.2; // for each ranker that the app adds; the weights are the
 const EAGERNESS = 2; // a challenger's chance of a page over its weight, on a new device
 const EVIDENCE_SCALE = 10; // clicked pages. Three times as many halve that chance
 const ACCOUNT_CHALLENGERS = 3;
-const CAPPED_DEPTH = 10; // pages' worth of items asked of a ranker that knows nothing of the caps
+export const CAPPED_DEPTH = 10; // pages' worth of items asked of a ranker that knows nothing of the caps
 
 /** A ranker on one page. With the name "accounts", it is one account or, without one, their mixture. */
 interface Participant {
@@ -189,7 +189,7 @@ export class Multileaver {
    * Each page's ids for the places that are not reserved, thinned until together they keep the caps. Any page
    * drawn from them then keeps the caps too. The leader comes first, so its list is thinned least.
    */
-  private rankings(pages: Page[], k: number, reserved: Map<number, string>, caps?: Caps): string[][] {
+  rankings(pages: Page[], k: number, reserved: Map<number, string>, caps?: Caps): string[][] {
     const taken = new Set(reserved.values());
     const room = new Float32Array(caps ? this.bundle.rowOf.size : 0);
     for (const itemId of taken) caps?.count(this.row(itemId), room);

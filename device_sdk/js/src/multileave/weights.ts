@@ -41,7 +41,7 @@ export function reweighted(start: readonly number[], earned: readonly number[], 
   return moved.map((share, n) => (1 - EXPLORATION) * share + EXPLORATION * first[n]);
 }
 
-function pairsOf(page: Impression): Preference[] {
+export function pairsOf(page: Impression): Preference[] {
   const seen = page.seen === null ? undefined : Math.max(page.seen, Math.max(0, ...page.clicked) + 1);
   return weightedPreferences(page, page.clicked, seen).filter(([, loser]) => page.items[loser] !== FORGOTTEN);
 }

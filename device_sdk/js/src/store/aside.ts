@@ -2,7 +2,7 @@
 
 import type { Storage } from "../storage.js";
 import { type Codec, isEncrypted } from "./codec.js";
-import { digest, digestOf, type Edit, fromJson } from "./records.js";
+import { digest, digestOf, type Edit, fromLine } from "./records.js";
 
 export const ASIDE = "damaged/";
 
@@ -30,7 +30,7 @@ export async function eraseAside(
 
   function stays(line: string): boolean {
     try {
-      if (!edit(fromJson(JSON.parse(line)))) return false;
+      if (!edit(fromLine(line))) return false;
     } catch {}
     // One of the quotes may be what was damaged.
     return !traces.some((trace) => line.includes(`"${trace}`) || line.includes(`${trace}"`));

@@ -5,6 +5,7 @@ import { sha256 } from "@noble/hashes/sha2.js";
 import { concatBytes } from "@noble/hashes/utils.js";
 import { strFromU8, strToU8 } from "fflate";
 import { StoreError } from "../errors.js";
+import { host } from "../host.js";
 
 export type RandomBytes = (count: number) => Uint8Array;
 
@@ -21,6 +22,13 @@ export const startsWith = (bytes: Uint8Array, start: Uint8Array) =>
   start.every((byte, x) => byte === bytes[x]);
 export const isEncrypted = (value: Uint8Array) => startsWith(value, MARKER);
 
+function systemBytes(count: number): Uint8Array {
+  if (!host.crypto?.getRandomValues) {
+    throw new TypeError("a key and sharing need crypto.getRandomValues, or the option randomBytes");
+  }
+  return host.crypto.getRandomValues(new Uint8Array(count));
+}
+
 export class Codec {
   readonly encrypts: boolean;
   private readonly secret: Uint8Array = MARKER;
@@ -28,7 +36,7 @@ export class Codec {
 
   constructor(
     key: Uint8Array | undefined,
-    private readonly randomBytes: RandomBytes = (count) => crypto.getRandomValues(new Uint8Array(count)),
+    readonly randomBytes: RandomBytes = systemBytes,
   ) {
     this.encrypts = key !== undefined;
     if (key === undefined) return;
@@ -38,11 +46,7 @@ export class Codec {
     const derived = (purpose: number) => sha256(Uint8Array.of(...MARKER, purpose, ...key));
     this.secret = derived(0);
     this.header = concatBytes(MARKER, derived(1)).subarray(0, NONCE_AT);
-    try {
-      this.encode([]);
-    } catch (cause) {
-      throw new TypeError("a key needs crypto.getRandomValues, or the option randomBytes", { cause });
-    }
+    this.encode([]); // so that a lack of random bytes shows at once
   }
 
   encode(lines: readonly string[]): Uint8Array {

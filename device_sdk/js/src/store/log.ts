@@ -13,12 +13,12 @@ import { type Codec, isEncrypted, Refused, startsWith } from "./codec.js";
 import {
   type Edit,
   edited,
-  fromJson,
+  fromLine,
   type Impression,
   isImpression,
   type StoredEvent,
   type StoredRecord,
-  toJson,
+  toLine,
 } from "./records.js";
 
 const VERSION = 1;
@@ -179,12 +179,12 @@ export class Log {
 
   private write(key: string, records: readonly StoredRecord[]): Promise<void> {
     return records.length
-      ? this.storage.set(key, this.codec.encode(records.map(toJson)))
+      ? this.storage.set(key, this.codec.encode(records.map(toLine)))
       : this.storage.delete(key);
   }
 
   private async writeHead(state: State, tail: readonly StoredRecord[]): Promise<Uint8Array> {
-    const head = this.codec.encode([JSON.stringify(state), ...tail.map(toJson)]);
+    const head = this.codec.encode([JSON.stringify(state), ...tail.map(toLine)]);
     await this.storage.set("head", head);
     return head;
   }
@@ -221,7 +221,7 @@ export function parse(key: string, lines: readonly string[], damage?: Log["damag
   const unreadable: string[] = [];
   for (const line of lines) {
     try {
-      records.push(fromJson(JSON.parse(line)));
+      records.push(fromLine(line));
     } catch {
       unreadable.push(line);
     }

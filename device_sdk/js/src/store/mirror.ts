@@ -2,8 +2,9 @@
 
 import { queue, type Storage } from "../storage.js";
 import { type Codec, isEncrypted } from "./codec.js";
+import { CONSENT_VERSION, type Consent, NO_CONSENT, parseConsent } from "./consent.js";
 import { Log, parse, sameBytes } from "./log.js";
-import { byTime, type Ignored, toJson } from "./records.js";
+import { byTime, type Ignored, toLine } from "./records.js";
 
 const MAX_IGNORED = 500; // the latest, which bounds what a page and a write cost
 
@@ -14,10 +15,12 @@ export class Mirror {
   ignored: ReadonlyMap<string, Ignored> = new Map();
   /** It has a key of its own, so that damage cannot turn learning on. */
   paused = false;
+  consent = NO_CONSENT;
   /** Why the storage could not be read just now, and why the last write failed. */
   readError: Error | undefined;
   writeError: Error | undefined;
   private ignoredValue: Uint8Array | undefined;
+  private consentValue: Uint8Array | undefined;
   private readonly reads = queue();
   private readonly writes = queue();
   private holdsLock = false;
@@ -34,8 +37,12 @@ export class Mirror {
   }
 
   get needsRewriting(): boolean {
-    const value = this.ignoredValue;
-    return this.log.needsRewriting || (!!value && this.codec.encrypts && !isEncrypted(value));
+    return this.log.needsRewriting || this.isPlain(this.ignoredValue) || this.consentIsPlain;
+  }
+
+  /** Whether the consent was stored before the app gave a key. A newer SDK's is left to that SDK. */
+  get consentIsPlain(): boolean {
+    return this.isPlain(this.consentValue) && this.consent.version === CONSENT_VERSION;
   }
 
   changed(): void {
@@ -77,10 +84,20 @@ export class Mirror {
 
   async writeIgnored(records: Iterable<Ignored>, quick?: boolean): Promise<void> {
     const latest = [...records].sort(byTime).slice(-MAX_IGNORED);
-    const value = latest.length ? this.codec.encode(latest.map(toJson)) : undefined;
+    const value = latest.length ? this.codec.encode(latest.map(toLine)) : undefined;
     if (value) await this.storage.set("ignored", value, quick);
     else if (this.ignoredValue) await this.storage.delete("ignored");
     this.holdIgnored(latest, value);
+  }
+
+  async writeConsent(consent: Consent): Promise<void> {
+    const value = this.codec.encode([JSON.stringify(consent)]);
+    await this.storage.set("consent", value);
+    [this.consent, this.consentValue] = [consent, value];
+  }
+
+  private isPlain(value: Uint8Array | undefined): boolean {
+    return !!value && this.codec.encrypts && !isEncrypted(value);
   }
 
   private read(locked = false): Promise<void> {
@@ -92,6 +109,10 @@ export class Mirror {
         storage.get("ignored").then((value) => this.readIgnored(value)),
         storage.get("paused").then((value) => {
           this.paused = !!value;
+        }),
+        storage.get("consent").then((value) => {
+          if (!sameBytes(value, this.consentValue)) this.consent = parseConsent(value, this.codec);
+          this.consentValue = value;
         }),
       ]);
       this.readError = results.find((result) => result.status === "rejected")?.reason;

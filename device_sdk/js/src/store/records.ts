@@ -16,6 +16,8 @@ const MOST_VIEWS = 100;
 
 export interface StoredEvent extends FullEvent {
   readonly at: number;
+  /** Of the contribution that the user had allowed when it was recorded. No export holds it. */
+  readonly label?: string;
 }
 
 /**
@@ -51,10 +53,11 @@ export const digest = (itemId: string) => digestOf(encodeText(itemId));
 
 export const isImpression = (record: StoredRecord): record is Impression => "pageId" in record;
 export const byTime = (a: StoredRecord, b: StoredRecord) => a.at - b.at;
-export const storedEvent = (event: FullEvent, at: number): StoredEvent => ({
+export const storedEvent = (event: FullEvent, at: number, label?: string): StoredEvent => ({
   ...event,
   time: toDate(at),
   at,
+  label,
 });
 
 export function edited<R extends StoredRecord>(records: Iterable<R>, edit: Edit): R[] {
@@ -94,12 +97,13 @@ export function viewedAgain(itemId: string, before: Ignored | undefined, at: num
   return { itemId, at, views: Math.min(Number((1 + kept).toFixed(3)), MOST_VIEWS) };
 }
 
-export function toJson(record: StoredRecord): string {
+/** As an export holds it. Only the storage's own form has a `label`. */
+export function toJson(record: StoredRecord, label?: string): string {
   const time = toIso(record.at);
   if ("views" in record) return JSON.stringify({ item_id: record.itemId, time, views: record.views });
   if (!isImpression(record)) {
     const { itemId, action, rating, tags } = record;
-    return JSON.stringify({ item_id: itemId, action, rating, time, tags });
+    return JSON.stringify({ item_id: itemId, action, rating, time, tags, label });
   }
   const { pageId, items, rankers, choices, clicked, seen } = record;
   const ranks = record.ranks.map((row) => row.map((rank) => (rank === UNLISTED ? null : rank)));
@@ -146,6 +150,11 @@ export function impressionFromJson(data: Json): Impression {
   return { pageId, at, items, rankers, ranks, choices, clicked: clicks, seen: seen ?? null, reserved };
 }
 
-export function fromJson(data: Json): StoredRecord {
-  return ("page_id" in data ? impressionFromJson : "views" in data ? ignoredFromJson : eventFromJson)(data);
+export const toLine = (record: StoredRecord) => toJson(record, "label" in record ? record.label : undefined);
+
+/** Throws unless `toLine` could have written it. */
+export function fromLine(line: string): StoredRecord {
+  const data = JSON.parse(line);
+  if ("page_id" in data) return impressionFromJson(data);
+  return "views" in data ? ignoredFromJson(data) : { ...eventFromJson(data), label: data.label };
 }

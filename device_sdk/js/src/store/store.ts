@@ -4,6 +4,7 @@ import { type FullEvent, seconds } from "../event.js";
 import type { Storage } from "../storage.js";
 import { ASIDE, eraseAside } from "./aside.js";
 import { Codec, type RandomBytes, Refused } from "./codec.js";
+import { CONSENT_VERSION, type Consent, newContribution, withdrawn } from "./consent.js";
 import type { Exported } from "./export.js";
 import { type Log, MAX_IMPRESSIONS, type State } from "./log.js";
 import { Mirror } from "./mirror.js";
@@ -34,7 +35,7 @@ export interface StoreOptions {
   retentionDays?: number;
   /** Dates events, and decides what has expired. */
   readonly clock?: () => Date;
-  /** Secure random bytes, where there is no `crypto.getRandomValues`. Only `key` needs them. */
+  /** Secure random bytes, where there is no `crypto.getRandomValues`. Only `key` and sharing need them. */
   randomBytes?: RandomBytes;
 }
 
@@ -105,7 +106,7 @@ export class Store {
     };
   }
 
-  /** The events that `add` is still writing. Each is then stored as the same object, unless its time changes. */
+  /** The events that `add` is still writing. Each is then stored as the same object, unless it changes. */
   unsavedEvents(): StoredEvent[] {
     const last = this.log.events[this.log.events.length - 1];
     return Array.from(this.unsaved, (each) => each.event).filter((event) => event !== last);
@@ -160,16 +161,36 @@ export class Store {
     });
   }
 
+  /** Up to date, also with the calls before this one. */
+  async consent(): Promise<Consent> {
+    await this.refresh();
+    return this.knownConsent();
+  }
+
+  /** Gives the result, which is stored by then. `change` runs under the lock, with the memory up to date. */
+  changeConsent(change: (consent: Consent) => Consent): Promise<Consent> {
+    const { log, mirror } = this;
+    return this.write(async () => {
+      const consent = change(this.knownConsent());
+      if (JSON.stringify(consent) !== JSON.stringify(mirror.consent)) {
+        if (!log.exists) await log.append([]); // the head is what refuses a wrong key
+        await mirror.writeConsent(consent);
+      }
+      return consent;
+    });
+  }
+
   /** Stores an event, and with it the reaction to the page that it came from. With no time, it is now. */
   add(given: FullEvent, pageId: string | undefined, liked: boolean): Promise<void> {
     const { log, mirror } = this;
     const reading = this.reading();
-    const entry = { event: storedEvent(given, given.time?.getTime() ?? bestTime(reading, log.newest)) };
+    const labelled = (at: number) => storedEvent(given, at, mirror.consent.contribution?.label);
+    const entry = { event: labelled(given.time?.getTime() ?? bestTime(reading, log.newest)) };
     this.unsaved.add(entry);
     return this.write(async () => {
       if (mirror.paused) return;
-      const at = given.time?.getTime() ?? this.stamp(given.itemId, reading);
-      if (at !== entry.event.at) entry.event = storedEvent(given, at);
+      const event = labelled(given.time?.getTime() ?? this.stamp(given.itemId, reading));
+      if (event.at !== entry.event.at || event.label !== entry.event.label) entry.event = event;
       const page = pageId ? await this.impression(pageId) : undefined;
       const changed = page && reacted(page, entry.event, liked);
       await log.append(changed && changed !== page ? [entry.event, changed] : [entry.event]);
@@ -246,10 +267,14 @@ export class Store {
   }
 
   reset(): Promise<void> {
-    const { storage } = this;
-    const remove = async (prefix: string) => Promise.all((await storage.keys(prefix)).map(storage.delete));
-    return this.mirror.write(async () => {
-      await remove("events/"); // which makes room in a full storage
+    const { storage, mirror, codec } = this;
+    return mirror.write(async () => {
+      // What was shared is withdrawn, and what is recorded from now on goes under a new id.
+      const { consent } = mirror;
+      const next = consent.contribution && withdrawn(consent, newContribution(codec.randomBytes));
+      if (next) await mirror.writeConsent(next).catch(() => {});
+      await Promise.all((await storage.keys("events/")).map(storage.delete)); // which makes room in a full storage
+      if (next && next !== mirror.consent) await mirror.writeConsent(next);
       await this.edit(() => undefined, Infinity, {
         erasure: Math.random(),
         segments: 0,
@@ -262,10 +287,18 @@ export class Store {
     return this.storage.keys(ASIDE).then((keys) => keys.sort());
   }
 
-  private reading(): number {
+  /** The clock as it is, with no correction from the history. */
+  reading(): number {
     const time = this.clock();
     seconds(time, "the clock's reading");
     return time.getTime();
+  }
+
+  private knownConsent(): Consent {
+    const { consent } = this.mirror;
+    if (consent.version > CONSENT_VERSION)
+      throw new Refused("the consent is from a newer SDK: upgrade tacitrec");
+    return consent;
   }
 
   /** Never before the item's earlier events, since the later time speaks for an item. */
@@ -338,6 +371,7 @@ export class Store {
     const earliestPage = changes?.erasure || this.codec.encrypts !== this.encrypted ? Infinity : earliest;
     await pending.clear(earliestPage); // first, so that a crash leaves nothing that only these hold
     await mirror.writeIgnored(edited(mirror.ignored.values(), edit));
+    if (mirror.consentIsPlain) await mirror.writeConsent(mirror.consent);
     await log.rewrite(edit, this.now(), changes);
     await pending.clear(earliestPage); // a page may have been made meanwhile
     await eraseAside(this.storage, this.codec, edit, earliest, itemId);

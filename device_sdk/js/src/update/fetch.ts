@@ -1,8 +1,9 @@
 /** Reading a site's files, with a cap on the bytes and on the time. */
 
 import { BundleError, TacitrecError, TransferError } from "../errors.js";
+import { fetchOf, host } from "../host.js";
 
-const SLOWEST = 2000; // bytes a second, with `timeout` to spare
+export const SLOWEST = 2000; // bytes a second, with `timeout` to spare
 const LONGEST_TIMER = 2 ** 31 - 1; // milliseconds. A longer one would fire at once
 
 // "reload" never reads the HTTP cache, so no ETag goes back to mark the device, and no stale copy blocks an
@@ -35,14 +36,6 @@ interface Reader {
   cancel(): Promise<void>;
 }
 
-/** What the engine may offer beyond the language. */
-const host = globalThis as unknown as {
-  fetch: Fetch;
-  AbortController?: new () => { signal: unknown; abort(): void };
-  setTimeout?(run: () => void, milliseconds: number): unknown;
-  clearTimeout?(timer: unknown): void;
-};
-
 /** The site says that it has no such file. */
 export class Missing extends TransferError {}
 
@@ -56,8 +49,6 @@ export class Transport {
     private readonly options: TransportOptions,
   ) {
     if (typeof source !== "string" || !source) throw new TypeError("the source must be a URL, as text");
-    if (!(options.fetch ?? host.fetch))
-      throw new TypeError("this engine has no fetch: pass one in the options");
     if (!options.fetch && /^(?!https?:\/\/[^/])[a-z][\w+.-]*:/i.test(source)) {
       throw new TypeError(`the source must be an http or https URL, not '${source}'`);
     }
@@ -69,7 +60,8 @@ export class Transport {
 
   /** Rejects with Missing, another TransferError, or a BundleError once there are more than `limit` bytes. */
   async get(path: string, limit: number): Promise<Uint8Array> {
-    const { timeout = 30, fetch = host.fetch, onRequest } = this.options;
+    const { timeout = 30, onRequest } = this.options;
+    const fetch = fetchOf(this.options.fetch);
     const url = `${this.source}/${path}`;
     const controller = host.AbortController && new host.AbortController();
     const start = Date.now();
@@ -122,7 +114,7 @@ export class Transport {
 }
 
 /** `step`, unless it takes longer than this. An engine with no timers can only notice between steps. */
-function within<T>(seconds: number, step: Promise<T>): Promise<T> {
+export function within<T>(seconds: number, step: Promise<T>): Promise<T> {
   return new Promise((resolve, reject) => {
     const giveUp = () => reject(new Error("it timed out, because the answer came too slowly"));
     const timer = host.setTimeout?.(giveUp, Math.min(Math.max(seconds, 0) * 1000, LONGEST_TIMER));
@@ -134,12 +126,12 @@ function within<T>(seconds: number, step: Promise<T>): Promise<T> {
 }
 
 /** An app's own `fetch` may throw anything. Node's gives the reason as the cause, and a browser's gives none. */
-function explained(url: string, cause: unknown): TransferError {
+export function explained(url: string, cause: unknown, verb = "fetch"): TransferError {
   const error = cause as { name?: string; message?: string; cause?: { message?: string } } | undefined;
   const reason = error?.cause?.message || error?.message || String(cause);
   const hint =
     error?.name === "TypeError" && !error.cause
       ? ". The device may be offline, or the answer may lack CORS headers"
       : "";
-  return new TransferError(`cannot fetch ${url}: ${reason}${hint}`, { cause });
+  return new TransferError(`cannot ${verb} ${url}: ${reason}${hint}`, { cause });
 }

@@ -1,11 +1,15 @@
 /** The installed release: files named by their hash, and one small pointer that switches between them. */
 
 import { Bundle } from "../bundle.js";
-import { sha256Hex } from "../format/archive.js";
-import { CatalogUpdate } from "../format/catalogUpdate.js";
+import { BundleError } from "../errors.js";
+import { MAX_BUNDLE_BYTES, sha256Hex } from "../format/archive.js";
+import { CatalogUpdate, MAX_UPDATE_BYTES } from "../format/catalogUpdate.js";
 import { parseContents } from "../format/contents.js";
+import type { ReleaseEntry } from "../format/site.js";
 import { demand, isNumber, isText, isTexts, parseJson, toJson } from "../format/text.js";
+import { queue } from "../storage.js";
 import type { Folder } from "./folder.js";
+import type { VerifiedSite } from "./verify.js";
 
 const POINTER = "installed.json";
 const POINTER_VERSION = 1;
@@ -22,7 +26,7 @@ export interface Release {
   readonly expires: Date;
 }
 
-export interface Pointer {
+interface Pointer {
   readonly release: Release;
   /** The bundle, then its catalog update if it has one. */
   readonly files: readonly string[];
@@ -61,46 +65,114 @@ function parsePointer(raw: Uint8Array | undefined): Pointer | null {
  *
  * Each file has just matched its hash. `names` are what errors call them.
  */
-export function assemble([packed, changes]: readonly Uint8Array[], names: readonly string[]): Bundle {
+function assemble([packed, changes]: readonly Uint8Array[], names: readonly string[]): Bundle {
   const [id, contents] = parseContents(packed, names[0], true);
   if (!changes) return new Bundle(id, contents);
   const update = CatalogUpdate.fromBytes(changes, id, names[1], true);
   return new Bundle(id, update.applied(contents), update.withdrawn);
 }
 
-/** Readers need no lock; writers hold the folder's. */
+const same = (a: unknown, b: unknown) => JSON.stringify(a) === JSON.stringify(b);
+
+/** Readers need no lock; writers hold the folder's. Its names in the folder start with `prefix`. */
 export class Installation {
   /** The installed files that the storage refused, so that the next update need not fetch them again. */
   private unsaved = new Map<string, Uint8Array>();
+  private readonly loading = queue();
+  private loaded: { readonly files: readonly string[]; readonly bundle: Bundle } | undefined;
+  private damaged: Pointer | undefined; // whose files would not load, and are not read again for every page
 
-  constructor(private readonly folder: Folder) {}
+  constructor(
+    private readonly folder: Folder,
+    private readonly prefix = "",
+  ) {}
 
   async pointer(): Promise<Pointer | null> {
-    return parsePointer(await this.folder.get(POINTER));
+    return parsePointer(await this.folder.get(this.prefix + POINTER));
+  }
+
+  /** As `Updater.current`. */
+  current(): Promise<Bundle | null> {
+    return this.loading(async () => {
+      let pointer = await this.pointer();
+      while (pointer && !same(pointer.files, this.loaded?.files) && !same(pointer, this.damaged)) {
+        if (await this.load(pointer)) break;
+        this.damaged = pointer;
+        pointer = await this.pointer(); // a file is also missing when another tab has just switched
+      }
+      return this.loaded?.bundle ?? null;
+    });
+  }
+
+  /** Fetches the entry's files that are new, and switches to them. Rejects as `Updater.update` does. */
+  async install(site: VerifiedSite, entry: ReleaseEntry, checked: Date): Promise<Bundle> {
+    const { number, bundleId, catalogVersion } = entry;
+    const targets = [site.target(`${bundleId}.bundle`, MAX_BUNDLE_BYTES)];
+    if (catalogVersion) targets.push(site.target(`${bundleId}.catalog`, MAX_UPDATE_BYTES));
+    const files: Uint8Array[] = [];
+    const downloaded = new Map<string, Uint8Array>();
+    for (const target of targets) {
+      const found = await this.read(target.file);
+      const data = found ?? (await site.download(target));
+      if (!found) downloaded.set(target.file, data);
+      files.push(data);
+    }
+    const release = { number, bundleId, catalogVersion, checked, expires: site.expires };
+    const pointer = { release, files: targets.map(({ file }) => file) };
+    const names = targets.map(({ name }) => `release ${number}'s ${name}`);
+    const { loaded } = this;
+    const bundle = loaded && same(loaded.files, pointer.files) ? loaded.bundle : assemble(files, names);
+    if (bundle.id !== bundleId) {
+      throw new BundleError(`release ${number} names the bundle ${bundleId}, and holds ${bundle.id}`);
+    }
+    await this.loading(async () => {
+      await this.switchTo(pointer, downloaded);
+      this.loaded = { files: pointer.files, bundle };
+    });
+    return bundle;
+  }
+
+  async remove(): Promise<void> {
+    if (await this.pointer()) await this.folder.set(this.prefix + POINTER, toJson(null));
+    await this.sweep([]);
+    [this.loaded, this.unsaved] = [undefined, new Map()];
+  }
+
+  private async load({ files }: Pointer): Promise<boolean> {
+    const found = await Promise.all(files.map((name) => this.read(name)));
+    if (!found.every((data) => data !== undefined)) return false;
+    try {
+      this.loaded = { files, bundle: assemble(found, files) };
+      return true;
+    } catch {
+      return false;
+    }
   }
 
   /** The file, if it is there and still has the hash that its name starts with. */
-  async read(name: string): Promise<Uint8Array | undefined> {
+  private async read(name: string): Promise<Uint8Array | undefined> {
     if (this.unsaved.has(name)) return this.unsaved.get(name);
-    const data = await this.folder.saved(name);
+    const data = await this.folder.saved(this.prefix + name);
     return data && name.startsWith(`${sha256Hex(data)}.`) ? data : undefined;
   }
 
   /** The saved release stays whole and, unless every write succeeds, is the one that a later launch finds. */
-  async switchTo(pointer: Pointer, downloaded: ReadonlyMap<string, Uint8Array>): Promise<void> {
-    const old = parsePointer(await this.folder.saved(POINTER));
+  private async switchTo(pointer: Pointer, downloaded: ReadonlyMap<string, Uint8Array>): Promise<void> {
+    const old = parsePointer(await this.folder.saved(this.prefix + POINTER));
     // What a killed update left takes room. A pointer that cannot be read may still name those files.
     if (old) await this.sweep([...old.files, ...pointer.files]);
     const unsaved = new Map<string, Uint8Array>();
     for (const name of pointer.files) {
       const data = downloaded.get(name) ?? this.unsaved.get(name);
-      if (data && !(await this.folder.save(name, data))) unsaved.set(name, data);
+      if (data && !(await this.folder.save(this.prefix + name, data))) unsaved.set(name, data);
     }
     this.unsaved = unsaved;
-    if (await this.folder.set(POINTER, pointerBytes(pointer), !unsaved.size)) await this.sweep(pointer.files);
+    const saved = await this.folder.set(this.prefix + POINTER, pointerBytes(pointer), !unsaved.size);
+    if (saved) await this.sweep(pointer.files);
   }
 
   private sweep(keep: readonly string[]): Promise<void> {
-    return this.folder.sweep((name) => /\.(bundle|catalog)$/.test(name) && !keep.includes(name));
+    const own = new RegExp(`^${this.prefix}[^/]*\\.(bundle|catalog)$`);
+    return this.folder.sweep((name) => own.test(name) && !keep.includes(name.slice(this.prefix.length)));
   }
 }
