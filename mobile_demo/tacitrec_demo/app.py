@@ -180,8 +180,13 @@ class DemoApp(App):
 
     def forget(self, item_id: str, pick: Pick | None = None) -> None:
         def forget() -> None:
+            message = (
+                "Forgotten here. If it was shared, the next send deletes it."
+                if self.device.outbox.sharing.status().history
+                else "Forgotten, with what this device learned from it."
+            )
             restore = self.device.forget(item_id)
-            self.show_toast("Forgotten, with what was learned from it.", partial(self._change, restore, pick))
+            self.show_toast(message, partial(self._change, restore, pick))
 
         self._change(forget, pick)
 

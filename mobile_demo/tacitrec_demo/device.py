@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from tacitrec import Bundle, Page, Recommender, TacitrecError, TransferError
+from tacitrec_demo import wording
 from tacitrec_demo.outbox import Outbox
 from tacitrec_demo.request_log import RequestLog
 
@@ -72,7 +73,7 @@ class Device:
                 item.item_id,
                 item.title,
                 tuple(item.tags),
-                str(item.reason),
+                wording.reason(item),
                 page,
                 position,
                 promoted=item.reason.kind == "promoted",

@@ -14,13 +14,15 @@ from tacitrec_demo.request_log import RequestLog
 class Parcel:
     """A request that would go. `kind` is "contribution", "withdrawal" or "bit", and `text` its whole body.
 
-    `events` are those that it holds, each an item id, an action and a time.
+    `events` are those that it holds, each an item id, an action and a time. One that `replaces` deletes
+    what the collector held before, as after an item is forgotten.
     """
 
     kind: str
     text: str
     size: int
     events: tuple[tuple[str, str, datetime], ...] = ()
+    replaces: bool = False
 
 
 class Outbox:
@@ -61,8 +63,10 @@ def collector_problem(url: str) -> str | None:
 
 
 def _parcel(request: Request) -> Parcel:
+    fields = json.loads(request.body)
     events = tuple(
         (item_id, action, datetime.fromtimestamp(milliseconds / 1000, UTC))
-        for item_id, action, _, milliseconds in json.loads(request.body).get("events", ())
+        for item_id, action, _, milliseconds in fields.get("events", ())
     )
-    return Parcel(request.path.rpartition("/")[2], request.body.decode(), len(request.body), events)
+    replaces = fields.get("keep") == 0 and fields["revision"] > 1
+    return Parcel(request.path.rpartition("/")[2], request.body.decode(), len(request.body), events, replaces)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from tacitrec import MODES, StoreError, TransferError
+from tacitrec import MODES, Recommendation, StoreError, TransferError
 
 ACTIONS = {"like": "Liked", "dislike": "Disliked", "click": "Opened"}
 RANKERS = {"taste": "All your likes", "session": "Your latest", "again": "Had before"}  # that are no mode
@@ -11,6 +11,15 @@ RANKERS = {"taste": "All your likes", "session": "Your latest", "again": "Had be
 
 def mode_name(mode: str) -> str:
     return RANKERS.get(mode) or MODES[mode].label
+
+
+def reason(item: Recommendation) -> str:
+    """A group may be named after this very item, and "Fans of X" is no reason for X."""
+    text, group, title = str(item.reason), item.reason.account or "", item.title or item.item_id
+    names = [group.partition(lead)[2] for lead in ("Fans of ", ", like ")]
+    if any(name == title or (name.endswith("…") and title.startswith(name[:-1])) for name in names):
+        return text.replace(f"the group “{group}”", "a group that shares a taste")
+    return text
 
 
 def failure(error: Exception, ready: bool) -> tuple[str, str]:

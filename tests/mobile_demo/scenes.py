@@ -235,9 +235,9 @@ def sharing(robot):
             each.on for each in robot.targets() if each.name in ("Share my reactions", "Join experiments")
         ]
 
-    def like():
+    def like(place=0):
         robot.tap("Feed")
-        card = robot.cards()[0]
+        card = robot.cards()[place]
         robot.tap("Like", card)
         robot.tap("Privacy")
         return card.pick
@@ -273,14 +273,47 @@ def sharing(robot):
     assert not inbox() and switches() == [False, False] and len(history(robot)) == 2
 
     robot.tap("Share my reactions")
-    like()
+    kept, _ = like(), like(1)
     robot.tap("Send now")
-    assert inbox()
+    assert len(inbox()) == 2
+    robot.tap("Forget")
+    robot.tap("What would go")
+    assert robot.sees("This replaces what you shared") and robot.sees("1 reaction,") and len(inbox()) == 2
+    robot.tap("Done")
+    robot.tap("Send now")
+    assert inbox() == [kept.item_id]
     robot.tap("Erase")
     robot.tap("Erase all")
     assert not inbox()
-    robot.tap("Join experiments")
     return switches()
+
+
+def experiment(robot):
+    """The folder of a running `tacitrec demo` holds the app's data."""
+    from tacitrec_server import experiments
+
+    demo = robot.app.device.data_dir.parent
+    robot.updated()
+    robot.tap("Skip")
+    robot.tap("Privacy")
+    robot.tap("Join experiments")
+    robot.tap("Feed")
+    robot.tap("Like", robot.cards()[0])
+    (page,) = json.loads(robot.rec.export())["pages"]
+    assert page["rankers"] == ["experiment:demo-1:a", "experiment:demo-1:b"]
+    robot.tap("Privacy")
+    assert not robot.sees("Send now")
+    experiments.stop(demo / "site", demo / "keys", "demo-1")
+    robot.tap("Check for updates")
+    robot.updated()
+    robot.tap("What would go")
+    assert robot.sees("Your answer to an experiment")
+    (exact,) = (words for words in robot.words() if words.startswith('{"'))
+    robot.tap("Done")
+    robot.tap("Send now")
+    robot.until(lambda: not robot.app.sending)
+    assert robot.sees(f"{len(exact)} B sent")
+    return json.loads(exact)
 
 
 def site_gone(robot):

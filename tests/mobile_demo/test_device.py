@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from bundles import world_bundle
+from devices import shelf_bundle
 from sites import catalog_of, make_site, tiny_bundle
 from tacitrec import Bundle, BundleError, TransferError
 from tacitrec_demo.device import PAGE_SIZE, Device, Feed
@@ -132,6 +133,15 @@ def test_undoing_a_forget_puts_back_the_same_events(device):
     undo()
     assert sorted(device.rec.history(), key=lambda event: event.time) == before
     assert device.opinions() == {first: "like", second: "like"}
+
+
+@pytest.mark.parametrize("name", ["Fans of JAZZ00", "Music, like JAZZ00", "Fans of JAZZ00…"])
+def test_a_group_is_not_named_as_the_reason_for_the_item_that_it_is_named_after(tmp_path, name):
+    (tmp_path / "one.bundle").write_bytes(shelf_bundle(accounts={name: "jazz"}))
+    device = Device(tmp_path / "data", None, None, tmp_path / "one.bundle")
+    with device.rec:
+        reasons = {pick.title: pick.reason for pick in device.picks(device.rec.recommend(mode="accounts"))}
+    assert reasons["JAZZ00"] == "Liked by a group that shares a taste" and name in reasons["JAZZ01"]
 
 
 def bundle_of(tmp_path, catalog):

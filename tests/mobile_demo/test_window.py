@@ -3,12 +3,16 @@
 import json
 import shutil
 import subprocess
+import urllib.request
 from dataclasses import replace
 
 from bundles import world_bundle_path
 from sites import catalog_of, files_of, make_site, tiny_bundle
 from tacitrec import Recommender
+from tacitrec_server.cli import main
 from tacitrec_server.collect.app import Collector
+from tacitrec_server.collect.inbox import bit_counts, contributions
+from tacitrec_server.demo.world import generate
 from tacitrec_shared.format.promotions import Promotion
 
 
@@ -82,7 +86,23 @@ def test_nothing_is_shared_until_the_user_chooses_and_it_can_be_seen_and_withdra
     site = make_site(tmp_path, "one")
     with site.serve() as server, Collector(tmp_path / "inbox") as collector:
         start = *arguments(site, server, tmp_path), "--collector", collector.url, "--phone"
-        assert play("sharing", *start) == [True, True]
+        assert play("sharing", *start) == [True, False]
+
+
+def test_the_app_that_the_demo_opens_answers_its_experiment_to_its_collector(play, tmp_path, monkeypatch):
+    sent = []
+
+    def show_app(start, page_url):
+        sent.append(play("experiment", *start))
+        with urllib.request.urlopen(page_url) as page:
+            assert "From 1 device," in page.read().decode()
+        return True
+
+    monkeypatch.setattr("tacitrec_server.commands.demo._show_app", show_app)
+    events, _ = generate(users=12, items=120, ring=0).write(tmp_path)
+    assert main(["demo", "--data", str(events), "--dir", str(tmp_path / "demo")]) == 0
+    (inbox,), (body,) = tmp_path.glob("demo/*/inbox"), sent
+    assert bit_counts(inbox, "demo-1") == (1 - body["bit"], body["bit"]) and not list(contributions(inbox))
 
 
 def test_a_reaction_that_cannot_be_stored_is_not_shown_as_stored(play, tmp_path):

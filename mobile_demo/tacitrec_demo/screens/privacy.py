@@ -49,7 +49,9 @@ class PrivacyScreen(Screen):
         status = self.rec.status()
         on = status.personalizing
         detail = (
-            "Your reactions shape your picks." if on else "Off. Nothing is saved, and your history is unused."
+            "Your reactions shape your picks."
+            if on
+            else "Off. Nothing new is saved, and your picks ignore your history."
         )
         switch = Toggle("Personalization", on, partial(self.app.personalize, not on))
         self._panels["switch"].fill(Row(titled("Personalization", detail), switch))
@@ -215,8 +217,8 @@ class PrivacyScreen(Screen):
 
     def _confirm_erase(self) -> None:
         detail = (
-            "This deletes every reaction and all that was learned from them, and withdraws any that you "
-            "shared. It can’t be undone."
+            "This deletes every reaction and all that this device learned from them, and withdraws any "
+            "that you shared. It can’t be undone."
         )
         keep = Pill("Keep it", self.app.close_dialog, controls.NEUTRAL)
         erase = Pill("Erase all", self.app.erase, controls.DESTRUCTIVE)

@@ -61,7 +61,9 @@ class SharingPanel(Panel):
         send = Pill("Sending…" if self._app.sending else "Send now", self._app.send, controls.TONAL)
         show = Pill("What would go", partial(self._show, waiting), controls.TONAL)
         self.fill(
-            titled("Sharing", "Both are off until you choose. The server would see your address."),
+            titled(
+                "Sharing", "Each is off until you choose. The server sees your address when the app sends."
+            ),
             Row(titled(HISTORY, _HISTORY, theme.STRONG), Toggle(HISTORY, status.history, history)),
             Row(
                 titled(EXPERIMENTS, _EXPERIMENTS, theme.STRONG),
@@ -107,10 +109,12 @@ class SharingPanel(Panel):
         events = [event for parcel in waiting for event in parcel.events]
         lines = ["A request to delete what you shared."] * ("withdrawal" in kinds)
         lines += ["Your answer to an experiment, with no id."] * ("bit" in kinds)
+        if any(parcel.replaces for parcel in waiting):
+            lines.append("This replaces what you shared before.")
         if events:
             lines.append(f"{wording.plural(len(events), 'reaction')}, under your random id:")
         elif "contribution" in kinds:
-            lines.append("Your random id, with no new reactions.")
+            lines.append("Your random id, with no reactions.")
         for item_id, action, time in events[::-1][:_NAMED]:
             item = self._app.device.rec.bundle.item(item_id)
             title = wording.shortened(item.title if item else item_id)
