@@ -26,9 +26,11 @@ def register(subparsers: Subparsers) -> None:
     )
     add("--items", type=Path, metavar="FILE", help="the catalog (default: items.* or movies.* beside PATH)")
     add("--dir", type=Path, default=Path(".demo"), help="keeps the work for the next run (default: .demo)")
-    add("--terminal", action="store_true", help="print the walkthrough even where there is a display")
+    how = parser.add_mutually_exclusive_group().add_argument
+    how("--terminal", action="store_true", help="print the walkthrough even where there is a display")
+    how("--web", action="store_true", help="serve the web app, for any browser or phone (needs Node.js)")
     add("--host", help="keep serving on this address, for a phone on the same network")
-    add("--port", type=int, default=0, metavar="N", help="default: a free one")
+    add("--port", type=int, metavar="N", help="default: a free one, and with --web 8600 if that is free")
     add("--movielens-url", metavar="URL", help="a mirror of ml-latest-small.zip")
     add_reading_arguments(parser)
     parser.set_defaults(run=run)
@@ -39,14 +41,21 @@ def run(args: argparse.Namespace) -> None:
     from tacitrec_server.demo import movielens
     from tacitrec_server.demo.prepare import build, find_data
     from tacitrec_server.demo.walkthrough import walkthrough
+    from tacitrec_server.demo.web_build import prepare_tools
+    from tacitrec_server.demo.web_serve import serve
     from tacitrec_server.web.app import Server, create_app
 
+    if args.web:
+        prepare_tools(say)
     source = find_data(args.data, args.items, args.dir, args.movielens_url or movielens.URL, say)
     demo = build(source, reading_options(args), args.dir, say)
+    if args.web:
+        serve(demo, source.label, args.host or LOOPBACK, args.port)
+        return
     local = args.host in (None, LOOPBACK, "localhost", "::1")
     with (
         Collector(demo.inbox) as collector,  # on loopback whatever the host, as it has no TLS
-        Server(create_app(demo.site, local, demo.inbox), args.host or LOOPBACK, args.port) as server,
+        Server(create_app(demo.site, local, demo.inbox), args.host or LOOPBACK, args.port or 0) as server,
     ):
         url = f"http://{LOOPBACK}:{server.port}" if args.host == "0.0.0.0" else server.url
         if args.host:

@@ -1,0 +1,56 @@
+/** How the app uses `tacitrec/sharing`. No other module of the app can send anything. */
+
+import { TacitrecError, TransferError } from "tacitrec";
+import { Sharing } from "tacitrec/sharing";
+import type { Device } from "./device.js";
+
+/** A request that would go. */
+export interface Parcel {
+  /** "contribution", "withdrawal" or "bit". */
+  readonly kind: string;
+  /** Its whole body. */
+  readonly text: string;
+  readonly size: number;
+  readonly events: readonly [itemId: string, action: string, rating: number | null, time: number][];
+}
+
+export class Outbox {
+  readonly sharing: Sharing;
+  /** With none, nothing is sent. */
+  readonly collector: string | null;
+  /** Why the latest send failed. */
+  failure: Error | null = null;
+
+  constructor(private readonly device: Device) {
+    const { rec, config, requestLog } = device;
+    this.collector = config.collector && new URL(config.collector, location.href).href;
+    this.sharing = new Sharing(rec, {
+      timeout: 15,
+      onRequest: ({ path, body }) => requestLog.add(this.collector + path, body.length, true),
+    });
+  }
+
+  /** What `send` would send now. Rejects with a StoreError. */
+  async waiting(): Promise<Parcel[]> {
+    return (await this.sharing.preview(this.collector ?? undefined)).map(({ path, body }) => {
+      const text = new TextDecoder().decode(body);
+      const kind = path.slice(path.lastIndexOf("/") + 1);
+      return { kind, text, size: body.length, events: JSON.parse(text).events ?? [] };
+    });
+  }
+
+  /**
+   * With no consent and nothing to withdraw, it uses no network. Never call it in answer to a reaction, whose
+   * time the server would learn.
+   */
+  async send(): Promise<void> {
+    try {
+      if (this.collector) await this.sharing.send(this.collector);
+      this.failure = null;
+    } catch (error) {
+      if (!(error instanceof TacitrecError)) throw error;
+      if (error instanceof TransferError) this.device.requestLog.markFailed(true);
+      this.failure = error; // the next call goes on from there
+    }
+  }
+}

@@ -1,0 +1,104 @@
+/** What is around every screen: the tabs, the dialog, and the messages. */
+
+import { type Action, button, buttons, iconButton, logo } from "./controls.js";
+import { type Child, fill, focus, h } from "./dom.js";
+import { icon } from "./icons.js";
+
+export const TABS = {
+  feed: "Feed",
+  shelves: "Shelves",
+  search: "Search",
+  taste: "Your taste",
+  privacy: "Privacy",
+};
+export type Tab = keyof typeof TABS;
+
+const TOAST_MILLISECONDS = 5000;
+
+export class Shell {
+  readonly main = h("main", "");
+  private readonly links = new Map<Tab, HTMLElement>();
+  private readonly nav: HTMLElement;
+  private readonly messages = h("div", { class: "messages", role: "status" });
+  private readonly dialog = h("dialog", { "aria-labelledby": "dialog-title" });
+  private timer: number | undefined;
+
+  constructor(navigate: (tab: Tab) => unknown) {
+    for (const tab of Object.keys(TABS) as Tab[]) {
+      const link = h("a", { href: `#${tab}` }, icon(tab), TABS[tab]);
+      link.addEventListener("click", (event) => {
+        if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+        event.preventDefault();
+        navigate(tab);
+      });
+      this.links.set(tab, link);
+    }
+    const skip = button("Skip to the content", () => focus(this.main), { look: "primary" });
+    skip.classList.add("skip");
+    this.nav = h("nav", { "aria-label": "Screens", hidden: true }, skip, logo(), [...this.links.values()]);
+    this.dialog.addEventListener("click", ({ target }) => target === this.dialog && this.closeDialog());
+    this.dialog.addEventListener("close", () => this.dialog.open || this.dialog.replaceChildren());
+    document.body.append(this.nav, this.messages, this.main, this.dialog);
+  }
+
+  /** With no tab, the tabs are hidden. */
+  markTab(current: Tab | null): void {
+    this.nav.hidden = !current;
+    for (const [tab, link] of this.links)
+      link.setAttribute("aria-current", tab === current ? "page" : "false");
+  }
+
+  showDialog(title: string, ...parts: Child[]): void {
+    const close = iconButton("Close", "close", () => this.closeDialog());
+    const top = h("div", "row", h("h2", { id: "dialog-title", class: "grow" }, title), close);
+    this.dialog.replaceChildren(h("div", "sheet", top, parts));
+    this.dialog.showModal();
+    this.dialog.querySelector<HTMLElement>("[aria-pressed=true]")?.focus();
+  }
+
+  /** Asks before something that cannot be undone. */
+  confirm(title: string, detail: string, no: string, yes: string, action: Action): void {
+    const keep = button(no, () => this.closeDialog(), { look: "neutral" });
+    this.showDialog(
+      title,
+      h("p", "muted", detail),
+      buttons(keep, button(yes, this.closing(action), { look: "destructive" })),
+    );
+    keep.focus();
+  }
+
+  closeDialog(): void {
+    this.dialog.close();
+  }
+
+  /** For a dialog's button. */
+  closing(action: Action): Action {
+    return () => {
+      this.closeDialog();
+      action();
+    };
+  }
+
+  /** One with an `undo` stays until the next change or screen, so that a keyboard has time to reach it. */
+  toast(message: string, undo?: Action): void {
+    const close = undo && iconButton("Dismiss", "close", () => this.clearMessage());
+    this.say(
+      h("div", "toast", h("span", "grow", message), undo && button("Undo", undo, { look: "quiet" }), close),
+    );
+    if (!undo) this.timer = setTimeout(() => this.clearMessage(), TOAST_MILLISECONDS);
+  }
+
+  /** For a screen reader alone, of a change that others can see. */
+  announce(message: string): void {
+    this.say(h("p", "unseen", message));
+  }
+
+  clearMessage(): void {
+    this.say(null);
+  }
+
+  private say(message: Child): void {
+    clearTimeout(this.timer);
+    fill(this.messages, message);
+  }
+}
