@@ -30,7 +30,13 @@ def register(subparsers: Subparsers) -> None:
     how("--terminal", action="store_true", help="print the walkthrough even where there is a display")
     how("--web", action="store_true", help="serve the web app, for any browser or phone (needs Node.js)")
     add("--host", help="keep serving on this address, for a phone on the same network")
-    add("--port", type=int, metavar="N", help="default: a free one, and with --web 8600 if that is free")
+    add(
+        "--port",
+        type=int,
+        default=0,
+        metavar="N",
+        help="default: a free one, which --web makes 8600 if it can",
+    )
     add("--movielens-url", metavar="URL", help="a mirror of ml-latest-small.zip")
     add_reading_arguments(parser)
     parser.set_defaults(run=run)
@@ -55,7 +61,7 @@ def run(args: argparse.Namespace) -> None:
     local = args.host in (None, LOOPBACK, "localhost", "::1")
     with (
         Collector(demo.inbox) as collector,  # on loopback whatever the host, as it has no TLS
-        Server(create_app(demo.site, local, demo.inbox), args.host or LOOPBACK, args.port or 0) as server,
+        Server(create_app(demo.site, local, demo.inbox), args.host or LOOPBACK, args.port) as server,
     ):
         url = f"http://{LOOPBACK}:{server.port}" if args.host == "0.0.0.0" else server.url
         if args.host:

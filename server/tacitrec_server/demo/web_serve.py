@@ -59,8 +59,8 @@ class _WithCollector(Collector):
         self._server.application = DispatcherMiddleware(app, {f"/{COLLECTOR}": self._server.application})
 
 
-def app_server(demo: DemoFolder, note: str, host: str, port: int | None) -> Server:
-    """The web app and the site. Raises InputError.
+def app_server(demo: DemoFolder, note: str, host: str, port: int) -> Server:
+    """The web app and the site. Port 0 takes a free one. Raises InputError.
 
     Only on loopback is there a collector too, since a history should not cross a network without TLS.
     """
@@ -72,10 +72,10 @@ def app_server(demo: DemoFolder, note: str, host: str, port: int | None) -> Serv
     def listening(port: int) -> Server:
         return _WithCollector(app, demo.inbox, host, port) if local else Server(app, host, port)
 
-    if port is None:
+    if not port:
         with suppress(InputError):
             return listening(USUAL_PORT)
-    return listening(port or 0)
+    return listening(port)
 
 
 def addresses(host: str, port: int) -> list[str]:
@@ -108,7 +108,7 @@ def announce(host: str, port: int) -> None:
         print(flush=True)
 
 
-def serve(demo: DemoFolder, note: str, host: str, port: int | None) -> None:
+def serve(demo: DemoFolder, note: str, host: str, port: int) -> None:
     """Until an interrupt. The operator's page is on loopback, whatever the `host`. Raises InputError."""
     with (
         app_server(demo, note, host, port) as server,
