@@ -2,8 +2,9 @@ import json
 
 import pytest
 
+from tacitrec_server.data.cell_types import split_tags
 from tacitrec_server.data.options import ReadOptions
-from tacitrec_server.data.read_catalog import read_catalog, split_tags
+from tacitrec_server.data.read_catalog import read_catalog
 from tacitrec_server.errors import InputError
 
 

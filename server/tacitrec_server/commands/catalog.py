@@ -1,6 +1,7 @@
 """`catalog`."""
 
 import argparse
+import gc
 from pathlib import Path
 
 from tacitrec_server.commands import Subparsers
@@ -51,9 +52,15 @@ def register(subparsers: Subparsers) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from tacitrec_server.data.table import read_ids
+    gc.disable()  # a million rows make no cycles, and searching them for one takes a fifth of the time
+    try:
+        _change(args)
+    finally:
+        gc.enable()
+
+
+def _change(args: argparse.Namespace) -> None:
     from tacitrec_server.release import read_promotions, update_catalog
-    from tacitrec_server.release.changes_file import read_changes
 
     lists = args.withdraw, args.withdraw_file, args.restore, args.restore_file
     if not any((args.items, args.events, args.promotions, *lists)):
@@ -61,7 +68,17 @@ def run(args: argparse.Namespace) -> None:
             "there is nothing to change: give an items file, --events, --promotions, --withdraw or --restore"
         )
     promotions = read_promotions(args.promotions) if args.promotions else None
-    options, events = reading_options(args), None
+    options, items, events = reading_options(args), None, None
+
+    def listed(path: Path) -> list[str]:
+        from tacitrec_server.data.table import read_ids  # DuckDB is slow to import, and one id needs no file
+
+        return read_ids(path, options, say)
+
+    if args.items:
+        from tacitrec_server.release.changes_file import read_changes
+
+        items = read_changes(args.items, args.site, options, say)
     if args.events:
         from tacitrec_server.release.trending import read_recent
 
@@ -69,13 +86,13 @@ def run(args: argparse.Namespace) -> None:
     change = update_catalog(
         args.site,
         args.keys,
-        read_changes(args.items, args.site, options, say) if args.items else None,
+        items,
         whole=args.whole,
-        withdraw=args.withdraw + (read_ids(args.withdraw_file, options, say) if args.withdraw_file else []),
-        restore=args.restore + (read_ids(args.restore_file, options, say) if args.restore_file else []),
+        withdraw=args.withdraw + (listed(args.withdraw_file) if args.withdraw_file else []),
+        restore=args.restore + (listed(args.restore_file) if args.restore_file else []),
         promotions=promotions,
         events=events,
-        forget=read_ids(args.forget, options, say) if args.forget else None,
+        forget=listed(args.forget) if args.forget else None,
         ring_defence=args.ring_defence is not False,
         epsilon=args.epsilon,
         passphrase=passphrase(args),

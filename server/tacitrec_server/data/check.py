@@ -10,7 +10,7 @@ from typing import SupportsInt
 import numpy as np
 
 from tacitrec_server.data.options import INFER, Paths, ReadOptions
-from tacitrec_server.data.read_catalog import read_catalog_rows
+from tacitrec_server.data.read_catalog import read_catalog_rows, refuse_oversized
 from tacitrec_server.data.read_events import merged, read_event_rows
 from tacitrec_server.data.table import Reading, name_of
 from tacitrec_shared.format.catalog import EARLIEST, NEVER
@@ -51,6 +51,8 @@ class Check:
 
 def check_files(events: Paths, items: Path | None = None, options: ReadOptions = INFER) -> Check:
     """Raises `InputError` only if a file's columns cannot be read. Bad rows become warnings."""
+    if items is not None:
+        refuse_oversized(items, options)  # before a long log is read
     rows = read_event_rows(events, options, lenient=True)
     warnings = [*rows.reading.problems, *rows.reading.doubts]
     usable = merged(rows)
@@ -67,7 +69,7 @@ def check_files(events: Paths, items: Path | None = None, options: ReadOptions =
         listed, reading = read_catalog_rows(items, options, usable, lenient=True)
         missing = sorted(item_ids.difference(listed.ids))
         types = {name: _kind(column) for name, column in listed.columns.items()}
-        catalog = CatalogCheck(len(listed), len(set().union(*listed.tags)), len(missing), types, reading)
+        catalog = CatalogCheck(len(listed), len(set().union(*set(listed.tags))), len(missing), types, reading)
         warnings += [*reading.problems, *reading.doubts]
         refused |= bool(reading.problems) or len(missing) == len(item_ids)
         if missing:

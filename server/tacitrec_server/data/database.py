@@ -1,11 +1,13 @@
 """DuckDB, set up to stay offline and within a fixed amount of memory."""
 
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import TypeAlias
 
 import duckdb
 import numpy as np
 
+from tacitrec_server.long_work import working
 from tacitrec_shared.arrays import Ints
 
 Database: TypeAlias = duckdb.DuckDBPyConnection
@@ -22,8 +24,22 @@ def connect(scratch: Path) -> Database:
             "threads": 2,  # each holds its own buffers, and more would not fit under the limit
         }
     )
-    db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = true; SET enable_progress_bar_print = false")
     return db
+
+
+def execute_long(db: Database, name: str, statement: str) -> None:
+    """Run it in another thread, so that this one can tell how far it has got."""
+    with ThreadPoolExecutor(1) as pool, working(name, 100) as advance:
+        running, done = pool.submit(db.execute, statement), 0.0
+        try:
+            while wait([running], timeout=0.2).not_done:
+                advance((percent := max(db.query_progress(), done)) - done)
+                done = percent
+        except BaseException:
+            db.interrupt()
+            raise
+        running.result()
 
 
 def distinct_text(db: Database, table: str, column: str) -> tuple[list[str], Ints]:

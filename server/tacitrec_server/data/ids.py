@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 
 ID_COLUMNS = ("user", "account", "item", "id")
 # What R, pandas, SQL and spreadsheets write for a missing value.
@@ -29,7 +30,7 @@ _GROUPED = re.compile(r"[0-9]{1,3}([,. \u00a0\u202f][0-9]{3})*")
 
 def mostly(form: re.Pattern[str], texts: Collection[str]) -> bool:
     """Whether more than half of the texts have this form."""
-    return 2 * sum(bool(form.fullmatch(text)) for text in texts) > len(texts)
+    return 2 * len(list(filter(form.fullmatch, texts))) > len(texts)
 
 
 def id_warnings(ids: Sequence[str], remedy: str) -> Iterator[str]:
@@ -37,16 +38,20 @@ def id_warnings(ids: Sequence[str], remedy: str) -> Iterator[str]:
     words = [id_ for id_ in ids if id_ and not (id_.isascii() and id_.isdecimal())]
     if not words:
         return
-    if missing := [id_ for id_ in words if id_ in MISSING]:
+    if missing := list(filter(frozenset(MISSING).__contains__, words)):
         yield f"{missing[0]!r} is read as an id. If it stands for none, {remedy}"
     for what, form in _UNLIKE_IDS.items():
         if mostly(form, ids):
             yield f"ids such as {words[0][:60]!r} look like {what}. Say which column is which with --column"
     if all(_GROUPED.fullmatch(id_) for id_ in ids if id_):
         yield f"{words[0]!r} is read as written. If that is a thousands separator, export the ids as text"
+    keys = list(map(str.casefold, map(partial(unicodedata.normalize, "NFKC"), ids)))
+    keys = [
+        key[:-2] if key.endswith(".0") and FLOAT.fullmatch(id_) else key
+        for id_, key in zip(ids, keys, strict=True)
+    ]
     first: dict[str, str] = {}
-    for id_ in ids:
-        key = id_[:-2] if FLOAT.fullmatch(id_) else unicodedata.normalize("NFKC", id_).casefold()
+    for id_, key in zip(ids, keys, strict=True) if len(set(keys)) < len(keys) else ():
         if first.setdefault(key, id_) != id_:
             yield f"{first[key][:60]!a} and {id_[:60]!a} look alike, and are read as two different ids"
             return

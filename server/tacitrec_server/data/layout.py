@@ -17,6 +17,7 @@ Row: TypeAlias = Sequence[str]
 Aliases: TypeAlias = Mapping[str, Sequence[str]]
 SEPARATORS = ("::", "\t", ";", ",", "|", " ")  # of two that fit, the one rarer inside a cell comes first
 MAX_COLUMNS = 1000
+MAX_WORKBOOK = 2 << 30  # bytes unpacked; a full worksheet of a million events has about a tenth of this
 SAMPLE_ROWS = 200  # read to find the layout
 _HEADER_WITHIN = 50  # rows
 _KEY = re.compile(r"(?i)(id|code|sku|ref|key|no|number|handle|slug|url)$")
@@ -64,6 +65,8 @@ class Layout:
 @lru_cache(maxsize=4096)
 def folded(header: str) -> str:
     """A header without its case, accents, punctuation, bracketed unit, and type as RecBole writes it."""
+    if not header.strip("0123456789.,-"):  # the rows under a header are tried too, and many hold figures
+        return header.replace(".", "").replace(",", "").replace("-", "")
     bare = re.sub(r"(?<=\w)\s*[(\[].*[)\]]\s*$|:(token|float)(_seq)?$", "", header)
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", bare).casefold()))
 

@@ -8,7 +8,9 @@ import math
 import re
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, cast
@@ -29,14 +31,15 @@ from tacitrec_server.data.layout import (
 )
 from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.errors import InputError
+from tacitrec_server.long_work import working
 
 MAX_LINE = 1_000_000  # characters
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_BLANKS = " \t\n\u00a0\u200b\u3000"
+BLANKS = " \t\n\u00a0\u200b\u3000"
 _BLOCK = 1 << 22
 _SPARE_CELLS = 4  # read past the last column, to notice rows that are too long
 _PREAMBLE = re.compile(r'\A(```\w*|"?sep=."?)$', re.MULTILINE)  # a code fence, or Excel's hint
-_JSON = re.compile(r"""\s*((#|//).*\n\s*)?(\[\s*)?\{\s*["'}]""")  # a GUID starts with a brace too
+JSON_START = re.compile(r"""\s*((#|//).*\n\s*)?(\[\s*)?\{\s*["'}]""")  # a GUID starts with a brace too
 _SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}
 _HIDDEN = re.compile(r"[.~].*|_[^=]*|Thumbs\.db|desktop\.ini")
 # These tables keep deleted rows in their files, and only their own log says which.
@@ -67,10 +70,13 @@ def literal(text: str) -> str:
 
 def cleaned(cell: str) -> str:
     """Without padding, and without the guards that keep a cell as text in a spreadsheet: '=x and ="0012"."""
-    trimmed = f"trim({cell}, '{_BLANKS}')"
+    trimmed = f"trim({cell}, '{BLANKS}')"
+    padding = ", ".join(str(ord(blank)) for blank in BLANKS)
+    # Trimming is slow, and most cells need none.
     return f"""CASE
         WHEN {cell} IS NULL THEN ''
-        WHEN ascii({cell}) BETWEEN 48 AND 57 AND ascii(right({cell}, 1)) BETWEEN 48 AND 57 THEN {cell}
+        WHEN unicode({cell}) NOT IN ({padding}, {ord("'")}, {ord("=")})
+            AND unicode(right({cell}, 1)) NOT IN ({padding}) THEN {cell}
         WHEN regexp_matches({trimmed}, {literal("^'" + FORMULA)}) THEN {trimmed}[2:]
         WHEN regexp_full_match({trimmed}, '="[0-9]+"') THEN {trimmed}[3:-2]
         ELSE {trimmed} END"""
@@ -116,8 +122,7 @@ def open_source(
                 f"{path}: this is an .xls or password-protected workbook. Save it as .xlsx or CSV"
             )
         try:
-            stream = cast("IO[bytes]", gzip.GzipFile(fileobj=file)) if magic[:2] == b"\x1f\x8b" else file
-            return _text(db, path, stream, staged, schema, options)
+            return _text(db, path, file, staged, schema, options)
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise InputError(f"{path}: the gzip file is damaged or cut short ({error})") from None
         except UnicodeError as error:
@@ -126,9 +131,14 @@ def open_source(
             raise InputError(f"{path}: this is a pipe. Save it to a file first") from None
 
 
-def _text(
-    db: Database, path: Path, stream: IO[bytes], staged: Path, schema: Schema, options: ReadOptions
-) -> Source:
+def unzipped(file: io.BufferedReader) -> IO[bytes]:
+    """The file itself, unless it is gzip."""
+    return cast("IO[bytes]", gzip.GzipFile(fileobj=file)) if file.peek(2)[:2] == b"\x1f\x8b" else file
+
+
+@contextmanager
+def decoded(path: Path, stream: IO[bytes], options: ReadOptions) -> Iterator[tuple[str, str, Iterator[str]]]:
+    """The encoding, the first block of lines, and the later blocks."""
     head = stream.read(_BLOCK)
     stream.seek(0)
     lines = head if len(head) < _BLOCK else head.rpartition(b"\n")[0]
@@ -141,13 +151,36 @@ def _text(
         raise InputError(f"--encoding: {encoding!r} is not a known encoding") from None
     with text:
         blocks = _blocks(path, text)
-        first = _PREAMBLE.sub("", next(blocks, ""))
-        blocks = chain([first], blocks)
-        if _JSON.match(first):
+        yield encoding, _PREAMBLE.sub("", next(blocks, "")), blocks
+
+
+def delimited_layout(path: Path, first: str, schema: Schema, options: ReadOptions) -> tuple[str, Layout]:
+    """The separator and the layout of text that starts so. Raises `InputError`."""
+    sample = "\n".join(first.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS])
+    rows = cache(partial(first_rows, sample))
+    separator = choose_separator(rows, schema, options)
+    return separator, find_layout(path, rows(separator), schema, options)
+
+
+def _text(
+    db: Database, path: Path, file: io.BufferedReader, staged: Path, schema: Schema, options: ReadOptions
+) -> Source:
+    with (
+        decoded(path, unzipped(file), options) as (encoding, first, rest),
+        working(f"Reading {path.name}", path.stat().st_size) as advance,
+    ):
+
+        def reported() -> Iterator[str]:
+            done = 0
+            for block in chain([first], rest):
+                yield block
+                advance(file.tell() - done)
+                done = file.tell()
+
+        blocks = reported()
+        if JSON_START.match(first):
             return replace(_json(db, path, blocks, staged, schema, options), encoding=encoding)
-        sample = "\n".join(first.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS])
-        separator = choose_separator(lambda candidate: first_rows(sample, candidate), schema, options)
-        layout = find_layout(path, first_rows(sample, separator), schema, options)
+        separator, layout = delimited_layout(path, first, schema, options)
         with staged.open("w", encoding="utf-8", newline="") as out:
             out.writelines(staged_text(block, separator) for block in blocks)
     name = _SEPARATOR_NAMES.get(separator, repr(separator))
@@ -156,8 +189,11 @@ def _text(
 
 def _blocks(path: Path, text: IO[str]) -> Iterator[str]:
     """Whole lines, a few megabytes at a time, not ending inside quotes."""
-    done = 0
+    done, array = 0, None
     while block := text.read(_BLOCK):
+        array = (
+            block.lstrip("\ufeff \t\n").startswith("[{") if array is None else array
+        )  # may be one long line
         block += text.readline(MAX_LINE + 1)
         if block.count('"') % 2:
             for line in islice(iter(lambda: text.readline(MAX_LINE + 1), ""), 1000):
@@ -168,7 +204,7 @@ def _blocks(path: Path, text: IO[str]) -> Iterator[str]:
             row = done + block.count("\n", 0, block.index("\0")) + 1
             raise InputError(f"{path}, row {row}: this is binary data, or text that needs --encoding")
         start = 0
-        while len(block) - start > MAX_LINE and not block.lstrip().startswith("[{"):
+        while len(block) - start > MAX_LINE and not array:
             end = block.rfind("\n", start, start + MAX_LINE + 1)
             if end < 0:
                 row = done + block.count("\n", 0, start) + 1

@@ -4,7 +4,7 @@ import re
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -12,7 +12,7 @@ from typing import Any, Self
 import duckdb
 import numpy as np
 
-from tacitrec_server.data.database import Database, connect, distinct_text
+from tacitrec_server.data.database import Database, connect, distinct_text, execute_long
 from tacitrec_server.data.ids import DESTROYED, FLOAT, ID_COLUMNS, MISSING, id_warnings
 from tacitrec_server.data.layout import Aliases, Schema, folded
 from tacitrec_server.data.numbers import Parsed, parse_numbers
@@ -20,8 +20,12 @@ from tacitrec_server.data.options import INFER, Paths, ReadOptions, flag
 from tacitrec_server.data.sources import FAULTS, Source, cleaned, list_files, literal, open_source
 from tacitrec_server.data.times import from_epochs, parse_dates
 from tacitrec_server.errors import InputError
+from tacitrec_server.long_work import working
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Array, Floats, Ints, Mask
+
+_NO_ROW = 255  # in place of a fault, until such lines are deleted
+_BATCH_CELLS = 500_000
 
 
 def _with_keys(*nouns: str) -> tuple[str, ...]:
@@ -91,14 +95,20 @@ class Frame:
         self.close = weakref.finalize(self, _discard, self._db, scratch)
         file, conditions = paths[0], [_condition(text) for text in skip or ()]
         try:
-            self._db.execute("CREATE TABLE cells (file UINTEGER, line UINTEGER, fault UTINYINT)")
             tested = [folded(header) for header, _, _ in conditions]
-            for file, folders in (found for given in paths for found in list_files(given)):
-                source = open_source(self._db, file, folders, scratch, schema, options)
-                self._append(file, source, keep and (lambda name: keep(name) or folded(name) in tested))
-                (scratch / "cells").unlink(missing_ok=True)
-                if folders and source.format != "Parquet":
-                    self.doubt("only beside Parquet are folders' names read as columns")
+            files = [found for given in paths for found in list_files(given)]
+            with working(
+                f"Reading {name_of([Path(path.name) for path in paths])}", 2 * len(files)
+            ) as advance:
+                for file, folders in files:
+                    source = open_source(self._db, file, folders, scratch, schema, options)
+                    advance()
+                    self._append(file, source, keep and (lambda name: keep(name) or folded(name) in tested))
+                    advance()
+                    (scratch / "cells").unlink(missing_ok=True)
+                    if folders and source.format != "Parquet":
+                        self.doubt("only beside Parquet are folders' names read as columns")
+            self._db.execute(f"DELETE FROM cells WHERE fault = {_NO_ROW}")
             for condition in conditions:
                 self._skip(*condition)
             self._check()
@@ -111,7 +121,7 @@ class Frame:
             raise
 
     def _append(self, file: Path, source: Source, keep: Callable[[str], object] | None) -> None:
-        layout, kept = source.layout, {}
+        layout, kept, added = source.layout, {}, []
         ours = {position: name for name, position in layout.positions.items()}
         for n, header in enumerate(layout.headers):
             taken = header in layout.positions or header in layout.headers[:n]
@@ -119,18 +129,36 @@ class Frame:
             self._headers.setdefault(name, header)
             if name not in self._columns and (n in ours or not keep or keep(name)):
                 self._columns[name] = f"v{len(self._columns)}"
-                self._db.execute(f"ALTER TABLE cells ADD {self._columns[name]} VARCHAR DEFAULT ''")
+                added.append(f"{self._columns[name]} VARCHAR DEFAULT ''")
             if name in self._columns:
                 kept[n] = self._columns[name]
-        cells = ", ".join(f"{cleaned(f'c{n}')} AS {column}" for n, column in kept.items())
+        if not self._sources:
+            self._db.execute(
+                f"CREATE TABLE cells (file UINTEGER, line UINTEGER, fault UTINYINT, {', '.join(added)})"
+            )
+        for column in added if self._sources else ():
+            self._db.execute(f"ALTER TABLE cells ADD {column}")
+        # The cells are cleaned as one list, since an expression for each column is slow to plan.
+        texts = f"list_transform([{', '.join(f'c{n}' for n in kept)}], lambda cell: {cleaned('cell')})"
+        cell = {n: f"texts[{place}]" for place, n in enumerate(kept, 1)}
+
+        def reads(row: Sequence[str]) -> str:
+            written = {n: literal("".join(row[n : n + 1])) for n in kept}
+            test = " AND ".join(f"{cell[n]} = {written[n]}" for n in ours)
+            return (
+                test
+                if keep
+                else f"CASE WHEN {test} THEN texts = [{', '.join(written.values())}] ELSE false END"
+            )
+
         # Exports that were joined end to end repeat their titles and header. Pasted ones end in a fence.
-        unwanted = " OR ".join(
-            " AND ".join(f"{kept[n]} = {literal(''.join(row[n : n + 1]))}" for n in (ours if keep else kept))
-            for row in {(), ("```",), *map(tuple, layout.above)}
-        )
-        self._db.execute(f"""
-            INSERT INTO cells BY NAME FROM (SELECT {len(self._sources)} AS file, line, fault, {cells}
-                FROM ({source.query})) WHERE fault > 0 OR NOT ({unwanted})""")
+        unwanted = " OR ".join(map(reads, {(), ("```",), *map(tuple, layout.above)}))
+        statement = f"""
+            INSERT INTO cells BY NAME SELECT {len(self._sources)} AS file, line,
+                CASE WHEN fault = 0 AND ({unwanted}) THEN {_NO_ROW} ELSE fault END AS fault,
+                {", ".join(f"{cell[n]} AS {column}" for n, column in kept.items())}
+            FROM (SELECT line, fault, {texts} AS texts FROM ({source.query}))"""
+        execute_long(self._db, f"Reading {file.name}", statement)
         self._sources.append((file, source))
         if layout.positions.keys() != self._sources[0][1].layout.positions.keys():
             self.doubts.append(f"{file}: its columns differ from those of {self._sources[0][0]}")
@@ -153,8 +181,13 @@ class Frame:
         faults = self._fetch("fault")
         self.bad: Mask = np.zeros(len(faults), bool)
         ours = {name for _, source in self._sources for name in source.layout.positions}
-        blank = [name for name in self._columns if name.startswith("column ") and self.is_empty(name).all()]
-        self.other_columns: list[str] = [name for name in self._headers if name not in {*ours, *blank}]
+        unnamed = [name for name in self._columns if name.startswith("column ")]
+        longest = ", ".join(f"max(strlen({self._columns[name]}))" for name in unnamed)
+        lengths = self._db.sql(f"SELECT {longest} FROM cells").fetchall()[0] if unnamed else ()
+        blank = [name for name, length in zip(unnamed, lengths, strict=True) if not length]
+        self.other_columns: list[str] = [
+            name for name in self._headers if name not in ours and name not in blank
+        ]
         self._ours = [name for name in self._headers if name in ours]
         for fault, cause in FAULTS.items():
             self.refuse(faults == fault, cause)
@@ -164,7 +197,7 @@ class Frame:
     def _check_ids(self, name: str) -> None:
         column = self._columns[name]
         distinct = f"SELECT DISTINCT {column} FROM cells ORDER BY 1"
-        ids = [id_ for (id_,) in self._db.sql(distinct).fetchall()]
+        ids = self._db.sql(distinct).fetchnumpy()[column].tolist()
         for cause, form in DESTROYED.items():
             if any(map(form.fullmatch, ids)):
                 self.refuse(self._fetch(f"regexp_full_match({column}, {literal(form.pattern)})"), cause, name)
@@ -175,7 +208,7 @@ class Frame:
                 GROUP BY file HAVING bool_and(regexp_full_match({column}, '{FLOAT.pattern}')))"""
         if any(map(FLOAT.fullmatch, ids)) and self._db.execute(floats).fetchall()[0][0]:
             self.doubt(f"every {name} ends in .0, so 12.0 is read as 12")
-            ids = [id_ for (id_,) in self._db.sql(distinct).fetchall()]
+            ids = self._db.sql(distinct).fetchnumpy()[column].tolist()
         remedy = "delete its rows" if self._skips is None else f"pass {flag('skip', f'{name}=')}"
         for sign in id_warnings(ids, remedy):
             self.doubts.append(f"{self.path}, column {self.header(name)!r}: {sign}")
@@ -205,6 +238,17 @@ class Frame:
         """The column's cells, all empty if the file lacks it."""
         return self._fetch(self._columns[name]).tolist() if self.has(name) else [""] * len(self)
 
+    def texts(self, names: Sequence[str]) -> Iterator[list[str]]:
+        """As `text`, for each of these columns in turn."""
+        for batch in self.batches(names):
+            found = self._db.sql(f"SELECT {', '.join(self._columns[name] for name in batch)} FROM cells")
+            yield from (np.asarray(cells).tolist() for cells in found.fetchnumpy().values())
+
+    def batches(self, names: Sequence[str]) -> Iterator[Sequence[str]]:
+        """Short columns share a query, whose fixed cost would otherwise be most of the work."""
+        size = max(_BATCH_CELLS // (len(self) + 1), 1)
+        return (names[at : at + size] for at in range(0, len(names), size))
+
     def distinct(self, name: str) -> tuple[list[str], Ints]:
         """The column's values, sorted, and each row's index among them."""
         return distinct_text(self._db, "cells", self._columns[name])
@@ -215,14 +259,23 @@ class Frame:
 
     def try_numbers(self, name: str) -> Parsed:
         """The cells that are numbers, with no row refused."""
+        return self.try_numbers_of([name])[0]
+
+    def try_numbers_of(self, batch: Sequence[str]) -> list[Parsed]:
+        """As `try_numbers`, for each column of one of the `batches`."""
         semicolons = any(source.separator == ";" for _, source in self._sources)
-        return parse_numbers(self._db, self._columns[name], self._options.decimal, semicolons)
+        columns = [self._columns[name] for name in batch]
+        return parse_numbers(self._db, columns, self._options.decimal, semicolons) if batch else []
+
+    def accept_numbers(self, name: str, parsed: Parsed) -> None:
+        """Note that the column is read as these numbers, and refuse the rows that could be two."""
+        self._forms[name] = parsed.form
+        self.refuse(parsed.ambiguous, "can be read two ways. Pass --decimal point or --decimal comma", name)
 
     def numbers(self, name: str, optional: "Mask | bool" = False) -> Floats:
         """Finite numbers. The rows that are `optional` may be missing, and give NaN."""
         parsed = self.try_numbers(name)
-        self._forms[name] = parsed.form
-        self.refuse(parsed.ambiguous, "can be read two ways. Pass --decimal point or --decimal comma", name)
+        self.accept_numbers(name, parsed)
         if (unread := np.isnan(parsed.values)).any():
             self.refuse(self.is_empty(name) & np.logical_not(optional), "is empty", name)
             self.refuse(unread & ~(self.is_empty(name, MISSING) & optional), "is not a number", name)
@@ -263,6 +316,12 @@ class Frame:
             raise InputError(message)
         self.problems.append(message)
         self.bad |= rows
+
+    def stop_at_bad_rows(self) -> None:
+        """Be `lenient` no longer. Raises `InputError` for the first problem so far."""
+        self._lenient = False
+        if self.problems:
+            raise InputError(self.problems[0])
 
     def doubt(self, guess: str) -> None:
         """Note a guess that the operator should know of."""

@@ -12,11 +12,11 @@ from typing import Any
 import openpyxl
 
 from tacitrec_server.data.delimited import staged_row
-from tacitrec_server.data.layout import SAMPLE_ROWS, Layout, Schema, find_layout
+from tacitrec_server.data.layout import MAX_WORKBOOK, SAMPLE_ROWS, Layout, Schema, find_layout
 from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.errors import InputError
+from tacitrec_server.long_work import working
 
-MAX_UNPACKED = 2 << 30  # bytes; a full worksheet of a million events unpacks to about a tenth of this
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, OSError, SyntaxError, TypeError, ValueError)
 
 
@@ -26,12 +26,18 @@ def stage_workbook(path: Path, staged: Path, schema: Schema, options: ReadOption
         warnings.simplefilter("ignore")  # openpyxl warns of the styles and extensions that it drops
         try:
             with zipfile.ZipFile(file) as archive:
-                if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED:
-                    raise InputError(f"{path}: the workbook unpacks to over {MAX_UNPACKED >> 30} GB. Use CSV")
+                if sum(entry.file_size for entry in archive.infolist()) > MAX_WORKBOOK:
+                    raise InputError(f"{path}: the workbook unpacks to over {MAX_WORKBOOK >> 30} GB. Use CSV")
             with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
+                sizes = {sheet.title: sheet.max_row for sheet in book.worksheets}  # as recorded, if at all
                 title, layout = _choose(path, book, schema, options)
-                with staged.open("w", encoding="utf-8", newline="") as out:
-                    out.writelines(map(staged_row, _rows(book[title])))
+                with (
+                    staged.open("w", encoding="utf-8", newline="") as out,
+                    working(f"Reading {path.name}", sizes[title] or 0) as advance,
+                ):
+                    for row in _rows(book[title]):
+                        out.write(staged_row(row))
+                        advance()
         except _DAMAGE as error:
             raise InputError(
                 f"{path}: not a readable xlsx workbook ({error}). If it is a zip archive, unpack it first"

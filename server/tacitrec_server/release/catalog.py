@@ -3,13 +3,17 @@
 import re
 import secrets
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from tacitrec import Bundle
 from tacitrec_server.errors import InputError
+from tacitrec_server.long_work import working
 from tacitrec_server.privacy.guarantee import DELTA, Guarantee
 from tacitrec_server.release.editing import editing
 from tacitrec_server.release.index import ReleaseIndex
@@ -18,7 +22,8 @@ from tacitrec_server.release.promotions import check_promotions
 from tacitrec_server.release.repository import clock
 from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.format.catalog import Catalog, list_as_text
-from tacitrec_shared.format.catalog_update import CatalogUpdate
+from tacitrec_shared.format.catalog_update import CatalogUpdate, changed_rows
+from tacitrec_shared.format.columns import take
 from tacitrec_shared.format.contents import Contents
 from tacitrec_shared.format.promotions import Promotion
 from tacitrec_shared.format.trends import Trends
@@ -51,7 +56,7 @@ def merge(current: Catalog, items: Catalog, whole: bool) -> Catalog:
 
     def overlay(before: Sequence[Any], after: Sequence[Any], clears: bool) -> list[Any]:
         pairs = zip(before, after, strict=True)
-        return [new if clears or new not in (None, "", (), []) else kept for kept, new in pairs]
+        return [new if new or clears or new == 0 else kept for kept, new in pairs]
 
     # A title, tags or expiry that no row has is a column that the file leaves out.
     empty = [None] * len(items)
@@ -114,7 +119,7 @@ def update_catalog(
     if epsilon is not None and events is None:
         raise InputError("--epsilon applies to --events. A change of items spends no budget")
     items = items or Catalog.of_ids([])
-    with editing(site, keys, passphrase, progress) as (index, signers):
+    with editing(site, keys, passphrase, progress) as (index, signers), ExitStack() as stack:
         general = index.require_general()
         lost = [entry for entry in index.entries if entry not in index.in_use and not index.is_whole(entry)]
         for entry in lost:  # it cannot take the update, so no rollback may reach it
@@ -127,6 +132,7 @@ def update_catalog(
         version, unknown = index.catalog_version + 1, {*withdraw, *restore} - withdrawn_before
         dirty = index.withdrawn != withdrawn_before or bool(lost)
         entries = {entry.bundle_id: entry for entry in index.entries}
+        advance = stack.enter_context(working("Updating the catalog", 1 + len(entries)))
         bases = {bundle_id: index.contents(entry) for bundle_id, entry in entries.items()}
         updates = {bundle_id: index.update(entry) for bundle_id, entry in entries.items()}
         catalogs = {
@@ -134,11 +140,7 @@ def update_catalog(
         }
         _check_ids(catalogs[general.bundle_id], items, whole, unknown, progress)
         _check_columns(catalogs[general.bundle_id], items, progress)
-        # A file of ids and prices must not add a nameless item to a release that came before that item.
-        known = _known_rows([catalogs[entry.bundle_id] for entry in index.entries], items.ids)
-        merged = {
-            bundle_id: merge(_borrowing(each, known), items, whole) for bundle_id, each in catalogs.items()
-        }
+        merged = _merged([entry.bundle_id for entry in index.entries], catalogs, items, whole)
         if promotions is not None:
             if promotions and general.format == 1:
                 raise InputError("promotions need a bundle of format 2: train and publish a new one first")
@@ -157,18 +159,18 @@ def update_catalog(
             trends = _refresh(index, held, events, forget, ring_defence, epsilon, clock(now), progress)
             dirty |= epsilon is not None
         for bundle_id, entry in entries.items():
+            advance()
             current, old, wanted = catalogs[bundle_id], updates[bundle_id], merged[bundle_id]
-            hidden = (set(wanted.ids) if whole else set(old.withdrawn)) - {*items.ids, *restore}
+            hidden = set(wanted.ids if whole else old.withdrawn).difference(items.ids, restore)
             if bundle_id == general.bundle_id:
-                shown = set(wanted.ids) - hidden - index.withdrawn
-                added = len(wanted) - len(current)
-                changed = len(CatalogUpdate.between("", 0, current, wanted, set()).items) - added
-                gone = set(current.ids) - old.withdrawn - shown
-                counts = added, changed, len(gone), len(shown & old.withdrawn)
+                unseen = hidden | index.withdrawn
+                gone, back = current.among(unseen - old.withdrawn), wanted.among(old.withdrawn - unseen)
+                counts = len(wanted) - len(current), len(changed_rows(current, wanted)), len(gone), len(back)
+            rows = None if wanted is current else wanted
             dirty |= index.set_catalog(
-                entry, bases[bundle_id].catalog, wanted, hidden, version, trends.get(bundle_id)
+                entry, bases[bundle_id].catalog, rows, hidden, version, trends.get(bundle_id)
             )
-            unknown -= set(wanted.ids)
+            unknown -= wanted.among(unknown)
         if unknown:
             progress(f"Warning: no release has {some(unknown)}.")
         if still := index.withdrawn.intersection(items.ids) - set(withdraw):
@@ -211,14 +213,21 @@ def _refresh(
     return refresh(others, live.keys(), events, forget, ring_defence, now.timestamp(), progress)
 
 
+def _merged(
+    listed: Sequence[str], catalogs: Mapping[str, Catalog], items: Catalog, whole: bool
+) -> dict[str, Catalog]:
+    """Each bundle's catalog with the items. `listed` has the bundle id of each release, oldest first."""
+    if len(catalogs) > 1:
+        # A file of ids and prices must not add a nameless item to a release that came before that item.
+        known = _known_rows([catalogs[bundle_id] for bundle_id in listed], items.ids)
+        catalogs = {bundle_id: _borrowing(each, known) for bundle_id, each in catalogs.items()}
+    return {bundle_id: merge(each, items, whole) for bundle_id, each in catalogs.items()}
+
+
 def _borrowing(current: Catalog, known: Catalog) -> Catalog:
     """`current` with the rows of `known` that it lacks."""
-    lacking = set(known.ids).difference(current.ids)
-    return (
-        _with_rows(current, known.select([each for each in known.ids if each in lacking]))
-        if lacking
-        else current
-    )
+    lacking = np.flatnonzero(current.rows_of(known.ids) < 0)
+    return _with_rows(current, known.take(lacking)) if len(lacking) else current
 
 
 def some(ids: Collection[str]) -> str:
@@ -230,24 +239,25 @@ def _known_rows(catalogs: Sequence[Catalog], ids: Sequence[str]) -> Catalog:
     """For each id that any of the catalogs has, its row in the last of those."""
     known = Catalog.of_ids([])
     for catalog in catalogs:
-        present = set(catalog.ids)
-        known = _with_rows(known, catalog.select([item_id for item_id in ids if item_id in present]))
+        rows = catalog.rows_of(ids)
+        known = _with_rows(known, catalog.take(rows[rows >= 0]))
     return known
 
 
 def _check_ids(current: Catalog, items: Catalog, whole: bool, named: set[str], progress: Progress) -> None:
     """An update goes to every device at once, so a slip in the ids must not pass for a change."""
-    known = set(current.ids)
-    if whole and known.isdisjoint(items.ids):
+    new = current.rows_of(items.ids) < 0
+    if whole and new.all():
         raise InputError(
             f"--whole would hide every item: the file has ids such as {items.ids[0]!r}, and the catalog such "
             f"as {current.ids[0]!r}. To replace them all, leave out --whole and withdraw the old ones"
         )
-    by_case = {item_id.casefold(): item_id for item_id in current.ids}
-    for item_id in sorted(named - known - set(items.ids)):
+    strangers = (named - current.among(named)).difference(items.ids)
+    by_case = {item_id.casefold(): item_id for item_id in current.ids} if strangers else {}
+    for item_id in sorted(strangers):
         if twin := by_case.get(item_id.casefold()):
             raise InputError(f"the catalog has no item {item_id!r}. Ids keep their case, and it has {twin!r}")
-    nameless = {item_id for item_id, title in zip(items.ids, items.titles, strict=True) if not title} - known
+    nameless = set(take(items.ids, np.flatnonzero(new & ~np.fromiter(map(bool, items.titles), bool))))
     if nameless and any(current.titles):
         progress(f"Warning: adding {some(nameless)}, with no title. If that is a slip, --withdraw it.")
 
@@ -255,22 +265,21 @@ def _check_ids(current: Catalog, items: Catalog, whole: bool, named: set[str], p
 def _check_columns(current: Catalog, items: Catalog, progress: Progress) -> None:
     """Apps filter on these columns, and a value of another kind would slip past a filter unseen."""
 
-    def kind(cell: object) -> str:
-        return (
-            "true or false"
-            if isinstance(cell, bool)
-            else "text"
-            if isinstance(cell, str | tuple)
-            else "numbers"
-        )
+    def kind(cell_type: type) -> str:
+        if issubclass(cell_type, bool):
+            return "true or false"
+        return "text" if issubclass(cell_type, str | tuple) else "numbers"
+
+    def kinds_of(cells: Sequence[Any]) -> set[str]:
+        return set(map(kind, set(map(type, cells)) - {type(None)}))
 
     for name, column in items.columns.items():
         if name not in current.columns:
             progress(f"The column {name!r} is new to the catalog.")
-        kinds = {kind(cell) for cell in current.columns.get(name, ()) if cell is not None}
-        cells = zip(items.ids, column, strict=True)
-        odd = [(item_id, cell) for item_id, cell in cells if cell is not None and kind(cell) not in kinds]
-        if kinds and odd:
+        kinds = kinds_of(current.columns.get(name, ()))
+        if kinds and not kinds_of(column) <= kinds:
+            cells = zip(items.ids, column, strict=True)
+            odd = [(item_id, cell) for item_id, cell in cells if not kinds_of([cell]) <= kinds]
             # One word among numbers makes the whole column text, so name the word.
             item_id, cell = next((pair for pair in odd if not _TYPED.fullmatch(str(pair[1]))), odd[0])
             raise InputError(

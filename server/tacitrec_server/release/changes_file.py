@@ -1,16 +1,24 @@
 """Reading a file of catalog changes in the light of the catalog that it changes."""
 
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
+
+import numpy as np
 
 from tacitrec_server.data.layout import folded
 from tacitrec_server.data.options import INFER, ReadOptions
-from tacitrec_server.data.read_catalog import ITEM_COLUMNS, read_catalog, with_id_column
-from tacitrec_server.data.table import Frame
+from tacitrec_server.data.read_catalog import open_items, read_items, refuse_oversized
 from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.repository import Repository
 from tacitrec_server.terminal import Progress, quiet
+from tacitrec_shared.arrays import Ints
 from tacitrec_shared.format.catalog import Catalog
+from tacitrec_shared.format.catalog_update import MAX_UPDATE_BYTES
+from tacitrec_shared.format.columns import distinct, take
+from tacitrec_shared.format.row_index import scan
+
+_TEXT = {str, tuple}
 
 
 def read_changes(path: Path, site: Path, options: ReadOptions = INFER, progress: Progress = quiet) -> Catalog:
@@ -22,21 +30,23 @@ def read_changes(path: Path, site: Path, options: ReadOptions = INFER, progress:
     index = ReleaseIndex(Repository(site))
     general = index.require_general()
     current = index.update(general).apply(index.contents(general).catalog)
-    options = with_id_column(path, options, current.ids)
-    items = read_catalog(path, options, progress)
-    unnamed = [name for name in current.columns if name not in items.columns]
-    known_tags = {tag for tags in set(map(tuple, current.tags)) for tag in tags}
-    with Frame(path, ITEM_COLUMNS, options) as sheet:
-        ids = sheet.text("item")
+    refuse_oversized(path, options, MAX_UPDATE_BYTES, current)
+    known_tags = {tag for tags in distinct(current.tags)[0] for tag in tags}
+    with open_items(path, options, current.ids) as sheet:
+        items = read_items(sheet, options, progress)
+        unnamed = [name for name in current.columns if name not in items.columns]
+
+        @cache
+        def last_rows() -> Ints:
+            return np.arange(len(items)) if len(items) == len(sheet) else scan(sheet.text("item"), items.ids)
 
         def as_written(name: str) -> list[str]:
-            cell_of = dict(zip(ids, sheet.text(name), strict=True))
-            return [cell_of[item_id] for item_id in items.ids]
+            return take(sheet.text(name), last_rows())
 
         columns = {}
         for header, column in items.columns.items():
             name = header if header in current.columns else _column_meant(header, unnamed)
-            if any(isinstance(cell, str | tuple) for cell in current.columns.get(name, ())):
+            if _TEXT & set(map(type, current.columns.get(name, ()))) and set(map(type, column)) - _TEXT:
                 pairs = zip(column, as_written(header), strict=True)
                 column = [cell if isinstance(cell, str | tuple) else text or None for cell, text in pairs]
             columns[name] = column

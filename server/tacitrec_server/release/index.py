@@ -6,17 +6,19 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import pairwise
+from pathlib import Path
 
 from securesystemslib.signer import Signer  # type: ignore[attr-defined]
 
 from tacitrec import Bundle
 from tacitrec_server.errors import InputError
+from tacitrec_server.long_work import working
 from tacitrec_server.privacy import gate
 from tacitrec_server.release.repository import Repository
 from tacitrec_server.release.spending import NOT_PRIVATE, Spending
-from tacitrec_shared.format.archive import lowest_sdk, to_json
+from tacitrec_shared.format.archive import lowest_sdk, to_json, unpack
 from tacitrec_shared.format.catalog import Catalog
-from tacitrec_shared.format.catalog_update import CatalogUpdate
+from tacitrec_shared.format.catalog_update import MAX_UPDATE_BYTES, CatalogUpdate
 from tacitrec_shared.format.contents import Contents, parse_contents
 from tacitrec_shared.format.experiments import EXPERIMENTS_FIELD, Experiment, experiments_of
 from tacitrec_shared.format.promotions import parse_promotions
@@ -56,6 +58,7 @@ class ReleaseIndex:
         self.renderings = {
             entry.bundle_id: before for before, entry in pairwise(listed) if before.number == entry.number
         }
+        self._updates: dict[Path, CatalogUpdate] = {}  # a file is named by its hash
         self.ledger: str | None
         self.load_ledger("{}")
         self.experiments: list[Experiment] = experiments_of(repository.targets.unrecognized_fields)
@@ -154,8 +157,10 @@ class ReleaseIndex:
         """The bundle's catalog update, which is empty if it has none."""
         if not entry.catalog_version:
             return CatalogUpdate(entry.bundle_id, 0, Catalog.of_ids([]), frozenset(), None, entry.format)
-        packed, path = self.repository.read(entry.catalog_target), self.repository.path(entry.catalog_target)
-        return CatalogUpdate.from_bytes(packed, entry.bundle_id, str(path))
+        if (path := self.repository.path(entry.catalog_target)) not in self._updates:
+            packed = self.repository.read(entry.catalog_target)
+            self._updates[path] = CatalogUpdate.from_bytes(packed, entry.bundle_id, str(path))
+        return self._updates[path]
 
     def bundle(self, entry: ReleaseEntry) -> Bundle:
         """With its catalog update, as a device has it."""
@@ -178,41 +183,58 @@ class ReleaseIndex:
         self.bundles.add(bundle_id)
         self._pass_on(self.update(entry))
 
-    def _pass_on(self, update: CatalogUpdate) -> None:
-        """Give the bundle's rendering the same change, less the trends and the promotions."""
+    def _pass_on(self, update: CatalogUpdate, before: CatalogUpdate | None = None) -> None:
+        """Give the bundle's rendering the same change, less the trends and the promotions.
+
+        `before` is the last change that was passed on, given only if it has the same rows.
+        """
         if (rendering := self.renderings.get(update.bundle_id)) is None:
             return
         new = replace(update, bundle_id=rendering.bundle_id, trends=None, format=1, promotions=())
-        if not (self._has_files(rendering) and new.changes_as(self.update(rendering))):
-            self._add_update(rendering, new)
-            self.renderings[update.bundle_id] = replace(rendering, catalog_version=new.version)
+        whole = self._has_files(rendering)
+        if whole and (
+            new.withdrawn == before.withdrawn if before else new.changes_as(self.update(rendering))
+        ):
+            return
+        self._add_update(rendering, new, same_rows=whole and before is not None)
+        self.renderings[update.bundle_id] = replace(rendering, catalog_version=new.version)
 
-    def _add_update(self, entry: ReleaseEntry, update: CatalogUpdate) -> None:
-        packed = update.to_bytes()
-        CatalogUpdate.from_bytes(packed, entry.bundle_id, "the update")  # as a device will
+    def _add_update(self, entry: ReleaseEntry, update: CatalogUpdate, same_rows: bool) -> None:
+        earlier = self.repository.read(entry.catalog_target) if same_rows and entry.catalog_version else None
+        packed = update.to_bytes(earlier)
+        if earlier and update.format == 1 and len(packed) <= MAX_UPDATE_BYTES:
+            unpack(packed)  # its rows are slow to parse, and were checked when they were written
+        else:
+            CatalogUpdate.from_bytes(packed, entry.bundle_id, "the update")  # as a device will
         self.repository.add(entry.catalog_target, packed)
 
     def set_catalog(
         self,
         entry: ReleaseEntry,
         base: Catalog,
-        wanted: Catalog,
+        wanted: Catalog | None,
         withdrawn: Set[str],
         version: int,
         trends: Trends | None = None,
     ) -> bool:
         """Give the entry's bundle the update from `base` to `wanted`. False if it has just that already.
 
-        Without `trends`, it keeps those of its last update. Raises BundleError if it passes a limit.
+        Without `wanted` it keeps the rows of its last update, and without `trends` the trends.
+        Raises BundleError if it passes a limit.
         """
-        old = self.update(entry)
-        new = CatalogUpdate.between(entry.bundle_id, version, base, wanted, withdrawn | self.withdrawn)
+        old, hidden = self.update(entry), withdrawn | self.withdrawn
+        if wanted is None:
+            new = replace(old, version=version, withdrawn=frozenset(old.apply(base).among(hidden)))
+        else:
+            new = CatalogUpdate.between(entry.bundle_id, version, base, wanted, hidden)
         promotions = self.promotions if entry.format > 1 else ()
         new = replace(new, trends=trends or old.trends, format=entry.format, promotions=promotions)
         if new.changes_as(old):
             return False
-        self._add_update(entry, new)
-        self._pass_on(new)
+        with working("Packing the update", 2) as advance:
+            self._add_update(entry, new, same_rows=wanted is None)
+            advance()
+            self._pass_on(new, old if wanted is None else None)
         self.catalog_version = version
         self.entries = [
             replace(other, catalog_version=version) if other.bundle_id == entry.bundle_id else other

@@ -9,6 +9,7 @@ from tacitrec_server.errors import InputError
 from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.repository import Repository
 from tacitrec_server.release.spending import LEDGER_LOST, Spending
+from tacitrec_shared.format.site import CANDIDATE
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,9 @@ class SiteRelease:
     @property
     def state(self) -> str:
         """In words, such as "live, 90%" or "rolled back"."""
-        if self.live:
+        if self.number == CANDIDATE:
+            state = "an experiment's candidate"
+        elif self.live:
             state = f"live, {self.share:g}%"
         elif self.rollout:
             state = "live for older apps" if self.for_older_apps else "replaced"
@@ -71,7 +74,7 @@ def releases(site: Path) -> list[SiteRelease]:
             shares[entry],
             entry.number in index.rolled_back,
             index.is_whole(entry),
-            not shares[entry] and entry in index.in_use,
+            not shares[entry] and entry in index.in_use and entry.number != CANDIDATE,
         )
         for entry in index.entries
     ]

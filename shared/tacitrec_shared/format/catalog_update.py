@@ -6,13 +6,13 @@ The container is the bundle's, with its hashes and its limits.
 
 import json
 import operator
-from collections.abc import Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from tacitrec_shared.arrays import Ints
+from tacitrec_shared.arrays import Ints, Mask
 from tacitrec_shared.errors import BundleError
 from tacitrec_shared.format import archive
 from tacitrec_shared.format.catalog import MAX_ITEMS, Catalog, list_as_text
@@ -81,7 +81,7 @@ class CatalogUpdate:
         )
         if not (same_rest and same_columns and len(self.items) == len(other.items)):
             return False
-        return self.items is other.items or _rows(self.items, names) == _rows(other.items, names)
+        return self.items is other.items or not _differing(self.items, other.items, names).any()
 
     def to_bytes(self, earlier: bytes | None = None) -> bytes:
         """`earlier` is a sound update of this format with the same rows, which are then just copied."""
@@ -148,11 +148,20 @@ def changed_rows(base: Catalog, wanted: Catalog) -> Ints:
     while under is not base and isinstance(under.index, Patch):
         touched[under.index.rows], under = True, under.index.base
     rows = np.flatnonzero(touched[: len(base)]) if under is base else np.arange(min(len(base), len(wanted)))
-    before, after = (_rows(catalog.take(rows), list(wanted.columns)) for catalog in (base, wanted))
-    return rows[np.fromiter(map(operator.ne, before, after), bool)]
+    before, after = base.take(rows), wanted.take(rows)
+    return rows[_differing(before, after, list(wanted.columns))]
 
 
-def _rows(catalog: Catalog, names: Sequence[str]) -> list[tuple[Any, ...]]:
-    columns = [map(list_as_text, catalog.columns.get(name, [None] * len(catalog))) for name in names]
-    tags = map(tuple, catalog.tags)
-    return list(zip(catalog.ids, catalog.titles, tags, catalog.expires, *columns, strict=True))
+def _differing(one: Catalog, other: Catalog, names: Sequence[str]) -> Mask:
+    """Which rows of two catalogs of one length differ. In the columns `names`, a list equals its text."""
+
+    def cells(catalog: Catalog) -> Iterator[list[Any]]:
+        yield from map(list, (catalog.ids, catalog.titles, map(tuple, catalog.tags), catalog.expires))
+        yield from (list(catalog.columns.get(name, [None] * len(catalog))) for name in names)
+
+    differs = np.zeros(len(one), bool)
+    for name, ours, theirs in zip([*[None] * 4, *names], cells(one), cells(other), strict=True):
+        if ours != theirs:
+            rows = np.flatnonzero(np.fromiter(map(operator.ne, ours, theirs), bool) & ~differs).tolist()
+            differs[rows] = name is None or [list_as_text(ours[n]) != list_as_text(theirs[n]) for n in rows]
+    return differs
