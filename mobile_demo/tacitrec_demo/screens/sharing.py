@@ -61,9 +61,7 @@ class SharingPanel(Panel):
         send = Pill("Sending…" if self._app.sending else "Send now", self._app.send, controls.TONAL)
         show = Pill("What would go", partial(self._show, waiting), controls.TONAL)
         self.fill(
-            titled(
-                "Sharing", "Each is off until you choose. The server sees your address when the app sends."
-            ),
+            titled("Sharing", "Both are off until you choose. The server would see your address."),
             Row(titled(HISTORY, _HISTORY, theme.STRONG), Toggle(HISTORY, status.history, history)),
             Row(
                 titled(EXPERIMENTS, _EXPERIMENTS, theme.STRONG),
