@@ -4,7 +4,8 @@
  */
 
 import type { Floats, Profile } from "../scorers/interface.js";
-import { argmax, best, clip, dot, OUT, plus } from "./order.js";
+import { add } from "../scorers/vectors.js";
+import { argmax, best, clip, dot, OUT } from "./order.js";
 
 const POOL = 200; // the most relevant items, among which the choice is made
 const WATCHED = 48; // the most relevant of those, whose scores the answers are judged by
@@ -17,7 +18,7 @@ export class Explorer {
   private readonly pool: number[];
   private readonly chance: Floats;
   private readonly least: number[];
-  private influence: Floats[];
+  private readonly influence: Floats[];
   private counted = 0;
 
   constructor(profile: Profile, utility: Floats) {
@@ -32,10 +33,10 @@ export class Explorer {
   /** The best row that is not OUT, or -1, supposing that those in `listed` get their answers. */
   choose(utility: Floats, listed: readonly number[]): number {
     for (const row of listed.slice(this.counted)) {
-      const known = this.influence[this.pool.indexOf(row)];
+      const known = this.influence[this.pool.indexOf(row)]?.slice();
       if (!known) continue;
       const share = OVERLAP / (dot(known, known) + 1e-12);
-      this.influence = this.influence.map((line) => plus(line, known, -share * dot(line, known)));
+      for (const line of this.influence) add(line, known, -share * dot(line, known));
     }
     this.counted = listed.length;
     const worth = this.chance.map((chance, place) =>

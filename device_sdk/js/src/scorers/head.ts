@@ -9,7 +9,7 @@ import type { Contents } from "../format/contents.js";
 import type { Table } from "../format/tables.js";
 import type { Floats, Predicted } from "./interface.js";
 import { Matrix } from "./matrix.js";
-import { add, clipped, dot } from "./vectors.js";
+import { add, clipped, dot, zeros } from "./vectors.js";
 
 export type Tables = Contents["tables"];
 export type Shapes = Record<string, number[]>;
@@ -55,7 +55,7 @@ export interface Input {
 }
 
 export function rowOf({ stored, shape, scale }: Table, row: number): Floats {
-  const values = new Float32Array(shape[1]);
+  const values = zeros(shape[1]);
   for (let n = 0; n < values.length; n++) values[n] = stored[row * values.length + n] * scale;
   return values;
 }
@@ -97,6 +97,13 @@ export class Head {
 
   vector(row: number): Floats {
     return rowOf(this.tables.vectors, row);
+  }
+
+  /** Adds `factor` times a row's vector to `total`. */
+  addVector(total: Floats, row: number, factor: number): void {
+    const { stored, scale } = this.tables.vectors;
+    for (let n = 0, at = row * total.length; n < total.length; n++)
+      total[n] += factor * scale * stored[at + n];
   }
 
   /** The mean vector of the first rows, by their weights. */

@@ -3,6 +3,7 @@
 import type { Table } from "../format/tables.js";
 import type { Floats } from "./interface.js";
 import { type Kernel, openKernel, PANEL } from "./simd.js";
+import { zeros } from "./vectors.js";
 
 const SMALL = 4096; // cells. Up to here, a kernel of its own would save next to nothing
 
@@ -15,6 +16,7 @@ export class Matrix {
   private readonly depths: Int32Array;
   /** The input, then the output, then the panels. */
   private readonly memory: Floats;
+  private readonly output: Floats;
   private readonly outputAt: number;
   private readonly cellsAt: number;
 
@@ -38,6 +40,7 @@ export class Matrix {
     this.cellsAt = this.outputAt + PANEL * this.depths.length;
     this.kernel = cells > SMALL ? openKernel(4 * (this.cellsAt + cells)) : undefined;
     this.memory = new Float32Array(this.kernel?.buffer ?? new ArrayBuffer(4 * (this.cellsAt + cells)));
+    this.output = this.memory.subarray(this.outputAt, this.outputAt + outputs);
 
     const memory = this.memory;
     for (let output = 0, at = this.cellsAt; inputs && output < outputs; output++) {
@@ -66,7 +69,9 @@ export class Matrix {
       if (kernel) kernel.panel(4 * at, 0, 4 * depths[panel], 4 * output);
       else plainPanel(memory, at, depths[panel], output, Math.min(PANEL, this.outputs - panel * PANEL));
     }
-    return memory.slice(outputAt, outputAt + this.outputs);
+    const outputs = zeros(this.outputs);
+    outputs.set(this.output);
+    return outputs;
   }
 }
 

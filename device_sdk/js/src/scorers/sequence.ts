@@ -15,7 +15,7 @@ import { repeatFeatures } from "./repeats.js";
 import { contextTerms, LEADING, normalize, OPINION, SequenceNetwork } from "./sequenceNetwork.js";
 import type { Tally } from "./tally.js";
 import type { Unit } from "./termIndex.js";
-import { add, clipped, greatest, halved, heaviest, meanOf, minus, moves, range } from "./vectors.js";
+import { add, clipped, greatest, halved, heaviest, meanOf, minus, moves, range, zeros } from "./vectors.js";
 import { visitsOf } from "./visits.js";
 
 // Levels are in spans from the learned items' mean relevance to the user's best. An exact match of terms adds
@@ -42,7 +42,7 @@ export class SequenceScorer extends LearnedScorer {
 
   /** What a user's vector is multiplied by, leaving out its level. */
   output(bias: number, trends: Floats, vector: Floats): Floats {
-    const output = new Float32Array(LEADING + vector.length);
+    const output = zeros(LEADING + vector.length);
     output.set([0, bias, ...trends]);
     output.set(vector, LEADING);
     return output;
@@ -66,7 +66,7 @@ export class SequenceScorer extends LearnedScorer {
   /** An unlearned item's is the sum of its terms' vectors, times their shares of it. */
   override vector(row: number): Floats {
     if (row < this.scored) return super.vector(row);
-    return this.withTerms(new Float32Array(this.network.width), this.termIndex.unit(row));
+    return this.withTerms(zeros(this.network.width), this.termIndex.unit(row));
   }
 
   /** An item that has left the catalog is read as the tags remembered with it. */
@@ -78,7 +78,7 @@ export class SequenceScorer extends LearnedScorer {
   private withTerms(vector: Floats, [numbers, shares]: Unit): Floats {
     for (let n = 0; n < numbers.length; n++) {
       const row = this.rowsOfTerms[numbers[n]];
-      if (row >= 0) add(vector, this.network.vector(row), shares[n]);
+      if (row >= 0) this.network.addVector(vector, row, shares[n]);
     }
     return vector;
   }

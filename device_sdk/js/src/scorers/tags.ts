@@ -21,14 +21,12 @@ export class TagScorer extends Scorer {
     if (!this.index) {
       const { catalog, format } = this.contents;
       const descriptions = [...catalog.columns].find(([name]) => name.toLowerCase() === "description")?.[1];
-      const termsOf = (row: number) => {
-        if (format === 1) return catalog.tags[row];
+      const { titles, tags } = catalog;
+      const wordsOf = (row: number) => {
         const cell = descriptions?.[row];
-        return catalog.tags[row].concat(
-          words(`${catalog.titles[row]} ${typeof cell === "string" ? cell : ""}`),
-        );
+        return format === 1 ? [] : words(typeof cell === "string" ? `${titles[row]} ${cell}` : titles[row]);
       };
-      this.index = new TermIndex(this.items, termsOf, this.scored);
+      this.index = new TermIndex(tags, wordsOf, this.scored);
     }
     return this.index;
   }

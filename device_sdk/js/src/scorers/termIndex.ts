@@ -2,8 +2,8 @@
 
 import { compareCodePoints } from "../format/text.js";
 import type { Floats, Rows } from "./interface.js";
-import { dot, range } from "./vectors.js";
-import { MARK } from "./words.js";
+import { dot, range, zeros } from "./vectors.js";
+import { MARK, termOf } from "./words.js";
 
 /** A unit vector over terms: the numbers of those that it has, and their shares. */
 export type Unit = readonly [numbers: Int32Array, shares: Float64Array];
@@ -23,40 +23,76 @@ export class TermIndex {
   private holders?: [starts: Int32Array, places: Int32Array, shares: Floats];
   private commonest?: number[];
   private readonly scratch: Blend;
+  private readonly sums: Float64Array;
+  private readonly items: number;
 
   constructor(
-    private readonly items: number,
-    termsOf: (row: number) => readonly string[],
+    tags: readonly (readonly string[])[],
+    wordsOf: (row: number) => readonly string[],
     private readonly start: number,
   ) {
-    const [numbers, counts, lastHolder]: number[][] = [[], [], []];
-    this.starts = new Int32Array(items + 1);
-    for (let row = 0; row < items; row++) {
-      for (const term of termsOf(row)) {
-        let number = this.numberOf.get(term);
-        if (number === undefined) {
-          number = this.terms.push(term) - 1;
-          this.numberOf.set(term, number);
-          counts.push(0);
-        } else if (lastHolder[number] === row) continue;
-        lastHolder[number] = row;
-        counts[number]++;
-        numbers.push(number);
-      }
-      this.starts[row + 1] = numbers.length;
-    }
-    this.numbers = new Int32Array(numbers);
-    this.rarity = new Float64Array(counts).map((count) => Math.log(1 + items / count));
-    this.shares = new Float64Array(numbers.length);
-    this.scratch = new Float64Array(counts.length);
+    const items = tags.length;
+    [this.starts, this.numbers] = this.read(tags, wordsOf);
+    this.rarity = countsOf(this.numbers, this.terms.length).map((count) => Math.log(1 + items / count));
+    this.shares = new Float64Array(this.numbers.length);
+    this.scratch = new Float64Array(this.terms.length);
+    this.sums = new Float64Array(items - start);
+    this.items = items;
     for (let row = 0; row < items; row++)
       this.weigh(this.numbers, this.shares, this.starts[row], this.starts[row + 1]);
   }
 
+  /** A first page waits for this, so each word and each shared list of tags is made into numbers only once. */
+  private read(
+    tags: readonly (readonly string[])[],
+    wordsOf: (row: number) => readonly string[],
+  ): [starts: Int32Array, numbers: Int32Array] {
+    const { terms, numberOf } = this;
+    const [numbers, lastHolder]: number[][] = [[], []];
+    const starts = new Int32Array(tags.length + 1);
+    const ofTags = new Map<readonly string[], number[]>();
+    const ofWord = new Map<string, number>();
+    const numbered = (term: string | undefined) => {
+      if (term === undefined) return -1;
+      if (!numberOf.has(term)) {
+        numberOf.set(term, terms.push(term) - 1);
+        lastHolder.push(-1);
+      }
+      return numberOf.get(term) as number;
+    };
+    const hold = (row: number, number: number) => {
+      if (number < 0 || lastHolder[number] === row) return;
+      lastHolder[number] = row;
+      numbers.push(number);
+    };
+    const readRow = (row: number) => {
+      let own = ofTags.get(tags[row]);
+      if (!own) {
+        own = tags[row].map(numbered);
+        ofTags.set(tags[row], own);
+      }
+      for (let n = 0; n < own.length; n++) hold(row, own[n]);
+      const found = wordsOf(row);
+      for (let n = 0; n < found.length; n++) {
+        let number = ofWord.get(found[n]);
+        if (number === undefined) {
+          number = numbered(termOf(found[n]));
+          ofWord.set(found[n], number);
+        }
+        hold(row, number);
+      }
+      starts[row + 1] = numbers.length;
+    };
+    for (let row = 0; row < tags.length; row++) readRow(row);
+    return [starts, new Int32Array(numbers)];
+  }
+
   private weigh(numbers: Int32Array, shares: Float64Array, first: number, end: number): void {
+    const { rarity } = this;
     let squares = 0;
-    for (let cell = first; cell < end; cell++) squares += this.rarity[numbers[cell]] ** 2;
-    for (let cell = first; cell < end; cell++) shares[cell] = this.rarity[numbers[cell]] / Math.sqrt(squares);
+    for (let cell = first; cell < end; cell++) squares += rarity[numbers[cell]] * rarity[numbers[cell]];
+    const length = Math.sqrt(squares);
+    for (let cell = first; cell < end; cell++) shares[cell] = rarity[numbers[cell]] / length;
   }
 
   /** A catalog row's. */
@@ -114,7 +150,8 @@ export class TermIndex {
   cosines(row: number, others: Unit[]): Floats {
     const [[numbers, shares], scratch] = [this.unit(row), this.scratch];
     for (let n = 0; n < numbers.length; n++) scratch[numbers[n]] = shares[n];
-    const cosines = new Float32Array(others.length).map((_, n) => product(others[n], scratch));
+    const cosines = zeros(others.length);
+    for (let n = 0; n < others.length; n++) cosines[n] = product(others[n], scratch);
     for (const number of numbers) scratch[number] = 0;
     return cosines;
   }
@@ -125,7 +162,7 @@ export class TermIndex {
 
   /** Each matched item's unit vector times a blend. */
   match(blend: Blend | undefined): Floats {
-    const sums = new Float64Array(this.items - this.start);
+    const sums = this.sums.fill(0);
     if (blend) {
       this.holders ??= this.transposed();
       const [starts, places, shares] = this.holders;
@@ -157,6 +194,12 @@ export class TermIndex {
     }
     return [starts, places, shares];
   }
+}
+
+function countsOf(numbers: Int32Array, terms: number): Float64Array {
+  const counts = new Float64Array(terms);
+  for (let cell = 0; cell < numbers.length; cell++) counts[numbers[cell]]++;
+  return counts;
 }
 
 function product(unit: Unit, blend: Blend): number {

@@ -4,6 +4,18 @@ import type { Floats } from "./interface.js";
 
 type Numbers = Float32Array | Float64Array;
 
+const SLAB = 8192;
+let slab = new ArrayBuffer(0);
+let unused = 0;
+
+/** Zeros. Short arrays are cut from a shared buffer, since making a buffer costs a browser more than filling it. */
+export function zeros(length: number): Floats {
+  if (length > SLAB / 8) return new Float32Array(length);
+  if (length > unused) [slab, unused] = [new ArrayBuffer(4 * SLAB), SLAB];
+  unused -= length;
+  return new Float32Array(slab, 4 * unused, length);
+}
+
 export function dot(first: Numbers, second: Numbers): number {
   let total = 0;
   for (let n = 0; n < first.length; n++) total += first[n] * second[n];
@@ -28,8 +40,8 @@ export function add(total: Numbers, values: Numbers, factor: number, start = 0):
 }
 
 export function minus(first: Floats, second: Floats): Floats {
-  const difference = first.slice();
-  for (let n = 0; n < first.length; n++) difference[n] -= second[n];
+  const difference = zeros(first.length);
+  for (let n = 0; n < first.length; n++) difference[n] = first[n] - second[n];
   return difference;
 }
 
@@ -48,7 +60,9 @@ export function moves(users: Floats[], usual: Floats, outputs: Floats[]): Floats
   const centred = outputs.map((output) => minus(output, mean));
   return users.map((user) => {
     const change = minus(user, usual);
-    return new Float32Array(centred.length).map((_, n) => dot(change, centred[n]));
+    const line = zeros(centred.length);
+    for (let n = 0; n < line.length; n++) line[n] = dot(change, centred[n]);
+    return line;
   });
 }
 

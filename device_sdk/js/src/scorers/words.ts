@@ -12,7 +12,7 @@ const WORD = new RegExp(`[${UNSPACED}]{2,}|[^${BETWEEN}${UNSPACED}]+`, "gu");
 const STARTS_UNSPACED = new RegExp(`^[${UNSPACED}]`);
 const SMALL_NUMBER = /^[0-9]{1,3}$/; // a size or a part, which says nothing of the subject as a year does
 
-/** The terms of a text's first words, in lower case and without accents. */
+/** A text's first words, in lower case and without accents. */
 export function words(text: string): string[] {
   // The limit counts code points, and a string's length counts halves of the later ones.
   if (text.length > MOST_CHARACTERS) {
@@ -21,18 +21,22 @@ export function words(text: string): string[] {
       .join("");
   }
   text = text.toLowerCase();
-  if (/[^ -~]/.test(text))
-    text = text
-      .normalize("NFKD")
-      .replace(/[\u0300-\u036f]/g, "")
-      .normalize("NFC");
+  if (!/[^ -~]/.test(text)) return first(text.match(/[a-z0-9]+/g) ?? []);
+  text = text
+    .normalize("NFKD")
+    .replace(/[\u0300-\u036f]/g, "")
+    .normalize("NFC");
   const found: string[] = [];
   for (const run of text.match(WORD) ?? []) {
     if (!STARTS_UNSPACED.test(run)) found.push(run);
     else for (let n = 1; n < run.length; n++) found.push(run[n - 1] + run[n]);
   }
-  return found
-    .slice(0, MOST_WORDS)
-    .filter((word) => !SMALL_NUMBER.test(word))
-    .map((word) => MARK + word);
+  return first(found);
+}
+
+const first = (found: string[]) => (found.length > MOST_WORDS ? found.slice(0, MOST_WORDS) : found);
+
+/** A word's term, if it has one. */
+export function termOf(word: string): string | undefined {
+  return SMALL_NUMBER.test(word) ? undefined : MARK + word;
 }

@@ -10,7 +10,7 @@ import { Trends } from "../../src/format/trends.js";
 import type { History } from "../../src/scorers/interface.js";
 import { createScorer } from "../../src/scorers/kinds.js";
 import { Mixture } from "../../src/scorers/mixture.js";
-import { words } from "../../src/scorers/words.js";
+import { termOf, words } from "../../src/scorers/words.js";
 import { type Json, near, type Part } from "../conformance/part.js";
 
 const TOLERANCE = 1e-4; // of the largest number in an answer, or of 1
@@ -40,7 +40,9 @@ export const scorer: Part = (probe, { bundle, check }) => {
     const largest = numbers.reduce((most, each) => Math.max(most, Math.abs(each)), 1);
     check(near(numbers, flat, TOLERANCE * largest), what);
   };
-  for (const [text, wanted] of probe.words) check(`${words(text)}` === `${wanted}`, `the words of ${text}`);
+  for (const [text, wanted] of probe.words) {
+    check(`${words(text).flatMap((word) => termOf(word) ?? [])}` === `${wanted}`, `the words of ${text}`);
+  }
 
   const { trends, rows, watched } = probe;
   const contents = contentsOf({
