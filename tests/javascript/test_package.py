@@ -4,10 +4,11 @@ import gzip
 import json
 import re
 import shutil
+from datetime import UTC, datetime
 
 import pytest
 
-from bundles import world_bundle, world_bundle_path
+from bundles import ROOT, world_bundle, world_bundle_path
 from javascript.engines import PACKAGE, TOOLS, build, need_node, run
 from sites import make_site
 from tacitrec import Event, Ranker
@@ -15,20 +16,18 @@ from tacitrec_shared.format.archive import FORMAT, SDK_VERSION
 
 MANIFEST = json.loads((PACKAGE / "package.json").read_bytes())
 ENTRIES = [f"tacitrec{path[1:]}" for path in MANIFEST["exports"]]
+MANUAL = ROOT / "docs" / "reference" / "javascript.md"
 
-RANKING = """
-import { readFileSync } from "node:fs";
-import { Bundle, Ranker } from "tacitrec";
-const ranker = new Ranker(await Bundle.load(readFileSync(process.argv[2])));
-const page = ranker.recommend([{ itemId: "recipe-17", action: "like" }], 10, { mode: "balanced" });
-console.log(JSON.stringify(page.map((item) => item.itemId)));
-"""
 MISUSE = """
 // @ts-expect-error: an id is text
 await rec.record(17);
 // @ts-expect-error: there is no such option
 await rec.recommend(10, { filter: {} });
 """
+
+
+def examples(page):
+    return re.findall(r"(?ms)^```js\n(.*?)^```", page.read_text("utf-8"))
 
 
 def install(folder):
@@ -51,7 +50,7 @@ def test_the_packed_sdk_runs_the_readmes_example_with_types_in_70_kb(tmp_path):
     """One test, so that parallel workers do not each build the package."""
     need_node()
     app, site = install(tmp_path), make_site(tmp_path, world_bundle_path())
-    (example,) = re.findall(r"(?ms)^```js\n(.*?)^```", (PACKAGE / "README.md").read_text("utf-8"))
+    (example,), (in_a_browser, ranking) = examples(PACKAGE / "README.md"), examples(MANUAL)
     assert len(example.splitlines()) <= 10
     shutil.copy(site.folder / "root.json", app)
     with site.serve() as server:
@@ -60,16 +59,25 @@ def test_the_packed_sdk_runs_the_readmes_example_with_types_in_70_kb(tmp_path):
     assert len(printed.splitlines()) == 10
     assert f"Because you liked {world_bundle().item('recipe-17').title}" in printed
 
-    (app / "ranking.js").write_text(RANKING)
-    page = Ranker(world_bundle()).recommend([Event("recipe-17", "like")], 10, mode="balanced")
-    assert json.loads(run("node", "ranking.js", world_bundle_path(), cwd=app)) == [i.item_id for i in page]
+    ranking = f"""import {{ readFileSync }} from "node:fs";
+        const bytes = readFileSync(process.argv[2]);
+        {ranking}
+        console.log(JSON.stringify(page.map((item) => item.itemId)));"""
+    (app / "ranking.js").write_text(ranking)
+    ours = json.loads(run("node", "ranking.js", world_bundle_path(), cwd=app))
+    page = Ranker(world_bundle()).recommend([Event("recipe-17", "like", time=datetime.now(UTC))], 10)
+    assert len(ours) == 10
+    assert len(set(ours) & {item.item_id for item in page}) >= 9  # a moment has passed, which may turn a tie
 
     everything = "".join(f'export * as entry{n} from "{name}";\n' for n, name in enumerate(ENTRIES))
     (app / "typed.ts").write_text(example + MISUSE + everything)
+    (app / "browser.ts").write_text(in_a_browser)
     types = "--types", "node", "--typeRoots", PACKAGE / "node_modules" / "@types", "--skipDefaultLibCheck"
     strict = "--strict", "--noEmit", "--module", "nodenext", "--target", "es2022"
-    run(TOOLS / "tsc", *strict, *types, "typed.ts", cwd=app)
+    run(TOOLS / "tsc", *strict, *types, "--resolveJsonModule", "typed.ts", "browser.ts", cwd=app)
 
+    assert "dist/sharing/" in build("typed.ts", "--external:node:*", cwd=app)
+    assert "dist/sharing/" not in build("browser.ts", "--ignore-annotations", "--tree-shaking=false", cwd=app)
     (app / "everything.js").write_text(everything)
     size = len(gzip.compress(build("everything.js", "--minify", "--external:node:*", cwd=app).encode()))
     print(f"{size} bytes, minified and gzipped")
