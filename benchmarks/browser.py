@@ -6,8 +6,8 @@ It needs /usr/bin/chromium and `npm ci --prefix device_sdk/js`. A smaller bundle
 items, by repeating its rows with a little noise. Each SDK installs it from a site on loopback, and stores 100
 events. A page is `Recommender.recommend()` just after a click, with every field read.
 
-The SDKs take turns, and a page's time is the median of a tab's first 60. Opening runs from the navigation of a
-new tab, and is the best of several. On a busy machine, go by the CPU times.
+The SDKs take turns, and a page's time is the median of a tab's first 60. Opening runs from the navigation
+of a new tab, and is the best of several. On a busy machine, go by the CPU times.
 """
 
 import os
