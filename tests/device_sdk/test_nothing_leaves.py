@@ -1,4 +1,4 @@
-"""A device's whole life but `update`, watched at the system calls.
+"""A device's whole life but `update` and a `send` with consent, watched at the system calls.
 
 It runs in a cleared environment, since a variable such as CI=true silences onnxruntime's telemetry and would
 hide a leak. It also runs in a network namespace of its own, so that a leak, or the control, reaches nothing.
@@ -14,6 +14,8 @@ import pytest
 
 from bundles import world_bundle_path
 from sites import make_site
+from tacitrec_server import experiments
+from tacitrec_shared.format.experiments import Side
 
 READING = re.compile(r"\w*stat\w*|\w*access\w*|readlink\w*|getcwd|l?getxattr")
 WRITE_FLAGS = re.compile(r"O_(WRONLY|RDWR|CREAT|TRUNC|TMPFILE)")
@@ -30,6 +32,7 @@ def telemetry_is_off(event, arguments):
 sys.addaudithook(telemetry_is_off)
 logging.basicConfig(level=logging.DEBUG)
 from tacitrec import Recommender, TransferError
+from tacitrec.sharing import Sharing
 
 folder, root, backend, extra = sys.argv[1:]
 for key in (None, bytes(32)):
@@ -48,6 +51,14 @@ for key in (None, bytes(32)):
         rec.personalize(False), rec.recommend(), rec.personalize(True)
         rec.reset()
         rec.import_history(exported)
+        sharing = Sharing(rec)
+        sharing.status(), sharing.preview(), sharing.send("http://127.0.0.1:8001")
+        sharing.allow(history=True, experiments=True)  # consent alone sends nothing either
+        page = rec.recommend()
+        rec.record(page[0].item_id, page=page)
+        assert sharing.preview()
+        sharing.allow(history=False, experiments=False)
+        sharing.send("http://127.0.0.1:8001")
         exec(extra)
 print(len(ids), "onnxruntime" in sys.modules)
 """
@@ -81,10 +92,11 @@ def watcher():
 
 @pytest.fixture
 def live(watcher, tmp_path):
-    """Gives the leaks of one life, on a downloaded release with a catalog update."""
+    """Gives the leaks of one life, on a downloaded release with a catalog update and an experiment."""
     site = make_site(tmp_path, world_bundle_path())
     data, trace = tmp_path.resolve() / "data", tmp_path / "trace"
     site.catalog(withdraw=["recipe-1"])
+    experiments.start(site.folder, site.keys, "test", Side("balanced"), Side("accurate"), days=1)
     site.device(data).update(site.folder)
 
     def live(backend, extra=""):
@@ -107,6 +119,9 @@ def test_a_device_opens_no_socket_and_writes_only_in_its_folder(live, backend):
 def test_the_same_check_catches_a_request_and_a_stray_file(live):
     stray = "open(folder + '/../stray', 'w').close()"
     request = "with suppress(TransferError): rec.update('http://127.0.0.1:8000')"  # the namespace's own
-    found = live("numpy", f"{stray}\n{request}")
+    consent = "sharing.allow(history=True); rec.record('a')"
+    send = "with suppress(TransferError): sharing.send('http://127.0.0.1:8001')"
+    found = live("numpy", "\n".join([stray, request, f"if key:\n {consent}\n {send}"]))
     assert any(call.startswith("openat(") and "stray" in call for call in found)
-    assert any(call.startswith("connect(") and "htons(8000)" in call for call in found)
+    for port in (8000, 8001):
+        assert any(call.startswith("connect(") and f"htons({port})" in call for call in found)
