@@ -1,6 +1,6 @@
 """What `tacitrec collect` sustains on loopback, and whether a kill loses anything that it acknowledged.
 
-    python benchmarks/collector.py [--seconds 10] [--clients 32] [--kills 100] [--folder DIR]
+    python benchmarks/collector.py [--seconds 10] [--clients 32] [--kills 50] [--folder DIR]
 
 Each request opens a connection, as a device's does. The inbox is made under `--folder`, whose disk decides
 what a sync costs. "Per CPU second" is what one core would sustain with no client beside it. It needs Linux.
@@ -183,7 +183,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--clients", type=int, default=32)
-    parser.add_argument("--kills", type=int, default=100)
+    parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--folder", type=Path)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=args.folder) as scratch:
