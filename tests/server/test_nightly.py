@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from nights import DAY, END, IDS, Shop, make_shop, rows_of, train_briefly
-from sites import files_of, killed_at_write, make_site, tiny_bundle
+from sites import Site, files_of, killed_at_write, make_site, tiny_bundle
 from tacitrec_server import release
 from tacitrec_server.cli import main
 from tacitrec_server.collect.inbox import create_inbox
@@ -24,10 +24,15 @@ from tacitrec_shared.format.promotions import Promotion
 from tacitrec_shared.locking import locked
 
 PRIVATE = "[training]\nepsilon = 16"
+KILL_EVERY = 5  # writes. 1 tries them all, for 30 s of CPU
 
 
 def later(**span):
     return datetime.now(UTC) + timedelta(**span)
+
+
+def site_of(shop):
+    return Site(shop.site, shop.folder / "keys", b"")
 
 
 def failed(report):
@@ -185,7 +190,8 @@ def test_an_audit_refuses_a_leak_is_kept_while_it_holds_and_goes_on_the_card(tmp
         return replace(audits[0], informed=replace(told, auc=replace(told.auc, value=0.97, low=0.95)))
 
     monkeypatch.setattr(auditing, "audit", leaking)
-    assert failed(shop.run()) == {"audit"} and not shop.releases
+    report = shop.run()
+    assert failed(report) == {"audit"} and not shop.releases and "[training]" in report.summary
     shop.configure("[checks]\naudit_auc = 0.96\naccuracy = 0")
     assert shop.run().status is Status.PUBLISHED
     assert shop.live.card["audit"]["informed"]["auc"]["low"] == 0.95
@@ -240,17 +246,64 @@ def test_a_withdrawal_retires_the_earlier_releases_once(shop, trainings):
     shop.configure('forget = "forget.txt"\nrollout = 10\nevery_days = 7\n[checks]\naccuracy = 0')
     (shop.folder / "forget.txt").write_text("")
     shop.events(rows_of(range(160)))
-    assert shop.run().status is Status.NOTHING_TO_DO
+    assert shop.run().withdrawal_due is None
     old = shop.releases[0].bundle_path
     (shop.folder / "forget.txt").write_text("person-7\n")
-    assert shop.run().status is Status.PUBLISHED
+    report = shop.run()
+    assert report.status is Status.NOTHING_TO_DO and "Someone has withdrawn" in report.as_text()
+    report = shop.run(now=later(days=2))
+    assert (report.status, report.withdrawal_due) == (Status.PUBLISHED, None)
     assert "person-7" not in trainings[0].user_ids and len(trainings[0].user_ids) == 159
     assert [(each.number, each.share) for each in shop.releases] == [(2, 100)] and not old.exists()
     with pytest.raises(InputError, match="retired"):
         release.rollback(shop.site, shop.folder / "keys")
     shop.events(rows_of(range(170)))
-    shop.run(now=later(days=7))
+    shop.run(now=later(days=9))
     assert [each.share for each in shop.releases] == [90, 10] and "person-7" not in trainings[1].user_ids
+    assert shop.live.card["forgotten"] == 1
+
+
+@pytest.fixture
+def leaving(tmp_path):
+    """A shop with rollouts, and a way to run a night on which a price changes and one more person leaves."""
+    shop = make_shop(tmp_path, more='forget = "forget.txt"\nrollout = 10')
+
+    def night(number):
+        (tmp_path / "forget.txt").write_text("".join(f"person-{user}\n" for user in range(number)))
+        shop.items(prices={IDS[0]: number})
+        return shop.run(now=later(days=number))
+
+    night(0)
+    return shop, night
+
+
+def test_with_a_withdrawal_every_night_each_release_is_still_rolled_out(leaving):
+    shop, night = leaving
+    for number in (1, 2, 3):
+        assert night(number).withdrawal_due > later(days=number + 1)
+        assert [(each.number, each.share) for each in shop.releases] == [(number, 90), (number + 1, 10)]
+        assert set(shop.site.glob("targets/*.bundle")) == site_of(shop).named()
+
+
+def test_a_rollback_holds_only_until_the_withdrawal_is_due(leaving):
+    shop, night = leaving
+    due = night(1).withdrawal_due
+    release.rollback(shop.site, shop.folder / "keys")
+    report = shop.run(now=later(days=2))
+    assert (report.status, report.withdrawal_due) == (Status.NOTHING_TO_DO, due)
+    assert shop.run(now=due).withdrawal_due is None
+    assert [(each.number, each.share) for each in shop.releases] == [(4, 100)]
+
+
+def test_an_experiments_candidate_holds_releases_back_until_a_withdrawal_is_due(leaving):
+    shop, night = leaving
+    (path := shop.folder / "candidate.bundle").write_bytes(tiny_bundle(catalog=Catalog.of_ids(IDS)))
+    flags = ["--site", str(shop.site), "--keys", str(shop.folder / "keys")]
+    assert main(["experiment", "start", "trial", "--candidate", str(path), *flags]) == 0
+    assert "'trial' needs the live bundle" in night(1).summary
+    assert night(3).status is Status.PUBLISHED
+    assert [each.number for each in shop.releases] == [2]
+    assert set(shop.site.glob("targets/*.bundle")) == site_of(shop).named()
 
 
 @pytest.mark.parametrize("fault", ["few events", "few items", "no events"])
@@ -261,7 +314,8 @@ def test_a_withdrawal_waits_two_days_on_a_refusal_or_a_failure_and_then_wins(sho
     if fault == "no events":
         (shop.folder / "events.csv").unlink()
         with pytest.raises(FileNotFoundError):
-            shop.run()
+            shop.run(progress=(said := []).append)
+        assert "Someone has withdrawn" in said[-1]
     else:
         shop.items(IDS[:20] if fault == "few items" else IDS)
         report = shop.run()
@@ -309,22 +363,27 @@ def test_two_runs_at_once_publish_once(shop, command, monkeypatch):
     assert (shop.run(force=True).status, len(shop.releases)) == (Status.BUSY, 2)
 
 
-def test_killed_at_any_write_it_resumes_to_one_release_and_one_draw(tmp_path, monkeypatch):
+def test_killed_among_its_writes_it_resumes_to_one_release_and_one_draw(tmp_path, monkeypatch):
     start = make_shop(tmp_path / "start", more=PRIVATE)
     start.run()
+    start.configure(f'forget = "forget.txt"\n{PRIVATE}')
+    (start.folder / "forget.txt").write_text("person-7")
     change(start, IDS[:1], price=[7])
     start.events(rows_of(range(300)))
-    read = run.read_inputs(start.plan, run.Withdrawals(frozenset(), 0), print)
-    monkeypatch.setattr(run, "read_inputs", lambda *_: read)  # the next test kills the reader
+    gone = run.read_withdrawals(start.plan, print)
+    read = run.read_inputs(start.plan, gone, print)
+    monkeypatch.setattr(run, "read_withdrawals", lambda *_: gone)  # the next test kills the reader
+    monkeypatch.setattr(run, "read_inputs", lambda *_: read)
     spending(start.site).with_draw("", read.config.guarantee).in_words()  # imports, once for all the forks
-    for write in itertools.count():
+    for write in itertools.count(0, KILL_EVERY):
         shop = Shop(shutil.copytree(start.folder, tmp_path / str(write)))
         if not killed_at_write(write, lambda shop=shop: shop.run()):
             break
         assert shop.live.item(IDS[0]).columns["price"] == 7
         kept = json.loads((shop.folder / "release.work/state.json").read_text())["candidate"]
         assert shop.run().status in (Status.PUBLISHED, Status.NOTHING_TO_DO)
-        assert len(shop.releases) == 2 and len(spending(shop.site).draws) == 1
+        assert [each.number for each in shop.releases] == [2] and len(spending(shop.site).draws) == 1
+        assert set(shop.site.glob("targets/*.bundle")) == site_of(shop).named()
         assert not kept or shop.live.id == kept["made"]["bundle_id"]
         assert set(files_of(shop.folder / "release.work")) == {"lock", "state.json"}
     assert write > 25

@@ -103,6 +103,17 @@ def test_the_examples_parse():
     assert all(build_parser().parse_args(shlex.split(command)).run for command in commands)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs sh")
+def test_the_cron_line_prints_the_log_only_when_the_operator_is_needed(tmp_path):
+    *_, command = (EXAMPLES / "crontab").read_text("utf-8").splitlines()[-1].split(maxsplit=5)
+    assert "%" not in command  # which cron would turn into a new line
+    command = command.replace("/var/lib/tacitrec", ".").replace("/opt/tacitrec/bin/tacitrec", "sh program")
+    for status in Status:
+        (tmp_path / "program").write_text(f"echo why >&2; exit {status}")
+        done = subprocess.run(["sh", "-c", command], cwd=tmp_path, capture_output=True, text=True)
+        assert done.stdout == ("" if status in (Status.PUBLISHED, Status.NOTHING_TO_DO) else "why\n")
+
+
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd-analyze")
 def test_systemd_accepts_the_units(tmp_path):
     for unit in EXAMPLES.glob("tacitrec-*"):  # it wants the program to exist

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tacitrec_server.collect.inbox import erased_since, is_inbox, summary
+from tacitrec_server.collect.inbox import is_inbox, summary
 from tacitrec_server.config import Config
 from tacitrec_server.contributors import MIN_CONTRIBUTORS, leave_out
 from tacitrec_server.data.events import Events
@@ -65,8 +65,8 @@ def read_withdrawals(plan: Plan, progress: Progress) -> Withdrawals:
     """Call it before `read_inputs`, so that one made in between counts as not yet honoured."""
     listed = plan.forget and plan.forget.read_bytes().strip()  # an empty list is no mistake
     forget = read_ids(plan.forget, plan.reading, progress) if plan.forget and listed else ()
-    erasures = (erased_since(inbox, 0, summary(inbox).mark) for inbox in _sources(plan) if is_inbox(inbox))
-    return Withdrawals(frozenset(forget), sum(map(len, erasures)))
+    removals = sum(summary(inbox).removals for inbox in _sources(plan) if is_inbox(inbox))
+    return Withdrawals(frozenset(forget), removals)
 
 
 def read_inputs(plan: Plan, withdrawals: Withdrawals, progress: Progress) -> Inputs:
@@ -111,6 +111,8 @@ def _sources(plan: Plan) -> list[Path]:
 
 def _events(plan: Plan, options: ReadOptions, progress: Progress) -> Events:
     """A source that holds nothing yet is no mistake, though a missing file is."""
+    if plan.inbox and not plan.inbox.exists():
+        progress(f"There is no inbox at {plan.inbox} yet. `tacitrec collect` makes it")
     paths = [path for path in _sources(plan) if not _is_empty(path)]
     try:
         return read_events(paths, options, progress) if paths else no_events(options)

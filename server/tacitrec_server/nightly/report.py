@@ -31,8 +31,8 @@ class Report:
     """It is the operator's alone: its figures come from the events, with no noise.
 
     `release` is the number of the one that was published or widened, and `bundle_id` is that one's or the
-    refused one's. `withdrawal_due` is set while the live bundle has learned from someone who withdrew: a run
-    after that time replaces it, whatever the checks say. `expires` is when the site's signatures end.
+    refused one's. `withdrawal_due` is set while the site may hold a bundle that learned from someone who
+    withdrew: a run at that time removes it, whatever the checks say. `expires` is when the signatures end.
     """
 
     status: Status
@@ -57,12 +57,17 @@ class Report:
         lines = [table(("check", "result", "found"), rows)] if rows else []
         lines.append(plain(self.summary))
         if self.withdrawal_due:
-            lines.append(
-                "Someone has withdrawn, and the live bundle may have learned from them. From "
-                f"{self.withdrawal_due:%Y-%m-%d %H:%M} UTC a run will replace it, even with a worse one."
-            )
+            lines.append(withdrawal_notice(self.withdrawal_due))
         if self.expires:
             lines.append(f"The site is signed until {self.expires:%Y-%m-%d %H:%M} UTC.")
         if self.dry_run:
             lines.append("This was a dry run, and the site is as it was.")
         return "\n".join(lines)
+
+
+def withdrawal_notice(due: datetime) -> str:
+    """What the operator is told on every run, until a withdrawal is honoured."""
+    return (
+        "Someone has withdrawn, and the site still has a bundle that may have learned from them. A run at "
+        f"{due:%Y-%m-%d %H:%M} UTC will remove it, even if only a worse one can take its place."
+    )

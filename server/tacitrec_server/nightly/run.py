@@ -14,7 +14,7 @@ from tacitrec_server.nightly.auditing import DAY, audit_check
 from tacitrec_server.nightly.candidate import compare, from_live_catalog, train_candidate
 from tacitrec_server.nightly.inputs import Inputs, Withdrawals, read_inputs, read_withdrawals
 from tacitrec_server.nightly.plan import Plan
-from tacitrec_server.nightly.report import Report, Status
+from tacitrec_server.nightly.report import Report, Status, withdrawal_notice
 from tacitrec_server.nightly.site import BusyError, Site
 from tacitrec_server.nightly.work import Candidate, Made, Work
 from tacitrec_server.privacy import gate
@@ -80,29 +80,36 @@ class _Run:
         self.found = site.look(clock())
 
     def go(self) -> Report:
-        finished = self._finish_killed_run()
+        finished, widened = self._finish_killed_run(), self._widen()
+        self._retire()
+        try:
+            report = self._attempt(finished)
+        except (TacitrecError, OSError, ValueError) as error:
+            if not self.is_overdue or self.site.look(self.clock()).position != self.found.position:
+                if self.due:
+                    self.progress(withdrawal_notice(self.due))
+                raise
+            report = self._fall_back([Check("inputs", False, str(error))])
+        self._retire()
+        if widened and report.status is Status.NOTHING_TO_DO:
+            report = widened
+        return replace(report, withdrawal_due=self.due)
+
+    def _attempt(self, finished: Report | None) -> Report:
         with self.work.scratch():
             self.withdrawals = read_withdrawals(self.plan, self.progress)
         self._note_withdrawals()
-        if self.due is None:
+        if not (self.force or self.is_overdue):
             if finished:
                 return finished
-            widened = self._widen()
-            if reason := "" if self.force else self._reason_to_wait():
-                return widened or Report(Status.NOTHING_TO_DO, reason)
-            report = self._release()
-            return widened if widened and report.status is Status.NOTHING_TO_DO else report
-        try:
-            return self._release()
-        except (TacitrecError, OSError, ValueError) as error:
-            if not self.is_overdue or self.site.look(self.clock()).position != self.found.position:
-                raise
-            return self._fall_back([Check("inputs", False, str(error))])
+            if reason := self._reason_to_wait():
+                return Report(Status.NOTHING_TO_DO, reason)
+        return self._release()
 
     @property
     def due(self) -> datetime | None:
-        """When a withdrawal that is still to be honoured outranks the checks."""
-        if (since := self.state.withdrawn_since) is None:
+        """When a withdrawal that is still to be honoured outranks the checks, and every reason to wait."""
+        if (since := self.state.retire_since or self.state.withdrawn_since) is None:
             return None
         return datetime.fromtimestamp(since, UTC) + timedelta(days=min(self.plan.withdrawal_days, 10**5))
 
@@ -123,8 +130,18 @@ class _Run:
 
     def _note_release(self, made: Made, when: float) -> None:
         self.state.released, self.state.released_at = made, when
+        self.state.retire_since = self.state.retire_since or self.state.withdrawn_since
         self.state.candidate = self.state.withdrawn_since = None
         self.work.save()
+
+    def _retire(self) -> None:
+        """Remove the bundles from before a withdrawal, once the release that leaves it out goes to all."""
+        if self.dry_run or not self.state.retire_since:
+            return
+        if self.site.retire_all_but(self.state.released.bundle_id, self.clock()):
+            self.state.retire_since = None
+            self.work.save()
+            self.found = self.site.look(self.clock())
 
     def _note_withdrawals(self) -> None:
         if self.found.general and self.withdrawals.are_new(self.state.released.withdrawals):
@@ -138,7 +155,7 @@ class _Run:
         entry = self.found.rollout
         if not entry or entry.bundle_id != self.state.released.bundle_id:
             return None
-        if self.now - entry.published < self.plan.rollout_hours * HOUR:
+        if self.now - entry.published < self.plan.rollout_hours * HOUR and not self.is_overdue:
             return None
         summary = f"Release {entry.number} {'would go' if self.dry_run else 'now goes'} to all devices."
         self.progress(summary)
@@ -164,18 +181,15 @@ class _Run:
             inputs = read_inputs(self.plan, self.withdrawals, self.progress)
         self.work.checkpoints(inputs.digest)
         released, live = self.state.released, self.found.live
-        if (
-            self.due is None
-            and released.inputs == inputs.digest
-            and released.bundle_id in self.found.published
-        ):
+        is_released = released.inputs == inputs.digest and released.bundle_id in self.found.published
+        if is_released and not self.is_overdue:
             self._note_release(released, self.state.released_at)
             return Report(Status.NOTHING_TO_DO, "Nothing has changed since the last release.")
         if checks := self._over_budget(inputs):
             return self._fall_back(checks) if self.is_overdue else self._refuse(checks, None)
         audited = audit_check(inputs, self.plan.checks, self.work, self.now, self.progress)
         candidate, contents = self._candidate(inputs)
-        if live and self.found.general and self.due is None and live.to_bytes() == contents.to_bytes():
+        if live and self.found.general and live.to_bytes() == contents.to_bytes():
             same = replace(candidate.made, bundle_id=self.found.general.bundle_id)
             self._note_release(same, self.state.released_at)
             return Report(Status.NOTHING_TO_DO, "The data gives the bundle that is live already.")
@@ -200,12 +214,10 @@ class _Run:
     def _candidate(self, inputs: Inputs) -> tuple[Candidate, Contents]:
         """The one in the work folder if it still fits, so that no noise is drawn twice for the same data."""
         kept = self.state.candidate
-        if kept and kept.made.inputs == inputs.digest and (path := self.work.bundle_path(kept.made)).exists():
-            contents = read_contents(path)[1]
-            retires = bool(contents.card.get("forgotten"))
-            if kept.against == self.found.position and retires == (self.due is not None):
-                self.progress("Taking the bundle that an earlier run trained on this same data")
-                return kept, contents
+        fits = kept and (kept.made.inputs, kept.against) == (inputs.digest, self.found.position)
+        if kept and fits and (path := self.work.bundle_path(kept.made)).exists():
+            self.progress("Taking the bundle that an earlier run trained on this same data")
+            return kept, read_contents(path)[1]
         self.state.candidate = None
         self.work.save()
         trained = train_candidate(inputs, self.plan, self.found, self.work, self.now, self.progress)
@@ -213,8 +225,8 @@ class _Run:
         return self._keep(*trained)
 
     def _keep(self, contents: Contents, candidate: Candidate) -> tuple[Candidate, Contents]:
-        if self.due:
-            contents = gate.admit(contents, card={"forgotten": True})  # so that it retires the earlier ones
+        if count := len(self.withdrawals.forget):  # as `train --forget` says it, for the other commands
+            contents = gate.admit(contents, card={"forgotten": "epsilon" in contents.card or count})
         # With the number, data that returns to an earlier state does not give an earlier bundle's id.
         packed = contents.to_bytes(release=str(self.found.next_number))
         bundle_id, contents = parse_contents(packed, "the trained bundle")
@@ -224,7 +236,7 @@ class _Run:
 
     def _publish(self, candidate: Candidate, checks: Sequence[Check], items_time: float) -> Report:
         made, number = candidate.made, self.found.next_number
-        rollout = self.plan.rollout if self.found.general and self.due is None else 100
+        rollout = self.plan.rollout if self.found.general and not self.is_overdue else 100
         if not self.dry_run:
             packed, now = self.work.bundle_path(made).read_bytes(), self.clock()
             number = self.site.publish(packed, self.found, rollout, items_time, now)
@@ -236,8 +248,10 @@ class _Run:
     def _refuse(self, checks: Sequence[Check], bundle_id: str | None) -> Report:
         failed = ", ".join(dict.fromkeys(check.name for check in checks if check.passed is False))
         remedy = " If the change is meant, run again with --force." if bundle_id else ""
+        if "audit" in failed:
+            remedy = " Raise privacy or set epsilon under [training], or raise audit_auc to accept the risk."
         summary = f"Refused, for {failed}. Devices keep what they have.{remedy}"
-        return Report(Status.REFUSED, summary, checks, None, bundle_id, self.due)
+        return Report(Status.REFUSED, summary, checks, None, bundle_id)
 
     def _fall_back(self, checks: Sequence[Check]) -> Report:
         assert self.found.live

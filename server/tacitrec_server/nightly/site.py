@@ -1,4 +1,4 @@
-"""What a run finds on the site, and the two commits that it may make there."""
+"""What a run finds on the site, and the commits that it may make there."""
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -9,7 +9,7 @@ from tacitrec_server.release.catalog import some
 from tacitrec_server.release.editing import editing
 from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.keys import Passphrase
-from tacitrec_server.release.publishing import add_release
+from tacitrec_server.release.publishing import add_release, retire_others
 from tacitrec_server.release.repository import Repository
 from tacitrec_server.release.signing import init, resign
 from tacitrec_server.release.spending import Spending
@@ -89,6 +89,18 @@ class Site:
             index.entries[-1] = replace(newest, rollout=100)
             index.commit(signers, now)
 
+    def retire_all_but(self, bundle_id: str, now: datetime) -> bool:
+        """Remove every other bundle, if this is the one that goes to all. False if it is not."""
+        with editing(self.plan.site, self.plan.keys, self.passphrase, self.progress) as (index, signers):
+            if not index.general or index.general.bundle_id != bundle_id:
+                return False
+            if retire_others(index, index.general):
+                index.commit(signers, now)
+                self.progress(
+                    "Someone withdrew, so the earlier releases are removed. Purge them from any CDN."
+                )
+            return True
+
     def publish(self, packed: bytes, found: Found, rollout: float, items_time: float, now: datetime) -> int:
         """Release the bundle, in one commit with what `catalog` had changed, and give the release's number.
 
@@ -110,7 +122,8 @@ class Site:
                         + some(carried.disputed)
                     )
             index.spending = index.spending.with_ceiling(self.plan.ceiling)
-            entry = add_release(index, packed, contents, "the new bundle", rollout, now, self.progress)
+            name = "the new bundle"
+            entry = add_release(index, packed, contents, name, rollout, now, self.progress, may_retire=False)
             index.set_catalog(entry, contents.catalog, wanted, hidden, index.catalog_version + 1)
             index.commit(signers, now)
             return entry.number

@@ -40,12 +40,17 @@ class Candidate:
 
 @dataclass
 class State:
-    """`audit` has the last audit's figures, and what they were for. The times are in seconds since 1970."""
+    """`audit` has the last audit's figures, and what they were for. The times are in seconds since 1970.
+
+    `withdrawn_since` is when a run first saw a withdrawal that `released` does not leave out. Once a release
+    does, that time becomes `retire_since`, until the earlier bundles are off the site.
+    """
 
     released: Made = field(default_factory=Made)
     released_at: float = 0
     candidate: Candidate | None = None
     withdrawn_since: float | None = None
+    retire_since: float | None = None
     audit: dict[str, Any] = field(default_factory=dict)
 
 

@@ -81,15 +81,19 @@ def add_release(
     rollout: float,
     now: datetime,
     progress: Progress,
+    may_retire: bool = True,
 ) -> ReleaseEntry:
-    """Make this bundle the newest release, short of the commit. Raises InputError, which calls it `name`."""
+    """Make this bundle the newest release, short of the commit. Raises InputError, which calls it `name`.
+
+    Without `may_retire`, one that leaves people out keeps the earlier ones, until `retire_others`.
+    """
     bundle_id, manifest, _ = archive.unpack(packed)
     ids, rollout = {bundle_id, _id_before_audit(manifest)}, round(rollout, 2)
     if ids & index.retired:
         raise InputError(f"{name} was retired, because it learned from people who have since withdrawn")
     if not ids & index.bundles:
         index.spending = index.spending.with_bundle(bundle_id, contents)
-    retires = bool(contents.card.get("forgotten")) and not ids & index.bundles
+    retires = may_retire and bool(contents.card.get("forgotten")) and not ids & index.bundles
     again = index.entries.pop() if index.entries and index.entries[-1].bundle_id == bundle_id else None
     if rollout < 100 and retires:
         raise InputError(f"{name} retires the earlier releases, so it must go to all: leave out --rollout")
@@ -118,6 +122,17 @@ def add_release(
     if hidden := index.withdrawn.intersection(contents.catalog.ids):
         progress(f"Still withdrawn, until `tacitrec catalog --restore`: {some(hidden)}.")
     return index.entries[-1]
+
+
+def retire_others(index: ReleaseIndex, entry: ReleaseEntry) -> bool:
+    """Retire every bundle but this release's, short of the commit. False if there is no other."""
+    manifest = archive.unpack(index.repository.read(entry.bundle_target))[1]
+    own = {_id_before_audit(manifest), *(offer.bundle_id for offer in index.offers(entry))}
+    others = (index.bundles | index.candidates) - own
+    index.retired |= others
+    index.bundles &= own
+    index.entries = [each for each in index.entries if each.bundle_id == entry.bundle_id]
+    return bool(others)
 
 
 def rollback(
