@@ -64,14 +64,15 @@ def _accurate(query: Query, k: int) -> Page:
     """The later rows are not scored unless one could reach the page."""
     if query.lift is not None:
         return query.top(query.profile.relevance, k, "accurate", query.reasons.by_history)
-    head, bound = query.profile.head()
+    profile = query.profile.for_top(k, query.blocked)
+    head, bound = profile.head()
     scores = head.copy()
     scores[query.blocked[: len(head)]] = OUT
     rows = best(scores, k)
     values = scores[rows].tolist()
     if len(values) == k and (not k or values[-1] > bound):
         return query.assemble(rows.tolist(), values, "accurate", query.reasons.by_history)
-    return query.top(query.profile.relevance, k, "accurate", query.reasons.by_history)
+    return query.top(profile.relevance, k, "accurate", query.reasons.by_history)
 
 
 mode("discover", "Discover", "Good matches, and a few that would say more about your taste.", _has_model)(

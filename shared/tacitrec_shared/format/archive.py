@@ -5,6 +5,7 @@ import hashlib
 import io
 import json
 import re
+import shutil
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -89,8 +90,10 @@ def unpack(packed: bytes) -> tuple[str, dict[str, Any], dict[str, bytes]]:
         _check_directory(archive.infolist(), len(packed))
 
         def read(name: str) -> bytes:
-            with archive.open(name) as member:  # a size stops the inflating, whatever the stream holds
-                return member.read(archive.getinfo(name).file_size)
+            """By pieces, or it would be in memory twice. zipfile stops at the size that it was told."""
+            with archive.open(name) as member, io.BytesIO() as whole:
+                shutil.copyfileobj(member, whole)
+                return whole.getvalue()
 
         if archive.getinfo(MANIFEST).file_size > MAX_MANIFEST_BYTES:
             raise BundleError(f"its manifest is past the limit of {MAX_MANIFEST_BYTES:,} bytes")

@@ -136,7 +136,8 @@ class Catalog:
         for name, kinds in _KINDS.items():
             if not fixed[name].kinds() <= kinds:
                 raise ValueError(f"the catalog's {name!r} must hold one value of the right type per item")
-        if not all(EARLIEST <= moment < NEVER for moment in fixed["expires"].numbers()):
+        moments = fixed["expires"].numbers()
+        if not EARLIEST <= moments.min(initial=0) <= moments.max(initial=0) < NEVER:
             raise ValueError("the catalog has an expiry that is not a time")
         columns = {form["name"]: reader.column(form, count) for form in described["columns"]}
         if not set(map(type, columns)) <= {str}:

@@ -1,14 +1,15 @@
 """A column of cells as flat arrays, which can be read where they lie. docs/spec/bundle.md has the layout."""
 
 import codecs
+import operator
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, pairwise
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from tacitrec_shared.arrays import Array, Ints, Mask
+from tacitrec_shared.arrays import Array, Floats, Ints, Mask
 from tacitrec_shared.format.archive import MAX_UNPACKED_BYTES
 
 Cell: TypeAlias = str | float | bool | tuple[str, ...] | None
@@ -19,7 +20,27 @@ SIGNED = ("|i1", "<i2", "<i4")
 ALIGNMENT = 8  # a JavaScript typed array must start at a multiple of its size
 DIVISORS = (1, 10, 100, 1000, 10_000)  # a price as whole cents packs smaller than as a double
 _BLOCK = 2**14  # entries or bytes at a time, so that reading a large column needs little memory
+END = b"\xff"  # follows each of several texts. UTF-8 never uses it
 _SHORT = 64  # bytes. Texts of up to this length are quicker to decode many at once
+
+
+class Lists(NamedTuple):
+    """Lists of texts. Row r has list `codes[r]`, and list n is `members[starts[n]:starts[n + 1]]`.
+
+    A member is a place in `texts`, which may repeat a text or hold one that no row has.
+    """
+
+    texts: list[str]
+    starts: Ints
+    members: Ints
+    codes: Ints
+
+    def held(self) -> list[str]:
+        """The texts that some row has."""
+        used = (
+            np.bincount(self.codes, minlength=len(self.starts) - 1).astype(bool).repeat(np.diff(self.starts))
+        )
+        return take(self.texts, np.bincount(self.members[used]).nonzero()[0])
 
 
 class LazyColumn(Sequence[Any]):
@@ -36,6 +57,14 @@ class LazyColumn(Sequence[Any]):
     @abstractmethod
     def distinct(self) -> tuple[list[Any], Ints]:
         """As the function of this name."""
+
+    def lists(self) -> Lists:
+        """As the function of this name."""
+        return _flattened(*self.distinct())
+
+    def joined(self, rows: Ints) -> bytes:
+        """As the function of this name."""
+        return join(self.take(rows))
 
     def __getitem__(self, row: Any) -> Any:
         return self.take(np.arange(*row.indices(len(self)))) if isinstance(row, slice) else self.cell(row)
@@ -57,6 +86,32 @@ def distinct(cells: Sequence[Any]) -> tuple[list[Any], Ints]:
     hashable = (tuple(cell) if type(cell) is list else cell for cell in cells)
     codes = np.array([number.setdefault(cell, len(number)) for cell in hashable], np.intp)
     return list(number), codes
+
+
+def join(texts: Sequence[str]) -> bytes:
+    """Their UTF-8, with `END` after each."""
+    return END.join([*(text.encode(errors="surrogatepass") for text in texts), b""])
+
+
+def joined(cells: Sequence[str], rows: Ints) -> bytes:
+    """`join` of these rows' cells, which are all texts. There must be a row."""
+    return cells.joined(rows) if isinstance(cells, LazyColumn) else join(take(cells, rows))
+
+
+def lists(cells: Sequence[Sequence[str]]) -> Lists:
+    """Cells that are all lists of texts, as arrays."""
+    return cells.lists() if isinstance(cells, LazyColumn) else _flattened(*distinct(cells))
+
+
+def _flattened(values: list[Any], codes: Ints) -> Lists:
+    texts, members = distinct(list(chain.from_iterable(values)))
+    return Lists(texts, np.cumsum([0, *map(len, values)]), members, codes)
+
+
+def spans(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
+    """For each position in these spans, end to end: which span it is in, and the position."""
+    owners = np.arange(len(starts)).repeat(lengths)
+    return owners, np.arange(len(owners)) + (starts + lengths - lengths.cumsum())[owners]
 
 
 class ColumnWriter:
@@ -180,6 +235,8 @@ class PackedColumn(LazyColumn):
 
     def _check_text(self) -> None:
         text = self._text
+        if np.asarray(text).max(initial=0) < 0x80:
+            return
         for _ in codecs.iterdecode(
             (bytes(text[at : at + _BLOCK]) for at in range(0, len(text), _BLOCK)), "utf-8"
         ):
@@ -194,7 +251,11 @@ class PackedColumn(LazyColumn):
         lengths = np.diff(self._starts).astype(np.float64) + 1
         lists = np.diff(np.concatenate([[0], lengths[self._members].cumsum()])[self._lists]) + 1
         sizes = np.concatenate([np.ones(self._first_text), lengths, lists])
-        return float((sizes[len(CONSTANTS) :] if self.codes is None else sizes[self.codes]).sum())
+        if self.codes is None:
+            return float(sizes[len(CONSTANTS) :].sum())
+        return float(
+            sum(sizes.take(self.codes[at : at + _BLOCK]).sum() for at in range(0, len(self), _BLOCK))
+        )
 
     def used(self) -> Mask:
         """Which of its values some row has."""
@@ -209,9 +270,9 @@ class PackedColumn(LazyColumn):
         named = zip(_KINDS, pairwise(bounds), strict=True)
         return {kind for kind, (start, stop) in named if used[start:stop].any()}
 
-    def numbers(self) -> list[float]:
+    def numbers(self) -> Floats:
         """Those among its values."""
-        numbers: list[float] = (self._numbers.astype(np.float64) / self._divisor).tolist()
+        numbers: Floats = self._numbers.astype(np.float64) / self._divisor
         return numbers
 
     def values(self) -> list[Cell]:
@@ -219,7 +280,7 @@ class PackedColumn(LazyColumn):
         texts = list(self.texts(np.arange(len(self._starts) - 1)))
         members = list(map(texts.__getitem__, self._members.tolist()))
         lists = [tuple(members[start:stop]) for start, stop in pairwise(self._lists.tolist())]
-        return [*CONSTANTS, *self.numbers(), *texts, *lists]
+        return [*CONSTANTS, *self.numbers().tolist(), *texts, *lists]
 
     def texts(self, places: Ints) -> Iterator[str]:
         """Those at these places among its texts."""
@@ -248,9 +309,34 @@ class PackedColumn(LazyColumn):
     def take(self, rows: Ints) -> list[Any]:
         if self._only_texts:
             return list(self.texts(rows))
-        if len(rows) < self._count // 8:
-            return list(map(self.cell, rows.tolist()))
-        return take(self.values(), rows + len(CONSTANTS) if self.codes is None else self.codes[rows])
+        codes = rows + len(CONSTANTS) if self.codes is None else self.codes[rows]
+        if len(rows) >= self._count // 8:
+            return take(self.values(), codes)
+        texts = (codes >= self._first_text) & (codes < self._first_list)
+        decoded = self.texts(codes[texts].astype(np.intp) - self._first_text)
+        return [
+            next(decoded) if text else self.cell(row)
+            for row, text in zip(rows.tolist(), texts.tolist(), strict=True)
+        ]
+
+    def joined(self, rows: Ints) -> bytes:
+        places = rows if self.codes is None else self.codes[rows].astype(np.intp) - self._first_text
+        return _gathered(self._text, self._starts[places], self._starts[places + 1]).tobytes()
+
+    def rises(self, order: Ints) -> bool:
+        """Whether its texts at these places rise strictly. Their first bytes nearly always settle it."""
+        for at in range(0, len(order) - 1, _BLOCK):
+            places = order[at : at + _BLOCK + 1]
+            starts = self._starts[places]
+            heads = _heads(self._text, starts, self._starts[places + 1] - starts)
+            doubtful = (heads[:-1] >= heads[1:]).nonzero()[0]
+            if not all(map(operator.lt, self.texts(places[doubtful]), self.texts(places[doubtful + 1]))):
+                return False
+        return True
+
+    def lists(self) -> Lists:
+        codes = np.arange(len(self)) if self.codes is None else self.codes.astype(np.int32) - self._first_list
+        return Lists(list(self.texts(np.arange(len(self._starts) - 1))), self._lists, self._members, codes)
 
     def distinct(self) -> tuple[list[Any], Ints]:
         if self.codes is None:
@@ -268,17 +354,39 @@ class PackedColumn(LazyColumn):
 
 
 def _decoded(text: memoryview, starts: Ints, stops: Ints) -> list[str]:
-    """Short texts are gathered with a byte after each that UTF-8 never uses, and decoded as one."""
+    """Short texts are gathered, and decoded as one."""
+    if (stops - starts).sum() > _SHORT * len(starts):
+        extents = zip(starts.tolist(), stops.tolist(), strict=True)
+        return [str(text[start:stop], "utf-8") for start, stop in extents]
+    return str(_gathered(text, starts, stops)[:-1].data, "utf-8", "surrogateescape").split("\udcff")
+
+
+def _gathered(text: memoryview, starts: Ints, stops: Ints) -> Array:
+    """The bytes of these spans, with `END` after each."""
     sizes = stops - starts + 1
     ends = sizes.cumsum()
-    if not len(text) or ends[-1] > _SHORT * len(ends):
-        spans = zip(starts.tolist(), stops.tolist(), strict=True)
-        return [str(text[start:stop], "utf-8") for start, stop in spans]
-    gathered = np.asarray(text).take(
-        np.repeat(starts + sizes - ends, sizes) + np.arange(ends[-1]), mode="clip"
-    )
-    gathered[ends - 1] = 0xFF
-    return str(gathered[:-1].data, "utf-8", "surrogateescape").split("\udcff")
+    if (starts[1:] == stops[:-1]).all():
+        gathered, inside = np.empty(ends[-1], np.uint8), np.ones(ends[-1], bool)
+        inside[ends - 1] = False
+        gathered[inside] = np.asarray(text)[starts[0] : stops[-1]]
+    else:
+        places = np.repeat(starts + sizes - ends, sizes) + np.arange(ends[-1])
+        gathered = np.asarray(text).take(places, mode="clip")
+    gathered[ends - 1] = END[0]
+    return gathered
+
+
+def _heads(text: memoryview, starts: Ints, lengths: Ints) -> Array:
+    """The first bytes of each span, padded with zeros, as numpy's strings."""
+    if not (width := min(int(lengths.max()), _SHORT)):
+        return lengths
+    whole = starts <= len(text) - width
+    heads: Array = np.ndarray(len(text) - width + 1, f"S{width}", text, strides=(1,))[starts * whole]
+    for place in (~whole).nonzero()[0].tolist():
+        heads[place] = bytes(text[starts[place] :])
+    if lengths.min() < width:
+        heads.view(np.uint8).reshape(-1, width)[np.arange(width) >= lengths[:, None]] = 0
+    return heads
 
 
 def _offsets(lengths: Array, total: int) -> Ints:

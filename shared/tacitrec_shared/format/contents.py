@@ -13,6 +13,7 @@ from tacitrec_shared.arrays import Floats
 from tacitrec_shared.errors import BundleError
 from tacitrec_shared.format import archive, onnx_guard
 from tacitrec_shared.format.catalog import Catalog
+from tacitrec_shared.format.columns import lists
 from tacitrec_shared.format.feedback import Feedback
 from tacitrec_shared.format.groups import Group
 from tacitrec_shared.format.promotions import Promotion
@@ -75,8 +76,11 @@ class Contents:
     @cached_property
     def recent(self) -> Floats:
         """How many people have had each item lately, `(items,)`."""
-        items = len(self.catalog)
-        return self.trends.padded(items)[:, CURRENT].copy() if self.trends else np.zeros(items, np.float32)
+        recent = np.zeros(len(self.catalog), np.float32)
+        if self.trends:
+            counts = self.trends.counts
+            recent[: len(counts.stored)] = Table(counts.stored[:, CURRENT], counts.scale).values()
+        return recent
 
     @cached_property
     def rise(self) -> Floats:
@@ -93,11 +97,13 @@ class Contents:
 
     @cached_property
     def _all_tags(self) -> set[str]:
-        return set(self.tags).union(*set(map(tuple, self.catalog.tags)))
+        return {*self.tags, *lists(self.catalog.tags).held()}
 
     def _padded(self, name: str) -> Floats:
         values = self.tables[name].values()
-        return np.pad(values, (0, len(self.catalog) - len(values)))
+        padded = np.zeros(len(self.catalog), np.float32)  # zeros that are never written take no memory
+        padded[: len(values)] = values
+        return padded
 
     def to_bytes(self, **noted: str) -> bytes:
         """The bundle, in its `format`. What is `noted` goes in the manifest, and no reader needs it."""

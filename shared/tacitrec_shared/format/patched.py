@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tacitrec_shared.arrays import Ints
-from tacitrec_shared.format.columns import LazyColumn, distinct, take
+from tacitrec_shared.format.columns import LazyColumn, Lists, distinct, joined, lists, take
 
 if TYPE_CHECKING:
     from tacitrec_shared.format.catalog import Catalog
@@ -22,7 +22,12 @@ class Patch(Mapping[str, int]):
 
     def __init__(self, base: "Catalog", items: "Catalog") -> None:
         self.base, self._items = base, items
-        self.rows = base.rows_of(items.ids)
+        if items.index and len(base) < len(items):  # look the fewer up among the many
+            self.rows: Ints = np.full(len(items), -1, np.int32)
+            places = items.rows_of(base.ids)
+            self.rows[places[places >= 0]] = np.flatnonzero(places >= 0)
+        else:
+            self.rows = base.rows_of(items.ids)
         added = np.flatnonzero(self.rows < 0)
         self.rows[added] = len(base) + np.arange(len(added))
         self.sources = np.zeros(len(base) + len(added), np.int32)
@@ -84,6 +89,8 @@ class PatchedColumn(LazyColumn):
         sources = self._sources[rows]
         if sources.all():
             return take(self._new, sources - 1)
+        if not sources.any() and rows.max() < self._old_rows:
+            return take(self._old, rows)
         kept = (sources == 0) & (rows < self._old_rows)
         cells = [None, *take(self._old, rows[kept]), *take(self._new, sources[sources > 0] - 1)]
         places = np.zeros(len(rows), np.intp)
@@ -95,6 +102,20 @@ class PatchedColumn(LazyColumn):
         for row, cell in zip(self._rows.tolist(), self._new, strict=True):
             cells[row] = cell
         return iter(cells)
+
+    def joined(self, rows: Ints) -> bytes:
+        sources = self._sources[rows]
+        if sources.all():
+            return joined(self._new, sources - 1)
+        return super().joined(rows) if sources.any() else joined(self._old, rows)
+
+    def lists(self) -> Lists:
+        old, new = lists(self._old), lists(self._new)
+        codes = np.empty(len(self), np.int32)
+        codes[: self._old_rows], codes[self._rows] = old.codes, new.codes + (len(old.starts) - 1)
+        starts = np.concatenate([old.starts[:-1], new.starts + len(old.members)])
+        members = np.concatenate([old.members, new.members.astype(np.int32) + len(old.texts)])
+        return Lists(old.texts + new.texts, starts, members, codes)
 
     def distinct(self) -> tuple[list[Any], Ints]:
         (old, old_codes), (new, new_codes) = distinct(self._old), distinct(self._new)

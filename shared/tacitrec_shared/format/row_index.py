@@ -1,9 +1,8 @@
 """Finding an id's row in a large catalog, without a dictionary of every id."""
 
-import operator
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import pairwise, repeat, starmap
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -38,7 +37,7 @@ class RowIndex(Mapping[str, int]):
     def __init__(self, ids: PackedColumn, order: Ints) -> None:
         if ids.codes is not None or len(order) != len(ids) or ((order < 0) | (order >= len(ids))).any():
             raise ValueError("the catalog's order does not fit its ids")
-        if not all(starmap(operator.lt, pairwise(ids.texts(order)))):
+        if not ids.rises(order):
             raise ValueError("the catalog repeats an id, or its order is wrong")
         self._ids, self._order = ids, order
         self._found: dict[str, int | None] = {}

@@ -33,6 +33,13 @@ class Trends:
         """The counts, `(items, 3)`."""
         return np.pad(self.counts.values(), ((0, items - len(self.counts.stored)), (0, 0)))
 
+    def shares(self, items: int) -> Floats:
+        """`log_shares` of the counts, `(3, items)`."""
+        known = log_shares(self.padded(len(self.counts.stored) + 1)).T
+        shares = np.empty((len(SCALES), items), np.float32)
+        shares[:, : known.shape[1]], shares[:, known.shape[1] :] = known[:, :items], known[:, -1:]
+        return shares
+
     def lag(self, now: float) -> float | None:
         """The counts' age in half-lives, or None if they may not be used yet."""
         lag = (now - self.as_of) / self.half_life

@@ -152,6 +152,10 @@ class Profile(ABC):
         """The first rows' relevance, and a bound on the others'. It may cost less than `relevance`."""
         return self.relevance, -math.inf
 
+    def for_top(self, k: int, blocked: Mask) -> "Profile":
+        """A profile that may be quicker, whose relevance need only be right for the best `k` not blocked."""
+        return self
+
     def similarity(self) -> Floats:
         """What goes with the history more than with anyone's, `(items,)`."""
         return self.relevance - POPULARITY_DISCOUNT * self.scorer.baseline

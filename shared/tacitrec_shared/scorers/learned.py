@@ -2,17 +2,19 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
+from copy import copy
+from functools import lru_cache
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from tacitrec_shared.arrays import Floats, Ints
+from tacitrec_shared.arrays import Floats, Ints, Mask
 from tacitrec_shared.scorers.head import Head, Inputs
 from tacitrec_shared.scorers.interface import Cause, Session
 from tacitrec_shared.scorers.lazy import lazy
-from tacitrec_shared.scorers.tags import TagProfile, TagScorer
+from tacitrec_shared.scorers.outputs import Outputs
+from tacitrec_shared.scorers.tags import REMEMBERED_TERMS, TagProfile, TagScorer
 
 if TYPE_CHECKING:
     from tacitrec_shared.format.contents import Contents
@@ -24,17 +26,22 @@ MOST_CAUSES = 200  # the history entries that a reason chooses among, which boun
 SUPPOSED_LEVEL = 0.8  # of the like whose influence `discover` weighs: four stars of five
 
 
+def rooted(cosines: Floats) -> Floats:
+    """The positive ones are replaced by their roots, since most are small."""
+    return np.sqrt(np.maximum(cosines, 0)) + np.minimum(cosines, 0)
+
+
 class LearnedScorer(TagScorer):
     """The tables' rows are the learned items, then one for any other item, then the terms."""
 
     network: Head
+    outputs: Outputs
 
     def __init__(self, contents: "Contents", session: Session | None = None) -> None:
         super().__init__(contents, session)
         self.scored = learned = contents.learned
         self._row_of_term = {term: learned + 1 + index for index, term in enumerate(contents.tags)}
-        self._term_rows: dict[int, list[int]] = {}
-        self.even_shares = np.full(learned, 1 / learned, np.float32)  # for a mean, quicker than numpy's own
+        self.item_term_rows = lru_cache(REMEMBERED_TERMS)(self._item_term_rows)
 
     @staticmethod
     def table_length(contents: "Contents") -> int:
@@ -46,11 +53,8 @@ class LearnedScorer(TagScorer):
         """The tables' rows for those of these terms that have one."""
         return [self._row_of_term[term] for term in dict.fromkeys(terms) if term in self._row_of_term]
 
-    def item_term_rows(self, row: int) -> list[int]:
-        """`term_rows` of a catalog row's terms."""
-        if row not in self._term_rows:
-            self._term_rows[row] = self.term_rows(self.terms[row])
-        return self._term_rows[row]
+    def _item_term_rows(self, row: int) -> list[int]:
+        return self.term_rows(self.terms[row])
 
     def table_rows(self, rows: Ints) -> Ints:
         """The tables' rows for catalog rows. Every unlearned item shares one."""
@@ -88,6 +92,11 @@ class LearnedProfile(TagProfile):
 
     @property
     @abstractmethod
+    def user(self) -> Floats:
+        """What the learned items' `Outputs` are multiplied by."""
+
+    @property
+    @abstractmethod
     def learned_relevance(self) -> Floats:
         """The network's, `(learned,)`."""
 
@@ -104,20 +113,28 @@ class LearnedProfile(TagProfile):
     def entry_vectors(self, entries: Ints) -> Floats:
         """`(entries, width)`."""
 
+    def for_top(self, k: int, blocked: Mask) -> Self:
+        scorer, rows = self.scorer, self.history.rows
+        if scorer.session or not scorer.outputs.prunes:
+            return self
+        user, pruned = self.user, copy(self)
+        own = rows[rows.view(np.uintp) < scorer.scored]  # whose odds of coming again start from their scores
+        vars(pruned)["learned_relevance"] = scorer.outputs.top(user, k, blocked, own)
+        return pruned
+
     @lazy
     def mean(self) -> float:
-        return float(self.learned_relevance.dot(self.scorer.even_shares))
+        return float(self.user.dot(self.scorer.outputs.usual))
 
     @lazy
     def span(self) -> float:
         """From the learned items' mean relevance to their best."""
         return max(self.learned_relevance.item(self.learned_relevance.argmax()) - self.mean, 1.0)
 
-    @cached_property
+    @lazy
     def match(self) -> Floats:
-        """How well each unlearned item's terms match the history's. A root, since most cosines are small."""
-        match = self.scorer.term_index.match(self.term_vector)
-        return np.where(match > 0, np.abs(match) ** 0.5, match)
+        """How well each unlearned item's terms match the history's."""
+        return rooted(self.scorer.term_index.match(self.term_vector))
 
     @lazy
     def aversion(self) -> Floats:
@@ -161,11 +178,12 @@ class LearnedProfile(TagProfile):
         return Inputs(rows, history.levels[owner], weights, self.aversion[owner]), owner
 
     def predict(self, rows: Ints) -> Floats:
-        relevance = self.learned_relevance  # which the head was fitted to, and not the odds of a repeat
-        if rows.max(initial=0) >= len(relevance):
-            relevance = np.concatenate([relevance, self.relevance[len(relevance) :]])
-        wanted = np.where(rows >= 0, relevance[rows], np.float32(self.mean))
-        return self.scorer.network.predict(self.inputs[0], self.scorer.table_rows(rows), wanted)
+        scorer = self.scorer
+        table_rows, learned = scorer.table_rows(rows), self.learned_relevance
+        wanted = learned.take(table_rows, mode="clip")  # which the head was fitted to, unlike a repeat's odds
+        if len(others := (table_rows == scorer.scored).nonzero()[0]):
+            wanted[others] = [self.relevance[row] if row >= 0 else self.mean for row in rows[others].tolist()]
+        return scorer.network.predict(self.inputs[0], table_rows, wanted)
 
     def causes(self, rows: Ints) -> list[Cause | None]:
         scored = rows < self.scorer.scored

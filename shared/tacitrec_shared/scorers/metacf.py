@@ -28,8 +28,9 @@ class MetaCFScorer(LearnedScorer):
     def __init__(self, contents: "Contents", session: Session | None = None) -> None:
         super().__init__(contents, session)
         self.network = Network(contents.tables, contents.learned, session)
-        is_new = np.arange(self.scored, len(contents.catalog)) >= contents.trained
-        self.reach = np.where(is_new, np.float32(NEW_REACH), np.float32(RARE_REACH))
+        self.outputs = self.network.outputs
+        self.reach = np.full(len(contents.catalog) - self.scored, RARE_REACH, np.float32)
+        self.reach[contents.trained - self.scored :] = NEW_REACH
         self.most_reach = float(self.reach.max(initial=0))
 
     @classmethod
@@ -55,15 +56,20 @@ class MetaCFProfile(LearnedProfile):
         return bool(np.count_nonzero(self.inputs[0].weights)) or self.term_vector is not None
 
     @lazy
+    def user(self) -> Floats:
+        return self.scorer.network.encode(self.inputs[0])
+
+    @lazy
     def learned_relevance(self) -> Floats:
-        return self.scorer.network.relevance(self.inputs[0])
+        scorer = self.scorer
+        return scorer.network.relevance(self.inputs[0]) if scorer.session else scorer.outputs.times(self.user)
 
     def head(self) -> tuple[Floats, float]:
         return self.learned_relevance, self.mean + self.span * (
             self.scorer.most_reach - UNLEARNED_START + 1e-4
         )
 
-    @cached_property
+    @lazy
     def relevance(self) -> Floats:
         if not len(self.scorer.reach):
             return self.learned_relevance
@@ -72,7 +78,7 @@ class MetaCFProfile(LearnedProfile):
             placed += self.span * self.scorer.reach * self.match
         return np.concatenate([self.learned_relevance, placed])
 
-    @cached_property
+    @lazy
     def effects(self) -> tuple[Ints, Floats, Floats]:
         network, (inputs, owner) = self.scorer.network, self.inputs
         liked = (np.bincount(owner, minlength=len(self.pulls)) * self.pulls > 0).nonzero()[0]
@@ -84,7 +90,7 @@ class MetaCFProfile(LearnedProfile):
         return liked, effects[:-1], effects[-1]
 
     def outputs(self, rows: Ints, vectors: Floats) -> Floats:
-        return self.scorer.network.outputs(rows, vectors) - self.scorer.network.usual_output
+        return self.scorer.outputs.of(rows, vectors) - self.scorer.outputs.usual
 
     def entry_vectors(self, entries: Ints) -> Floats:
         inputs, owner = self.inputs
@@ -99,6 +105,6 @@ class MetaCFProfile(LearnedProfile):
         network, rows, ones = self.scorer.network, self.scorer.table_rows(rows), np.ones_like(chances)
         users = network.encode_with(self.inputs[0], Inputs(rows, SUPPOSED_LEVEL * ones, ones, 0 * ones))
         users -= chances @ users / chances.sum()  # what any answer would do is no news
-        outputs = network.outputs(rows[:watched], network.vectors(rows[:watched]))
+        outputs = network.outputs.of(rows[:watched], network.vectors(rows[:watched]))
         moves: Floats = users @ (outputs - outputs.mean(axis=0)).T
         return moves

@@ -14,9 +14,9 @@ from tacitrec_shared.arrays import Array, Floats, Ints
 from tacitrec_shared.format.tables import Table
 from tacitrec_shared.scorers.head import Head, Inputs, head_shapes
 from tacitrec_shared.scorers.interface import Session
+from tacitrec_shared.scorers.outputs import Outputs
 
 SIZE_TERMS = 4  # inputs of the encoder that describe the history as a whole
-BLOCK = 32  # columns of `vectors` that are multiplied together
 MAX_WIDTH = 1024  # so that a hostile bundle cannot make a page slow
 
 
@@ -49,37 +49,7 @@ class Network(Head):
             tables[f"encoder_{name}"].values() for name in ("in", "out", "gate", "bias")
         )
         self.width = self._stored.shape[1]
-
-    @cached_property
-    def _blocks(self) -> list[tuple[int, int, Floats]]:
-        """The output table without its zeros: an item with few raters uses only the first columns."""
-        scale, stored = np.float32(self._tables["vectors"].scale), self._stored[: self.learned]
-        blocks = []
-        for start in range(0, self.width, BLOCK):
-            used = np.flatnonzero(stored[:, start : start + BLOCK].any(axis=1))
-            rows = int(used.max(initial=-1)) + 1 if start else self.learned
-            block = np.ascontiguousarray(stored[:rows, start : start + BLOCK].T, np.float32)
-            block *= scale
-            if not start:
-                block = np.vstack([np.ones((1, rows), np.float32), self._biases[:rows], block])
-            blocks.append((start + 2 if start else 0, min(start + BLOCK, self.width) + 2, block))
-        return blocks
-
-    @cached_property
-    def _biases(self) -> Floats:
-        return self._tables["biases"].values()
-
-    def outputs(self, rows: Ints, vectors: Floats) -> Floats:
-        """What `encode`'s vector is multiplied by for these rows and their `vectors`, `(rows, 2 + width)`."""
-        outputs = np.empty((len(rows), 2 + self.width), np.float32)
-        outputs[:, 0], outputs[:, 1], outputs[:, 2:] = 1, self._biases[rows], vectors
-        return outputs
-
-    @cached_property
-    def usual_output(self) -> Floats:
-        """The mean of `outputs` over the learned items."""
-        vector = self._stored[: self.learned].mean(axis=0, dtype=np.float32) * self._tables["vectors"].scale
-        return np.concatenate([[1, self._biases[: self.learned].mean()], vector], dtype=np.float32)
+        self.outputs = Outputs([tables["biases"].values()], tables["vectors"], learned)
 
     def encode(self, inputs: Inputs) -> Floats:
         """The user's vector, `(2 + width,)`."""
@@ -156,12 +126,7 @@ class Network(Head):
         if self._session:
             feed = self._feed(**inputs._replace(rows=inputs.rows.astype(np.int64))._asdict())
             return self._session("relevance", feed)[: self.learned]
-        user = self.encode(inputs)
-        (_, stop, block), *rest = self._blocks
-        scores: Floats = user[:stop].dot(block)
-        for start, stop, block in rest:
-            scores[: block.shape[1]] += user[start:stop].dot(block)
-        return scores
+        return self.outputs.times(self.encode(inputs))
 
     @cached_property
     def _idle_feed(self) -> dict[str, Array]:

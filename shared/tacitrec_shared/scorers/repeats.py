@@ -1,5 +1,6 @@
 """What says whether an item will be had again: how often, how lately, and how apt it is to be."""
 
+import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -38,14 +39,14 @@ def features(visits: "Visits", entries: Ints, relevance: Floats, aptitudes: Floa
     weights, total = np.minimum(visits.weights, 1), visits.behind.item(0) + 1
 
     def summed(values: Floats) -> Floats:
-        return np.bincount(visits.entries, values, size).astype(float)
+        return np.bincount(visits.entries, values, size)
 
-    latest, earliest = np.zeros(size, np.intp), np.zeros(size, np.intp)
-    np.maximum.at(latest, visits.entries, np.arange(len(weights)))
-    np.maximum.at(earliest, visits.entries, np.arange(len(weights))[::-1])
+    latest, earliest, places = np.zeros(size, np.intp), np.zeros(size, np.intp), np.arange(len(weights))
+    np.maximum.at(latest, visits.entries, places)
+    np.maximum.at(earliest, visits.entries, places[::-1])
     latest, earliest = latest[entries], len(weights) - 1 - earliest[entries]
     counts = summed(weights)
-    count, gap = counts[entries], np.nan_to_num(visits.gap) / DAY
+    count, gap = counts[entries], 0 if math.isnan(visits.gap) else visits.gap / DAY
     elapsed = np.log(visits.ages[latest] / DAY + gap + 0.01)
     again = visits.behind[earliest] > visits.behind[latest]
     lasted = np.maximum(visits.ages[earliest] - visits.ages[latest], 0)  # 0 if it is older than all `visits`
@@ -64,11 +65,11 @@ def features(visits: "Visits", entries: Ints, relevance: Floats, aptitudes: Floa
         np.log1p(visits.behind[latest]) / 2,
         elapsed / 3,
         again,
-        again * np.clip(elapsed - period, -3, 3) / 2,  # how overdue it is
-        np.log(total) / 2,
-        np.log1p(len(weights) / total) / 2,
+        again * np.minimum(np.maximum(elapsed - period, -3), 3) / 2,  # how overdue it is
+        math.log(total) / 2,
+        math.log1p(len(weights) / total) / 2,
         2 * repeated,
-        np.log(gap + 0.01) / 3,
+        math.log(gap + 0.01) / 3,
     ]
     table = np.empty((len(entries), FEATURES), np.float32)
     for place, column in enumerate(columns):

@@ -1,16 +1,19 @@
 """The "sequence" scorer, for timed logs: what comes next, given order, trends, repeats and words."""
 
 import math
+from copy import copy
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from tacitrec_shared.arrays import Floats, Ints
-from tacitrec_shared.format.trends import log_shares
+from tacitrec_shared.arrays import Floats, Ints, Mask
+from tacitrec_shared.format.catalog import SMALL
 from tacitrec_shared.scorers import repeats
 from tacitrec_shared.scorers.interface import POPULARITY_DISCOUNT, Cause, History, Session
-from tacitrec_shared.scorers.learned import MOST_CAUSES, SUPPOSED_LEVEL, LearnedProfile, LearnedScorer
+from tacitrec_shared.scorers.lazy import lazy
+from tacitrec_shared.scorers.learned import MOST_CAUSES, SUPPOSED_LEVEL, LearnedProfile, LearnedScorer, rooted
+from tacitrec_shared.scorers.outputs import Outputs
 from tacitrec_shared.scorers.sequence_network import (
     LEADING,
     OPINION,
@@ -41,8 +44,10 @@ class SequenceScorer(LearnedScorer):
         super().__init__(contents, session)
         assert contents.trends
         self.network = SequenceNetwork(contents.tables, contents.learned, session)
-        self.trends = np.ascontiguousarray(log_shares(contents.trends.padded(len(contents.catalog))).T)
+        self.trends = contents.trends.shares(len(contents.catalog))
+        self.outputs = Outputs([self.network.biases, *self.trends], contents.tables["vectors"], self.scored)
         self.aptitudes = contents.tables["aptitudes"].values()
+        self.repeats = bool(self.aptitudes.any())
 
     @classmethod
     def shapes(cls, contents: "Contents") -> dict[str, tuple[int, ...]]:
@@ -54,27 +59,67 @@ class SequenceScorer(LearnedScorer):
         return SequenceProfile(self, history)
 
     @cached_property
+    def rising(self) -> Ints:
+        """The places, among the items that a catalog update added, of those that anyone has had lately."""
+        return self.contents.recent[self.contents.trained :].nonzero()[0]
+
+    @cached_property
     def _term_vectors(self) -> Floats:
         return self.network.vectors(np.arange(self.scored + 1, self.table_length(self.contents)))
 
     @cached_property
-    def unlearned_vectors(self) -> Floats:
-        """`(items - learned, width)`: the sum of each item's terms' vectors, times their shares of it."""
-        return self.term_index.embed(self.contents.tags, self._term_vectors)
+    def _term_places(self) -> tuple[Ints, Ints]:
+        """The place in a blend of each of `_term_vectors`, and the reverse, or -1 where there is none."""
+        places, rows = self.term_index.find(self.contents.tags), np.full(self.term_index.size + 1, -1)
+        rows[places] = np.arange(len(places))
+        return places, rows
+
+    def _embedded(self, rows: Ints) -> Floats:
+        """Unlearned items' vectors, `(rows, width)`: the sum of their terms', times their shares."""
+        places, numbers, shares = self.term_index.cells(rows)
+        terms = self._term_places[1][numbers]
+        known = (terms >= 0).nonzero()[0]
+        vectors, places = np.zeros((len(rows), self.network.width), np.float32), places[known]
+        firsts = np.diff(places, prepend=-1).nonzero()[0]
+        vectors[places[firsts]] = np.add.reduceat(
+            self._term_vectors[terms[known]] * shares[known, None], firsts
+        )
+        return vectors
 
     @cached_property
-    def usual_output(self) -> Floats:
-        """What a user's vector is multiplied by, on average over the learned items."""
-        learned, table = self.scored, self.contents.tables["vectors"]
-        vector = table.stored[:learned].mean(axis=0, dtype=np.float32) * table.scale
-        return np.concatenate(
-            [[0, self.network.biases[:learned].mean()], self.trends[:, :learned].mean(axis=1), vector]
+    def _unlearned_vectors(self) -> "Floats | None":
+        """Every one, `(items - learned, width)`, unless that would take much memory."""
+        rows = np.arange(self.scored, min(len(self.contents.catalog), self.scored + SMALL))
+        if len(rows) == SMALL:
+            return None
+        return np.concatenate([self._embedded(part) for part in np.array_split(rows, 1 + len(rows) // 512)])
+
+    def unlearned_products(self, blend: "Floats | None", taste: Floats) -> Floats:
+        """Each unlearned item's cosine with a blend, and its vector times `taste`: `(2, items - learned)`."""
+        if self._unlearned_vectors is not None:
+            return np.array([self.term_index.match(blend), self._unlearned_vectors.dot(taste)])
+        places = self._term_places[0]
+        return self.term_index.match_both(
+            blend, places[places >= 0], self._term_vectors.dot(taste)[places >= 0]
         )
 
+    @cached_property
+    def rare_outputs(self) -> "Floats | None":
+        """As `Outputs`, `(LEADING + width, items - learned)`, if a few items are rare and none is new."""
+        if (
+            not self.scored < self.contents.trained == len(self.contents.catalog)
+            or self._unlearned_vectors is None
+        ):
+            return None
+        vectors, trends = self._unlearned_vectors.T, self.trends[:, self.scored :]
+        first = np.array([[1], [self.network.biases[self.scored]]], np.float32).repeat(vectors.shape[1], 1)
+        return np.ascontiguousarray(np.vstack([first, trends, vectors]))
+
     def vectors(self, rows: Ints) -> Floats:
-        vectors, unlearned = self.network.vectors(self.table_rows(rows)), rows >= self.scored
-        if unlearned.any():
-            vectors[unlearned] = self.unlearned_vectors[rows[unlearned] - self.scored]
+        vectors, unlearned = self.network.vectors(self.table_rows(rows)), (rows >= self.scored).nonzero()[0]
+        if len(unlearned):
+            whole, rows = self._unlearned_vectors, rows[unlearned]
+            vectors[unlearned] = self._embedded(rows) if whole is None else whole[rows - self.scored]
         return vectors
 
     def entry_vectors(self, history: History) -> Floats:
@@ -99,18 +144,21 @@ class SequenceProfile(LearnedProfile):
             Visits.of(history, scorer.contents.feedback.like_level),
         )
         self.visits, lag = visits, scorer.contents.trends.lag(history.now)
-        self.read = normalized(self.vectors)[visits.entries]
-        self.shares = scorer.network.shares(visits, history.levels, self.aversion) * self.read.any(axis=1)
+        self.read = normalized(self.vectors).take(visits.entries, 0)
+        self.shares = scorer.network.shares(visits, history.levels, self.aversion)
+        self.shares *= np.logical_or.reduce(self.read != 0, 1)
         self.context = context_terms(visits.gap, math.nan if lag is None else lag)
         self.trending = lag is not None
-        self.user = self._user(self.read, self.shares, self.context)
+        self._wanted: Mask | bool = True  # the entries whose odds of coming again matter
 
-    def _user(self, read: Floats, shares: Floats, context: Floats) -> Floats:
-        user = self.scorer.network.user(read, shares, context)
-        user[2:LEADING] *= self.trending
+    @lazy
+    def user(self) -> Floats:
+        user = self.scorer.network.user(self.read, self.shares, self.context)
+        if not self.trending:
+            user[2:LEADING] = 0
         return user
 
-    @cached_property
+    @lazy
     def weights(self) -> Floats:
         """For matching terms: each entry's events, a tenth whatever their age and the rest if recent."""
         recency = 0.1 + 0.9 * np.exp2(-self.visits.behind / RECENT_HALF_LIFE)
@@ -120,49 +168,79 @@ class SequenceProfile(LearnedProfile):
 
     @property
     def personalized(self) -> bool:
-        return bool(self.shares.any()) or self.term_vector is not None
+        return bool(np.count_nonzero(self.shares)) or self.term_vector is not None
 
-    @cached_property
+    @lazy
     def learned_relevance(self) -> Floats:
-        return self.scorer.network.relevance(self.user, self.scorer.trends[:, : self.scorer.scored])
+        scorer = self.scorer
+        if scorer.session:
+            return scorer.network.relevance(self.user, scorer.trends[:, : scorer.scored])
+        return scorer.outputs.times(self.user)
 
-    @cached_property
+    def for_top(self, k: int, blocked: Mask) -> Self:
+        top = super().for_top(k, blocked)
+        if self.scorer.repeats:
+            top = copy(top)
+            top._wanted = ~blocked[self.history.rows]
+        return top
+
+    def head(self) -> tuple[Floats, float]:
+        """A match is at most 1, so the rare items' terms need not be read to bound them."""
+        scorer, rare = self.scorer, self.scorer.rare_outputs
+        if rare is None or (
+            scorer.repeats and np.count_nonzero((self.history.rows >= scorer.scored) & self._wanted)
+        ):
+            return self.relevance, -math.inf
+        bound = float(np.maximum.reduce(self.user.dot(rare))) + self.span * (RARE_MATCH + 1e-4)
+        return self._with_repeats(self.learned_relevance), bound
+
+    @lazy
     def _as_new(self) -> Floats:
         """Every item's relevance, were it new to the user."""
         scorer, user, contents = self.scorer, self.user, self.scorer.contents
         if scorer.scored == len(contents.catalog):
             return self.learned_relevance
-        taste, rare = scorer.unlearned_vectors @ user[LEADING:], contents.trained - scorer.scored
-        rest = taste + user[2:LEADING] @ scorer.trends[:, scorer.scored :] + user[0]
-        rest[:rare] += (
-            user[1] * scorer.network.biases[scorer.scored] + self.span * RARE_MATCH * self.match[:rare]
-        )
+        match, taste = scorer.unlearned_products(self.term_vector, user[LEADING:])
+        match[:], rare = rooted(match), contents.trained - scorer.scored
+        relevance = user[2:LEADING].dot(scorer.trends)
+        relevance[: scorer.scored], rest = self.learned_relevance, relevance[scorer.scored :]
+        rest += taste
+        rest += user[0]
+        rest[:rare] += user[1] * scorer.network.biases[scorer.scored] + self.span * RARE_MATCH * match[:rare]
         if rare < len(rest):
-            rest[rare:] = self._launched(taste[rare:], self.match[rare:], rest[rare:])
-        return np.concatenate([self.learned_relevance, rest])
+            self._launch(taste[rare:], match[rare:], rest[rare:])
+        return relevance
 
-    def _launched(self, taste: Floats, match: Floats, unbiased: Floats) -> Floats:
-        """Items that came with a catalog update. One that is trending may also rise as others do."""
+    def _launch(self, taste: Floats, match: Floats, relevance: Floats) -> None:
+        """Place the items that came with a catalog update. One that is trending may keep its `relevance`."""
         scorer, contents = self.scorer, self.scorer.contents
         fit = taste + self.span * NEW_MATCH * match
         best = int(fit.argmax())
         tags, blend = contents.catalog.tags[contents.trained + best], self.term_vector
         by_tags = 0.0 if blend is None else scorer.term_index.tag_cosine(tags, blend)
         level = np.interp(max(match.item(best), math.sqrt(max(by_tags, 0))), (0, 1), NEW_LEVELS)
-        placed = fit + (self.mean + self.span * float(level) - fit[best])
-        rising = (contents.recent[contents.trained :] > 0) & self.trending
-        typical = unbiased + self.user[1] * scorer.usual_output[1]
-        return np.asarray(np.where(rising, np.maximum(placed, typical), placed))
+        fit += self.mean + self.span * float(level) - fit[best]
+        rising = scorer.rising if self.trending else scorer.rising[:0]
+        fit[rising] = np.maximum(fit[rising], relevance[rising] + self.user[1] * scorer.outputs.usual[1])
+        relevance[:] = fit
 
-    @cached_property
+    @lazy
     def relevance(self) -> Floats:
-        """The user's own likes get the odds of coming again, where the log had repeats to learn them from."""
-        scorer, history = self.scorer, self.history
-        entries = np.flatnonzero((history.rows >= 0) & (self.pulls > 0))
-        if not len(entries) or not scorer.aptitudes.any():
-            return self._as_new
-        relevance, rows = self._as_new.copy(), history.rows[entries]
-        aptitudes, trends = scorer.aptitudes[scorer.table_rows(rows)], scorer.trends[:, rows] * self.trending
+        return self._with_repeats(self._as_new)
+
+    def _with_repeats(self, first: Floats) -> Floats:
+        """The first rows' relevance, in which the user's own likes get the odds of coming again."""
+        scorer, rows = self.scorer, self.history.rows
+        if not scorer.repeats:
+            return first
+        entries = ((rows.view(np.uintp) < len(first)) & (self.pulls > 0) & self._wanted).nonzero()[0]
+        if not len(entries):
+            return first
+        relevance, rows = first.copy(), rows[entries]
+        aptitudes, trends = (
+            scorer.aptitudes[scorer.table_rows(rows)],
+            scorer.trends.take(rows, 1) * self.trending,
+        )
         relevance[rows] = scorer.network.repeat_odds(
             repeats.features(self.visits, entries, relevance[rows], aptitudes, trends)
         )
@@ -184,7 +262,7 @@ class SequenceProfile(LearnedProfile):
         totals = self.shares.sum(axis=1) + shares
         return self.scorer.network.encode(self.shares @ self.read + sums, totals, self.context)
 
-    @cached_property
+    @lazy
     def effects(self) -> tuple[Ints, Floats, Floats]:
         """Only the entries that weigh most in the sums are tried, since each takes a pass of the network."""
         entries, size = self.visits.entries, len(self.pulls)
@@ -202,10 +280,10 @@ class SequenceProfile(LearnedProfile):
         return liked, effects[:-1], effects[-1]
 
     def outputs(self, rows: Ints, vectors: Floats) -> Floats:
-        scorer, outputs = self.scorer, np.zeros((len(rows), len(self.user)), np.float32)
+        scorer, outputs = self.scorer, np.ones((len(rows), len(self.user)), np.float32)
         outputs[:, 1] = scorer.network.biases[np.minimum(rows, scorer.scored)]
-        outputs[:, 2:LEADING], outputs[:, LEADING:] = scorer.trends[:, rows].T, vectors
-        return outputs - scorer.usual_output
+        outputs[:, 2:LEADING], outputs[:, LEADING:] = scorer.trends.take(rows, 1).T, vectors
+        return outputs - scorer.outputs.usual
 
     def entry_vectors(self, entries: Ints) -> Floats:
         return self.vectors[entries]

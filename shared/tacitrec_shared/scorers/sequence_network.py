@@ -19,6 +19,7 @@ from tacitrec_shared.scorers import repeats
 from tacitrec_shared.scorers.head import Head, Inputs, head_shapes
 from tacitrec_shared.scorers.interface import History, Session
 from tacitrec_shared.scorers.network import MAX_WIDTH
+from tacitrec_shared.scorers.outputs import Outputs
 
 MOST_EVENTS = 1000  # the latest, so that a long history costs little more than a short one
 SAME_VISIT = 0.5  # seconds. An app records a basket's items one after another, and they have no order
@@ -57,8 +58,9 @@ def sequence_shapes(tables: Mapping[str, Table], rows: int) -> dict[str, tuple[i
 
 def normalized(vectors: Floats) -> Floats:
     """Each row over its root mean square (Zhang and Sennrich, 2019)."""
-    squares = np.einsum("...i,...i->...", vectors, vectors) / np.float32(vectors.shape[-1])
-    return np.asarray(vectors / np.sqrt(squares + np.float32(EPSILON))[..., None])
+    squares = (vectors * vectors).dot(np.full(vectors.shape[-1], 1 / vectors.shape[-1], np.float32))
+    scaled: Floats = vectors / np.sqrt(squares + EPSILON)[..., None]
+    return scaled
 
 
 def size_terms(count: Floats, opinion: Floats) -> Floats:
@@ -69,6 +71,10 @@ def size_terms(count: Floats, opinion: Floats) -> Floats:
 
 def context_terms(gap: "Floats | float", lag: "Floats | float") -> Floats:
     """`(..., CONTEXT)`, from the seconds since the last event and the trends' lag. Either may be NaN."""
+    if type(gap) is float and type(lag) is float:  # as on every page, where numpy would take far longer
+        since = [1, *(2 ** (-gap / each) for each in GAPS.tolist())] if gap >= 0 else [0] * (1 + len(GAPS))
+        lagging = [1, math.log1p(min(lag, LONGEST_LAG)) / 2] if lag >= 0 else [0, 0]
+        return np.array([*since, *lagging], np.float32)
     gap, lag = np.asarray(gap)[..., None], np.asarray(lag)[..., None]
     terms = [gap * 0 + 1, np.exp2(-gap / GAPS), lag * 0 + 1, np.log1p(np.minimum(lag, LONGEST_LAG)) / 2]
     return np.asarray(np.fmax(np.concatenate(terms, axis=-1), 0), np.float32)
@@ -94,19 +100,23 @@ class Visits(NamedTuple):
         An event with no time joins the last visit, and one dated after `now` happens now.
         """
         liked = history.levels >= like_level
-        likes, others = liked[history.event_entries] & (history.event_weights > 0), np.flatnonzero(~liked)
-        entries = np.concatenate([history.event_entries[likes], others])
-        weights = np.concatenate([history.event_weights[likes], history.weights[others]])
-        times = np.concatenate([history.event_times[likes], history.times[others]])
-        last = min(float(np.fmax.reduce(times, initial=-math.inf)), history.now)
-        if np.isnan(times).all():
+        entries, weights, times = history.event_entries, history.event_weights, history.event_times
+        likes = liked[entries] & (weights > 0)
+        if np.count_nonzero(likes) < len(likes):
+            others = (~liked).nonzero()[0]
+            entries = np.concatenate([entries[likes], others])
+            weights = np.concatenate([weights[likes], history.weights[others]])
+            times = np.concatenate([times[likes], history.times[others]])
+        if (newest := float(np.fmax.reduce(times, initial=-math.inf))) == -math.inf:
             same = np.zeros(min(len(times), MOST_EVENTS), np.intp)
             return cls(entries[-MOST_EVENTS:], weights[-MOST_EVENTS:], same, same.astype(float), math.nan)
+        last = min(newest, history.now)
         ages = np.fmax(last - times, 0)
-        order = np.argsort(-ages, kind="stable")[-MOST_EVENTS:]
+        order = (-ages).argsort(kind="stable")[-MOST_EVENTS:]
         ages = ages[order]
         visit = np.zeros(len(ages), np.intp)
-        np.cumsum(ages[:-1] - ages[1:] >= SAME_VISIT, out=visit[1:])
+        visit[1:] = ages[:-1] - ages[1:] >= SAME_VISIT
+        visit = np.add.accumulate(visit)
         return cls(entries[order], weights[order], visit[-1] - visit, ages, history.now - last)
 
 
@@ -119,26 +129,21 @@ class SequenceNetwork(Head):
         self._in, self._out, self._gate, self._bias, self._scale = (
             tables[f"encoder_{name}"].values() for name in ("in", "out", "gate", "bias", "scale")
         )
-        self.biases, self._decays = tables["biases"].values(), tables["decays"].values()
-        self.sums, self.width = len(self._decays), len(self._scale)
-
-    @cached_property
-    def _transposed(self) -> Floats:
-        """The learned items' biases over their vectors, `(1 + width, learned)`."""
-        rows = np.arange(self.learned)
-        return np.vstack([self.biases[rows], np.ascontiguousarray(self.vectors(rows).T)])
+        self.biases, decays = tables["biases"].values(), tables["decays"].values()
+        self._decays = -np.vstack([decays, decays[:1]])  # aversion fades as the first sum does
+        self.sums, self.width = len(decays), len(self._scale)
 
     def shares(self, visits: Visits, levels: Floats, aversion: Floats) -> Floats:
         """What each event adds to each sum, and then its aversion: `(sums + 1, events)`.
 
         In sum c it is w × 2^(−(a_c × visits behind + b_c × age)), with a_c and b_c from `decays`.
         """
-        shares = np.empty((self.sums + 1, len(visits.entries)), np.float32)
-        exponents = self._decays @ np.array([visits.behind, visits.ages], np.float32)
-        np.exp2(-np.minimum(exponents, 60), out=shares[:-1])  # any less would be slow, as a subnormal number
-        np.multiply(visits.weights, aversion[visits.entries], out=shares[-1], casting="same_kind")
-        shares[:-1] *= visits.weights.astype(np.float32) - shares[-1]
-        shares[-1] *= np.exp2(-np.minimum(exponents[0], 60))
+        exponents = self._decays.dot(np.array([visits.behind, visits.ages], np.float32))
+        shares = np.exp2(np.maximum(exponents, -60))  # any less would be slow, as a subnormal number
+        weights = visits.weights.astype(np.float32)
+        against = weights * aversion[visits.entries]
+        shares[:-1] *= weights - against
+        shares[-1] *= against
         shares[OPINION] *= (levels[visits.entries] - self.centre) * self.stretch
         return shares
 
@@ -165,22 +170,45 @@ class SequenceNetwork(Head):
         """One user's vector. `read`, `(events, width)`, holds the events' normalized vectors."""
         if self._session:
             return self._session("user", self._feed(read=read, shares=shares, context=context))
-        return np.asarray(self.encode((shares @ read)[None], shares.sum(axis=1)[None], context)[0])
+        # As `encode`, with plain numbers where it has arrays of one, which halves the time.
+        totals = np.add.reduce(shares, 1).tolist()
+        opinion, totals[OPINION] = totals[OPINION], totals[0]
+        count, sums = max(totals[0], 0), shares.dot(read)
+        sums *= np.array([[0.5 / math.sqrt(max(total, 0) + 1)] for total in totals], np.float32)
+        size, state = math.log1p(count) / 2 - 1.5, sums[:-1].ravel()
+        inputs = np.concatenate(
+            [state, (1, size, size * size, opinion / (count + 2)), context], dtype=np.float32
+        )
+        terms = inputs[len(state) :]
+        user: Floats = np.maximum(inputs.dot(self._in), 0).dot(self._out) + terms.dot(self._bias)
+        taste = user[LEADING:] + np.add.reduce((terms.dot(self._gate) * state).reshape(self.sums, -1))
+        taste *= self._scale * (1 / math.sqrt(float(taste.dot(taste)) / self.width + EPSILON))
+        user[LEADING:] = taste - self.aversion * sums[-1] if totals[-1] else taste
+        return user
 
     def relevance(self, user: Floats, trends: Floats) -> Floats:
         """Each learned item's log-odds of being new in the next visit. `trends` is `(3, learned)`."""
         if self._session:
             return self._session("relevance", self._feed(given_user=user, trends=trends))
-        scores: Floats = np.concatenate([user[1:2], user[LEADING:]]).dot(self._transposed)
-        scores += user[2:LEADING].dot(trends) + user[0]
+        scores: Floats = self._untrended.times(np.concatenate([user[:2], user[LEADING:]]))
+        scores += user[2:LEADING].dot(trends)
         return scores
+
+    @cached_property
+    def _untrended(self) -> Outputs:
+        return Outputs([self.biases], self._tables["vectors"], self.learned)
 
     def repeat_odds(self, features: Floats) -> Floats:
         """The log-odds that items come again, `(items,)`, from `repeats.features`."""
         if self._session:
             return self._session("repeat_odds", self._feed(repeat_features=features))
-        first, bias, last, skip = (self._tables[f"repeat_{name}"].values() for name in repeats.LAYERS)
-        return np.asarray(np.tanh(features @ first + bias) @ last + features @ skip[:-1] + skip[-1])
+        first, bias, last, skip = self._repeat
+        odds: Floats = np.tanh(features.dot(first) + bias).dot(last) + features.dot(skip[:-1]) + skip[-1]
+        return odds
+
+    @cached_property
+    def _repeat(self) -> list[Floats]:
+        return [self._tables[f"repeat_{name}"].values() for name in repeats.LAYERS]
 
     @cached_property
     def _idle_feed(self) -> dict[str, Array]:
