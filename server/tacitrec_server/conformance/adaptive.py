@@ -58,6 +58,13 @@ class Device:
             return exported
         return asdict(result) if step["call"] == "weights" else result
 
+    def may_turn_on_rounding(self, number: int) -> bool:
+        """Items with like tags tie as places to explore, and a model of tags alone has no numbers to nudge."""
+        page = self.recommender._store.impression(self._pages[number])
+        return self.recommender.bundle._contents.scorer == "tags" and "discover" in getattr(
+            page, "rankers", ()
+        )
+
 
 @contextmanager
 def _devices(bundles: Sequence[Bundle], user: Json) -> Iterator[list[Device]]:
@@ -145,7 +152,8 @@ def cases(bundle: Path, seed: int) -> list[Json]:
                 answer, *others = (device.answer(len(steps), step) for device in devices)
                 if step["call"] == "recommend":
                     answer["tolerance"] = _tolerance(answer)
-                    if not all(_same(step["call"], answer, other) for other in others):
+                    stable = all(_same(step["call"], answer, other) for other in others)
+                    if not stable or devices[0].may_turn_on_rounding(len(steps)):
                         answer = LEFT_OUT
                         continue
                 steps.append(step | {"answer": answer})
