@@ -59,11 +59,10 @@ class Device:
         return asdict(result) if step["call"] == "weights" else result
 
     def may_turn_on_rounding(self, number: int) -> bool:
-        """Items with like tags tie as places to explore, and a model of tags alone has no numbers to nudge."""
+        """Items with like tags tie as places to explore, and tags alone have no numbers to nudge."""
         page = self.recommender._store.impression(self._pages[number])
-        return self.recommender.bundle._contents.scorer == "tags" and "discover" in getattr(
-            page, "rankers", ()
-        )
+        explored = page is not None and "discover" in page.rankers
+        return explored and self.recommender.bundle._contents.scorer == "tags"
 
 
 @contextmanager
