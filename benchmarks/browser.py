@@ -122,7 +122,7 @@ def python_page(rec: Recommender, seed: int) -> Times:
 
 
 class Tab:
-    """Its CPU time is that of the main thread's tasks, which include answering this script."""
+    """Its CPU time is that of the main thread's tasks."""
 
     def __init__(self, context: BrowserContext, url: str) -> None:
         self.page = context.new_page()
@@ -145,8 +145,9 @@ class Tab:
         return times
 
     def next_page(self, seed: int) -> Times:
-        before = self.cpu()
-        times = self.run(f"nextPage({seed})"), self.cpu() - before
+        """The CPU time is less that of an empty call, which is what answering this script costs."""
+        start, _, before = self.cpu(), self.run("Promise.resolve(0)"), self.cpu()
+        times = self.run(f"nextPage({seed})"), self.cpu() - before - (before - start)
         self.run("click()")
         return times
 

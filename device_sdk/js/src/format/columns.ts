@@ -147,10 +147,19 @@ function sum(numbers: ArrayLike<number>): number {
 /** Where each text starts once all are decoded as one string, and where the last one ends. */
 function textStarts(text: Uint8Array, lengths: Numbers): Int32Array {
   const starts = new Int32Array(lengths.length + 1);
+  let wide = nextWide(text, 0);
   for (let n = 0, at = 0; n < lengths.length; at += lengths[n++]) {
-    starts[n + 1] = starts[n] + utf16Length(text, at, at + lengths[n]);
+    if (wide < at) wide = nextWide(text, at);
+    starts[n + 1] =
+      starts[n] + (wide < at + lengths[n] ? utf16Length(text, at, at + lengths[n]) : lengths[n]);
   }
   return starts;
+}
+
+/** The first byte from `at` on that is not ASCII, or the end. */
+function nextWide(text: Uint8Array, at: number): number {
+  while (at < text.length && text[at] < 0x80) at++;
+  return at;
 }
 
 /** The bytes of each list's texts, with one more for each text. */

@@ -56,8 +56,10 @@ export function logShares(counts: Float32Array): Float32Array {
   for (let column = 0; column < SCALES.length; column++) {
     let total = 0;
     for (let at = column; at < counts.length; at += SCALES.length) total += counts[at];
+    const usual = total / 500 + 0.5;
+    const none = Math.log(0.5 / usual);
     for (let at = column; at < counts.length; at += SCALES.length) {
-      shares[at] = Math.log((counts[at] + 0.5) / (total / 500 + 0.5));
+      shares[at] = counts[at] ? Math.log((counts[at] + 0.5) / usual) : none;
     }
   }
   return shares;

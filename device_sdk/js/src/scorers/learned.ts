@@ -42,9 +42,11 @@ export abstract class LearnedScorer extends TagScorer {
   termRows(row: number, remembered: readonly string[] = []): number[] {
     if (!this.rowOfTerm.size) return [];
     if (row < 0) return [...new Set(remembered)].flatMap((term) => this.rowOfTerm.get(term) ?? []);
-    return Array.from(this.termIndex.unit(row)[0], (number) => this.rowsOfTerms[number]).filter(
-      (at) => at >= 0,
-    );
+    const found: number[] = [];
+    for (const number of this.termIndex.unit(row)[0]) {
+      if (this.rowsOfTerms[number] >= 0) found.push(this.rowsOfTerms[number]);
+    }
+    return found;
   }
 
   /** The tables' row for a catalog row. Every unlearned item shares one. */
@@ -129,7 +131,10 @@ export abstract class LearnedProfile<S extends LearnedScorer> extends TagProfile
   /** How well each unlearned item's terms match the history's. A root, since most cosines are small. */
   protected match(): Floats {
     const match = this.cosines();
-    for (let n = 0; n < match.length; n++) if (match[n] > 0) match[n] = Math.sqrt(match[n]);
+    for (let n = 0; n < match.length; n++) {
+      const positive = (match[n] + Math.abs(match[n])) / 2; // a branch here would be guessed wrong half the time
+      match[n] += Math.sqrt(positive) - positive;
+    }
     return match;
   }
 

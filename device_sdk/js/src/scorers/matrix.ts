@@ -27,13 +27,17 @@ export class Matrix {
     private readonly outputs: number,
     { inputStep = outputs, outputStep = 1, start = 0, scale = 1 } = {},
   ) {
-    this.depths = new Int32Array(Math.ceil(outputs / PANEL)).fill(1);
-    for (let output = 0; output < outputs; output++) {
-      const panel = Math.floor(output / PANEL);
-      let depth = inputs;
-      while (depth > this.depths[panel] && !stored[start + (depth - 1) * inputStep + output * outputStep])
-        depth--;
-      this.depths[panel] = Math.max(depth, 1);
+    this.depths = new Int32Array(Math.ceil(outputs / PANEL));
+    const depthOf = (first: number, end: number) => {
+      for (let depth = inputs; depth > 1; depth--) {
+        for (let output = first; output < end; output++) {
+          if (stored[start + (depth - 1) * inputStep + output * outputStep]) return depth;
+        }
+      }
+      return 1;
+    };
+    for (let panel = 0; panel < this.depths.length; panel++) {
+      this.depths[panel] = depthOf(panel * PANEL, Math.min((panel + 1) * PANEL, outputs));
     }
     const cells = PANEL * this.depths.reduce((total, depth) => total + depth, 0);
     this.outputAt = PANEL * Math.ceil((inputs || 1) / PANEL);
@@ -42,11 +46,10 @@ export class Matrix {
     this.memory = new Float32Array(this.kernel?.buffer ?? new ArrayBuffer(4 * (this.cellsAt + cells)));
     this.output = this.memory.subarray(this.outputAt, this.outputAt + outputs);
 
-    const memory = this.memory;
     for (let output = 0, at = this.cellsAt; inputs && output < outputs; output++) {
-      const [lane, depth] = [output % PANEL, this.depths[Math.floor(output / PANEL)]];
-      const first = start + output * outputStep;
-      for (let n = 0; n < depth; n++) memory[at + n * PANEL + lane] = scale * stored[first + n * inputStep];
+      const lane = output % PANEL;
+      const depth = this.depths[(output - lane) / PANEL];
+      fillLane(this.memory, at + lane, depth, stored, start + output * outputStep, inputStep, scale);
       if (lane === PANEL - 1) at += depth * PANEL;
     }
   }
@@ -73,6 +76,18 @@ export class Matrix {
     outputs.set(this.output);
     return outputs;
   }
+}
+
+function fillLane(
+  memory: Floats,
+  at: number,
+  depth: number,
+  stored: ArrayLike<number>,
+  first: number,
+  step: number,
+  scale: number,
+): void {
+  for (let n = 0; n < depth; n++) memory[at + n * PANEL] = scale * stored[first + n * step];
 }
 
 /** Four sums at a time, which do not wait for one another and share each read of the input. */

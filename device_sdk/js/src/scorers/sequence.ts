@@ -27,6 +27,17 @@ const NEW_MATCH = 1.35;
 const [UNMATCHED_LEVEL, MATCHED_LEVEL] = [-0.15, 0.95];
 const RECENT_HALF_LIFE = 3; // visits. The terms that an unlearned item is matched against lean on the latest
 
+// Loops over the catalog are functions of plain numbers and arrays, which an engine compiles soon and well.
+function addTrends(total: Floats, trends: Floats, level: number, a: number, b: number, c: number): void {
+  for (let n = 0; n < total.length; n++) {
+    total[n] += level + a * trends[3 * n] + b * trends[3 * n + 1] + c * trends[3 * n + 2];
+  }
+}
+
+function addLine(total: Floats, offset: number, slope: number, values: Floats): void {
+  for (let n = 0; n < total.length; n++) total[n] += offset + slope * values[n];
+}
+
 export class SequenceScorer extends LearnedScorer {
   readonly network = new SequenceNetwork(this.contents.tables);
   readonly aptitudes = this.contents.tables.aptitudes.values();
@@ -144,10 +155,8 @@ class SequenceProfile extends LearnedProfile<SequenceScorer> {
 
   /** Adds the user's level and the trends' part to the scores of the rows from `start` on. */
   private withTrends(scores: Floats, start: number): Floats {
-    const [[level, , a, b, c], trends] = [this.user, this.scorer.trends];
-    for (let n = 0, at = 3 * start; n < scores.length; n++, at += 3) {
-      scores[n] += level + a * trends[at] + b * trends[at + 1] + c * trends[at + 2];
-    }
+    const [level, , a, b, c] = this.user;
+    addTrends(scores, this.scorer.trends.subarray(3 * start), level, a, b, c);
     return scores;
   }
 
@@ -168,7 +177,7 @@ class SequenceProfile extends LearnedProfile<SequenceScorer> {
       this.ownAsNew.set(learned);
       this.ownAsNew.set(taste, scored);
       const rest = this.withTrends(this.ownAsNew.subarray(scored), scored);
-      for (let n = 0; n < rare; n++) rest[n] += bias + span * RARE_MATCH * match[n];
+      addLine(rest.subarray(0, rare), bias, span * RARE_MATCH, match);
       if (rare < rest.length) this.launch(rest.subarray(rare), taste.subarray(rare), match.subarray(rare));
     }
     return this.ownAsNew;

@@ -23,7 +23,6 @@ export class TermIndex {
   private holders?: [starts: Int32Array, places: Int32Array, shares: Floats];
   private commonest?: number[];
   private readonly scratch: Blend;
-  private readonly sums: Float64Array;
   private readonly items: number;
 
   constructor(
@@ -36,7 +35,6 @@ export class TermIndex {
     this.rarity = countsOf(this.numbers, this.terms.length).map((count) => Math.log(1 + items / count));
     this.shares = new Float64Array(this.numbers.length);
     this.scratch = new Float64Array(this.terms.length);
-    this.sums = new Float64Array(items - start);
     this.items = items;
     for (let row = 0; row < items; row++)
       this.weigh(this.numbers, this.shares, this.starts[row], this.starts[row + 1]);
@@ -162,19 +160,12 @@ export class TermIndex {
 
   /** Each matched item's unit vector times a blend. */
   match(blend: Blend | undefined): Floats {
-    const sums = this.sums.fill(0);
+    const sums = new Float32Array(this.items - this.start);
     if (blend) {
       this.holders ??= this.transposed();
-      const [starts, places, shares] = this.holders;
-      for (let number = 0; number < blend.length; number++) {
-        const weight = blend[number];
-        if (weight === 0) continue;
-        for (let cell = starts[number], end = starts[number + 1]; cell < end; cell++) {
-          sums[places[cell]] += weight * shares[cell];
-        }
-      }
+      scatter(sums, blend, ...this.holders);
     }
-    return new Float32Array(sums);
+    return sums;
   }
 
   /** For each term, the matched items that have it. */
@@ -193,6 +184,16 @@ export class TermIndex {
       }
     }
     return [starts, places, shares];
+  }
+}
+
+function scatter(sums: Floats, blend: Blend, starts: Int32Array, places: Int32Array, shares: Floats): void {
+  for (let number = 0; number < blend.length; number++) {
+    const weight = blend[number];
+    if (weight === 0) continue;
+    for (let cell = starts[number], end = starts[number + 1]; cell < end; cell++) {
+      sums[places[cell]] += weight * shares[cell];
+    }
   }
 }
 
