@@ -278,7 +278,7 @@ class Recommender:
         """As `Ranker.similar`, less what the history hides. `again` is as in `recommend`."""
         with self._ranking() as (ranker, history):
             now = now or self._clock()
-            spent, ids = history.spent(_seconds(now), again).tolist(), ranker.bundle.item_ids
+            spent, ids = history.spent(_seconds(now), again).tolist(), ranker.bundle._contents.catalog.ids
             exclude = [*id_list("exclude", exclude), *(ids[row] for row in spent)]
             if again == "only":
                 had = {ids[row] for row in history.had().tolist()}

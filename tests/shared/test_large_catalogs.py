@@ -151,6 +151,8 @@ def test_pruning_keeps_the_top_ten_of_trained_vectors(contents, again, monkeypat
 
     expected = pages()
     monkeypatch.setattr(outputs, "LEAST_PRUNED", 0)
+    monkeypatch.setattr(outputs, "TRIED", 80)
+    monkeypatch.setattr(outputs, "STRIDE", 4)
     monkeypatch.setattr(outputs.Outputs, "at", at)
     pruned = pages()
     assert len(scored) == 2 * len(asked) and np.mean(scored[1::2]) < 0.7 * contents.learned

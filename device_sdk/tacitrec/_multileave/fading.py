@@ -11,7 +11,8 @@ from tacitrec._store.clock import DRIFT
 from tacitrec._store.pending import MAX_PENDING
 from tacitrec._store.records import IGNORED_HALF_LIFE, MAX_PAGE_ITEMS, Ignored, digest
 from tacitrec._store.store import Store
-from tacitrec_shared.arrays import Floats, Ints
+from tacitrec_shared.arrays import Array, Floats, Ints
+from tacitrec_shared.format.catalog import SMALL
 
 FADING_MODES = ("adaptive", "balanced", "discover", "accounts")  # the others promise one plain order
 # If someone who wants an item passes it over with the chance p, each such view multiplies the odds that they
@@ -34,7 +35,7 @@ class Fading:
         self._rows: Ints = np.empty(0, np.intp)
         self._views: Floats = np.empty(0)
         self._times: Floats = np.empty(0)
-        self._digests: tuple[Bundle, dict[str, str]] | None = None
+        self._digests: tuple[Bundle, Array] | None = None  # by row
 
     def tilt(self, bundle: Bundle, now: float) -> "Floats | None":
         """What to add to each item's log-odds, `(items,)`, if anything. Views after `now` do not count."""
@@ -82,10 +83,13 @@ class Fading:
         if not (bundle and (impression := self._store.impression(page_id))):
             return []
         if self._digests is None or self._digests[0] is not bundle:
-            self._digests = bundle, {digest(item_id): item_id for item_id in bundle.item_ids}
+            ids = bundle._contents.catalog.ids
+            blocks = (ids[start : start + SMALL] for start in range(0, len(ids) + 1, SMALL))
+            self._digests = bundle, np.concatenate([np.array([*map(digest, each)], "S") for each in blocks])
         positions = range(impression.seen or 0, impression.looked_at(count).seen or 0)
-        found = (self._digests[1].get(impression.items[x]) for x in positions if x not in impression.clicked)
-        return [item_id for item_id in found if item_id]
+        unclicked = (impression.items[x].encode() for x in positions if x not in impression.clicked)
+        rows = (row for each in unclicked for row in (self._digests[1] == each).nonzero()[0].tolist())
+        return [bundle._contents.catalog.ids[row] for row in rows]
 
     def _follow(self, bundle: Bundle | None) -> None:
         """Whatever changes the ignored items calls this, so that the next page need not."""

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from tacitrec._page import Prediction, Reason
 from tacitrec_shared.arrays import Floats
 from tacitrec_shared.scorers.interface import Profile
+from tacitrec_shared.scorers.lazy import lazy
 
 Explain: TypeAlias = Callable[[int], Reason]  # from a catalog row
 REASONS_AT_ONCE = 16  # a screenful
@@ -39,7 +39,7 @@ class PageDetails:
     def __init__(self, profile: Profile, rows: list[int], explain: Explain) -> None:
         self._profile, self._rows, self._explain = profile, rows, explain
 
-    @cached_property
+    @lazy
     def _entropies(self) -> list[float]:
         return _chances(self._profile.predict(np.array(self._rows, np.intp))[:, 0])[1]
 

@@ -154,7 +154,8 @@ class Filters:
             outside = np.ones_like(blocked)
             outside[self._rows("candidates", candidates)] = False
             blocked |= outside
-        blocked[self._rows("exclude", exclude)] = True
+        if type(exclude) is not tuple or exclude:
+            blocked[self._rows("exclude", exclude)] = True
         if where is not None:
             blocked |= ~self.passing(where)
         return blocked

@@ -289,19 +289,22 @@ class PackedColumn(LazyColumn):
             _decoded(self._text, self._starts[at], self._starts[at + 1]) for at in blocks
         )
 
-    def _text_at(self, place: int) -> str:
+    def text_at(self, place: int) -> str:
+        """The one at this place among its texts."""
         return str(self._text[self._starts.item(place) : self._starts.item(place + 1)], "utf-8")
 
     def __len__(self) -> int:
         return self._count - len(CONSTANTS) if self.codes is None else len(self.codes)
 
     def cell(self, row: int) -> Any:
+        if self._only_texts and row >= 0:
+            return self.text_at(row)
         code = range(len(CONSTANTS), self._count)[row] if self.codes is None else self.codes.item(row)
         if code >= self._first_list:
             start, stop = self._lists[code - self._first_list :][:2].tolist()
-            return tuple(map(self._text_at, self._members[start:stop].tolist()))
+            return tuple(map(self.text_at, self._members[start:stop].tolist()))
         if code >= self._first_text:
-            return self._text_at(code - self._first_text)
+            return self.text_at(code - self._first_text)
         if code >= len(CONSTANTS):
             return self._numbers.item(code - len(CONSTANTS)) / self._divisor
         return CONSTANTS[code]

@@ -119,12 +119,14 @@ class PatchedColumn(LazyColumn):
 
     def distinct(self) -> tuple[list[Any], Ints]:
         (old, old_codes), (new, new_codes) = distinct(self._old), distinct(self._new)
-        values, codes = [None, *old, *new], np.zeros(len(self), np.intp)
+        values, codes = [None, *old, *new], np.zeros(len(self), np.int32)
         codes[: self._old_rows] = 1 + old_codes
         codes[self._rows] = 1 + len(old) + new_codes
-        used = np.flatnonzero(np.bincount(codes, minlength=len(values)))
+        held = np.zeros(len(values), bool)
+        held[codes] = True
+        used = np.flatnonzero(held)
         # Both sides may have a value. True equals 1.0, and is another value.
         keys, same = distinct([(type(value) is bool, value) for value in take(values, used)])
-        renumbered = np.zeros(len(values), np.intp)
+        renumbered = np.zeros(len(values), np.int32)
         renumbered[used] = same
         return [value for _, value in keys], renumbered[codes]

@@ -1,7 +1,8 @@
 """Finding an id's row in a large catalog, without a dictionary of every id."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import repeat
 from typing import Any
 
@@ -10,7 +11,8 @@ import numpy as np
 from tacitrec_shared.arrays import Ints
 from tacitrec_shared.format.columns import PackedColumn
 
-SEARCH_COST = 50  # a search takes about as long as putting this many ids in a dictionary
+FENCE = 64  # every so many ids are kept decoded, which spares a search most of its steps
+SEARCH_COST = 20  # a search takes about as long as putting this many ids in a dictionary
 
 
 def scan(every: Sequence[str], ids: Sequence[str]) -> Ints:
@@ -76,6 +78,13 @@ class RowIndex(Mapping[str, int]):
             self._found[item_id] = self._bisect(item_id)
 
     def _bisect(self, item_id: str) -> int | None:
-        ids, order = self._ids, self._order
-        place = bisect_left(order.data, item_id, key=ids.cell)
-        return order.item(place) if place < len(ids) and ids.cell(order.item(place)) == item_id else None
+        ids, order = self._ids, self._order.data
+        if not (stop := bisect_right(self._fences, item_id) * FENCE):
+            return None
+        stop = min(stop, len(order))
+        place = bisect_left(order, item_id, (stop - 1) // FENCE * FENCE, stop - 1, key=ids.text_at)
+        return order[place] if ids.text_at(order[place]) == item_id else None
+
+    @cached_property
+    def _fences(self) -> list[str]:
+        return list(self._ids.texts(self._order[::FENCE]))

@@ -16,7 +16,7 @@ SKETCHED = 16  # principal directions
 # The cosine that is allowed for, between what the sketch leaves out of a user's vector and of an item's. At 1
 # nothing could be missed. On trained vectors the top ten began to change below 0.7.
 SLACK = 0.8
-TRIED = 128  # items that are scored first, to set the bar
+TRIED, STRIDE = 512, 32  # about so many items are scored first to set the bar, as judged by every 32nd
 
 
 class Outputs:
@@ -130,15 +130,13 @@ class Outputs:
         along = directions.dot(taste)
         rest = SLACK * max(taste.dot(taste) - along.dot(along), 0) ** 0.5
         hopes: Floats = np.concatenate([user[1 : self._first], along, [rest]], dtype=np.float32).dot(sketch)
-        # Each part's best is a quick way to some of the best of all.
-        parts = max(TRIED, 4 * k)
-        if not (size := self._count // parts):
-            return self.times(user)
-        tried = hopes[: parts * size].reshape(parts, size).argmax(axis=1) + size * np.arange(parts)
-        tried = tried[~blocked[tried]]
-        if not 0 < k <= len(tried):
+        place = -(min(max(TRIED, 4 * k), self._count) // STRIDE)
+        tried = (hopes >= np.partition(hopes[::STRIDE], place)[place]).nonzero()[0]
+        scores = self.at(user, tried)
+        allowed = scores[~blocked[tried]]
+        if not 0 < k <= len(allowed):
             return self.times(user)
         hopes += user[0]
-        rows = np.concatenate([(hopes >= np.sort(self.at(user, tried))[-k]).nonzero()[0], tried, wanted])
-        hopes[rows] = self.at(user, rows)
+        rows = np.concatenate([(hopes >= np.partition(allowed, -k)[-k]).nonzero()[0], wanted])
+        hopes[rows], hopes[tried] = self.at(user, rows), scores
         return hopes

@@ -180,7 +180,7 @@ class SequenceProfile(LearnedProfile):
     def for_top(self, k: int, blocked: Mask) -> Self:
         top = super().for_top(k, blocked)
         if self.scorer.repeats:
-            top = copy(top)
+            top = copy(self) if top is self else top
             top._wanted = ~blocked[self.history.rows]
         return top
 
@@ -231,7 +231,7 @@ class SequenceProfile(LearnedProfile):
     def _with_repeats(self, first: Floats) -> Floats:
         """The first rows' relevance, in which the user's own likes get the odds of coming again."""
         scorer, rows = self.scorer, self.history.rows
-        if not scorer.repeats:
+        if not (scorer.repeats and np.count_nonzero(self._wanted)):
             return first
         entries = ((rows.view(np.uintp) < len(first)) & (self.pulls > 0) & self._wanted).nonzero()[0]
         if not len(entries):
