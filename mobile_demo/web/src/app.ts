@@ -50,7 +50,8 @@ export class App {
     const { status, events } = this.device;
     if (!load("welcomed") && status.personalizing && !events.length) this.welcome = welcomeScreen(this);
     addEventListener("popstate", () => this.run());
-    addEventListener("focus", () => this.run(() => this.catchUp()));
+    // Drawing for no reason would replace the button under the very click that focused the window.
+    addEventListener("focus", async () => (await this.device.outdated()) && this.run(() => this.catchUp()));
     navigator.serviceWorker?.addEventListener("controllerchange", () => this.run());
     this.update(true);
     this.send(true);

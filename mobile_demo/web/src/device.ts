@@ -72,6 +72,16 @@ export class Device {
     this.opinions = opinions;
   }
 
+  /** Whether another tab has changed what `read` would find. */
+  async outdated(): Promise<boolean> {
+    const gist = (events: readonly Event[], { personalizing, bundleId, release }: Status) =>
+      JSON.stringify([events.length, events.at(-1), personalizing, bundleId, release?.catalogVersion]);
+    return (
+      gist(await this.rec.history().catch(() => []), await this.rec.status()) !==
+      gist(this.events, this.status)
+    );
+  }
+
   /** Never call it in answer to a reaction, whose time the host would learn. */
   async update(): Promise<void> {
     try {

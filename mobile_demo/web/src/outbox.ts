@@ -4,6 +4,8 @@ import { TacitrecError, TransferError } from "tacitrec";
 import { Sharing } from "tacitrec/sharing";
 import type { Device } from "./device.js";
 
+const LOOPBACK = ["127.0.0.1", "[::1]", "localhost"];
+
 /** A request that would go. */
 export interface Parcel {
   /** "contribution", "withdrawal" or "bit". */
@@ -23,7 +25,9 @@ export class Outbox {
 
   constructor(private readonly device: Device) {
     const { rec, config, requestLog } = device;
-    this.collector = config.collector && new URL(config.collector, location.href).href;
+    // A history must not travel without TLS, unless it stays on this machine.
+    const safe = location.protocol === "https:" || LOOPBACK.includes(location.hostname);
+    this.collector = safe && config.collector ? new URL(config.collector, location.href).href : null;
     this.sharing = new Sharing(rec, {
       timeout: 15,
       onRequest: ({ path, body }) => requestLog.add(this.collector + path, body.length, true),

@@ -35,7 +35,16 @@ def prepare_tools(progress: Progress, checkout: Path = CHECKOUT) -> None:
     ]
     if any(found.get(name, {}).get("version") != wanted[name]["version"] for name in needed):
         progress(f"Installing the JavaScript packages into {installed.parent}")
-        run_tool("npm", "ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund", folder=package)
+        run_tool(
+            "npm",
+            "ci",
+            "--include=dev",
+            "--ignore-scripts",
+            "--no-audit",
+            "--no-fund",
+            "--prefer-offline",
+            folder=package,
+        )
 
 
 def build_app(root: bytes, note: str, collector: str | None = None) -> dict[str, bytes]:

@@ -19,7 +19,6 @@ from tacitrec_server.terminal import say
 from tacitrec_server.web.app import Server, create_app, is_loopback
 
 USUAL_PORT = 8600  # a browser keeps a history for each port, so it is the same one whenever that is free
-COLLECTOR = "collect"
 # The SDK multiplies matrices in a few bytes of WebAssembly.
 POLICY = (
     "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; img-src 'self'; "
@@ -54,9 +53,9 @@ def add_app(app: Flask, files: Mapping[str, bytes]) -> Flask:
 class _WithCollector(Collector):
     """`app`, with a collector under a path of its origin, so that the page need reach no other."""
 
-    def __init__(self, app: Flask, inbox: Path, host: str, port: int) -> None:
+    def __init__(self, app: Flask, path: str, inbox: Path, host: str, port: int) -> None:
         super().__init__(inbox, host, port)
-        self._server.application = DispatcherMiddleware(app, {f"/{COLLECTOR}": self._server.application})
+        self._server.application = DispatcherMiddleware(app, {f"/{path}": self._server.application})
 
 
 def app_server(demo: DemoFolder, note: str, host: str, port: int) -> Server:
@@ -64,13 +63,12 @@ def app_server(demo: DemoFolder, note: str, host: str, port: int) -> Server:
 
     Only on loopback is there a collector too, since a history should not cross a network without TLS.
     """
-    local = is_loopback(host)
-    app = add_app(
-        create_app(demo.site), build_app(demo.root.read_bytes(), note, COLLECTOR if local else None)
-    )
+    # An app that a browser kept from other data on this port must not reach this inbox.
+    path = f"collect-{demo.folder.name}" if is_loopback(host) else None
+    app = add_app(create_app(demo.site), build_app(demo.root.read_bytes(), note, path))
 
     def listening(port: int) -> Server:
-        return _WithCollector(app, demo.inbox, host, port) if local else Server(app, host, port)
+        return _WithCollector(app, path, demo.inbox, host, port) if path else Server(app, host, port)
 
     if not port:
         with suppress(InputError):

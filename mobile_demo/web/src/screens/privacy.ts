@@ -83,7 +83,7 @@ function bundlePanel(app: App): Child {
 
 export function privacyScreen(app: App): Screen {
   const [personalization, sharing, requests, bundle, history] = [panel(), panel(), panel(), panel(), panel()];
-  const pagers = [new Pager("requests", () => app.run()), new Pager("events", () => app.run())];
+  const pagers = [new Pager("requests", 10, () => app.run()), new Pager("events", 5, () => app.run())];
 
   async function refresh(): Promise<void> {
     const on = app.device.status.personalizing;

@@ -4,7 +4,7 @@ import type { App } from "../app.js";
 import type { Pick } from "../device.js";
 import { MAX_RESULTS, SearchIndex } from "../search.js";
 import { CardList } from "../ui/cards.js";
-import { emptyState, heading } from "../ui/controls.js";
+import { emptyState, heading, iconButton } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import { plural } from "../wording.js";
@@ -47,11 +47,16 @@ export function searchScreen(app: App): Screen {
   }
 
   field.addEventListener("input", () => app.run());
+  const clear = iconButton("Clear", "close", () => {
+    field.value = "";
+    field.focus();
+    app.run();
+  });
   const element = h(
     "div",
     "",
     heading("Search", "Rate what you already know. Queries stay here."),
-    h("div", { class: "field", role: "search" }, icon("search"), field),
+    h("div", { class: "field", role: "search" }, icon("search"), field, clear),
     count,
     list.element,
   );

@@ -55,10 +55,12 @@ export function cover(
       const ground = Math.floor(draw("ground", 3));
       const accented = ground !== 1 && draw("accent") < ACCENTED;
       grounds.push(svg("rect", { x, y, width: 1, height: 1, fill: family[ground] }));
+      const colour = accented ? accents[1] : family[(ground + 1 + Math.floor(draw("figure", 2))) % 3];
       figures.push(
         svg("path", {
           d: MOTIFS[Math.floor(draw("motif", MOTIFS.length))],
-          fill: accented ? accents[1] : family[(ground + 1 + Math.floor(draw("figure", 2))) % 3],
+          fill: colour,
+          stroke: colour,
           transform: `translate(${x} ${y}) rotate(${90 * Math.floor(draw("turn", 4))} .5 .5)`,
         }),
       );

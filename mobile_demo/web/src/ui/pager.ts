@@ -2,23 +2,22 @@ import { formatCount } from "../wording.js";
 import { type Action, iconButton } from "./controls.js";
 import { type Child, h } from "./dom.js";
 
-const ROWS = 6;
-
 /** A long list, the newest first, a few at a time. `redraw` is called when the user turns a page. */
 export class Pager {
   private first = 0;
 
   constructor(
     private readonly name: string,
+    private readonly size: number,
     private readonly redraw: Action,
   ) {}
 
   /** `records` has the oldest first. */
   show<T>(records: readonly T[], row: (record: T) => Child): Child {
-    const { length } = records;
+    const [length, size] = [records.length, this.size];
     if (!length) return null;
-    const first = Math.min(this.first, Math.floor((length - 1) / ROWS) * ROWS);
-    const last = Math.min(first + ROWS, length);
+    const first = Math.min(this.first, Math.floor((length - 1) / size) * size);
+    const last = Math.min(first + size, length);
     const turn = (label: string, shown: "up" | "down", to: number) => {
       const possible = to >= 0 && to < length;
       const control = iconButton(`${label} ${this.name}`, shown, () => {
@@ -35,12 +34,12 @@ export class Pager {
         { class: "records", "aria-label": this.name },
         rows.map((record) => h("li", "row", row(record))),
       ),
-      length > ROWS &&
+      length > size &&
         h(
           "div",
           "row",
           h("p", "label grow", `${first + 1} to ${last} of ${formatCount(length)}`),
-          turn("Newer", "up", first - ROWS),
+          turn("Newer", "up", first - size),
           turn("Older", "down", last),
         ),
     ];
