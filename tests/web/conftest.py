@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import sync_playwright
 
-from bundles import world_bundle_path
+import bundles
 from javascript.engines import CHROMIUM, need, need_node
 from web.visitor import PHONE_HOST, Visitor, served
 
@@ -20,7 +20,7 @@ def browser():
 
 @pytest.fixture(scope="module")
 def world(browser, tmp_path_factory):
-    with served(tmp_path_factory.mktemp("world"), world_bundle_path()) as demo:
+    with served(tmp_path_factory.mktemp("world"), bundles.world_bundle_path()) as demo:
         yield demo
 
 

@@ -38,10 +38,8 @@ def test_it_serves_your_own_data_and_prints_where(tmp_path):
         command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     ) as run:
         try:
-            url, operator = (
-                next(m[1] for line in run.stdout if (m := re.search(rf"{what}.* at (http\S+\d)", line)))
-                for what in ("web app", "operator")
-            )
+            urls = (found[1] for line in run.stdout if (found := re.search(r" is at (http\S+\d)", line)))
+            url, operator = next(urls), next(urls)
             (root,) = tmp_path.glob(".demo/*/site/root.json")
             assert len(Updater(tmp_path / "device", root).update(url).item_ids) == 120
             _, headers, page = fetch(url)

@@ -48,12 +48,12 @@ def test_the_server_hears_the_same_from_people_who_do_different_things(visit, wo
     def heard_from(use):
         world.heard.clear()
         someone = visit(world.url)
-        urls, titles = [], set()
+        urls = []
         someone.page.context.on("request", lambda request: urls.append(request.url))
         someone.skip_welcome()
         someone.offline_copy_is_kept()
         use(someone)
-        titles |= {someone.page.url, someone.page.title()}
+        remembered = someone.page.url, someone.page.title()  # by the browser's own history
         someone.go("Privacy")
         someone.press("Check for updates")
         someone.sees("You’re up to date.")
@@ -70,7 +70,7 @@ def test_the_server_hears_the_same_from_people_who_do_different_things(visit, wo
             if re.fullmatch(r"/(icon[-\d]*\.\w+|worker\.js|manifest\.json)", each[1])
         ]
         assert not any(re.search("COOKIE|REFERER", str(each)) for each in own)
-        return Counter(str(each) for each in world.heard if each not in own), titles
+        return Counter(str(each) for each in world.heard if each not in own), remembered
 
     def busy(me):
         me.go("Feed")

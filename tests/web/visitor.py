@@ -52,7 +52,7 @@ class Visitor:
         self.page.goto(url)
 
     def idle(self):
-        self.page.locator("main[aria-busy=false]").wait_for()
+        self.page.locator("main[aria-busy=false]").wait_for(state="attached")
 
     def sees(self, text):
         expect(self.page.get_by_text(text).first).to_be_visible()
