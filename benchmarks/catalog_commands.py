@@ -123,6 +123,11 @@ def limits(folder: Path, args: argparse.Namespace) -> None:
             for command in (["check"], ["train", "--out", folder / "never.bundle"], ["evaluate"], ["audit"]):
                 cost = tacitrec(*command, events, "--items", folder / "items.csv", refusal=limit)
                 print(f"Past {limit}, csv: {command[0]} {cost}")
+    query = rows.format("repeat(sha256(n::TEXT), 7)", 3_000_000)
+    duckdb.sql(f"COPY ({query}) TO '{folder / 'items.csv'}'")
+    out = ["--out", folder / "never.bundle"]
+    cost = tacitrec("train", events, "--items", folder / "items.csv", *out, refusal="1,073,741,824")
+    print(f"Past 1,073,741,824, csv: train {cost}")
 
 
 def long_workbook(path: Path) -> Path:

@@ -92,12 +92,19 @@ def test_rows_are_counted_as_the_reader_counts_them(form, tmp_path, monkeypatch)
         refuse_oversized(path, INFER)
 
 
-@pytest.mark.parametrize("form", [form for form in FORMS if form != "workbook"])
+@pytest.mark.parametrize("form", ["joined exports", "utf-16", "json lines", "json on one line", "parquet"])
 def test_items_that_cannot_fit_are_refused_from_a_sample(form, tmp_path):
     FORMS[form](path := tmp_path / "items")
     with pytest.raises(InputError, match="more than the limit of 12,000 bytes"):
         refuse_oversized(path, INFER, ROOM)
     refuse_oversized(path, INFER, 30_000)  # they pack to about 25,000
+
+
+def test_a_file_far_past_the_size_limit_is_judged_by_its_start(tmp_path, monkeypatch):
+    monkeypatch.setattr(reader, "_SAMPLE_EVERY", 1)
+    (path := tmp_path / "items").write_text(delimited(ROWS[:250]) + "\0" * 50_000)  # never reached
+    with pytest.raises(InputError, match="more than the limit of 20,000 bytes"):
+        refuse_oversized(path, INFER, 20_000)
 
 
 def test_only_what_would_be_published_takes_room(tmp_path, monkeypatch):
@@ -112,7 +119,7 @@ def test_only_what_would_be_published_takes_room(tmp_path, monkeypatch):
         refuse_oversized(path, INFER, 30_000)
 
 
-@pytest.mark.parametrize("command", [["check"], ["train", "--out", "never.bundle"]])
+@pytest.mark.parametrize("command", [["check"], ["train", "--out", "never.bundle"], ["evaluate"], ["audit"]])
 def test_the_items_are_counted_before_the_events_are_read(command, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     FORMS["csv"](tmp_path / "items")

@@ -77,9 +77,17 @@ def training_config(args: argparse.Namespace) -> Config:
     return config
 
 
+def check_catalog_size(args: argparse.Namespace, config: Config) -> None:
+    """Raises `InputError` for items past a limit. Call it before torch is imported or a long log is read."""
+    from tacitrec_server.data.read_catalog import refuse_oversized
+
+    if args.items:
+        refuse_oversized(args.items, reading_options(args, config))
+
+
 def training_data(args: argparse.Namespace, config: Config) -> "Dataset":
     """Read every input file. Raises `InputError`."""
-    from tacitrec_server.data.read_catalog import read_catalog, refuse_oversized
+    from tacitrec_server.data.read_catalog import read_catalog
     from tacitrec_server.data.read_events import read_events
     from tacitrec_server.data.table import read_ids
     from tacitrec_server.scorers.private.inputs import check_stated_catalog
@@ -99,8 +107,6 @@ def training_data(args: argparse.Namespace, config: Config) -> "Dataset":
         return Dataset(
             no_events(options), read_catalog(args.items, options, say), forget, helpfulness, options
         )
-    if args.items:
-        refuse_oversized(args.items, options)  # before a long log is read
     events = read_events(args.events, options, say)
     catalog = read_catalog(args.items, options, say, events) if args.items else None
     if catalog and config.guarantee:

@@ -5,7 +5,12 @@ import json
 from pathlib import Path
 
 from tacitrec_server.commands import Subparsers
-from tacitrec_server.commands._training import add_training_arguments, training_config, training_data
+from tacitrec_server.commands._training import (
+    add_training_arguments,
+    check_catalog_size,
+    training_config,
+    training_data,
+)
 from tacitrec_server.terminal import say
 
 
@@ -24,12 +29,13 @@ def register(subparsers: Subparsers) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    config = training_config(args)
+    check_catalog_size(args, config)
     from tacitrec_server.audit.audit import audit
     from tacitrec_server.audit.record import described_bundle, for_card, record
     from tacitrec_server.card import as_text, audit_section
     from tacitrec_server.evaluation.evaluate import consenting
 
-    config = training_config(args)
     data = training_data(args, config)
     if args.record:
         described_bundle(args.record, consenting(data), config)  # before minutes of training

@@ -7,7 +7,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from tacitrec_server.commands import Subparsers
-from tacitrec_server.commands._training import add_training_arguments, training_config, training_data
+from tacitrec_server.commands._training import (
+    add_training_arguments,
+    check_catalog_size,
+    training_config,
+    training_data,
+)
 from tacitrec_server.errors import InputError
 from tacitrec_server.terminal import say
 from tacitrec_shared.durable import write_durably
@@ -74,13 +79,14 @@ def _check(args: argparse.Namespace) -> None:
 
 def run(args: argparse.Namespace) -> int:
     _check(args)
+    config, earlier = training_config(args), None
+    check_catalog_size(args, config)
     from tacitrec import Bundle
     from tacitrec_server.evaluation.comparison import Earlier, compare, read_earlier
     from tacitrec_server.evaluation.evaluate import Protocol, evaluate, evaluate_bundles
     from tacitrec_server.evaluation.report import as_html
     from tacitrec_server.evaluation.tables import as_text
 
-    config, earlier = training_config(args), None
     given = args.split, args.test_share, args.since, args.max_users, args.k, args.split_seed
     protocol = Protocol(*given, quick=args.quick, omit=tuple(args.omit))
     bundles = [Bundle.load(args.bundle)] if args.bundle else []

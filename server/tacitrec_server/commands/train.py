@@ -4,7 +4,12 @@ import argparse
 from pathlib import Path
 
 from tacitrec_server.commands import Subparsers
-from tacitrec_server.commands._training import add_training_arguments, training_config, training_data
+from tacitrec_server.commands._training import (
+    add_training_arguments,
+    check_catalog_size,
+    training_config,
+    training_data,
+)
 from tacitrec_server.errors import InputError
 from tacitrec_server.long_work import shown
 from tacitrec_server.terminal import plain, quiet, say
@@ -27,6 +32,7 @@ def run(args: argparse.Namespace) -> None:
     inputs = [path for path in (*args.events, args.items, args.config, args.forget, args.helpfulness) if path]
     if out.is_dir() or out.resolve() in [path.resolve() for path in inputs]:
         raise InputError(f"--out {out} is a folder or one of the inputs. Name a file for the bundle")
+    check_catalog_size(args, config)
     out.parent.mkdir(parents=True, exist_ok=True)
 
     from tacitrec_server.scorers.workers import join_workers

@@ -42,6 +42,7 @@ ITEM_COLUMNS = Schema(
 # Words for never, and the year 9999 as digits, as an epoch and as a spreadsheet's day.
 _NEVER = re.compile(r"(?i)never|infinity|9999[-/.]?12.*|25340\d{7}(000)*(999)*(\.\d+)?|2958465(\.\d+)?")
 _ESTIMATE_MARGIN = 1.1
+_SAMPLE_EVERY = 2**26  # bytes
 _EMAIL = re.compile(r"(.{0,99}<)?[^\s@/]{1,99}@(?!\dx\.)[\w.-]+\.\w+")  # but not logo@2x.png
 _TITLE_WORDS = re.compile(r"(?i)name|title|description")
 
@@ -87,13 +88,15 @@ def refuse_oversized(
             rows, size = rows + stretch.rows, size + stretch.size
             if rows > MAX_ITEMS:
                 raise InputError(f"{path}: the catalog has more rows than the limit of {MAX_ITEMS:,}")
-            due = size - looked >= most_packed or (size >= most_packed and not following)
-            if options.fold or not (due and stretch.sample):
+            # New items, or a long column that is left out, may lie anywhere. Else the start speaks for all.
+            share = 1 if held or options.publish is not None else stretch.reached
+            due = size - looked >= min(most_packed, _SAMPLE_EVERY) or not following
+            if options.fold or size < share * most_packed or not (due and stretch.sample):
                 continue
             stretch.sample(sample := Path(scratch, f"sample {size}"))
             taken += (rows - judged) * _bytes_a_row(sample, options, held)
             judged, looked = rows, size
-            if (past := taken > _ESTIMATE_MARGIN * limits).any():
+            if (past := taken > _ESTIMATE_MARGIN * share * limits).any():
                 raise InputError(
                     f"{path}: its {'new ' if held else ''}items would take more than the limit of "
                     f"{limits[past][0]:,} bytes{'' if past[0] else ', unpacked'}. Publish fewer columns, "

@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -47,7 +47,7 @@ _SOLID = np.array([chr(n).isalnum() if n < 0x80 else n >= 0xC3 and n not in (0xE
 
 @dataclass(frozen=True)
 class Stretch:
-    """A further `rows` rows, of `size` bytes unpacked.
+    """A further `rows` rows, of `size` bytes unpacked, which end at the share `reached` of the bytes on disk.
 
     `sample` writes a short file of rows from all through this file's stretches since it was last called.
     """
@@ -55,21 +55,26 @@ class Stretch:
     rows: int
     size: int = 0
     sample: Callable[[Path], None] | None = None
+    reached: float = 1
 
 
 def survey(path: Path, schema: Schema, options: ReadOptions, scratch: Path) -> Iterator[Stretch]:
     """Ends early at any fault, which is left for the reader to name."""
     with suppress(InputError, OSError, EOFError, UnicodeError, zlib.error, zipfile.BadZipFile, duckdb.Error):
-        files = [file for file, _ in list_files(path)]
-        for file in files if sum(file.stat().st_size for file in files) > _SMALL else ():
+        sizes = {file: file.stat().st_size for file, _ in list_files(path)}
+        done, total = 0, sum(sizes.values())
+        for file in sizes if total > _SMALL else ():
             with file.open("rb") as opened:
                 magic = opened.peek(4)[:4]
                 if magic == b"PAR1":
-                    yield from _parquet(file, schema, options, scratch)
+                    whole = _parquet(file, schema, options, scratch)
+                    yield replace(whole, reached=(done + sizes[file]) / total)
                 elif magic == b"PK\x03\x04":
-                    yield from _workbook(file)
+                    yield _workbook(file)
                 else:
-                    yield from _text(file, unzipped(opened), schema, options)
+                    for stretch in _text(file, unzipped(opened), schema, options):
+                        yield replace(stretch, reached=(done + opened.tell()) / total)
+            done += sizes[file]
 
 
 def _text(path: Path, stream: IO[bytes], schema: Schema, options: ReadOptions) -> Iterator[Stretch]:
@@ -145,7 +150,7 @@ def _first_past_a_piece(places: Ints) -> int:
     return int(places[min(int(np.searchsorted(places, places[0] + _PIECE)), len(places) - 1)])
 
 
-def _parquet(path: Path, schema: Schema, options: ReadOptions, scratch: Path) -> Iterator[Stretch]:
+def _parquet(path: Path, schema: Schema, options: ReadOptions, scratch: Path) -> Stretch:
     name = literal(glob.escape(str(path.resolve())))
     with connect(scratch) as db:
         ((size,),) = db.sql(f"SELECT sum(total_uncompressed_size) FROM parquet_metadata({name})").fetchall()
@@ -162,14 +167,14 @@ def _parquet(path: Path, schema: Schema, options: ReadOptions, scratch: Path) ->
                     WHERE file_row_number % {rows // _PIECES + 1} < {run}
                 ) TO {literal(str(out))} (FORMAT parquet)""")
 
-    yield Stretch(rows, size or 0, sample)
+    return Stretch(rows, size or 0, sample)
 
 
-def _workbook(path: Path) -> Iterator[Stretch]:
+def _workbook(path: Path) -> Stretch:
     """A spreadsheet program stops at about a million rows, so only a sheet that a script wrote is counted."""
     with zipfile.ZipFile(path) as archive:
         if sum(entry.file_size for entry in archive.infolist()) > MAX_WORKBOOK:
-            return  # its reader refuses it at once
+            return Stretch(0)  # its reader refuses it at once
         rows = 0
         for entry in archive.infolist():
             if _SHEET.fullmatch(entry.filename) and entry.file_size > len(_ROW_END) * MAX_ITEMS:
@@ -178,4 +183,4 @@ def _workbook(path: Path) -> Iterator[Stretch]:
                     for block in iter(partial(sheet.read, 2**22), b""):
                         ends, last = ends + (last + block).count(_ROW_END), block[1 - len(_ROW_END) :]
                 rows = max(rows, ends - 1)  # less the header
-        yield Stretch(rows)
+    return Stretch(rows)
