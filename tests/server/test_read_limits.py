@@ -70,6 +70,7 @@ FORMS = {
 
 @pytest.fixture(autouse=True)
 def in_miniature(monkeypatch):
+    limit_items(monkeypatch, COUNT)
     monkeypatch.setattr(survey, "_SMALL", 0)
     monkeypatch.setattr(survey, "_PIECE", 3000)
     monkeypatch.setattr(sources, "_BLOCK", 5000)
@@ -84,7 +85,6 @@ def limit_items(monkeypatch, most):
 @pytest.mark.parametrize("form", FORMS)
 def test_rows_are_counted_as_the_reader_counts_them(form, tmp_path, monkeypatch):
     FORMS[form](path := tmp_path / "items")
-    limit_items(monkeypatch, COUNT)
     catalog = read_catalog(path)
     assert dict(zip(catalog.ids, catalog.titles, strict=True)) == {row["id"]: row["title"] for row in ROWS}
     limit_items(monkeypatch, COUNT - 1)

@@ -1,6 +1,7 @@
 """What a catalog's cells are: text, numbers, true or false, or lists."""
 
 import json
+import math
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
@@ -101,8 +102,7 @@ def _typed(
         numeric = ~np.isnan(parsed.values) | parsed.ambiguous if parsed else np.zeros(len(cells), bool)
         if parsed and numeric[filled].all():
             frame.accept_numbers(name, parsed)
-            numbers: list[Cell] = np.where(np.isnan(parsed.values), None, parsed.values).tolist()
-            return numbers
+            return [None if math.isnan(number) else number for number in parsed.values.tolist()]
         # A filter such as price < 10 would match nothing, so the operator should hear of a near miss.
         truths = _rows_with({cell for cell in given if cell.casefold() in _TRUTH}, cells)
         figures = _rows_with(set(filter(_FIGURE.fullmatch, given)), cells)

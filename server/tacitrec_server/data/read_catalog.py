@@ -112,7 +112,7 @@ def _bytes_a_row(path: Path, options: ReadOptions, held: Catalog | None) -> Floa
     except InputError:
         return np.zeros(2)
     text = to_json((items.take(np.flatnonzero(held.rows_of(items.ids) < 0)) if held else items).to_json())
-    return np.array([len(zlib.compress(text)), len(text)]) / max(rows, 1)
+    return np.array([size / max(rows, 1) for size in (len(zlib.compress(text)), len(text))])
 
 
 def open_items(

@@ -7,7 +7,7 @@ import glob
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -58,7 +58,7 @@ class Stretch:
     reached: float = 1
 
 
-def survey(path: Path, schema: Schema, options: ReadOptions, scratch: Path) -> Iterator[Stretch]:
+def survey(path: Path, schema: Schema, options: ReadOptions, scratch: Path) -> Generator[Stretch, None, None]:
     """Ends early at any fault, which is left for the reader to name."""
     with suppress(InputError, OSError, EOFError, UnicodeError, zlib.error, zipfile.BadZipFile, duckdb.Error):
         sizes = {file: file.stat().st_size for file, _ in list_files(path)}
@@ -71,8 +71,8 @@ def survey(path: Path, schema: Schema, options: ReadOptions, scratch: Path) -> I
                     yield replace(whole, reached=(done + sizes[file]) / total)
                 elif magic == b"PK\x03\x04":
                     yield _workbook(file)
-                else:
-                    for stretch in _text(file, unzipped(opened), schema, options):
+                elif (stream := unzipped(opened)) is not opened or total > 2 * MAX_ITEMS:  # two bytes a row
+                    for stretch in _text(file, stream, schema, options):
                         yield replace(stretch, reached=(done + opened.tell()) / total)
             done += sizes[file]
 
@@ -80,6 +80,7 @@ def survey(path: Path, schema: Schema, options: ReadOptions, scratch: Path) -> I
 def _text(path: Path, stream: IO[bytes], schema: Schema, options: ReadOptions) -> Iterator[Stretch]:
     with decoded(path, stream, options) as (encoding, first, rest):
         blocks, head, tail, glue = chain([first], rest), "", "", ""
+        counts: Iterator[tuple[int, str]]
         if not JSON_START.match(first):
             separator, layout = delimited_layout(path, first, schema, options)
             *above, below = first.split("\n", len(layout.above))
