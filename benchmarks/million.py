@@ -37,7 +37,7 @@ from tacitrec_shared.format.tables import Table
 from tacitrec_shared.scorers.words import MARK
 
 SHAPES = ("learned", "rare", "added")
-EVENTS, PAGES, STARTS, WORDS = 50, 40, 3, 100_000
+EVENTS, PAGES, STARTS, WORDS = 50, 30, 2, 100_000
 BY_ROW = ("vectors", "gains", "biases", "aptitudes", "traits", "facts")
 FIRST_PAGE = """
 import re, sys, time

@@ -76,6 +76,7 @@ class Outputs:
 
     def times(self, user: Floats) -> Floats:
         """Every item's score, `(items,)`."""
+        scores: Floats
         if not self._blocks:
             scores, taste = np.empty(self._count, np.float32), user[self._first :] * self._scale
             for rows, vectors in self._converted():
@@ -121,7 +122,7 @@ class Outputs:
         return directions, sketch
 
     def top(self, user: Floats, k: int, blocked: Mask, wanted: Ints) -> Floats:
-        """`times`, but right only for the `wanted` rows, the best row, and the best `k` that are not blocked.
+        """`times`, but right only for the `wanted` rows, the best row, and the best `k` others not blocked.
 
         The others stay under those. Each item gets a hopeful score from its first principal components and
         the length of the rest, as in FEXIPRO (Li et al., 2017), and is scored if that reaches the bar.
@@ -131,9 +132,12 @@ class Outputs:
         rest = SLACK * max(taste.dot(taste) - along.dot(along), 0) ** 0.5
         hopes: Floats = np.concatenate([user[1 : self._first], along, [rest]], dtype=np.float32).dot(sketch)
         place = -(min(max(TRIED, 4 * k), self._count) // STRIDE)
-        tried = (hopes >= np.partition(hopes[::STRIDE], place)[place]).nonzero()[0]
+        least = np.partition(hopes[::STRIDE], place)[place]
+        tried = (hopes >= least).nonzero()[0]
         scores = self.at(user, tried)
-        allowed = scores[~blocked[tried]]
+        counted = ~blocked[tried]
+        counted[tried.searchsorted(wanted[hopes[wanted] >= least])] = False
+        allowed = scores[counted]
         if not 0 < k <= len(allowed):
             return self.times(user)
         hopes += user[0]

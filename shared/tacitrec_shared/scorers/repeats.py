@@ -39,7 +39,7 @@ def features(visits: "Visits", entries: Ints, relevance: Floats, aptitudes: Floa
     weights, total = np.minimum(visits.weights, 1), visits.behind.item(0) + 1
 
     def summed(values: Floats) -> Floats:
-        return np.bincount(visits.entries, values, size)
+        return np.bincount(visits.entries, values, size).astype(float, copy=False)
 
     latest, earliest, places = np.zeros(size, np.intp), np.zeros(size, np.intp), np.arange(len(weights))
     np.maximum.at(latest, visits.entries, places)

@@ -202,7 +202,7 @@ class SequenceProfile(LearnedProfile):
             return self.learned_relevance
         match, taste = scorer.unlearned_products(self.term_vector, user[LEADING:])
         match[:], rare = rooted(match), contents.trained - scorer.scored
-        relevance = user[2:LEADING].dot(scorer.trends)
+        relevance: Floats = user[2:LEADING].dot(scorer.trends)
         relevance[: scorer.scored], rest = self.learned_relevance, relevance[scorer.scored :]
         rest += taste
         rest += user[0]

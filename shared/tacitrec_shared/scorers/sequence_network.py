@@ -139,7 +139,7 @@ class SequenceNetwork(Head):
         In sum c it is w × 2^(−(a_c × visits behind + b_c × age)), with a_c and b_c from `decays`.
         """
         exponents = self._decays.dot(np.array([visits.behind, visits.ages], np.float32))
-        shares = np.exp2(np.maximum(exponents, -60))  # any less would be slow, as a subnormal number
+        shares: Floats = np.exp2(np.maximum(exponents, -60))  # any less would be slow, as a subnormal number
         weights = visits.weights.astype(np.float32)
         against = weights * aversion[visits.entries]
         shares[:-1] *= weights - against
