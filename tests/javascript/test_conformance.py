@@ -81,12 +81,12 @@ EVERYWHERE = {
     "tags-1": lambda: TAGS,
     "none-2": lambda: in_format_2(LISTS),
     "none-1": lambda: LISTS,
+    "private": private,
 }
 # QuickJS interprets, and would take minutes over these.
 FULL_SIZE = {
     "world": world_bundle_path,
     "released": lambda: ROOT / "tests" / "released" / "format-1" / "model.bundle",
-    "private": private,
 }
 
 
@@ -129,7 +129,7 @@ def spoiled(cases, path):
 
 
 def test_every_kind_of_scorer_is_covered():
-    assert {name.split("-")[0] for name in EVERYWHERE} == set(SCORERS)
+    assert {name.split("-")[0] for name in EVERYWHERE} == {*SCORERS, "private"}
 
 
 def test_every_engine_passes_every_case_and_can_fail(guest, files, tmp_path):
