@@ -76,7 +76,7 @@ def grown(contents: Contents, items: int) -> Contents:
     old, rng = len(contents.catalog), np.random.default_rng(0)
     rows = np.arange(items) * old // items
     learned = rows[rows < contents.learned]
-    scored = [*learned, *range(contents.learned, contents.learned + 1 + len(contents.tags))]
+    scored = np.append(learned, contents.learned + np.arange(1 + len(contents.tags)))
     by_length = {old: rows, contents.learned: learned, contents.learned + 1 + len(contents.tags): scored}
 
     def repeated(table: Table) -> Table:
