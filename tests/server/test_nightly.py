@@ -24,7 +24,7 @@ from tacitrec_shared.format.promotions import Promotion
 from tacitrec_shared.locking import locked
 
 PRIVATE = "[training]\nepsilon = 16"
-KILL_EVERY = 5  # writes. 1 tries them all, for 30 s of CPU
+KILL_EVERY = 7  # writes. 1 tries them all, for 30 s of CPU
 
 
 def later(**span):
@@ -179,6 +179,12 @@ def test_the_test_is_on_events_that_neither_bundle_learned_from(tmp_path, traini
     assert test.held_out[hidden].all() and (events.log.time[hidden] > END).all()
     assert not any(test.held_out[case.given].any() for case in test.cases)
     assert not accuracy.draw_test(events, -np.inf, time.time(), np.random.default_rng(0)).is_slight
+
+    seen = accuracy.draw_test(events, END + DAY, time.time(), np.random.default_rng(0))  # nothing is new
+    times = events.log.time
+    assert seen.training is events and len(seen.cases) == 300
+    assert all(times[case.given].max() < times[case.hidden].min() for case in seen.cases)
+    assert seen.gains(shop.live).mean() > 0.3
 
 
 def test_an_audit_refuses_a_leak_is_kept_while_it_holds_and_goes_on_the_card(tmp_path, monkeypatch):

@@ -5,8 +5,9 @@ did after its log ended, and the new bundle is trained without those same events
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from tacitrec_server.evaluation.estimates import mean
 from tacitrec_server.evaluation.metrics import ndcg
 from tacitrec_server.evaluation.splits import MIN_TEST_USERS, Case, halve, moment
 from tacitrec_server.release.collapse import Check
-from tacitrec_shared.arrays import Floats, Mask
+from tacitrec_shared.arrays import Floats, Ints, Mask
 
 PAGE = 10
 TEST_USERS = (50, 1000)  # as many as are wanted at the least, and at the most
@@ -30,7 +31,10 @@ RISK = 0.05  # two-sided, so a bundle that is just good enough is refused once i
 
 @dataclass(frozen=True, eq=False)
 class Test:
-    """`cases` point into the log if `held_out`, `(rows,)`, marks rows of it, and else into the events."""
+    """`cases` that have a time point into the log, and others into the events.
+
+    `held_out`, `(rows,)`, marks the rows of the log that the bundle under test must not learn from.
+    """
 
     events: Events
     cases: Sequence[Case]
@@ -52,7 +56,7 @@ class Test:
     def gains(self, bundle: Bundle) -> Floats:
         """`(cases,)`: the nDCG of the default page of a device that holds the given events."""
         events, ranker = self.events, Ranker(bundle)
-        log = None if self.held_out is None else events.log
+        log = None if self.cases[0].now is None else events.log
         rows, hits, likes = log or events, np.zeros((len(self.cases), PAGE), bool), []
         for seed, case in enumerate(self.cases):
             liked = case.hidden[rows.level[case.hidden] >= events.feedback.like_level]
@@ -66,42 +70,57 @@ class Test:
 
 def draw_test(events: Events, after: float, now: float, rng: np.random.Generator) -> Test | None:
     """On the rows dated from `after` to `now`, if enough users have some. Else on events that the new bundle
-    learns from, which can flatter only it. None if too few users have a like to hide."""
+    learns from, which does not flatter the live one. None if too few users have a like to hide."""
     if test := _on_new_rows(events, after, now, rng):
         return test
-    users = rng.permutation(np.flatnonzero(events.per_user() >= 2))[: TEST_USERS[1]]
-    liked = events.liked
-    cases = [case for case in halve(events, users, rng) if liked[case.hidden].any()]
+    # In order where there is one: on random halves, equally good models of a timed log differ by a fifth.
+    users = _with_likes(events, -math.inf, now, rng)
+    cases = [case for case, _ in islice(_later_visits(events, users, -math.inf, now), TEST_USERS[1])]
+    if len(cases) < MIN_TEST_USERS:
+        users, liked = rng.permutation(np.flatnonzero(events.per_user() >= 2))[: TEST_USERS[1]], events.liked
+        cases = [case for case in halve(events, users, rng) if liked[case.hidden].any()]
     return Test(events, cases) if len(cases) >= MIN_TEST_USERS else None
 
 
 def _on_new_rows(events: Events, after: float, now: float, rng: np.random.Generator) -> Test | None:
-    """Each user's hidden rows are the later half of their new visits, and are given all before them."""
-    log = events.log
-    if log.time is None:
-        return None
-    time, liked = log.time, log.level >= events.feedback.like_level
-    new = (time > after) & (time <= now)
-    users = rng.permutation(np.unique(log.user[new & liked]))
+    users = _with_likes(events, after, now, rng)
     wanted = int(np.clip(TEST_SHARE * len(users), *TEST_USERS))
-    held_out, spare = np.zeros(len(log), bool), SPARE * len(log)
+    held_out, spare = np.zeros(len(events.log), bool), SPARE * len(events.log)
     cases: list[Case] = []
-    for user in users:
-        own = np.arange(*np.searchsorted(log.user, [user, user + 1]))
-        visits = np.unique(time[own[new[own]]])
-        start = float(visits[len(visits) // 2])
-        later = time[own] >= start
-        case = Case(own[~later], own[later & new[own]], start)
-        if not (len(case.given) and liked[case.hidden].any()):
-            continue
-        spare -= later.sum()
+    for case, later in _later_visits(events, users, after, now):
+        spare -= len(later)
         if len(cases) == wanted or (spare < 0 and len(cases) >= TEST_USERS[0]):
             break
-        held_out[own[later]] = True
+        held_out[later] = True
         cases.append(case)
     # With barely enough contributors, a bundle without these rows might learn nothing at all.
     enough = len(cases) >= MIN_TEST_USERS and len(events.user_ids) >= len(cases) + 2 * MIN_CONTRIBUTORS
     return Test(events, cases, held_out) if enough else None
+
+
+def _with_likes(events: Events, after: float, now: float, rng: np.random.Generator) -> Ints:
+    """The users who have a like dated from `after` to `now`, in random order."""
+    log = events.log
+    if log.time is None:
+        return np.empty(0, np.intp)
+    new = (log.time > after) & (log.time <= now)
+    return rng.permutation(np.unique(log.user[new & (log.level >= events.feedback.like_level)]))
+
+
+def _later_visits(events: Events, users: Ints, after: float, now: float) -> Iterator[tuple[Case, Ints]]:
+    """A case that hides the later half of a user's visits from `after` to `now`, and their rows from then."""
+    log = events.log
+    for user in users:
+        assert log.time is not None
+        own = np.arange(*np.searchsorted(log.user, np.array([user, user + 1], log.user.dtype)))
+        time = log.time[own]
+        new = (time > after) & (time <= now)
+        visits = np.unique(time[new])
+        start = float(visits[len(visits) // 2])
+        later = time >= start
+        case = Case(own[~later], own[later & new], start)
+        if len(case.given) and (log.level[case.hidden] >= events.feedback.like_level).any():
+            yield case, own[later]
 
 
 def page_check(live: Sequence[float], new: Sequence[float], unseen: bool, share: float) -> Check:
