@@ -1,4 +1,4 @@
-"""Recommendations on the device, from a signed bundle and a history that never leaves."""
+"""Recommendations on the device, from a signed bundle and a history that leaves only if its user opts in."""
 
 from tacitrec._bundle import Account, Bundle, Item
 from tacitrec._event import Event

@@ -61,7 +61,7 @@ def test_the_page_shows_the_same_only_with_an_inbox_and_outlasts_a_lost_one(site
     shown = page(tmp_path / "inbox")
     assert "Devices prefer B (balanced)." in shown and "76.3%" in shown and "1,351 if 55%" in shown
     assert "No verdict yet" in shown and "Release 0" not in shown + page(None, "/?release=0")
-    assert "for an experiment" in shown and "halted" not in shown
+    assert "s candidate" in shown and "halted" not in shown
     assert "--inbox" in page(None) and "No verdict" not in page(None)
     assert "The inbox could not be read" in page(tmp_path / "none")
     serve = ["serve", "--site", str(site.folder), "--port", "0", "--inbox"]
