@@ -42,7 +42,7 @@ class TermMatrix:
             diagonals.append(len(cells) // 4 + np.append(0, sizes.cumsum()))
             long, numbers = np.count_nonzero(sizes >= SHORT), numbers.astype(np.int32, copy=False)
             for diagonal, size in enumerate(sizes[:long].tolist()):
-                cells += numbers[diagonal:].take(firsts[:size]).data
+                cells += numbers[diagonal:].take(firsts[:size], mode="clip").data
             later, ranks = spans(0 * sizes[long:], sizes[long:])
             cells += numbers[firsts[ranks] + long + later].data
             self._blocks.append(_Block(slice(start, stop), diagonals[-1][: long + 1].tolist(), ranks))

@@ -49,15 +49,17 @@ class Vocabulary:
         `tags.texts` must be among the named terms. The words are learned on the way.
         """
         members = self.find(tags.texts)[tags.members]
-        cached_keys, cached = np.zeros(2**_CACHE_BITS, np.uint64), np.full(2**_CACHE_BITS, -1, np.int32)
+        cache = np.full((2**_CACHE_BITS, 2), -1, np.int64)  # a key and its number, by the key's first bits
+        cache[-1, 0] = 0  # so that no slot starts with a key that belongs in it
         for rows, texts in blocks:
             owners, keys = _split(texts)
             slots = (keys >> np.uint64(64 - _CACHE_BITS)).view(np.int64)
-            numbers, missed = cached.take(slots), (cached_keys.take(slots) != keys).nonzero()[0]
+            cached_keys, numbers = cache.take(slots, 0).T
+            missed = (cached_keys != keys.view(np.int64)).nonzero()[0]
             distinct, places = np.unique(keys[missed], return_inverse=True)
             numbers[missed] = (learned := self._learn(distinct))[places]
             slots, first = np.unique(distinct >> np.uint64(64 - _CACHE_BITS), return_index=True)
-            cached_keys[slots], cached[slots] = distinct[first], learned[first]
+            cache[slots, 0], cache[slots, 1] = distinct[first].view(np.int64), learned[first]
 
             codes = tags.codes[rows].astype(np.intp)
             tagged, cells = spans(tags.starts[codes], tags.starts[codes + 1] - tags.starts[codes])
@@ -92,9 +94,10 @@ def _split(texts: bytes) -> tuple[Ints, Array]:
     letters = np.frombuffer(bytearray(texts).translate(_LOWER_LETTERS), np.uint8)
     if not len(rows := odd.nonzero()[0]):
         return _words(letters, bounds)
-    extents = zip(bounds[rows].tolist(), (bounds[rows + 1] - 1).tolist(), strict=True)
+    extents = list(zip(bounds[rows].tolist(), (bounds[rows + 1] - 1).tolist(), strict=True))
     others = join(spaced([texts[start:stop].decode(errors="surrogatepass") for start, stop in extents]))
-    letters[odd.repeat(np.diff(bounds))] = 0
+    for start, stop in extents:
+        letters[start:stop] = 0
     owners, keys = _words(letters, bounds)
     bounds = np.append(0, (np.frombuffer(others, np.uint8) == END[0]).nonzero()[0] + 1)
     places, other_keys = _words(np.frombuffer(others.translate(_LETTERS), np.uint8), bounds)
