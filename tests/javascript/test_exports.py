@@ -77,17 +77,18 @@ def test_javascripts_export_gives_the_same_pages_in_python(both):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
-def test_an_export_imports_however_an_editor_saved_it_and_a_wrong_one_adds_nothing(both, encoding):
-    rec, app = both
-    for item_id in AWKWARD:
-        rec.record(item_id)
-    importing = "return rec.importHistory(Uint8Array.from(bytes))"
-    wrong = json.loads(rec.export())
+def test_an_export_imports_however_it_was_saved_and_a_wrong_one_adds_nothing(node, tmp_path, encoding):
+    with Recommender(tmp_path / "python") as rec:
+        for item_id in AWKWARD:
+            rec.record(item_id)
+        exported = rec.export()
+    app, importing = node.open(tmp_path / "js"), "return rec.importHistory(Uint8Array.from(bytes))"
+    wrong = json.loads(exported)
     wrong["events"][2]["time"] = "yesterday"
     with pytest.raises(Thrown, match="RangeError: event 3 of the export is wrong"):
         app(importing, bytes=list(json.dumps(wrong).encode(encoding)))
     assert app.history() == []
-    app(importing, bytes=list(rec.export().replace("\n", "\r\n").encode(encoding)))
+    app(importing, bytes=list(exported.replace("\n", "\r\n").encode(encoding)))
     assert app.history() == AWKWARD
 
 
