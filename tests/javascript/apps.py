@@ -3,6 +3,7 @@
 import functools
 import json
 import subprocess
+import threading
 from contextlib import contextmanager
 
 from javascript.engines import build, need_node
@@ -81,7 +82,9 @@ def in_node(folder):
             print(asked, file=process.stdin, flush=True)
             return process.stdout.readline()
 
+        (watchdog := threading.Timer(900, process.kill)).start()  # so that a call that hangs fails
         try:
             yield App(answer)
         finally:
+            watchdog.cancel()
             process.kill()

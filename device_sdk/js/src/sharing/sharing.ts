@@ -1,6 +1,6 @@
 /** The user's two consents, and the sending of what they allow. */
 
-import { TransferError } from "../errors.js";
+import { StoreError, TransferError } from "../errors.js";
 import { isNumber } from "../format/text.js";
 import { fetchOf } from "../host.js";
 import { checkOptions } from "../ranking/arguments.js";
@@ -12,6 +12,7 @@ import { contributorId, fromTheStart, type Step, steps, withdrawal } from "./con
 import { ACKNOWLEDGED, checkedUrl, type Post, post, refusal, type SharingRequest } from "./post.js";
 
 const RECOVERIES = 3; // in one `send`, so that it ends whatever a server answers
+const PLANS = 100; // and whatever the storage does
 
 export interface SharingOptions {
   /** A request fails when it takes this many seconds more than its body does at 2 kB a second. 30 by default. */
@@ -183,7 +184,7 @@ export class Sharing {
   /** The user may forget or withdraw while a request is under way, and then the plan is made anew. */
   private async sendHistory(url: string, sent: SharingRequest[]): Promise<void> {
     const { log } = this.store.mirror;
-    let recoveries = 0;
+    let [recoveries, plans] = [0, 0];
     planning: for (;;) {
       const consent = await this.store.consent();
       const [secret] = consent.withdrawals;
@@ -195,6 +196,7 @@ export class Sharing {
         }));
         continue;
       }
+      if (++plans > PLANS) throw new StoreError("the history keeps changing as it is sent: send again");
       const { events } = log;
       for (const { before, request, after } of this.steps(consent, url)) {
         // The count of bytes is stored in the same write, so that nothing comes between this check and the request.
