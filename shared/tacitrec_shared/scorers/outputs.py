@@ -76,14 +76,13 @@ class Outputs:
 
     def times(self, user: Floats) -> Floats:
         """Every item's score, `(items,)`."""
-        scores: Floats
         if not self._blocks:
-            scores, taste = np.empty(self._count, np.float32), user[self._first :] * self._scale
+            products, taste = np.empty(self._count, np.float32), user[self._first :] * self._scale
             for rows, vectors in self._converted():
-                np.dot(vectors, taste, out=scores[rows])
-            return self._with_leading(scores, user, slice(self._count))
+                np.dot(vectors, taste, out=products[rows])
+            return self._with_leading(products, user, slice(self._count))
         (columns, block), *rest = self._blocks
-        scores = user[columns].dot(block)
+        scores: Floats = user[columns].dot(block)
         for columns, block in rest:
             scores[: block.shape[1]] += user[columns].dot(block)
         return scores
