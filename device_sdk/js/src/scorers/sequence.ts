@@ -46,6 +46,7 @@ export class SequenceScorer extends LearnedScorer {
   readonly trends = logShares(this.contents.trends?.padded(this.items) ?? new Float32Array());
   private usual?: Floats;
   private termVectors?: Matrix;
+  private termNumbers?: Int32Array;
 
   override profile(history: History): SequenceProfile {
     return new SequenceProfile(this, history);
@@ -99,10 +100,8 @@ export class SequenceScorer extends LearnedScorer {
     const { contents, scored } = this;
     if (!contents.tags.length) return new Float32Array(this.items - scored);
     this.termVectors ??= Matrix.ofRows(contents.tables.vectors, scored + 1, contents.tags.length);
-    const [products, rows] = [this.termVectors.times(taste), this.rowsOfTerms];
-    const blend = new Float64Array(rows.length);
-    for (let n = 0; n < rows.length; n++) if (rows[n] >= 0) blend[n] = products[rows[n] - scored - 1];
-    return this.termIndex.match(blend);
+    this.termNumbers ??= this.termIndex.numbersOf(contents.tags);
+    return this.termIndex.match([this.termNumbers, this.termVectors.times(taste)]);
   }
 }
 

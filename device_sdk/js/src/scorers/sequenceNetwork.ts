@@ -84,13 +84,14 @@ export class SequenceNetwork extends Head {
     const [count, end] = [Math.max(totals[0], 0), this.sums * width];
     const damping = (c: number) => 1 / Math.sqrt(4 * Math.max(totals[c === OPINION ? 0 : c], 0) + 4);
     for (let c = 0; c < this.sums; c++) {
-      for (let n = c * width, factor = damping(c); n < (c + 1) * width; n++) state[n] = sums[n] * factor;
+      const factor = damping(c);
+      for (let n = c * width, last = n + width; n < last; n++) state[n] = sums[n] * factor;
     }
     const size = Math.log1p(count) / 2 - 1.5;
     const terms = [1, size, size * size, totals[OPINION] / (count + 2), ...context];
     state.set(terms, end);
     const hidden = this.first.times(state);
-    for (let n = 0; n < hidden.length; n++) hidden[n] = Math.max(hidden[n], 0);
+    for (let n = 0; n < hidden.length; n++) hidden[n] = (hidden[n] + Math.abs(hidden[n])) / 2; // ReLU
     const [user, bias, gates] = [this.last.times(hidden), this.bias.times(terms), this.gate.times(terms)];
     for (let n = 0; n < user.length; n++) user[n] += bias[n];
     const [taste, away] = [user.subarray(LEADING), this.aversion * damping(this.sums)];

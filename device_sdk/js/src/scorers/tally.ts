@@ -15,7 +15,8 @@ export class Tally {
 
   /** Counts a vector in each channel by its share. With a `sign` of -1, it takes one back. */
   add(vector: Floats, shares: ArrayLike<number>, sign = 1): this {
-    const [{ totals, sums }, width] = [this, vector.length];
+    const { totals, sums } = this;
+    const width = vector.length;
     for (let channel = 0; channel < totals.length; channel++) {
       const share = sign * shares[channel];
       if (share === 0) continue;
@@ -25,10 +26,10 @@ export class Tally {
     return this;
   }
 
-  /** Starts again from another tally, or from nothing. */
-  reset(to?: Tally): this {
-    this.totals.fill(0).set(to?.totals ?? []);
-    this.sums.fill(0).set(to?.sums ?? []);
+  /** Starts again from another tally. */
+  reset(to: Tally): this {
+    this.totals.set(to.totals);
+    this.sums.set(to.sums);
     return this;
   }
 }

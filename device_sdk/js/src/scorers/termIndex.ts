@@ -7,8 +7,8 @@ import { MARK, termOf } from "./words.js";
 
 /** A unit vector over terms: the numbers of those that it has, and their shares. */
 export type Unit = readonly [numbers: Int32Array, shares: Float64Array];
-/** A vector in full, with a place for every term. */
-export type Blend = Float64Array;
+/** Any vector over terms. A number may be -1, for a term that no item has. */
+export type Blend = readonly [numbers: Int32Array, shares: Floats | Float64Array];
 
 /** Items as unit vectors over their terms, where a rarer one weighs more. It matches rows from `start`. */
 export class TermIndex {
@@ -22,7 +22,8 @@ export class TermIndex {
   private readonly shares: Float64Array;
   private holders?: [starts: Int32Array, places: Int32Array, shares: Floats];
   private commonest?: number[];
-  private readonly scratch: Blend;
+  /** A place for every term. It is all zeros between calls. */
+  private readonly scratch: Float64Array;
   private readonly items: number;
 
   constructor(
@@ -126,32 +127,48 @@ export class TermIndex {
 
   /** The direction of a weighted sum, unless it is nothing. */
   blend(units: Unit[], weights: Float64Array): Blend | undefined {
-    const total = new Float64Array(this.terms.length);
-    units.forEach(([numbers, shares], place) => {
-      for (let n = 0; n < numbers.length; n++) total[numbers[n]] += weights[place] * shares[n];
-    });
-    const length = Math.sqrt(dot(total, total));
-    if (!(length > 1e-9)) return undefined;
-    for (let number = 0; number < total.length; number++) total[number] /= length;
-    return total;
+    const { scratch } = this;
+    const found: number[] = [];
+    for (let place = 0; place < units.length; place++) {
+      const numbers = units[place][0];
+      for (let n = 0; n < numbers.length; n++) {
+        if (scratch[numbers[n]] === 0) found.push(numbers[n]);
+        scratch[numbers[n]] += weights[place] * units[place][1][n];
+      }
+    }
+    const shares = new Float64Array(found.length);
+    for (let n = 0; n < found.length; n++) {
+      shares[n] = scratch[found[n]]; // 0 if the term was found before
+      scratch[found[n]] = 0;
+    }
+    const length = Math.sqrt(dot(shares, shares));
+    return length > 1e-9 ? [new Int32Array(found), shares.map((share) => share / length)] : undefined;
+  }
+
+  /** Each term's number, or -1. */
+  numbersOf(terms: readonly string[]): Int32Array {
+    return new Int32Array(terms.map((term) => this.numberOf.get(term) ?? -1));
   }
 
   /** Between these tags' vector and the part of a blend that is tags. */
-  tagCosine(tags: readonly string[], blend: Blend): number {
-    let squares = 0;
-    for (let n = 0; n < blend.length; n++)
-      if (blend[n] && !this.terms[n].startsWith(MARK)) squares += blend[n] ** 2;
-    return product(this.vector(tags), blend) / Math.max(Math.sqrt(squares), 1e-9);
+  tagCosine(tags: readonly string[], [numbers, shares]: Blend): number {
+    const ofTags = shares.map((share, n) => (this.terms[numbers[n]].startsWith(MARK) ? 0 : share));
+    const [along] = this.products([numbers, shares], [this.vector(tags)]);
+    return along / Math.max(Math.sqrt(dot(ofTags, ofTags)), 1e-9);
   }
 
   /** Between a catalog row and each of `others`. */
   cosines(row: number, others: Unit[]): Floats {
-    const [[numbers, shares], scratch] = [this.unit(row), this.scratch];
-    for (let n = 0; n < numbers.length; n++) scratch[numbers[n]] = shares[n];
-    const cosines = zeros(others.length);
-    for (let n = 0; n < others.length; n++) cosines[n] = product(others[n], scratch);
-    for (const number of numbers) scratch[number] = 0;
-    return cosines;
+    return this.products(this.unit(row), others);
+  }
+
+  private products([numbers, shares]: Blend, others: Unit[]): Floats {
+    const { scratch } = this;
+    for (let n = 0; n < numbers.length; n++) scratch[numbers[n]] += shares[n];
+    const products = zeros(others.length);
+    for (let n = 0; n < others.length; n++) products[n] = product(others[n], scratch);
+    for (let n = 0; n < numbers.length; n++) scratch[numbers[n]] = 0;
+    return products;
   }
 
   units(rows: Rows): Unit[] {
@@ -188,9 +205,10 @@ export class TermIndex {
 }
 
 function scatter(sums: Floats, blend: Blend, starts: Int32Array, places: Int32Array, shares: Floats): void {
-  for (let number = 0; number < blend.length; number++) {
-    const weight = blend[number];
-    if (weight === 0) continue;
+  for (let n = 0; n < blend[0].length; n++) {
+    const number = blend[0][n];
+    const weight = blend[1][n];
+    if (number < 0) continue;
     for (let cell = starts[number], end = starts[number + 1]; cell < end; cell++) {
       sums[places[cell]] += weight * shares[cell];
     }
@@ -203,7 +221,7 @@ function countsOf(numbers: Int32Array, terms: number): Float64Array {
   return counts;
 }
 
-function product(unit: Unit, blend: Blend): number {
+function product(unit: Unit, blend: Float64Array): number {
   const numbers = unit[0];
   let total = 0;
   for (let n = 0; n < numbers.length; n++) total += unit[1][n] * blend[numbers[n]];
