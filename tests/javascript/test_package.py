@@ -50,7 +50,7 @@ def test_the_packed_sdk_runs_the_readmes_example_with_types_in_70_kb(tmp_path):
     """One test, so that parallel workers do not each build the package."""
     need_node()
     app, site = install(tmp_path), make_site(tmp_path, world_bundle_path())
-    (example,), (in_a_browser, ranking) = examples(PACKAGE / "README.md"), examples(MANUAL)
+    (example,), (in_a_browser, ranking, sharing) = examples(PACKAGE / "README.md"), examples(MANUAL)
     assert len(example.splitlines()) <= 10
     shutil.copy(site.folder / "root.json", app)
     with site.serve() as server:
@@ -70,7 +70,7 @@ def test_the_packed_sdk_runs_the_readmes_example_with_types_in_70_kb(tmp_path):
     assert len(set(ours) & {item.item_id for item in page}) >= 9  # a moment has passed, which may turn a tie
 
     everything = "".join(f'export * as entry{n} from "{name}";\n' for n, name in enumerate(ENTRIES))
-    (app / "typed.ts").write_text(example + MISUSE + everything)
+    (app / "typed.ts").write_text(example + sharing + MISUSE + everything)
     (app / "browser.ts").write_text(in_a_browser)
     types = "--types", "node", "--typeRoots", PACKAGE / "node_modules" / "@types", "--skipDefaultLibCheck"
     strict = "--strict", "--noEmit", "--module", "nodenext", "--target", "es2022"
