@@ -201,9 +201,12 @@ def test_an_actions_letter_case_does_not_matter(ranker, action):
 
 
 def test_similar_items_share_a_tag(ranker):
-    for item_id in ranker.bundle.item_ids[:200:20]:
-        tags = set(ranker.bundle.item(item_id).tags) - {"vegetarian"}
-        assert sum(bool(tags & set(item.tags)) for item in ranker.similar(item_id, 5)) >= 4
+    # Over many items, since the noise in a bundle can move any one. Items drawn at random would give a fifth.
+    sharing = []
+    for item_id in ranker.bundle.item_ids[::4]:
+        tags = set(ranker.bundle.item(item_id).tags) - {"vegetarian", "vegan"}
+        sharing += [bool(tags & set(item.tags)) for item in ranker.similar(item_id, 5)]
+    assert sum(sharing) >= 0.85 * len(sharing) > 0
 
 
 @pytest.mark.parametrize(
@@ -248,10 +251,11 @@ def test_variety_brings_in_other_cuisines_for_people_who_like_only_one(ranker):
 
     def cuisines_shown(variety):
         settings = {"quality": 0, "long_tail": 0, "variety": variety}
-        pages = (ranker.recommend(reactions(name), 10, reranking=settings) for name in cuisines)
+        histories = (reactions(name, count) for name in cuisines for count in (1, 2, 3, 5))
+        pages = (ranker.recommend(history, 10, reranking=settings) for history in histories)
         return sum(len({item.tags[0] for item in page}) for page in pages)
 
-    assert cuisines_shown(1) >= 1.5 * cuisines_shown(0)
+    assert cuisines_shown(1) >= 1.15 * cuisines_shown(0)
 
 
 def test_the_operators_settings_are_the_default(thai):

@@ -117,8 +117,8 @@ class Participant:
             raise BundleError("the candidate is not on this device")
         held, beside = self._candidate, live.model.bundle
         if held is None or held[0].ranker.bundle is not bundle or held[1] is not beside:
-            rows = np.array([beside._row_of.get(item_id, -1) for item_id in bundle.item_ids], np.intp)
-            held = self._candidate = Engine(bundle, self._backend), beside, rows
+            found = np.array([beside._row_of.get(item_id, -1) for item_id in bundle.item_ids], np.intp)
+            held = self._candidate = Engine(bundle, self._backend), beside, found
         engine, _, rows = held
         query = engine.ranker._query(engine.history(self._store.events), now=now, again=again)
         sides.confine(query, live, rows)

@@ -180,7 +180,8 @@ class Store:
             self._prepare(connection)
             time = event.time or self._stamp(event.item_id, reading)
             contribution = self._consent.read().contribution
-            self._mirror.insert(connection, [replace(event, time=time)], contribution and contribution.label)
+            label = contribution.label if contribution else None
+            self._mirror.insert(connection, [replace(event, time=time)], label)
             if page_id and (impression := self.impression(page_id)):
                 changed = impression.reacted(event.item_id, liked, time)
                 if changed.clicked != impression.clicked:

@@ -33,12 +33,11 @@ def answer(asked: Json, ranker: Ranker) -> Json:
 
 
 def events(history: list[Json]) -> list[Event]:
-    return [
-        Event(
-            **event | {"time": None if event["time"] is None else datetime.fromtimestamp(event["time"], UTC)}
-        )
-        for event in history
-    ]
+    def parsed(event: Json) -> Event:
+        time = None if event["time"] is None else datetime.fromtimestamp(event["time"], UTC)
+        return Event(time=time, **{name: value for name, value in event.items() if name != "time"})
+
+    return list(map(parsed, history))
 
 
 def _rank(case: Json, ranker: Ranker, now: datetime) -> Json:

@@ -133,7 +133,8 @@ def _of_other_methods(ids: Sequence[str], names: Iterator[str], rng: np.random.G
         yield _call("similar", None, item_id=basket, k=8, exclude=some(common, 5, rng))
     yield _call("similar", None, item_id=list(ids[:32]), k=5)
     for keep in (0, 0.3, 0.5, 1):
-        offered = [UNKNOWN, *some(common, 6, rng), f"{UNKNOWN} either", *some(ids, 6, rng), *ids[:1] * 2]
+        offered = [UNKNOWN, *some(common, 6, rng), f"{UNKNOWN} either", *some(ids, 6, rng)]
+        offered += list(ids[:1]) * 2
         yield _call("rerank", next(names), item_ids=offered, keep=keep)
     yield _call("rerank", "habits", item_ids=[])
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from tuf.api.metadata import Signed
+from tuf.api.metadata import Signed  # type: ignore[attr-defined]  # documented, but not in its __all__
 
 from tacitrec import BundleError, TransferError, Updater
 from tacitrec_server.conformance.sites_publisher import Publisher

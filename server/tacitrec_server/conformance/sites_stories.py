@@ -259,8 +259,8 @@ def not_metadata(site: Publisher) -> None:
     for body in b"", b"null", b"<!doctype html><title>Sign in</title>", site.files[TIMESTAMP][:-20]:
         site.files[TIMESTAMP] = body
         site.fails(DAMAGED)
-    for fields in {"_type": "snapshot"}, {"spec_version": "2.0.0"}, {"expires": "never"}, {"meta": {}}:
-        site.write_timestamp(None, 0, **fields)
+    for name, value in ("_type", "snapshot"), ("spec_version", "2.0.0"), ("expires", "never"), ("meta", {}):
+        site.write_timestamp(None, 0, **{name: value})
         site.fails(DAMAGED)
 
 

@@ -31,7 +31,7 @@ def carry(base: Catalog, update: CatalogUpdate, new: Catalog, file_is_newer: boo
         if item_id in in_new or (item_id not in in_base and (expires is None or expires > now))
     ]
     sides = [each.select(ids) for each in (base, update.items, new)]
-    disputed = set()
+    disputed: set[str] = set()
 
     def merged(columns: list[Any]) -> list[Any]:
         cells = []

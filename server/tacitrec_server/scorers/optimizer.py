@@ -29,7 +29,7 @@ class Optimizer:
         self._parts = []
         for by_item, period in ((False, 1), (True, self.period)):
             own = {name: each for name, each in named.items() if (name in BY_ITEM) == by_item}
-            groups = [
+            groups: list[dict[str, Any]] = [
                 {"params": [own[name] for name in own if name not in STEADY]},
                 {"params": [own[name] for name in own if name in STEADY], "weight_decay": 0.0},
             ]
@@ -52,8 +52,9 @@ class Optimizer:
         for adam, parameters, period in self._parts:
             if (number + 1) % period == 0:
                 self._workers.sum_gradients(parameters)
-                for parameter in parameters if before else ():
-                    before(parameter, period)
+                if before:
+                    for parameter in parameters:
+                        before(parameter, period)
                 for group in adam.param_groups:
                     group["lr"] = rate * period**0.5
                 adam.step()
