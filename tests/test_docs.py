@@ -6,10 +6,14 @@ import subprocess
 import sys
 
 import pytest
+from flask import Flask
 
-from bundles import ROOT, world_bundle_path
+from bundles import ROOT, world_bundle, world_bundle_path
+from javascript.engines import PACKAGE, build, chromium, need_node
 from sites import make_site
 from tacitrec_server.cli import build_parser
+from tacitrec_server.nightly import read_plan
+from tacitrec_server.web.app import Server
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 GENERATOR = runpy.run_path(str(ROOT / "docs/generate.py"))
@@ -38,6 +42,32 @@ def test_the_embedding_guides_examples_run_in_order(tmp_path):
     assert "Because you liked" in run_as_an_app(
         "".join(blocks(ROOT / "docs/guide/embedding.md", "python")), tmp_path
     )
+
+
+def test_the_embedding_guides_javascript_shows_a_page_in_a_browser(tmp_path):
+    need_node()
+    (code,), site = blocks(ROOT / "docs/guide/embedding.md", "js"), make_site(tmp_path, world_bundle_path())
+    shutil.copy(site.folder / "root.json", tmp_path)
+    entries = {"tacitrec": "index.ts", "tacitrec/browser": "adapters/browser.ts"}
+    aliases = [f"--alias:{name}={PACKAGE / 'src' / path}" for name, path in entries.items()]
+    (public := tmp_path / "public").mkdir()
+    (public / "index.html").write_text('<!doctype html><script type="module" src="app.js"></script>')
+    app = Flask(__name__, static_folder=public, static_url_path="")
+    with site.serve() as server, Server(app, "127.0.0.1", 0) as origin, chromium() as browser:
+        (tmp_path / "app.js").write_text(code.replace("http://127.0.0.1:8000", server.url))
+        build("app.js", *aliases, "--outfile=public/app.js", cwd=tmp_path)
+        (tab := browser.new_page()).goto(f"{origin.url}/index.html")
+        tab.wait_for_selector("button", timeout=120_000)
+        shown = tab.locator("button").all_inner_texts()
+    assert len(shown) == 10
+    assert f"Because you liked {world_bundle().item('recipe-17').title}" in " ".join(shown)
+
+
+@pytest.mark.parametrize("page", ["guide/operating.md", "reference/nightly.md"])
+def test_the_nightly_configs_are_read(page, tmp_path):
+    (config,) = blocks(ROOT / "docs" / page, "toml")
+    (tmp_path / "release.toml").write_text(config)
+    assert read_plan(tmp_path / "release.toml").rollout == 10
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
