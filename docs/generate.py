@@ -28,6 +28,8 @@ PUBLIC = {
     "tacitrec_server.data.read_catalog": ["read_catalog"],
     "tacitrec_server.data.read_events": ["ReadOptions", "read_events"],
     "tacitrec_server.evaluation.evaluate": ["Protocol", "evaluate"],
+    "tacitrec_server.experiments": ["Side", "result", "results", "start", "stop"],
+    "tacitrec_server.nightly": ["Report", "read_plan", "run_release"],
     "tacitrec_server.release": release.__all__,
     "tacitrec_server.training": ["Dataset"],
     "tacitrec_server.web.app": ["create_app"],

@@ -1,4 +1,4 @@
-/** Recommendations on the device, from a signed bundle and a history that never leaves. */
+/** Recommendations on the device, from a signed bundle and a history that leaves only with consent. */
 
 export { memoryStorage } from "./adapters/memory.js";
 export { type Account, Bundle, type Item } from "./bundle.js";

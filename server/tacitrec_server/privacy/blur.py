@@ -19,7 +19,7 @@ FULL_VOICE = 50  # items. Someone who has more counts for less on each
 class Secret:
     """A hash of the contributors' events, which never leaves the training run.
 
-    The same events give the same draws whatever the seed, so training again offers nothing to average. Any
+    The same events give the same draws whatever the seed, so training again does not average them away. Any
     other events give unrelated draws, so subtracting two releases does not cancel them.
     """
 

@@ -39,7 +39,7 @@ def publish(
 
     Publishing the newest release's bundle again sets that release's percentage. A bundle that was trained
     with `--forget` retires all the earlier ones. A format 2 bundle goes out with a format 1 rendering, for
-    apps built on the first SDK. `ceiling` bounds the site's total ε from now on, and infinity lifts it.
+    apps on version 0.1 of the SDK. `ceiling` bounds the site's total ε from now on, and infinity lifts it.
 
     A new bundle with under half of the live one's learned items, contributors or catalog gets a warning,
     which goes to `logging` if there is no `progress`. With `strict` it is refused.

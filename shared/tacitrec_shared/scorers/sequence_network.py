@@ -1,4 +1,4 @@
-"""The "sequence" scorer's encoder in numpy. `model.onnx` computes the same; docs/spec/ranking.md has it.
+"""The "sequence" scorer's encoder in numpy. `model.onnx` computes the same; docs/spec/sequence.md has it.
 
 The history's item vectors are summed several times, each sum fading at its own rate: by visits, or by the
 clock. A gated direct path and one hidden layer turn the sums into the user's vector. So it is a linear

@@ -1,4 +1,4 @@
-/** The history as the JSON text that every SDK reads: docs/spec/export.md. */
+/** The history as the JSON text that every SDK reads: docs/reference/history.md#files. */
 
 import { strFromU8 } from "fflate";
 import type { Json } from "../format/text.js";

@@ -1,4 +1,4 @@
-/** The parts `multileaving` and `adaptive`. docs/spec/multileaving.md has their shapes. */
+/** The parts `multileaving` and `adaptive`. docs/spec/conformance.md has their shapes. */
 
 import { memoryStorage } from "../../src/adapters/memory.js";
 import { compare, credit, multileave, weightedPreferences } from "../../src/multileave/multileave.js";
