@@ -5,6 +5,10 @@ import bundles
 from javascript.engines import CHROMIUM, need, need_node
 from web.visitor import PHONE_HOST, Visitor, served
 
+# Each new window would load the address bar's own pages, which costs as much as a short test.
+UNUSED = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,PreloadTopChromeWebUI"
+LEAN = "--disable-gpu", "--disable-software-rasterizer", f"--disable-features={UNUSED}"
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -13,7 +17,9 @@ def browser():
     rules = f"--host-resolver-rules=MAP {PHONE_HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=CHROMIUM, args=[rules, "--no-proxy-server"]) as browser,
+        playwright.chromium.launch(
+            executable_path=CHROMIUM, args=[rules, "--no-proxy-server", *LEAN]
+        ) as browser,
     ):
         yield browser
 

@@ -1,5 +1,6 @@
 """`demo --web`: what it needs, what it prints, and what it opens to a network."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -106,8 +107,12 @@ def test_the_packages_are_installed_once(tmp_path):
         prepare_tools(print, tmp_path)
     package, said = tmp_path / "device_sdk" / "js", []
     package.mkdir(parents=True)
-    for name in "package.json", "package-lock.json", ".npmrc":
-        shutil.copy(PACKAGE / name, package)
+    manifest = json.loads((PACKAGE / "package.json").read_bytes())
+    manifest["devDependencies"] = {
+        "esbuild": manifest["devDependencies"]["esbuild"]
+    }  # the rest are slow to unpack
+    (package / "package.json").write_text(json.dumps(manifest))
+    shutil.copy(PACKAGE / "package-lock.json", package)
     prepare_tools(said.append, tmp_path)
     prepare_tools(said.append, tmp_path)
     assert len(said) == 1

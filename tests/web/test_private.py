@@ -142,6 +142,11 @@ def test_a_browser_that_denies_storage_still_gives_pages_and_says_so(visit, worl
         Object.defineProperty(window, "localStorage", { get: refuse });
     """
     me = visit(world.url, script=deny, service_workers="block")
+    me.sees("1 of 5")
+    me.page.route("**/timestamp.json", lambda route: route.abort(), times=1)
+    me.page.reload()  # and the bundle went with the page
+    me.sees("The app needs one download to start.")
+    me.press("Try again")
     me.skip_welcome()
     assert len(me.titles()) == 12
     me.press("Like:")
