@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from bundles import world_bundle, world_bundle_path
 from tacitrec import Recommender
 from tacitrec_server.collect.inbox import contributions
-from web.visitor import PHONE_HOST, served
+from web.visitor import served
 
 
 def exported(visitor):
@@ -88,7 +88,7 @@ def test_the_server_hears_the_same_from_people_who_do_different_things(visit, wo
 
 
 def test_only_what_follows_consent_is_sent_and_erasing_withdraws_it(visit, world):
-    me = visit(world.url)
+    me = visit(world.url, service_workers="block")
     me.skip_welcome()
     me.press("Like:")
     me.go("Privacy")
@@ -119,8 +119,8 @@ def test_only_what_follows_consent_is_sent_and_erasing_withdraws_it(visit, world
     assert not list(contributions(world.inbox))
 
 
-def test_over_plain_http_it_verifies_ranks_and_remembers(visit, world):
-    me = visit(world.url.replace("127.0.0.1", PHONE_HOST))
+def test_over_plain_http_it_verifies_ranks_remembers_and_follows_another_tab(visit, world):
+    me = visit(world.phone_url)
     assert me.page.evaluate("[crypto.subtle, navigator.serviceWorker, navigator.locks]") == [None] * 3
     me.skip_welcome()
     me.press(f"Like: {me.search('indian')[0]}")
@@ -129,10 +129,24 @@ def test_over_plain_http_it_verifies_ranks_and_remembers(visit, world):
     me.page.reload()
     me.sees("Because you liked")
     assert me.cards() == mine
+    me.page.keyboard.press("End")
+    expect(me.page.locator(".card")).to_have_count(24)
+    assert len(set(me.titles())) == 24
+    me.search("indian")
     me.go("Privacy")
     me.sees("Signature verified")
     me.sees("nowhere safe to send to")
     expect(me.fact("Opens offline")).to_have_text("No, that needs https")
+
+    other = me.page.context.new_page()
+    other.goto(f"{world.phone_url}/#privacy")
+    other.get_by_role("button", name="Erase").click()
+    other.get_by_role("button", name="Erase all").click()
+    expect(other.get_by_text("Your history is erased.")).to_be_visible()
+    me.page.evaluate("dispatchEvent(new Event('focus'))")
+    me.sees("Nothing is stored.")
+    me.go("Search")
+    expect(me.page.get_by_role("searchbox")).to_have_value("")
 
 
 def test_a_browser_that_denies_storage_still_gives_pages_and_says_so(visit, world):

@@ -12,7 +12,7 @@ MARKUP = "<img src=x onerror=\"document.title='ran'\"><b>"
 
 
 def test_the_keyboard_alone_is_enough_and_the_focus_is_never_lost(visit, world):
-    me = visit(world.url, width=1366)
+    me = visit(world.phone_url, width=1366)
 
     def key(name):
         me.page.keyboard.press(name)
@@ -68,7 +68,7 @@ def test_titles_stay_text_and_fit_a_small_phone(visit, tmp_path):
     catalog = catalog_of(dict.fromkeys(ids, ""), **{MARKUP: [MARKUP] * 6})
     tags = [(MARKUP, "t" * 200)] * 3 + [("constructor",), (), ()]
     with served(tmp_path, tiny_bundle(catalog=replace(catalog, titles=titles, tags=tags))) as demo:
-        me = visit(demo.url, width=320)
+        me = visit(demo.phone_url, width=320)
 
         def fits():
             assert me.page.locator("body img, main b:not(li b)").count() == 0
@@ -95,26 +95,6 @@ def test_titles_stay_text_and_fit_a_small_phone(visit, tmp_path):
         me.press("Check for updates")
         me.sees("The update is installed.")
         assert me.search("recalled") == []
-
-
-def test_the_feed_grows_with_no_item_twice_and_another_tabs_erase_reaches_it(visit, world):
-    me = visit(world.url)
-    me.skip_welcome()
-    me.press(f"Like: {me.search('indian')[0]}")
-    me.go("Feed")
-    me.page.keyboard.press("End")
-    expect(me.page.locator(".card")).to_have_count(24)
-    assert len(set(me.titles())) == 24
-
-    other = me.page.context.new_page()
-    other.goto(f"{world.url}/#privacy")
-    other.get_by_role("button", name="Erase").click()
-    other.get_by_role("button", name="Erase all").click()
-    expect(other.get_by_text("Your history is erased.")).to_be_visible()
-    me.page.evaluate("dispatchEvent(new Event('focus'))")
-    expect(me.page.get_by_text("Because you liked")).to_have_count(0)
-    me.go("Search")
-    expect(me.page.get_by_role("searchbox")).to_have_value("")
 
 
 def test_it_can_be_installed_and_gives_way_to_other_data_on_its_port(visit, tmp_path):

@@ -31,7 +31,13 @@ def served(folder, bundle, port=0):
 
     server._server.application = listening
     with server:
-        yield SimpleNamespace(url=server.url, site=site, inbox=folder / "inbox", heard=heard)
+        yield SimpleNamespace(
+            url=server.url,
+            phone_url=f"http://{PHONE_HOST}:{server.port}",
+            site=site,
+            inbox=folder / "inbox",
+            heard=heard,
+        )
 
 
 class Visitor:
@@ -39,7 +45,7 @@ class Visitor:
 
     def __init__(self, browser, url, script=None, width=390, **options):
         context = browser.new_context(
-            viewport={"width": width, "height": 844}, reduced_motion="reduce", **options
+            viewport={"width": width, "height": 640}, reduced_motion="reduce", **options
         )
         context.set_default_timeout(PATIENCE)
         self.page, self.faults = context.new_page(), []
