@@ -2,12 +2,13 @@
 
 from contextlib import contextmanager
 from types import SimpleNamespace
+from unittest.mock import patch
 
 from playwright.sync_api import expect
 
 from sites import make_site
+from tacitrec_server.demo import web_serve
 from tacitrec_server.demo.prepare import DemoFolder
-from tacitrec_server.demo.web_serve import app_server
 
 PHONE_HOST = "laptop.test"  # Chromium maps it to loopback, and gives it no more trust than a laptop's address
 PATIENCE = 60_000  # milliseconds, for a machine under load
@@ -19,7 +20,8 @@ def served(folder, bundle, port=0):
     """`heard` has each request's method, target, headers and the length of its body."""
     folder.mkdir(exist_ok=True)
     site, heard = make_site(folder, bundle), []
-    server = app_server(DemoFolder(folder), "Sample", "127.0.0.1", port)
+    with patch.object(web_serve, "USUAL_PORT", 0):  # or another test's server could take this one's place
+        server = web_serve.app_server(DemoFolder(folder), "Sample", "127.0.0.1", port)
     application = server._server.application
 
     def listening(environ, start):
