@@ -17,6 +17,7 @@ from tacitrec_server.scorers.sequence import fit, held_out
 from tacitrec_server.training import Dataset, train
 from tacitrec_server.trends import Timeline
 from tacitrec_shared.format.catalog import Catalog
+from tacitrec_shared.format.tables import Table
 from tacitrec_shared.scorers.words import words
 
 END, DAY = datetime(2025, 12, 1, tzinfo=UTC), timedelta(days=1)
@@ -145,6 +146,19 @@ def test_a_title_alone_finds_a_new_item_its_audience(trained, scorer):
         (item,) = ranker.recommend(history, 1, mode="accurate", candidates=launched, now=END)
         assert item.item_id == f"new-{saga}"
         assert item.reason.text.startswith(f"Described like The {saga} saga")
+
+
+def test_an_item_that_nobody_chose_does_not_pass_its_sagas_books_on_a_word_until_it_trends(trained):
+    contents, history = trained[0], weekly("dragon-1", "dragon-2")
+    catalog = contents.catalog.select([*contents.catalog.ids, "unsold"])
+    catalog = replace(catalog, titles=[TITLES.get(item_id, "Dragon") for item_id in catalog.ids])
+    quality = Table.quantized(np.append(contents.quality, 0))
+    rare = replace(contents, catalog=catalog, tables={**contents.tables, "quality": quality})
+    counts = np.pad(contents.trends.padded(len(contents.catalog)), ((0, 1), (0, 0)), constant_values=0.01)
+    counted = replace(rare, trends=replace(contents.trends, counts=Table.half(counts)))
+    before, after = (Ranker(as_bundle(each)).scores(history, now=END) for each in (rare, counted))
+    assert before[-1] < before[catalog.ids.index("dragon-3")]
+    assert after[-1] - before[-1] == pytest.approx(3, abs=0.2)
 
 
 def test_the_format_1_rendering_keeps_tastes_and_the_season(trained):

@@ -30,6 +30,9 @@ if TYPE_CHECKING:
 # Levels are in spans from the learned items' mean relevance to the user's best. An exact match of terms adds
 # to their vectors, which cannot tell one rare word from another and know nothing of a word that is new.
 RARE_MATCH, NEW_MATCH = 0.3, 1.35
+# Term vectors are learned from items that people chose, on average 10 to 20 times as often as the least
+# chosen of those. A rare item was on offer and hardly chosen, so it starts this far down, in log-odds.
+RARE_HANDICAP = 3.0
 # The new item that suits a user best stands at the first level with no match, and at the second with a
 # perfect one. The others fall in behind it, so a large launch gets a place or two on a page, and not all.
 NEW_LEVELS = -0.15, 0.95
@@ -62,6 +65,11 @@ class SequenceScorer(LearnedScorer):
     def rising(self) -> Ints:
         """The places, among the items that a catalog update added, of those that anyone has had lately."""
         return self.contents.recent[self.contents.trained :].nonzero()[0]
+
+    @cached_property
+    def handicaps(self) -> Floats:
+        """Of the rare items. One that a refresh of the trends has since counted has none."""
+        return (self.contents.recent[self.scored : self.contents.trained] == 0) * np.float32(RARE_HANDICAP)
 
     @cached_property
     def _term_vectors(self) -> Floats:
@@ -191,8 +199,8 @@ class SequenceProfile(LearnedProfile):
             scorer.repeats and np.count_nonzero((self.history.rows >= scorer.scored) & self._wanted)
         ):
             return self.relevance, -math.inf
-        bound = float(np.maximum.reduce(self.user.dot(rare))) + self.span * (RARE_MATCH + 1e-4)
-        return self._with_repeats(self.learned_relevance), bound
+        best = float(np.maximum.reduce(self.user.dot(rare) - scorer.handicaps))
+        return self._with_repeats(self.learned_relevance), best + self.span * (RARE_MATCH + 1e-4)
 
     @lazy
     def _as_new(self) -> Floats:
@@ -207,6 +215,7 @@ class SequenceProfile(LearnedProfile):
         rest += taste
         rest += user[0]
         rest[:rare] += user[1] * scorer.network.biases[scorer.scored] + self.span * RARE_MATCH * match[:rare]
+        rest[:rare] -= scorer.handicaps
         if rare < len(rest):
             self._launch(taste[rare:], match[rare:], rest[rare:])
         return relevance

@@ -22,6 +22,9 @@ import { visitsOf } from "./visits.js";
 // to their vectors, which cannot tell one rare word from another and know nothing of a word that is new.
 const RARE_MATCH = 0.3;
 const NEW_MATCH = 1.35;
+// Term vectors are learned from items that people chose, on average 10 to 20 times as often as the least
+// chosen of those. A rare item was on offer and hardly chosen, so it starts this far down, in log-odds.
+const RARE_HANDICAP = 3;
 // The new item that suits a user best stands at the first level with no match, and at the second with a
 // perfect one. The others fall in behind it, so a large launch gets a place or two on a page, and not all.
 const [UNMATCHED_LEVEL, MATCHED_LEVEL] = [-0.15, 0.95];
@@ -177,6 +180,8 @@ class SequenceProfile extends LearnedProfile<SequenceScorer> {
       this.ownAsNew.set(taste, scored);
       const rest = this.withTrends(this.ownAsNew.subarray(scored), scored);
       addLine(rest.subarray(0, rare), bias, span * RARE_MATCH, match);
+      const { recent } = contents;
+      for (let n = 0; n < rare; n++) if (!recent[scored + n]) rest[n] -= RARE_HANDICAP;
       if (rare < rest.length) this.launch(rest.subarray(rare), taste.subarray(rare), match.subarray(rare));
     }
     return this.ownAsNew;

@@ -12,7 +12,6 @@ from tacitrec_shared.format.tables import Table
 # more than in the set encoder, since these scores spread wider.
 AVERSION = 12.0
 KEPT_RANGE = 0.9999  # of the numbers in the vectors, so that a stray one does not coarsen all the rest
-RARE_HANDICAP = 0.5  # log-odds under the least rated learned items, for one with fewer raters still
 
 
 def sequence_tables(model: SequenceModel, ratings: RatingModel) -> dict[str, Table]:
@@ -29,7 +28,7 @@ def sequence_tables(model: SequenceModel, ratings: RatingModel) -> dict[str, Tab
     bound = np.quantile(np.abs(every), KEPT_RANGE)
     return {
         "vectors": Table.quantized(np.clip(every, -bound, bound), 63),
-        "biases": Table.half(rows.of(biases, rows.least_rated(biases) - RARE_HANDICAP)),
+        "biases": Table.half(rows.of(biases, rows.least_rated(biases))),
         "aptitudes": Table.quantized(rows.of(context.aptitudes, 0.0), 31),
         "decays": Table.exact(model.decays),
         "encoder_in": Table.half(to_numpy(model.first)),
