@@ -5,21 +5,30 @@ They come from the sample world. The keys among them sign nothing else.
 
 import json
 import shutil
+from datetime import datetime
 
 import pytest
 
 from bundles import ROOT
+from collectors import held
+from javascript.apps import in_node
 from sites import catalog_of
 from tacitrec import Bundle, Event, Ranker, Recommender, Updater
-from tacitrec_server import release
+from tacitrec.sharing import Sharing
+from tacitrec_server import experiments, release
+from tacitrec_server.collect.app import Collector
+from tacitrec_server.collect.inbox import bit_counts, summary
+from tacitrec_server.data.read_events import read_events
 
 PASSPHRASE = "only for this test"
 STORE_KEYS = {"default": None, "sealed": bytes(range(32))}
+FORMATS = sorted(folder.name for folder in (ROOT / "tests/released").glob("format-*"))
+since_format_2 = pytest.mark.parametrize("stored", FORMATS[1:], indirect=True)
 
 
-@pytest.fixture(params=sorted((ROOT / "tests/released").glob("format-*")), ids=lambda folder: folder.name)
+@pytest.fixture(params=FORMATS)
 def stored(request, tmp_path):
-    return shutil.copytree(request.param, tmp_path / "stored")
+    return shutil.copytree(ROOT / "tests/released" / request.param, tmp_path / "stored")
 
 
 @pytest.fixture
@@ -27,15 +36,22 @@ def expected(stored):
     return json.loads((stored / "expected.json").read_bytes())
 
 
+@pytest.fixture
+def then(expected):
+    """When the files were made. Format 1's answers do not depend on it."""
+    return datetime.fromisoformat(expected["now"]) if "now" in expected else None
+
+
 @pytest.mark.parametrize("backend", ["numpy", "onnxruntime"])
-def test_the_bundle_gives_the_same_answers(stored, expected, backend):
-    ranker = Ranker(Bundle.load(stored / "model.bundle"), backend)
+def test_the_bundles_give_the_same_answers(stored, expected, then, backend):
     likes = [Event(item_id, "like") for item_id in expected["likes"]]
-    assert [item.item_id for item in ranker.recommend(likes, 10, mode="accurate")] == expected["accurate"]
-    assert ranker.predict(likes, ["recipe-17"])[0].probability == pytest.approx(
-        expected["probability"], abs=1e-3
-    )
-    assert {len(ranker.recommend(likes, 10, mode=mode)) for mode in expected["modes"]} == {10}
+    for name, before in {"model.bundle": expected, **expected.get("other_bundles", {})}.items():
+        ranker = Ranker(Bundle.load(stored / name), backend)
+        page = ranker.recommend(likes, 10, mode="accurate", now=then)
+        assert [item.item_id for item in page] == before["accurate"]
+        (prediction,) = ranker.predict(likes, ["recipe-17"], now=then)
+        assert prediction.probability == pytest.approx(before["probability"], abs=1e-3)
+        assert {len(ranker.recommend(likes, 10, mode=mode, now=then)) for mode in before["modes"]} == {10}
 
 
 @pytest.mark.parametrize("profile", STORE_KEYS)
@@ -64,3 +80,43 @@ def test_the_site_and_its_keys_go_on_releasing_to_that_device(stored, expected):
     release.rotate_keys(site, keys, passphrase=PASSPHRASE)
     page = Ranker(device.update(site)).recommend([], candidates=["new-dish", "newer-dish", "recipe-3"])
     assert {item.item_id for item in page} == {"new-dish", "newer-dish"}
+
+
+@since_format_2
+def test_the_inbox_keeps_its_events_its_withdrawal_and_its_bit(stored, expected):
+    inbox, before = stored / "inbox", expected["inbox"]
+    assert held(inbox) == before["events"]
+    assert sorted(read_events(inbox).user_ids) == sorted(before["events"])
+    assert summary(inbox).removals == 1
+    assert list(bit_counts(inbox, "modes")) == before["bits"]
+    assert experiments.result(stored / "site", inbox, "modes").estimate.devices == 1
+
+
+@since_format_2
+@pytest.mark.parametrize("profile", STORE_KEYS)
+def test_the_device_keeps_its_consent_and_can_still_change_its_contribution(stored, expected, then, profile):
+    before, root = expected["profiles"][profile], stored / "site/root.json"
+    options = {"profile": profile, "key": STORE_KEYS[profile], "clock": lambda: then}
+    with Recommender(stored / "device", root, **options) as rec, Collector(stored / "inbox") as collector:
+        assert json.loads(rec.export()) == before["export"]
+        assert [item.item_id for item in rec.recommend(5) if item.reason.kind == "promoted"] == ["recipe-7"]
+        sharing, url = Sharing(rec), f"http://127.0.0.1:{collector.port}"
+        status, contributor = sharing.status(), before["contributor_id"]
+        assert (status.contributor_id, status.bytes_sent) == (contributor, before["bytes_sent"])
+        assert status.experiments == (profile == "default")
+        rec.record("recipe-1")
+        sharing.send(url)
+        assert held(stored / "inbox")[contributor] == [*expected["inbox"]["events"][contributor], "recipe-1"]
+        sharing.allow(history=False)
+        sharing.send(url)
+        assert held(stored / "inbox").keys() == expected["inbox"]["events"].keys() - {contributor}
+
+
+@since_format_2
+def test_the_javascript_device_keeps_its_history_its_consent_and_its_release(stored, expected, then):
+    before, root = expected["javascript"], (stored / "site/root.json").read_bytes()
+    with in_node(stored) as app:
+        app.open(stored / "javascript-device", root, then.timestamp())
+        assert json.loads(app.call("rec.export")) == before["export"]
+        assert app.call("sharing.status")["contributorId"] == before["contributor_id"]
+        assert app.page(candidates=["new-dish", "recipe-3"]) == ["new-dish"]
