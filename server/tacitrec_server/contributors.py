@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tacitrec_server.data.events import Events
+from tacitrec_server.data.ids import loosely, whole
 from tacitrec_server.errors import InputError
 from tacitrec_server.privacy.blur import Secret, coarse, count_noise, noised, noised_means, voices
 from tacitrec_server.quality.assess import assess
@@ -66,7 +67,15 @@ def leave_out(
     if forget is None:
         return events, {}
     gone = set(forget)
-    kept = events.of_users(np.array([user not in gone for user in events.user_ids], bool))
+    # The reader drops a `.0` only if every id in a file has it, so the list and the events may differ there.
+    named = set(map(whole, gone))
+    kept = events.of_users(np.array([whole(user) not in named for user in events.user_ids], bool))
+    unmatched = {loosely(user): user for user in sorted(named.difference(map(whole, events.user_ids)))}
+    if alike := [user for user in kept.user_ids if unmatched and loosely(user) in unmatched]:
+        progress(
+            f"Warning: {alike[0]!r} is NOT left out, as the list has {unmatched[loosely(alike[0])]!r}. "
+            f"If they are one person, spell the id as the events do. Near matches: {len(alike):,}"
+        )
     progress(
         f"Leaving out {len(events.user_ids) - len(kept.user_ids):,} of the {len(gone):,} users to forget"
     )

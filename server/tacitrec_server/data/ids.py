@@ -33,6 +33,17 @@ def mostly(form: re.Pattern[str], texts: Collection[str]) -> bool:
     return 2 * len(list(filter(form.fullmatch, texts))) > len(texts)
 
 
+def whole(id_: str) -> str:
+    """Without the `.0` that a data frame gives a whole number."""
+    return id_[:-2] if id_.endswith(".0") and FLOAT.fullmatch(id_) else id_
+
+
+def loosely(id_: str) -> str:
+    """What is left of an id when a spreadsheet or a typist has changed its case, zeros or separators."""
+    key = unicodedata.normalize("NFKC", whole(id_)).casefold()
+    return (re.sub(r"\D", "", key) if _GROUPED.fullmatch(key) else key).lstrip("0")
+
+
 def id_warnings(ids: Sequence[str], remedy: str) -> Iterator[str]:
     """Signs of damage among these distinct ids, which could also be meant. `remedy` is for missing ids."""
     words = [id_ for id_ in ids if id_ and not (id_.isascii() and id_.isdecimal())]
