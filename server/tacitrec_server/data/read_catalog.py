@@ -20,7 +20,7 @@ from tacitrec_server.data.ids import DATE, MISSING, PERSONAL, TOTALS, mostly
 from tacitrec_server.data.layout import Schema, folded
 from tacitrec_server.data.options import INFER, ReadOptions
 from tacitrec_server.data.survey import survey
-from tacitrec_server.data.table import ITEM_SPELLINGS, Frame, Reading
+from tacitrec_server.data.table import ITEM_SPELLINGS, USER_SPELLINGS, Frame, Reading, parse_condition
 from tacitrec_server.errors import InputError
 from tacitrec_server.long_work import shown, working
 from tacitrec_server.terminal import Progress, quiet
@@ -80,7 +80,7 @@ def refuse_oversized(
     taken, limits = np.zeros(2), np.array([most_packed, MAX_UNPACKED_BYTES])
     with (
         tempfile.TemporaryDirectory(prefix="tacitrec-") as scratch,
-        closing(survey(path, ITEM_COLUMNS, options, Path(scratch))) as stretches,
+        closing(survey(path, _schema(options), options, Path(scratch))) as stretches,
         shown(False),
     ):
         for stretch, following in pairwise(chain(stretches, [None])):
@@ -119,22 +119,45 @@ def open_items(
     path: Path, options: ReadOptions, known: Iterable[str] | None, *, lenient: bool = False
 ) -> Frame:
     """Of the columns that could be the id, the one with the most `known` ids is. Raises `InputError`."""
-    frame = Frame(path, ITEM_COLUMNS, options, lenient=True)
+    schema = _schema(options)
+    frame = Frame(path, schema, options, lenient=True)
     with ExitStack() as on_leaving:
         on_leaving.callback(frame.close)
         if len(frame) > MAX_ITEMS:
             raise InputError(f"{path}: the catalog has {len(frame):,} rows, and the limit is {MAX_ITEMS:,}")
-        aliases = set(map(folded, ITEM_COLUMNS.required["item"]))
+        aliases, chosen = set(map(folded, schema.required["item"])), options
         rivals = [name for name in frame.other_columns if folded(name) in aliases]
         if rivals and known is not None and "id" not in options.columns:
             hits = {name: len(set(frame.text(name)).intersection(known)) for name in ("item", *rivals)}
             if hits[best := max(hits, key=hits.__getitem__)] > 2 * hits["item"]:
                 chosen = replace(options, columns={**options.columns, "id": best})
-                return Frame(path, ITEM_COLUMNS, chosen, lenient=lenient)
+        if (skip := _skipped_orders(frame, options)) or chosen is not options:
+            return Frame(path, schema, chosen, lenient=lenient, skip=skip or None)
         if not lenient:
             frame.stop_at_bad_rows()
         on_leaving.pop_all()
     return frame
+
+
+def _schema(options: ReadOptions) -> Schema:
+    """The header that holds the events' items may hold the catalog's too."""
+    header = options.columns.get("item", "")
+    if not folded(header) or header.isdecimal():
+        return ITEM_COLUMNS
+    return replace(ITEM_COLUMNS, required={"item": (*ITEM_COLUMNS.required["item"], header)})
+
+
+def _skipped_orders(frame: Frame, options: ReadOptions) -> list[str]:
+    """The conditions that hold for a catalog that is folded from an export of orders.
+
+    A fee that is skipped is no item, and a write-off gives no title or price. A guest's row still does.
+    """
+    users = {"user", *map(folded, (*USER_SPELLINGS, options.columns.get("user", "user")))}
+    headers = set(map(folded, frame.other_columns))
+    if not (options.fold and users & headers):
+        return []
+    headers |= {folded(name) for pair in frame.reading().columns.items() for name in pair}
+    return [text for text in options.skip if folded(parse_condition(text)[0]) in headers - users]
 
 
 def read_items(

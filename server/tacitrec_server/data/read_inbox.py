@@ -16,7 +16,7 @@ from tacitrec_server.data.event_rows import EventRows, codes, feedback_of
 from tacitrec_server.data.layout import folded
 from tacitrec_server.data.options import Kind, ReadOptions, flag
 from tacitrec_server.data.scale import looks_like_counts, tally_ratings
-from tacitrec_server.data.table import Reading, _condition, name_of
+from tacitrec_server.data.table import Reading, name_of, parse_condition
 from tacitrec_server.errors import InputError
 from tacitrec_shared.arrays import Array, Floats, Ints, Mask
 from tacitrec_shared.format.feedback import Feedback
@@ -61,7 +61,7 @@ def read_inbox_rows(
 
     columns = dict(zip(_COLUMNS, (user, item, action, rating, times), strict=True))
     for condition in options.skip:
-        header, sign, value = _condition(condition)
+        header, sign, value = parse_condition(condition)
         if (column := columns.get(folded(header))) is not None:
             leave_out(_matches(column, sign, value), f"with {condition}")  # type: ignore[arg-type]
         elif beside is None:

@@ -93,7 +93,7 @@ class Frame:
         scratch = Path(tempfile.mkdtemp(prefix="tacitrec-"))
         self._db = connect(scratch)
         self.close = weakref.finalize(self, _discard, self._db, scratch)
-        file, conditions = paths[0], [_condition(text) for text in skip or ()]
+        file, conditions = paths[0], [parse_condition(text) for text in skip or ()]
         try:
             tested = [folded(header) for header, _, _ in conditions]
             files = [found for given in paths for found in list_files(given)]
@@ -109,8 +109,8 @@ class Frame:
                     if folders and source.format != "Parquet":
                         self.doubt("only beside Parquet are folders' names read as columns")
             self._db.execute(f"DELETE FROM cells WHERE fault = {_NO_ROW}")
-            for condition in conditions:
-                self._skip(*condition)
+            for each in conditions:
+                self._skip(*each)
             self._check()
         except BaseException as error:
             self.close()
@@ -175,7 +175,8 @@ class Frame:
             rows = (np.less if sign == "<" else np.greater)(self.try_numbers(named[0]).values, float(value))
         self._db.register("skipped", {"row": self._fetch("rowid")[rows]})
         self._db.execute("DELETE FROM cells WHERE rowid IN (FROM skipped)")
-        self.doubt(f"skipped {rows.sum():,} rows with {header}{sign}{value}")
+        whose = "" if self.has("user") else " of the catalog"
+        self.doubt(f"skipped {rows.sum():,} rows{whose} with {header}{sign}{value}")
 
     def _check(self) -> None:
         faults = self._fetch("fault")
@@ -386,7 +387,8 @@ def read_ids(path: Path, options: ReadOptions = INFER, progress: Progress = quie
         return list(dict.fromkeys(ids))
 
 
-def _condition(text: str) -> tuple[str, str, str]:
+def parse_condition(text: str) -> tuple[str, str, str]:
+    """The header, sign and value of a `--skip`. Raises `InputError`."""
     if not (found := re.fullmatch(r"(.+?) *(=|[<>](?= *-?\d*\.?\d+$)) *(.*)", text)):
         raise InputError(f"--skip: {text!r} is not HEADER=TEXT, HEADER<NUMBER or HEADER>NUMBER")
     return found[1], found[2], found[3]
