@@ -106,7 +106,9 @@ class Updater:
                 except Missing:  # the site may have moved on, and removed it, since its timestamp was read
                     return self._follow(VerifiedSite(folder / "metadata", root, transport), wanted)
         except Missing as error:
-            raise TransferError(str(error)) from None
+            # The first file that a site must have, so the address is the likely cause.
+            hint = ". Is this the site's address?" if "/timestamp.json: " in str(error) else ""
+            raise TransferError(f"{error}{hint}") from None
         except OSError as error:
             raise StoreError(f"cannot write the update to {folder}: {error.strerror or error}") from error
 

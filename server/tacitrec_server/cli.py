@@ -1,12 +1,17 @@
 """The `tacitrec` command."""
 
 import argparse
+import errno
 import importlib
 import os
 import pkgutil
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from difflib import get_close_matches
+from itertools import islice
+from pathlib import Path
 
 from tacitrec_server import commands
 from tacitrec_server.long_work import shown
@@ -22,7 +27,9 @@ _OUT_OF_MEMORY = re.compile("OutOfMemory|can't allocate memory|failed to map seg
 def build_parser() -> argparse.ArgumentParser:
     """Each module of `commands` registers its own. They import their libraries only when run."""
     parser = argparse.ArgumentParser(
-        prog="tacitrec", description="Recommendations for people who share nothing."
+        prog="tacitrec",
+        description="Recommendations for people who share nothing.",
+        epilog="Start with demo. With your own data: check, train, init, publish, serve, and then release.",
     )
     parser.add_argument("--version", action="version", version=SDK_VERSION)
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -32,11 +39,34 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _parse(words: Sequence[str]) -> argparse.Namespace:
+    parser = build_parser()
+    if not words:
+        parser.exit(2, parser.format_help())
+    return parser.parse_args([*words[1:], "--help"] if words[0] == "help" else words)
+
+
+def _explained(error: Exception) -> str:
+    """The error's message and, if a file is missing, one beside it that is spelled nearly so."""
+    message = str(error)
+    if isinstance(error, OSError) and error.filename:
+        message = f"{error.filename}: {error.strerror}"
+    if missing := re.fullmatch(rf"(?:cannot read the bundle )?(.+): {os.strerror(errno.ENOENT)}", message):
+        path = Path(missing[1])
+        with suppress(OSError):
+            names = {each.name for each in islice(path.parent.iterdir(), 10_000)} - {path.name}
+            if near := get_close_matches(path.name, names, 1, 0.75):
+                return f"{message}. Did you mean {path.parent / near[0]}?"
+    return message
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and give its exit code. Errors become one line; wrong flags raise SystemExit."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    # torch's threads otherwise spin while they wait, which on a busy machine costs several times the work.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     use_unicode()
-    args = build_parser().parse_args(argv)
+    args = _parse(sys.argv[1:] if argv is None else argv)
     try:
         with shown():
             return args.run(args) or 0
@@ -48,10 +78,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         say(f'tacitrec: this command needs the {extra} extra. In the checkout, run: pip install ".[{extra}]"')
     except BrokenPipeError:  # as in `tacitrec inspect ... | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    except OSError as error:
-        say(f"tacitrec: {error.filename}: {error.strerror}" if error.filename else f"tacitrec: {error}")
-    except (TacitrecError, ValueError) as error:
-        say(f"tacitrec: {error}")
+    except (OSError, TacitrecError, ValueError) as error:
+        say(f"tacitrec: {_explained(error)}")
     except Exception as error:
         if not isinstance(error, MemoryError) and not _OUT_OF_MEMORY.search(
             f"{type(error).__name__}: {error}"

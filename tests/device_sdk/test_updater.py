@@ -119,7 +119,7 @@ def test_an_update_needs_no_links_and_no_temporary_folder(site, tmp_path, monkey
 
 def test_bad_sources_and_roots_each_get_their_own_error(site, tmp_path):
     data = tmp_path / "data"
-    with pytest.raises(TransferError, match=r"nowhere.*no such file"):
+    with pytest.raises(TransferError, match=r"nowhere.*no such file.*the site's address"):
         site.device(data).update(tmp_path / "nowhere")
     with pytest.raises(BundleError, match="cannot read the trusted root"):
         Updater(data, tmp_path / "absent.json").update(site.folder)

@@ -76,7 +76,7 @@ def post(url: str, request: Request, timeout: float) -> int:
 
 def refusal(url: str, status: int) -> TransferError:
     """For any answer but the collector's own 204."""
-    meaning = "which is not a collector's word that it has the data"
+    meaning = "not a collector's word that it has the data. Is this the collector's URL?"
     if 300 <= status < 400:
         meaning = "a redirect, which is never followed"
     elif status in _MEANING:

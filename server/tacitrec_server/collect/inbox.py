@@ -130,6 +130,8 @@ def _opened(path: Path) -> Iterator[sqlite3.Connection]:
 def create_inbox(folder: Path) -> None:
     """Make an empty inbox, for its owner alone, unless there is one. Raises `InputError` or OSError."""
     if not is_inbox(folder):
+        if folder.is_file():
+            raise InputError(f"{folder} is a file, and an inbox is a folder. Give a new or empty one")
         make_folder(folder, 0o700)
         others = (path for path in folder.iterdir() if path.name not in ("lost+found", NAME))
         if other := next((path for path in others if not path.name.startswith(".")), None):

@@ -68,9 +68,12 @@ def run(args: argparse.Namespace) -> int:
                 holds=f"{catalog.items:,} items with {catalog.tags:,} tags",
             )
     for warning in check.warnings:
-        say(f"Warning: {warning}")
+        if warning not in check.reasons:
+            say(f"Warning: {warning}")
     if check.refused:
-        say("Training refuses these files, for the reasons above.")
+        say("Training refuses these files, for this:")
+    for reason in check.reasons:
+        say(f"Warning: {reason}")
     return int(args.strict and check.refused)
 
 

@@ -47,6 +47,7 @@ class Check:
     catalog: CatalogCheck | None
     warnings: Sequence[str]
     refused: bool  # by training, as the files stand
+    reasons: Sequence[str]  # those of the warnings for which it is
 
 
 def check_files(events: Paths, items: Path | None = None, options: ReadOptions = INFER) -> Check:
@@ -54,11 +55,10 @@ def check_files(events: Paths, items: Path | None = None, options: ReadOptions =
     if items is not None:
         refuse_oversized(items, options)  # before a long log is read
     rows = read_event_rows(events, options, lenient=True)
-    warnings = [*rows.reading.problems, *rows.reading.doubts]
+    reasons, doubts = list(rows.reading.problems), list(rows.reading.doubts)
     usable = merged(rows)
-    refused = bool(rows.reading.problems) or not usable
-    if not usable and not rows.reading.problems:
-        warnings.append(f"{name_of(events)}: there are no events, or none that weighs more than 0")
+    if not usable and not reasons:
+        reasons.append(f"{name_of(events)}: there are no events, or none that weighs more than 0")
     pairs, _ = np.unique(rows.pair, return_counts=True)  # which sorts; hashing is far slower
     user, item = np.divmod(pairs, max(len(rows.item_ids), 1))
     named = (user >= ("" in rows.user_ids[:1])) & (item >= ("" in rows.item_ids[:1]))  # "" sorts first
@@ -70,10 +70,10 @@ def check_files(events: Paths, items: Path | None = None, options: ReadOptions =
         missing = sorted(item_ids.difference(listed.ids))
         types = {name: _kind(column) for name, column in listed.columns.items()}
         catalog = CatalogCheck(len(listed), len(set().union(*set(listed.tags))), len(missing), types, reading)
-        warnings += [*reading.problems, *reading.doubts]
-        refused |= bool(reading.problems) or len(missing) == len(item_ids)
+        reasons += reading.problems
+        doubts += reading.doubts
         if missing:
-            warnings.append(
+            (reasons if len(missing) == len(item_ids) else doubts).append(
                 f"{items}: it lacks {len(missing):,} of the {len(item_ids):,} items in the events, such as "
                 f"{missing[0]!r}. They will have no title or tags"
             )
@@ -95,8 +95,9 @@ def check_files(events: Paths, items: Path | None = None, options: ReadOptions =
         last_time=last,
         reading=rows.reading,
         catalog=catalog,
-        warnings=warnings,
-        refused=refused,
+        warnings=[*reasons, *doubts],
+        refused=bool(reasons),
+        reasons=reasons,
     )
 
 

@@ -143,7 +143,8 @@ def _doubt_columns(frame: Frame, feedback: Feedback, options: ReadOptions) -> No
     if others and not {"rating", "action"} & chosen and not options.kind:
         frame.doubt(
             "no column of ratings or actions was recognized, so every row is a click. "
-            f"If one of {', '.join(map(repr, others[:8]))} holds them, name it with --column"
+            f"If one of {', '.join(map(repr, others[:8]))} holds them, name it with --column. "
+            "If none does, --kind clicks says so"
         )
     for name in filter(_is_amount, others):
         if returns := np.count_nonzero(frame.try_numbers(name).values < 0):

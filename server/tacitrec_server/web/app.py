@@ -1,5 +1,6 @@
 """The Flask app that serves a site, and waitress to run it. No route accepts anything."""
 
+import errno
 import ipaddress
 import logging
 import re
@@ -103,7 +104,9 @@ class Server:
             listener = socket.create_server(address, family=family)
         except (OSError, UnicodeError) as error:
             cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
-            raise InputError(f"cannot listen on {host}, port {port}: {cause}") from error
+            taken = getattr(error, "errno", None) == errno.EADDRINUSE
+            advice = ". Stop what listens there, or give another --port" if taken else ""
+            raise InputError(f"cannot listen on {host}, port {port}: {cause}{advice}") from error
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a line for each request that waits
         self._sockets: dict[int, Any] = {}
         self._server = _AnonymizingServer(

@@ -69,6 +69,6 @@ export async function post(url: string, { path, body }: SharingRequest, timeout:
 
 /** For any answer but the collector's own 204. */
 export function refusal(url: string, status: number): TransferError {
-  const meaning = MEANINGS[status] ?? "which is not a collector's word that it has the data";
+  const meaning = MEANINGS[status] ?? "not a collector's word that it has the data. Is this its URL?";
   return new TransferError(`cannot send to ${url}: the server answered ${status}: ${meaning}`);
 }
