@@ -1,6 +1,5 @@
 """The settings of a training run, and the TOML file that holds them."""
 
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tacitrec_server.errors import InputError
 from tacitrec_server.privacy.guarantee import DELTA, Guarantee
+from tacitrec_server.toml_file import read_toml
 from tacitrec_shared.format.settings import Reranking, Settings
 
 if TYPE_CHECKING:
@@ -87,12 +87,14 @@ class Config:
 
 
 def read_config(path: Path) -> Config:
+    values = read_toml(path)
+    if "site" in values:
+        raise InputError(
+            f"{path} is a config for `tacitrec release`. Give a file with only its [training] keys"
+        )
     try:
-        values = tomllib.loads(path.read_text("utf-8-sig"))
         reranking = Reranking(**_known(values.pop("reranking", {}), Reranking))
         return Config(**_known(values, Config), reranking=reranking)
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: a TOML file must be saved as UTF-8") from None
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
 

@@ -34,8 +34,9 @@ def test_paths_are_relative_to_the_file(plan, tmp_path):
     found = plan(f'{LEAST}events = ["a.csv", "/logs"]'.replace("\n", "\r\n"), "utf-8-sig")
     assert found.events == [tmp_path / "a.csv", tmp_path / Path("/logs")]
     assert (found.site, found.work) == (tmp_path / "site", tmp_path / "night.work")
+    assert plan(LEAST, "utf-16") == plan(LEAST)
     with pytest.raises(InputError, match="UTF-8"):
-        plan(LEAST, "utf-16")
+        plan(f"# café\n{LEAST}", "cp1252")
 
 
 def test_it_can_say_all_that_the_reading_flags_can(plan):

@@ -1,7 +1,6 @@
 """What a scheduled release reads, where it publishes and what it refuses, and the TOML file that says so."""
 
 import math
-import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
@@ -12,6 +11,7 @@ from tacitrec_server.config import Config
 from tacitrec_server.data.options import COLUMN_NAMES, INFER, ReadOptions
 from tacitrec_server.errors import InputError
 from tacitrec_server.release.collapse import LEAST_SHARE
+from tacitrec_server.toml_file import read_toml
 from tacitrec_shared.format.settings import Reranking
 
 _PATHS = ("site", "keys", "work", "inbox", "items", "forget", "helpfulness", "passphrase_file")
@@ -88,10 +88,9 @@ class Plan:
 
 def read_plan(path: Path) -> Plan:
     """From TOML, with paths relative to the file. Raises InputError, which names the key, and OSError."""
+    values = read_toml(path)
     try:
-        return _plan(tomllib.loads(path.read_text("utf-8-sig")), path)
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: a TOML file must be saved as UTF-8") from None
+        return _plan(values, path)
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -100,6 +99,10 @@ def _plan(values: dict[str, Any], file: Path) -> Plan:
     def resolved(name: str, text: Any) -> Path:
         if not isinstance(text, str) or not text or "\0" in text:
             raise ValueError(f"{name} must be a path in quotes, not {text!r}")
+        if any(escaped in text for escaped in "\b\t\n\f\r"):  # as "logs\new.csv" is read
+            raise ValueError(
+                f"{name} has a \\ that is read as an escape. Write it with /, or in 'single quotes'"
+            )
         return file.parent / Path(text).expanduser()
 
     values = {"work": f"{file.stem}.work", **_known(values, Plan, "")}

@@ -10,6 +10,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from tacitrec_server.errors import InputError
+from tacitrec_server.nightly.advice import in_plan_terms
 from tacitrec_server.nightly.auditing import DAY, audit_check
 from tacitrec_server.nightly.candidate import compare, from_live_catalog, train_candidate
 from tacitrec_server.nightly.inputs import Inputs, Withdrawals, read_inputs, read_withdrawals
@@ -52,7 +53,7 @@ def run_release(
     Raises InputError, BundleError or OSError if a file, the site or the keys cannot be used.
     """
     secret = read_passphrase(plan.passphrase_file) if plan.passphrase_file else passphrase
-    site = Site(plan, secret, progress)
+    site = Site(plan, secret, lambda message: progress(in_plan_terms(message)))
     make_folder(plan.work, 0o700)
     with ExitStack() as stack:
         try:
@@ -63,6 +64,8 @@ def run_release(
             report = _Run(site, Work(plan.work), dry_run, force, lambda: clock(now)).go()
         except BusyError as error:
             report = Report(Status.BUSY, f"Nothing was published, as {error}. Run again.")
+        except InputError as error:
+            raise InputError(in_plan_terms(str(error))) from error
     return replace(report, expires=min(expiry(plan.site).values()) if site.exists else None, dry_run=dry_run)
 
 
@@ -89,7 +92,7 @@ class _Run:
                 if self.due:
                     self.progress(withdrawal_notice(self.due))
                 raise
-            report = self._fall_back([Check("inputs", False, str(error))])
+            report = self._fall_back([Check("inputs", False, in_plan_terms(str(error)))])
         self._retire()
         if widened and report.status is Status.NOTHING_TO_DO:
             report = widened

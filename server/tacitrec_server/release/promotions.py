@@ -1,6 +1,5 @@
 """The operator's promotions: their file, and whether they fit a release."""
 
-import tomllib
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 from tacitrec import Bundle, Ranker
 from tacitrec_server.errors import InputError
 from tacitrec_server.terminal import Progress
+from tacitrec_server.toml_file import read_toml
 from tacitrec_shared.format.archive import to_json
 from tacitrec_shared.format.promotions import MAX_PROMOTIONS, Promotion
 
@@ -17,12 +17,7 @@ _FIELDS = ("start", "end", "item", "position", "where", "factor")
 
 def read_promotions(path: Path) -> list[Promotion]:
     """From TOML, with a `[[promotion]]` table for each. An empty file has none. Raises InputError."""
-    try:
-        tables = tomllib.loads(path.read_text("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: a TOML file must be saved as UTF-8") from None
-    except ValueError as error:
-        raise InputError(f"{path} is not TOML: {error}") from None
+    tables = read_toml(path)
     entries = tables.pop("promotion", [])
     if tables or not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise InputError(f"{path}: each promotion must be a table under the line [[promotion]]")

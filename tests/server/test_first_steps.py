@@ -1,0 +1,163 @@
+"""The slips of a first day, and that each message leads to the next step."""
+
+import os
+import re
+import socket
+import tomllib
+
+import pytest
+
+from nights import make_shop
+from tacitrec_server.cli import main
+from tacitrec_server.config import read_config
+from tacitrec_server.contributors import leave_out
+from tacitrec_server.data.options import ReadOptions, flag
+from tacitrec_server.data.read_catalog import read_catalog
+from tacitrec_server.data.read_events import read_events
+from tacitrec_server.data.table import read_ids
+from tacitrec_server.errors import InputError
+from tacitrec_server.nightly import read_plan
+from tacitrec_server.nightly.advice import in_plan_terms
+from tacitrec_server.release.promotions import read_promotions
+
+ORDERS = """InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice,CustomerID
+1,A1,damaged,-9,2024-01-01 08:00:00,0,
+2,A1,Lamp,2,2024-01-02 08:00:00,4.5,17.0
+2,POST,POSTAGE,1,2024-01-02 08:00:00,18,17.0
+3,B2,Rug,1,2024-01-03 09:00:00,30,
+4,A1,Lamp,1,2024-01-04 10:00:00,4.5,18.0
+C4,A1,Lamp,-1,2024-01-05 10:00:00,4.5,18.0
+"""
+
+
+@pytest.fixture(autouse=True)
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "orders.csv").write_text(ORDERS)
+
+
+@pytest.fixture
+def run(capsys):
+    return lambda command: (main(command.split()), capsys.readouterr().err)
+
+
+@pytest.mark.parametrize(
+    ("users", "listed", "kept", "warned"),
+    [
+        ("17.0 18.0 19.0", "17.0 18 99", ["19"], False),
+        ("17.0 guest-1 19", "17.0", ["19", "guest-1"], False),
+        ("1.0.0 1.0 7", "1.0.0", ["1.0", "7"], False),
+        ("007 7 8", "7", ["007", "8"], False),
+        ("007 8", "7", ["007", "8"], True),
+        ("Ana@shop.example bo", "ana@shop.example", ["Ana@shop.example", "bo"], True),
+    ],
+)
+def test_a_withdrawal_is_honoured_or_its_near_miss_is_named(tmp_path, users, listed, kept, warned):
+    (tmp_path / "events").write_text("user,item\n" + "".join(f"{user},a\n" for user in users.split()))
+    (tmp_path / "ids").write_text("\n".join(listed.split()))
+    said = []
+    left, _ = leave_out(read_events(tmp_path / "events"), read_ids(tmp_path / "ids"), said.append)
+    assert (list(left.user_ids), "NOT left out" in said[0]) == (kept, warned)
+
+
+def test_an_export_of_orders_is_released_by_the_lines_that_the_messages_give(tmp_path, run):
+    shop, lines, skip = make_shop(tmp_path), set(), set()
+    head = 'events = "orders.csv"\nitems = "orders.csv"\nsite = "site"\nkeys = "keys"\n[reading]\n'
+    for _ in range(5):
+        (tmp_path / "release.toml").write_text(head + "\n".join([*lines, f"skip = {sorted(skip)}"]))
+        code, said = run("release --config release.toml")
+        assert not re.search(r" --\w", said)
+        for line in re.findall(r"set (\S+ = .*?) under \[reading\]", said):
+            skip.update(tomllib.loads(line)["skip"]) if line.startswith("skip") else lines.add(line)
+    assert code in (0, 3) and skip == {"user=", "Quantity<0"}
+    assert shop.live.item("A1").title == "Lamp"
+
+
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        (flag("column", 'user=Buyer\'s "no." \\ 1'), {"columns": {"user": 'Buyer\'s "no." \\ 1'}}),
+        ("--column time=", {"columns": {"time": ""}}),
+        (flag("action", "Seen = $5=1"), {"actions": {"Seen = $5": 1}}),
+        ("--scale -10 10.5", {"scale": (-10, 10.5)}),
+        ("--unrated 0", {"unrated": 0}),
+        ("--date-order dmy", {"date_order": "dmy"}),
+        ("--tag-separator space", {"tag_separator": " "}),
+        ("--no-header", {"header": False}),
+        ("--publish ''", {"publish": []}),
+    ],
+)
+def test_a_suggested_line_does_what_the_flag_would(tmp_path, flags, options):
+    line = re.fullmatch(
+        r"Set (.*) under \[reading\]\. Or `train --fold`", in_plan_terms(f"Pass {flags}. Or `train --fold`")
+    )
+    (tmp_path / "plan").write_text(f'items = "i"\nsite = "s"\nkeys = "k"\n[reading]\n{line[1]}')
+    assert read_plan(tmp_path / "plan").reading == ReadOptions(**options)
+
+
+def test_skipped_orders_give_no_item_title_or_price(tmp_path):
+    columns, skip = {"item": "StockCode", "title": "Description"}, ["user=", "Quantity<0", "item=POST"]
+    options = ReadOptions(columns=columns, skip=skip, fold=True, publish=["UnitPrice"])
+    catalog = read_catalog(tmp_path / "orders.csv", options)
+    found = zip(catalog.ids, catalog.titles, catalog.columns["UnitPrice"], strict=True)
+    assert list(found) == [("A1", "Lamp", 4.5), ("B2", "Rug", 30)]
+
+    (tmp_path / "stock.csv").write_text("StockCode,Description,Quantity,UnitPrice\nA1,Lamp,-1,4.5\n")
+    assert list(read_catalog(tmp_path / "stock.csv", options).ids) == ["A1"]
+
+
+def test_check_tells_what_stops_training_from_what_does_not(run):
+    doubts, reasons = run("check orders.csv --column item=StockCode")[1].split("Training refuses")
+    assert "InvoiceDate" in doubts and "the user is empty" not in doubts
+    assert reasons.count("Warning") == 1 and "the user is empty" in reasons
+
+
+@pytest.mark.parametrize("read", [read_config, read_plan, read_promotions])
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ('items = "C:\\Users\\ana\\items.csv"', "with /"),
+        ("items = “items.csv”", "straight quotes"),
+        ("items = items.csv", "in quotes"),
+        ("fold = True", "small letters"),
+        ("seed = 2", "set already"),
+    ],
+)
+def test_a_slip_in_toml_is_shown_with_its_remedy(tmp_path, read, line, advice):
+    (tmp_path / "a.toml").write_bytes(f"seed = 1\r\n{line}\r\n".encode("utf-16"))
+    with pytest.raises(InputError) as caught:
+        read(tmp_path / "a.toml")
+    assert line in str(caught.value) and advice in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("command", "advice"),
+    [
+        ("check ordres.csv", "Did you mean orders.csv?"),
+        ("inspect orders.cvs", "Did you mean orders.csv?"),
+        ("release --config night.toml", "Did you mean night.toml.txt?"),
+        ("release --config night.toml.txt", "read as an escape"),
+        ("check orders.csv --config night.toml.txt", "for `tacitrec release`"),
+        ("collect --inbox orders.csv", "an inbox is a folder"),
+        ("collect --inbox inbox --port {port}", "another --port"),
+    ],
+)
+def test_a_slip_in_a_command_gets_its_remedy(tmp_path, run, command, advice):
+    (tmp_path / "night.toml.txt").write_text('site = "site"\nkeys = "keys"\nitems = "logs\\new.csv"')
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        code, said = run(command.format(port=taken.getsockname()[1]))
+    assert code == 1 and advice in said
+
+
+@pytest.mark.parametrize(("words", "shown"), [([], "Start with demo"), (["help", "train"], "--out FILE")])
+def test_help_is_where_people_look_for_it(capsys, words, shown):
+    with pytest.raises(SystemExit):
+        main(words)
+    assert shown in "".join(capsys.readouterr())
+
+
+@pytest.mark.parametrize(("given", "policy"), [({}, "PASSIVE"), ({"OMP_WAIT_POLICY": "ACTIVE"}, "ACTIVE")])
+def test_waiting_threads_sleep_unless_the_operator_says_otherwise(monkeypatch, run, given, policy):
+    monkeypatch.setattr(os, "environ", given)
+    run("inspect absent")
+    assert os.environ["OMP_WAIT_POLICY"] == policy
