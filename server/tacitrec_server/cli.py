@@ -42,8 +42,8 @@ def build_parser() -> argparse.ArgumentParser:
 def _parse(words: Sequence[str]) -> argparse.Namespace:
     parser = build_parser()
     if not words:
-        parser.exit(2, parser.format_help())
-    return parser.parse_args([*words[1:], "--help"] if words[0] == "help" else words)
+        parser.print_help(sys.stderr)
+    return parser.parse_args([*words[1:], "--help"] if "help" in words[:1] else words)
 
 
 def _explained(error: Exception) -> str:
