@@ -31,7 +31,9 @@ export function checkedEvent(event: Event): FullEvent {
   if (typeof event !== "object" || !event) throw new TypeError("an event is an object such as { itemId }");
   const { itemId, action = "click", rating = null, time = null, tags = [] } = event;
   if (typeof itemId !== "string" || !itemId) throw new TypeError("an itemId must be text that is not empty");
-  if (typeof action !== "string" || !action) throw new TypeError('an action must be a name such as "click"');
+  if (typeof action !== "string" || !action) {
+    throw new TypeError('an action must be a name such as "click", and a rating goes in { rating } after it');
+  }
   if (rating !== null && !Number.isFinite(rating)) throw new TypeError("a rating must be a finite number");
   if (time !== null) seconds(time);
   if (!Array.isArray(tags) || !tags.every((tag) => typeof tag === "string")) {

@@ -40,7 +40,10 @@ export function isWhole(value: number, least = 0): boolean {
 }
 
 export function pageSize(k: number): number {
-  if (!isWhole(k)) throw new RangeError(`k must be a whole number that is not negative, not ${String(k)}`);
+  if (!isWhole(k)) {
+    const given = typeof k === "number" ? k : `of type ${typeof k}. Options come after it`;
+    throw new RangeError(`k must be a whole number that is not negative, not ${given}`);
+  }
   return k;
 }
 

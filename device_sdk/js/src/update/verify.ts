@@ -97,7 +97,10 @@ function shipped(data: Uint8Array): Metadata {
     return root.signedBy(root);
   } catch (cause) {
     const { message } = cause as Error;
-    throw new BundleError(`the trusted root is damaged or is not a site's root.json: ${message}`, { cause });
+    const advice = "Give the file's content, not a path or a promise";
+    throw new BundleError(`the trusted root is damaged or is not a site's root.json: ${message}. ${advice}`, {
+      cause,
+    });
   }
 }
 
