@@ -11,6 +11,7 @@ from tacitrec_server.errors import InputError
 _ADVICE = {  # by what tomllib says, then the line
     r"overwrite|twice": "That is set already. Give each key or table once, and several values as a list",
     r"\n.*[“”‘’]": "Use straight quotes",
+    r"\n.*\xa0": "Replace the no-break space with a plain one",
     r'\n.*"[^"]*\\': "Write a path with /, or in 'single quotes'",
     r"""\n.*=\s*(True|False)\b""": "Write true and false in small letters",
     r"""\n[^="']*=[^"'#A-Za-z]*[A-Za-z][^"']*$""": "Text goes in quotes",
@@ -22,7 +23,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     data = path.read_bytes()
     wide = data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
     try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
+        text = data.decode("utf-16" if wide else "utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
         return tomllib.loads(text)
     except UnicodeDecodeError:
         raise InputError(f"{path}: a TOML file must be saved as UTF-8") from None

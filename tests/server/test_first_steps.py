@@ -119,12 +119,13 @@ def test_check_tells_what_stops_training_from_what_does_not(run):
         ('items = "C:\\Users\\ana\\items.csv"', "with /"),
         ("items = “items.csv”", "straight quotes"),
         ("items = items.csv", "in quotes"),
+        ("fold =\xa0true", "no-break space"),
         ("fold = True", "small letters"),
         ("seed = 2", "set already"),
     ],
 )
 def test_a_slip_in_toml_is_shown_with_its_remedy(tmp_path, read, line, advice):
-    (tmp_path / "a.toml").write_bytes(f"seed = 1\r\n{line}\r\n".encode("utf-16"))
+    (tmp_path / "a.toml").write_bytes(f"# top\rseed = 1\r\n{line}\r\n".encode("utf-16"))
     with pytest.raises(InputError) as caught:
         read(tmp_path / "a.toml")
     assert line in str(caught.value) and advice in str(caught.value)

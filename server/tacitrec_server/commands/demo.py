@@ -84,7 +84,7 @@ def run(args: argparse.Namespace) -> None:
 def _show_app(arguments: list[str], page_url: str | None) -> bool:
     """Run the app until it is closed. False if it cannot be shown."""
     if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
-        say("There is no display, so here is the walkthrough")
+        say("There is no display, so here is the walkthrough. For the app in a browser, add --web")
         return False
     if not importlib.util.find_spec("kivy"):
         say('The app needs the demo extra. In the checkout, run: pip install ".[demo]"')
