@@ -95,7 +95,6 @@ def _against(gains: Gains, name: str, other: str) -> str:
         return f"is held against {called}, which finds nothing ({figures})."
     value, low, high = np.array([lead.value, lead.low, lead.high]) / theirs
     chance = ", which may be chance" if low <= 0 <= high else ""
-    return (
-        f"scores {abs(value):.0%} {'below' if value < 0 else 'above'} {called}{chance} "
-        f"({figures}; 95% interval {max(low, -1):+.0%} to {high:+.0%})."
-    )
+    gap = f"{abs(value):.0%} {'below' if value < 0 else 'above'}"
+    stands = f"within 1% of {called}" if abs(value) <= 0.005 else f"{gap} {called}{chance}"
+    return f"scores {stands} ({figures}; 95% interval {max(low, -1):+.0%} to {high:+.0%})."
