@@ -48,7 +48,8 @@ def test_the_public_names_are_these():
         "MODES Account Bundle BundleError Event Item Mode Page Prediction Ranker Reason Recommendation "
         "Recommender Release Reranking Status StoreError TacitrecError TransferError Updater Weights"
     )
-    assert [name for name in dir(tacitrec) if not name.startswith("_")] == sorted(tacitrec.__all__)
+    public = {name for name in dir(tacitrec) if not name.startswith("_")}
+    assert public - {"sharing"} == set(tacitrec.__all__)  # a submodule, once an app has imported it
 
 
 def test_the_generator_gives_splitmix64s_reference_outputs():

@@ -167,8 +167,8 @@ def test_lists_are_ordered_by_rank_or_score_or_row(imported, accounts, items, he
 def test_the_bundle_defaults_to_accounts_and_names_the_modes_it_lacks(imported, accounts, items):
     rows = [(account, items[10 * n + k], k) for n, account in enumerate(accounts) for k in range(10)]
     ranker = Ranker(imported(rows, "--as-listed")[0])
-    page = ranker.recommend([Event(item, "like") for item in items[70:73]], 3)
-    assert [item.item_id for item in page] == list(items[73:76])
+    page = ranker.recommend([Event(item, "like") for item in items[70:73]], 7)
+    assert [item.item_id for item in page] == list(items[73:80])
     with pytest.raises(ValueError, match="accurate"):
         ranker.recommend([], mode="accurate")
 

@@ -71,7 +71,7 @@ def test_an_item_at_the_threshold_is_learned_only_sometimes(tmp_path):
     (tmp_path / "log.csv").write_text("user,item\n" + "".join(rows))
     learned = prepare(read_events(tmp_path / "log.csv"), ring_defence=False).events.item_ids
     barely, amply = np.bincount([int(item_id[1:]) % 2 for item_id in learned])
-    assert 35 < barely < 95 < 147 < amply
+    assert 90 < barely < 135 < 147 < amply  # three quarters of 150, and all
 
 
 def test_nobodys_row_is_longer_than_the_cap():

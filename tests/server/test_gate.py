@@ -31,5 +31,7 @@ def test_what_is_not_declared_does_not_pass(part, name):
 
 def test_only_the_gate_makes_contents_or_changes_what_they_say_of_people():
     making = re.compile(r"\bContents\(|\breplace\(\s*\w+,[^)]*\b(tables|accounts|panel|card|learned|onnx)=")
-    makers = [path.name for path in (ROOT / "server").rglob("*.py") if making.search(path.read_text("utf-8"))]
+    # The conformance cases are made-up or damaged bundles, which are never trained or published.
+    sources = [path for path in (ROOT / "server").rglob("*.py") if path.parent.name != "conformance"]
+    makers = [path.name for path in sources if making.search(path.read_text("utf-8"))]
     assert makers == ["gate.py"]

@@ -153,9 +153,13 @@ class Query:
         return self.listed(rows, values, k, "accounts", lambda _: by_account(account), False)
 
     def lately(self, rows: Ints, values: Floats) -> tuple[Ints, Floats]:
-        """The lists count all of the log, so each item is scaled by its rise, less as the trends grow old."""
+        """The lists count all of the log, so each item is scaled by its rise, less as the trends grow old.
+
+        Imported lists keep the order that their recommender gave them.
+        """
         contents = self.model.contents
-        lag = contents.trends.lag(self.profile.history.now) if contents.trends else None
+        trends = None if contents.scorer == "none" else contents.trends
+        lag = trends.lag(self.profile.history.now) if trends else None
         return rows, values if lag is None else values * contents.rise[rows] ** (1 / (1 + lag / FRESH))
 
     def app_page(self, item_ids: Iterable[str], name: str, k: int) -> Page:

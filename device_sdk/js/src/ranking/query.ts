@@ -168,7 +168,7 @@ export class Query {
   /** The lists count all of the log, so each item is scaled by its rise, less as the trends grow old. */
   lately(rows: Int32Array, values: Floats): [rows: Int32Array, values: Floats] {
     const lag = this.model.contents.trends?.lag(this.profile.history.now);
-    if (lag == null) return [rows, values];
+    if (lag == null || this.model.contents.scorer === "none") return [rows, values]; // imported lists keep their order
     const { rise } = this.model.contents;
     const scaled = values.slice();
     for (let n = 0; n < rows.length; n++) scaled[n] *= rise[rows[n]] ** (1 / (1 + lag / FRESH));
