@@ -23,7 +23,7 @@ def train_briefly(patch=setattr):
     patch(search, "MOST_ROUNDS", 2)
     patch(search, "MOST_TRIALS", 1)
     patch(fit, "LEAST_STEPS", 64)
-    patch(fit, "PASSES", (1, 1))
+    patch(fit, "MOST_PASSES", 1)
     patch(repeats, "STEPS", 30)
     patch(head, "STEPS", 30)
     patch(head, "HISTORIES", 200)

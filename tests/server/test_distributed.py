@@ -71,7 +71,7 @@ def test_two_workers_survive_a_kill_and_match_one_process(tmp_path):
 def test_a_resumed_run_gives_the_same_bytes_as_an_unbroken_one(tmp_path, monkeypatch, columns):
     monkeypatch.setattr(trainer, "ROUND_STEPS", (8, 8))
     monkeypatch.setattr(fit, "LEAST_STEPS", 16)
-    monkeypatch.setattr(fit, "PASSES", (1, 1))
+    monkeypatch.setattr(fit, "MOST_PASSES", 1)
     monkeypatch.setattr(head, "STEPS", 10)
     monkeypatch.setattr(head, "HISTORIES", 50)
     events, rows = tmp_path / "events.csv", generate(1, users=150, items=60, ring=0).ratings

@@ -64,7 +64,7 @@ def test_the_exported_set_encoder_gives_the_torch_models_scores(backend, tmp_pat
 def test_the_exported_sequence_scorer_gives_the_torch_models_scores(tmp_path, monkeypatch):
     """With baskets, repeats, sessions, opinions, and histories that began before their chunk."""
     monkeypatch.setattr(sequence_fit, "LEAST_STEPS", 40)
-    monkeypatch.setattr(sequence_fit, "PASSES", (1, 1))
+    monkeypatch.setattr(sequence_fit, "MOST_PASSES", 1)
     monkeypatch.setattr(
         sequence_fit,
         "fit_repeats",

@@ -32,7 +32,7 @@ def briefly(monkeypatch):
     monkeypatch.setattr(search, "MOST_ROUNDS", 3)
     monkeypatch.setattr(search, "MOST_TRIALS", 1)
     monkeypatch.setattr(fit, "LEAST_STEPS", 96)
-    monkeypatch.setattr(fit, "PASSES", (1, 1))
+    monkeypatch.setattr(fit, "MOST_PASSES", 1)
     monkeypatch.setattr(repeats, "STEPS", 60)
     monkeypatch.setattr(head, "STEPS", 60)
     monkeypatch.setattr(head, "HISTORIES", 300)

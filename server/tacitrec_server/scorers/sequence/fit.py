@@ -26,7 +26,8 @@ from tacitrec_server.terminal import Progress
 from tacitrec_shared.scorers.sequence_network import SequenceNetwork, sequence_shapes
 
 ROUNDS = 8  # each ends with a checkpoint
-ROWS_SEEN, PASSES = 7_000_000, (1, 8)  # a run reads about this many rows, in as many passes as these allow
+ROWS_SEEN, MOST_PASSES = 7_000_000, 8  # a run reads about this many rows, in one pass at least
+DENSE, MOST_LONGER = 160, 1.75  # with more rows an item, overfitting comes later, so the run is longer
 LEAST_STEPS = 400
 LEARNING_RATE = 6e-3
 WARM_UP, COOL_DOWN = 0.08, 0.7  # shares of the run in which the rate rises from 0, and falls to it
@@ -78,7 +79,8 @@ def _train(
 ) -> None:
     """A step depends only on the state before it and its number, so a resumed run repeats it exactly."""
     context = model.context
-    visits = context.visits * float(np.clip(ROWS_SEEN / context.rows, *PASSES))
+    longer = float(np.clip(context.rows / model.stats.items / DENSE, 1, MOST_LONGER))
+    visits = context.visits * max(min(ROWS_SEEN / context.rows, MOST_PASSES) * longer, 1)
     # A step has fewer visits where they are large baskets, or where the log is small.
     most = 1024 / math.sqrt(context.rows / context.visits)
     chunks = math.ceil(np.clip(visits / LEAST_STEPS / 2, most / 4, most) / CHUNK / workers.size)
