@@ -54,6 +54,7 @@ def main() -> None:
     for name in ("events", "users", "items"):
         parser.add_argument(f"--{name}", type=lambda text: int(float(text)), required=True)
     parser.add_argument("--clicks", action="store_true", help="no ratings and no times")
+    parser.add_argument("--workers", type=int, default=1, help="the memory is then the largest one's")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     args = parser.parse_args()
     if args.events > args.users * args.items / 10:
@@ -66,7 +67,11 @@ def main() -> None:
         os._exit(0)
     os.waitpid(child, 0)
     start = time.perf_counter()
-    command = [sys.executable, "-m", "tacitrec_server", "train", log, "--out", bundle]
+    command = ["-m", "tacitrec_server", "train", log, "--out", bundle]
+    if args.workers > 1:
+        torchrun = "-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={args.workers}"
+        command = [*torchrun, *command, "--work", args.out / "work"]
+    command.insert(0, sys.executable)
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as train:
         for line in train.stderr:
             print(f"{time.perf_counter() - start:6.0f} s  {line}", end="", file=sys.stderr, flush=True)

@@ -118,6 +118,7 @@ def prepare(
     voice = weights * ~held_out * voices(supported.per_user()) * (supported.per_user() > 0)
     order, raters = _learned_items(supported, weights, voice, min_support, secret)
     learned = supported.of_items(order)
+    del supported  # with its log, two copies of the events
     whole = _ordered_catalog(learned, events, catalog, progress)
     likes = learned.per_item(voice[learned.user] * learned.liked)
     likes = np.maximum(noised(likes, secret.rng("likes")), 0.5) * likes.any()
@@ -194,7 +195,8 @@ def _learned_items(
 
 def _quality(learned: Events, voice: Floats, raters: Floats, secret: Secret) -> Floats:
     """Each learned item's noised level, or zeros if the raters tell no item from another."""
-    starred = learned.take(~np.isnan(learned.rating)) if learned.stars else learned
+    unrated = np.isnan(learned.rating) & learned.stars
+    starred = learned.take(~unrated) if unrated.any() else learned
     # Even a user with no events here would change how the sums are rounded, and so the bundle's bytes.
     level = (debiased_level if learned.stars else interest_level)(
         starred.of_users(voice > 0), voice[voice > 0]

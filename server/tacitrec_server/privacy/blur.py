@@ -35,14 +35,14 @@ class Secret:
     def of(cls, events: Events, votes: Floats) -> "Secret":
         """From all that the events say, and from their users' `votes`, `(users,)`."""
         log = events.log
-        columns = [log.item, log.level, log.weight, votes[events.user].astype(np.float32)]
+        columns = [log.item, log.level, log.weight, votes.astype(np.float32)[events.user]]
         return cls.of_pairs(events).mixed(*columns, *([] if log.time is None else [np.fmax(log.time, 0)]))
 
     def mixed(self, *arrays: Array) -> "Secret":
         """Another secret, which depends on these numbers too."""
         digest = hmac.new(self.key, digestmod=hashlib.sha256)
         for array in arrays:
-            digest.update(np.ascontiguousarray(array).tobytes())
+            digest.update(np.ascontiguousarray(array).data)
         return Secret(digest.digest())
 
     def rng(self, purpose: str) -> np.random.Generator:
