@@ -39,6 +39,7 @@ from tacitrec_shared.format.tables import Table
 
 PACKAGE = Path(__file__).parents[1] / "device_sdk" / "js"
 EVENTS, PAGES = 100, 60
+SETTLING = 2.0  # seconds. A new window keeps the cores busy with Chromium's own pages at first
 Times = tuple[float, float]  # milliseconds by the clock, and of CPU
 APP = """
 import { Recommender } from "./src/index.js";
@@ -128,6 +129,7 @@ class Tab:
         self.page = context.new_page()
         self.session = context.new_cdp_session(self.page)
         self.session.send("Performance.enable", {"timeDomain": "threadTicks"})
+        time.sleep(SETTLING)
         self.page.goto(url)
 
     def run(self, code: str) -> Any:
