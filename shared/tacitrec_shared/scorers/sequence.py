@@ -69,7 +69,8 @@ class SequenceScorer(LearnedScorer):
     @cached_property
     def handicaps(self) -> Floats:
         """Of the rare items. One that a refresh of the trends has since counted has none."""
-        return (self.contents.recent[self.scored : self.contents.trained] == 0) * np.float32(RARE_HANDICAP)
+        uncounted = self.contents.recent[self.scored : self.contents.trained] == 0
+        return np.where(uncounted, np.float32(RARE_HANDICAP), np.float32(0))
 
     @cached_property
     def _term_vectors(self) -> Floats:
