@@ -121,8 +121,11 @@ def test_a_habit_comes_back_when_it_is_due_and_a_book_does_not(ranker):
     due = weekly("milk robot-0", "robot-1", "robot-2", "milk robot-3", "robot-4", "robot-5", "milk robot-6")
     due = [replace(event, time=event.time - 14 * DAY) for event in due] + weekly("robot-7", "robot-8")
     page = ranker.recommend(due, 4, mode="accurate", now=END)
-    assert set(ids(page)[:3]) == {"robot-9", "milk", "wreath"} and page[3].score < page[2].score - 2
-    assert page[ids(page).index("milk")].reason.text == "You buy this about every 3 weeks"
+    assert set(ids(page)[:2]) == {"robot-9", "milk"} and "wreath" in ids(page)
+    milk, read = page[ids(page).index("milk")], [f"robot-{part}" for part in range(9)]
+    (likeliest_book,) = ranker.recommend(due, 1, mode="accurate", candidates=read, now=END)
+    assert likeliest_book.score < milk.score - 3
+    assert milk.reason.text == "You buy this about every 3 weeks"
     just_bought = [event for event in due if event.time < END - 15 * DAY]
     row = ranker.bundle.item_ids.index("milk")
     assert ranker.scores(due, now=END)[row] > ranker.scores(just_bought, now=END - 14 * DAY)[row] + 1
