@@ -23,6 +23,7 @@ def test_likes_give_the_same_personal_page_after_a_reload_with_the_server_gone(v
     with served(tmp_path, world_bundle_path()) as demo:
         me = visit(demo.url)
         me.skip_welcome()
+        now = me.stop_the_clock()
         everyones = me.titles()
         for title in (liked := me.search("indian")[:3]):
             me.press(f"Like: {title}")
@@ -39,7 +40,7 @@ def test_likes_give_the_same_personal_page_after_a_reload_with_the_server_gone(v
     me.press("How to rank")
     me.press("Best match What")
     best = me.titles()
-    with Recommender(tmp_path / "python", fallback_bundle=world_bundle()) as rec:
+    with Recommender(tmp_path / "python", fallback_bundle=world_bundle(), clock=lambda: now) as rec:
         assert rec.import_history(exported(me)) == 3
         assert best == [item.title for item in rec.recommend(12, mode="accurate", again=False)]
 
@@ -123,6 +124,7 @@ def test_over_plain_http_it_verifies_ranks_remembers_and_follows_another_tab(vis
     me = visit(world.phone_url)
     assert me.page.evaluate("[crypto.subtle, navigator.serviceWorker, navigator.locks]") == [None] * 3
     me.skip_welcome()
+    me.stop_the_clock()
     me.press(f"Like: {me.search('indian')[0]}")
     me.go("Feed")
     mine = me.cards()

@@ -1,6 +1,7 @@
 """The web app's server with a log of what reaches it, and someone who uses the app in Chromium."""
 
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -58,6 +59,11 @@ class Visitor:
         if script:
             self.page.add_init_script(script)
         self.page.goto(url)
+
+    def stop_the_clock(self):
+        """For a test that compares two pages: scores move with time, and close ones change places."""
+        self.page.clock.set_fixed_time(now := datetime.now(UTC).replace(microsecond=0))
+        return now
 
     def idle(self):
         self.page.locator("main[aria-busy=false]").wait_for(state="attached")

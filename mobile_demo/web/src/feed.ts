@@ -31,7 +31,7 @@ export class Feed {
 
   async loadPage(): Promise<void> {
     const { rec, events } = this.device;
-    // Browsers reload a tab without being asked. With this seed, the page then comes back as it was.
+    // Browsers reload a tab without being asked. With this seed, the page's random draws stay the same.
     const seed = (events.at(-1)?.time?.getTime() ?? 0) + Math.floor(Date.now() / DAY) + this.picks.length;
     const page = await rec.recommend(PAGE_SIZE, {
       mode: this.mode,
