@@ -54,13 +54,21 @@ def test_the_embedding_guides_javascript_shows_a_page_in_a_browser(tmp_path):
     (public / "index.html").write_text('<!doctype html><script type="module" src="app.js"></script>')
     app = Flask(__name__, static_folder=public, static_url_path="")
     with site.serve() as server, Server(app, "127.0.0.1", 0) as origin, chromium() as browser:
-        (tmp_path / "app.js").write_text(code.replace("http://127.0.0.1:8000", server.url))
+        code = code.replace("http://127.0.0.1:8000", server.url)
+        (tmp_path / "app.js").write_text(f"{code}Object.assign(globalThis, {{ rec, page }});")
         build("app.js", *aliases, "--outfile=public/app.js", cwd=tmp_path)
         (tab := browser.new_page()).goto(f"{origin.url}/index.html")
         tab.wait_for_selector("button", timeout=120_000)
         shown = tab.locator("button").all_inner_texts()
-    assert len(shown) == 10
-    assert f"Because you liked {world_bundle().item('recipe-17').title}" in " ".join(shown)
+        personalized, ids = tab.evaluate("[page.personalized, page.map((item) => item.itemId)]")
+        tab.locator("button").nth(2).click()
+        history = tab.evaluate("async () => (await rec.history()).map((event) => event.itemId)")
+    items = [world_bundle().item(item_id) for item_id in ids]
+    assert personalized and history == ["recipe-17", ids[2]]
+    assert len(items) == 10 and all(item.columns["minutes"] <= 30 for item in items)
+    assert all(
+        re.fullmatch(f"{re.escape(item.title)}: .+", text) for item, text in zip(items, shown, strict=True)
+    )
 
 
 @pytest.mark.parametrize("page", ["guide/operating.md", "reference/nightly.md"])

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import tacitrec
@@ -41,6 +41,11 @@ def thai():
 
 def ids(page):
     return [item.item_id for item in page]
+
+
+def hidden(history):
+    """An action that the bundle does not know weighs nothing, so it hides its item only with a rating."""
+    return {event.item_id for event in history if event.action != "unheard-of" or event.rating is not None}
 
 
 def test_the_public_names_are_these():
@@ -80,7 +85,8 @@ def test_a_page_holds_what_qualifies_once_each_and_is_as_full_as_it_can_be(
             return ranker.ask(history, k, seed=1, now=NOW, **filters)
         return ranker.recommend(history, k, mode=mode, seed=1, now=NOW, **filters)
 
-    qualify = set(tagged(ranker.bundle, *filter(None, [tag]))) - {e.item_id for e in history} - set(exclude)
+    left_out = {event.item_id for event in history} if mode == "ask" else hidden(history)
+    qualify = set(tagged(ranker.bundle, *filter(None, [tag]))) - left_out - set(exclude)
     qualify &= qualify if candidates is None else set(candidates)
     first = page()
     assert len(set(ids(first))) == len(first) == min(k, len(qualify))
@@ -94,8 +100,9 @@ def test_a_page_holds_what_qualifies_once_each_and_is_as_full_as_it_can_be(
 
 
 @given(histories)
+@example([Event(f"recipe-{n}", "unheard-of") for n in range(1, 401)])
 def test_accurate_is_the_order_of_the_scores(ranker, history):
-    scores, seen = ranker.scores(history, now=NOW), {event.item_id for event in history}
+    scores, seen = ranker.scores(history, now=NOW), hidden(history)
     assert np.isfinite(scores).all()
     order = [ranker.bundle.item_ids[row] for row in np.argsort(-scores, kind="stable")]
     page = ranker.recommend(history, 20, mode="accurate", now=NOW)

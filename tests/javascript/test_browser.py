@@ -1,6 +1,7 @@
 """The JavaScript SDK in Chromium's tabs, with IndexedDB, and a site and a collector on other origins."""
 
 import base64
+import time
 
 import pytest
 from flask import Flask, Response, request
@@ -100,10 +101,10 @@ def new_tab(browser, origin):
 def test_a_reload_offline_gives_the_same_page_and_no_request_depends_on_the_history(new_tab, site):
     (root, url), app, requests = site, new_tab(), []
     app.tab.on("request", lambda each: requests.append((each.method, each.url, each.post_data, each.headers)))
-    logs = []
+    logs, now = [], time.time()  # pages are compared at one moment, since a history ages
     for place, liked in ("blank", []), ("used", LIKED):
         requests.clear()
-        app.open(place, root, key=[7] * 32).update(url)
+        app.open(place, root, now, key=[7] * 32).update(url)
         app.like(*liked)
         page = app.page(seed=1)
         app.update(url)
@@ -112,7 +113,7 @@ def test_a_reload_offline_gives_the_same_page_and_no_request_depends_on_the_hist
     assert {method for method, *_ in requests} == {"GET"}
     app.tab.reload()
     app.tab.context.set_offline(True)
-    assert app.open("used", root, key=[7] * 32).page(seed=1) == page and app("return page.personalized")
+    assert app.open("used", root, now, key=[7] * 32).page(seed=1) == page and app("return page.personalized")
     with pytest.raises(Thrown, match=r"TransferError.*offline"):
         app.update(url)
     with pytest.raises(Thrown, match=r"StoreError.*another key"):
@@ -134,7 +135,12 @@ def test_two_tabs_share_a_history(new_tab, site, host):
     assert two.page() and not two("return page.personalized")
     one.like(*LIKED)
     in_time(two, "(await rec.scores()).length && rec.store.view().events.length === 3")
+    now = time.time()
+    for app in tabs:
+        app.set_clock(now)
     assert two.page(seed=1) == one.page(seed=1) and two("return page.personalized")
+    for app in tabs:
+        app.set_clock(None)
 
     written = [[f"{name}-{n}" for n in range(33)] for name in "ab"]  # past the end of a segment
     for app, ids in zip(tabs, written, strict=True):
