@@ -61,14 +61,14 @@ def test_the_embedding_guides_javascript_shows_a_page_in_a_browser(tmp_path):
         tab.wait_for_selector("button", timeout=120_000)
         shown = tab.locator("button").all_inner_texts()
         personalized, ids = tab.evaluate("[page.personalized, page.map((item) => item.itemId)]")
+        reasons = tab.evaluate("page.map((item) => item.reason.text)")
         tab.locator("button").nth(2).click()
         history = tab.evaluate("async () => (await rec.history()).map((event) => event.itemId)")
     items = [world_bundle().item(item_id) for item_id in ids]
     assert personalized and history == ["recipe-17", ids[2]]
     assert len(items) == 10 and all(item.columns["minutes"] <= 30 for item in items)
-    assert all(
-        re.fullmatch(f"{re.escape(item.title)}: .+", text) for item, text in zip(items, shown, strict=True)
-    )
+    assert all(reasons)
+    assert shown == [f"{item.title}: {reason}" for item, reason in zip(items, reasons, strict=True)]
 
 
 @pytest.mark.parametrize("page", ["guide/operating.md", "reference/nightly.md"])
