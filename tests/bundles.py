@@ -1,14 +1,9 @@
-"""Bundles for tests: one trained on the sample world, once for the whole run, and tiny made-up ones."""
+"""Bundles for tests: a frozen one of the sample world, and tiny made-up ones."""
 
 import functools
-import hashlib
-import subprocess
-import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 
 from tacitrec import Bundle, Event
 from tacitrec_server.demo.world import generate
@@ -25,35 +20,9 @@ def world():
     return generate()
 
 
-@functools.cache
 def world_bundle_path():
-    """Trained by the real command, and kept for as long as the code that trains it is the same."""
-    folders = (
-        "shared",
-        *(f"server/tacitrec_server/{name}" for name in ("scorers", "privacy", "accounts", "quality", "demo")),
-    )
-    sources = [path for folder in folders for path in sorted((ROOT / folder).rglob("*.py"))]
-    sources += sorted((ROOT / "server/tacitrec_server").glob("*.py"))
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
-    folder = ROOT / ".pytest_cache" / "bundles"
-    folder.mkdir(parents=True, exist_ok=True)
-    path = folder / f"{digest}.bundle"
-    with FileLock(folder / "lock"), tempfile.TemporaryDirectory() as scratch:
-        if not path.exists():
-            events, items = world().write(Path(scratch))
-            command = [
-                sys.executable,
-                "-m",
-                "tacitrec_server",
-                "train",
-                events,
-                "--items",
-                items,
-                "--out",
-                path,
-            ]
-            subprocess.run(command, check=True, capture_output=True)
-    return path
+    """Trained once and committed, so that no test of a page depends on a draw of noise."""
+    return ROOT / "tests/frozen/world.bundle"
 
 
 @functools.cache
