@@ -18,11 +18,11 @@ import numpy as np
 from tacitrec import Bundle, Event, Ranker
 from tacitrec_server.accounts.export import BASE, HISTORIES, accounts_only, write_export
 from tacitrec_server.accounts.lists import import_lists
+from tacitrec_server.console.text import table
 from tacitrec_server.data.csv_output import csv_bytes
 from tacitrec_server.data.events import Events
 from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.data.read_events import read_events
-from tacitrec_server.terminal import table
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "implicit_accounts.py"
 DISCOUNT = 1 / np.log2(np.arange(2, 12))

@@ -31,7 +31,7 @@ from playwright.sync_api import BrowserContext, sync_playwright
 
 from tacitrec import Recommender
 from tacitrec_server import release
-from tacitrec_server.terminal import table
+from tacitrec_server.console.text import table
 from tacitrec_server.web.app import Server, create_app
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.contents import Contents, read_contents

@@ -24,8 +24,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from tacitrec_server.collect.inbox import bit_counts, contributions, summary
-from tacitrec_server.terminal import table
+from tacitrec_server.console.text import table
+from tacitrec_server.data.inbox import bit_counts, contributions, summary
 from tacitrec_shared.format.sharing import BIT, CONTRIBUTION, WITHDRAWAL, contributor_id
 
 Process = subprocess.Popen[str]

@@ -23,7 +23,7 @@ from implicit.cpu.als import AlternatingLeastSquares
 from scipy.sparse import csr_matrix
 
 from tacitrec import Bundle, Event, Ranker
-from tacitrec_server.terminal import table
+from tacitrec_server.console.text import table
 from tacitrec_shared.format.contents import read_contents
 
 EVENTS, PAGES, STARTS = 50, 400, 7

@@ -15,9 +15,9 @@ import numpy as np
 
 from accounts import DISCOUNT, Person, halve
 from tacitrec import Bundle, Event, Ranker
+from tacitrec_server.console.text import say, table
 from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.data.read_events import read_events
-from tacitrec_server.terminal import say, table
 from tacitrec_server.training import Dataset, train
 
 ANSWERS = 10

@@ -24,7 +24,7 @@ import numpy as np
 
 from tacitrec import Bundle, Recommender
 from tacitrec._store.mirror import MAX_IMPRESSIONS
-from tacitrec_server.terminal import table
+from tacitrec_server.console.text import table
 
 SIZES = (100, 10_000)
 ROUNDS = 41

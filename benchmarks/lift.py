@@ -27,10 +27,10 @@ from tacitrec import Recommender
 from tacitrec._experiments.trials import lead_of_b
 from tacitrec.sharing import Sharing
 from tacitrec_server import experiments, release
-from tacitrec_server.collect.app import Collector
+from tacitrec_server.console.text import table
 from tacitrec_server.experiments import Estimate, Side, estimate
-from tacitrec_server.terminal import table
 from tacitrec_server.web.app import Server, create_app
+from tacitrec_server.web.collect.app import Collector
 from tacitrec_shared.format.experiments import randomized_response
 
 RUNS, PAGES = 1000, 3

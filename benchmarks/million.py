@@ -29,7 +29,7 @@ from scipy.sparse import csr_matrix
 from tacitrec import Bundle, Event, Ranker, Recommender
 from tacitrec._update.installed import Pointer, Release
 from tacitrec._updater import FOLDER
-from tacitrec_server.terminal import table
+from tacitrec_server.console.text import table
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.catalog_update import CatalogUpdate
 from tacitrec_shared.format.contents import Contents, parse_contents, read_contents

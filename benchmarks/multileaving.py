@@ -24,10 +24,10 @@ from scipy.sparse.linalg import svds
 
 from tacitrec import Bundle, Event, Page, Ranker, Recommender
 from tacitrec_server.accounts.medoids import k_medoids
+from tacitrec_server.console.text import table
 from tacitrec_server.data.csv_output import csv_bytes
 from tacitrec_server.data.events import Events
 from tacitrec_server.data.read_events import read_events
-from tacitrec_server.terminal import table
 from tacitrec_shared.multileave import Comparison, credit, multileave, weighted_preferences
 from tacitrec_shared.splitmix import Random
 

@@ -19,10 +19,10 @@ from scipy.sparse import csr_array, diags_array
 
 from tacitrec import Bundle, Event, Ranker, Updater
 from tacitrec_server import release
+from tacitrec_server.console.text import say
 from tacitrec_server.data.events import run_ends
 from tacitrec_server.data.read_catalog import read_catalog
 from tacitrec_server.data.read_events import read_events
-from tacitrec_server.terminal import say
 from tacitrec_server.training import Dataset, train
 from tacitrec_shared.format.catalog import Catalog
 

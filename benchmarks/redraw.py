@@ -20,7 +20,7 @@ import numpy as np
 
 from tacitrec_demo import launch
 from tacitrec_demo.device import Device
-from tacitrec_server.terminal import table
+from tacitrec_server.console.text import table
 
 PAUSE = 0.7  # seconds between reactions, in which the app collects its garbage
 

@@ -27,8 +27,8 @@ import numpy as np
 
 from multileaving import K, ids, ndcg, ratio
 from tacitrec import Bundle, Recommender
+from tacitrec_server.console.text import table
 from tacitrec_server.data.csv_output import csv_bytes
-from tacitrec_server.terminal import table
 
 PAGES, PAGE_SECONDS = 3, 30
 PAST, DEVICES = 0.7, 1 / 3

@@ -12,11 +12,11 @@ from typing import Literal
 import numpy as np
 from scipy.stats import rankdata
 
+from tacitrec_server.console.text import table
 from tacitrec_server.data.events import Events
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.quality.assess import Assessment, assess
 from tacitrec_server.quality.objectivity import spearman
-from tacitrec_server.terminal import table
 from tacitrec_shared.arrays import Floats, Ints
 
 

@@ -22,7 +22,7 @@ from pathlib import Path
 
 from tacitrec import Updater
 from tacitrec_server import release
-from tacitrec_server.terminal import table
+from tacitrec_server.console.text import table
 from tacitrec_shared.format.contents import read_contents
 
 NEW_ITEMS = 100  # in the catalog update

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from scipy.special import rel_entr, softmax
 
-from tacitrec_server.terminal import table
+from tacitrec_server.console.text import table
 from tacitrec_server.votes.bias import FORMS
 from tacitrec_server.votes.fit import PENALTY, debias, fit_bias, measured_helpfulness
 from tacitrec_server.votes.helpfulness import FLOOR

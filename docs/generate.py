@@ -16,7 +16,7 @@ from typing import Any
 
 import tacitrec
 from tacitrec_server import release
-from tacitrec_server.cli import build_parser
+from tacitrec_server.commands._main import build_parser
 
 PUBLIC = {
     "tacitrec": tacitrec.__all__,

@@ -6,7 +6,7 @@ import socketserver
 import threading
 from contextlib import closing, contextmanager
 
-from tacitrec_server.collect.inbox import contributions
+from tacitrec_server.data.inbox import contributions
 from tacitrec_shared.format.sharing import CONTRIBUTION
 
 

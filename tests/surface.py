@@ -30,7 +30,7 @@ SERVER = {  # what the docs of release 438dfdb name, or its example imports
 }
 READ_RESULTS = ("audit", "evaluate")  # the docs read these functions' results, without naming their classes
 PROGRAMS = {
-    "tacitrec": "tacitrec_server.cli",
+    "tacitrec": "tacitrec_server.commands._main",
     "tacitrec_demo": "tacitrec_demo.__main__",
     "tacitrec_demo.stage": "tacitrec_demo.stage",
 }

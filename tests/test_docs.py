@@ -11,7 +11,7 @@ from flask import Flask
 from bundles import ROOT, world_bundle, world_bundle_path
 from javascript.engines import PACKAGE, build, chromium, need_node
 from sites import make_site
-from tacitrec_server.cli import build_parser
+from tacitrec_server.commands._main import build_parser
 from tacitrec_server.nightly import read_plan
 from tacitrec_server.web.app import Server
 

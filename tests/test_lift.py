@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 from devices import SHELVES, shelf_bundle
 from sites import catalog_of, tiny_bundle
-from tacitrec_server.collect.inbox import contributions
+from tacitrec_server.data.inbox import contributions
 from tacitrec_server.experiments import Side
 
 lift = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[1] / "benchmarks/lift.py")))

@@ -19,7 +19,7 @@ RARE, RARE_FANS = "rare-one", range(14)  # an item that only these contributors 
 # The command itself, with fewer steps of training.
 BRIEFLY = (
     f"import sys; sys.path.append({str(Path(__file__).parent)!r}); import nights; nights.train_briefly();"
-    "from tacitrec_server.cli import main; sys.exit(main())"
+    "from tacitrec_server.commands._main import main; sys.exit(main())"
 )
 
 

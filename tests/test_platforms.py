@@ -16,7 +16,7 @@ LOW_MEMORY = """
 import resource, sys
 import tacitrec._update.verify, tacitrec_server.data.table, tacitrec_server.release.changes_file
 from tacitrec import BundleError, Updater
-from tacitrec_server.cli import build_parser, main
+from tacitrec_server.commands._main import build_parser, main
 
 site, keys, data = sys.argv[1:]
 build_parser()

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from bundles import ROOT
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 from tacitrec_server.data.csv_output import csv_bytes
 
 HOUR = 3600

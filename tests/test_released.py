@@ -16,9 +16,9 @@ from sites import catalog_of
 from tacitrec import Bundle, Event, Ranker, Recommender, Updater
 from tacitrec.sharing import Sharing
 from tacitrec_server import experiments, release
-from tacitrec_server.collect.app import Collector
-from tacitrec_server.collect.inbox import bit_counts, summary
+from tacitrec_server.data.inbox import bit_counts, summary
 from tacitrec_server.data.read_events import read_events
+from tacitrec_server.web.collect.app import Collector
 
 PASSPHRASE = "only for this test"
 STORE_KEYS = {"default": None, "sealed": bytes(range(32))}

@@ -13,7 +13,7 @@ import pytest
 
 from answers import answers
 from tacitrec import Bundle, Ranker
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 
 FOLDER = Path(__file__).parent / "compatibility"
 BUNDLES = {

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import torch
 
+from tacitrec_server.console.text import say
 from tacitrec_server.errors import InputError
-from tacitrec_server.terminal import say
 
 from .baselines import default_model
 from .report import LABELS, accuracy_table, leak, plot_entropy

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from tacitrec_server import terminal
+from tacitrec_server.console import text as terminal
 from tacitrec_server.contributors import MIN_SUPPORT
 
 from . import baselines

@@ -10,8 +10,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from tacitrec_server.console.text import Progress
 from tacitrec_server.errors import InputError
-from tacitrec_server.terminal import Progress
 
 from .metrics import accuracy
 from .network import Fusion, Matching, Representation

@@ -2,6 +2,6 @@
 
 import sys
 
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 
 sys.exit(main())

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.data.events import Events
 from tacitrec_server.data.ids import loosely, whole
 from tacitrec_server.errors import InputError
 from tacitrec_server.privacy.blur import Secret, coarse, count_noise, noised, noised_means, voices
 from tacitrec_server.quality.assess import assess
 from tacitrec_server.quality.levels import debiased_level, interest_level
-from tacitrec_server.terminal import Progress, quiet
 from tacitrec_server.trends import Timeline, count_trends
 from tacitrec_shared.arrays import Floats, Ints, Mask
 from tacitrec_shared.format.catalog import Catalog

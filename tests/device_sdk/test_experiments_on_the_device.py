@@ -12,8 +12,8 @@ from tacitrec import Recommender, TransferError
 from tacitrec._experiments.trials import lead_of_b
 from tacitrec.sharing import Sharing
 from tacitrec_server import experiments
-from tacitrec_server.collect.app import Collector
-from tacitrec_server.collect.inbox import bit_counts
+from tacitrec_server.data.inbox import bit_counts
+from tacitrec_server.web.collect.app import Collector
 from tacitrec_shared.format.experiments import Side
 
 

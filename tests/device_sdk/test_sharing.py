@@ -15,8 +15,8 @@ from devices import Clock, everything_in
 from sites import killed_at_write
 from tacitrec import Recommender, StoreError, TransferError
 from tacitrec.sharing import Sharing
-from tacitrec_server.collect.app import Collector
-from tacitrec_server.collect.inbox import summary
+from tacitrec_server.data.inbox import summary
+from tacitrec_server.web.collect.app import Collector
 from tacitrec_shared.format import sharing as protocol
 
 KEY = bytes(range(32))

@@ -12,9 +12,9 @@ from collectors import held
 from javascript.apps import App, Thrown, script
 from javascript.engines import CHROMIUM, need
 from sites import make_site
-from tacitrec_server.collect.app import Collector
 from tacitrec_server.conformance import sites
 from tacitrec_server.web.app import Server
+from tacitrec_server.web.collect.app import Collector
 
 # It is no secure context, as when a phone opens a laptop's address: no crypto.subtle, and no navigator.locks.
 LAPTOP = "laptop.test"

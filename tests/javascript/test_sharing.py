@@ -16,10 +16,10 @@ from javascript.engines import build, need_node
 from sites import catalog_of, files_of, make_site, tiny_bundle
 from tacitrec import Recommender
 from tacitrec.sharing import Sharing
-from tacitrec_server.collect.app import Collector
-from tacitrec_server.collect.inbox import bit_counts, contributions
-from tacitrec_server.collect.limits import Limits
+from tacitrec_server.data.inbox import bit_counts, contributions
 from tacitrec_server.experiments import Side, start, stop
+from tacitrec_server.web.collect.app import Collector
+from tacitrec_server.web.collect.limits import Limits
 
 KEY = list(range(32))
 UNLIMITED = Limits(rate=10**6, contributor_rate=10**6)

@@ -223,7 +223,7 @@ def storefront(robot):
 
 def sharing(robot):
     """The inbox is "inbox", beside the app's data."""
-    from tacitrec_server.collect.inbox import contributions
+    from tacitrec_server.data.inbox import contributions
 
     def inbox():
         robot.until(lambda: not robot.app.sending)

@@ -13,8 +13,8 @@ from tacitrec_demo.device import PAGE_SIZE, Device, Feed
 from tacitrec_demo.request_log import RequestLog
 from tacitrec_demo.search import MAX_RESULTS, SearchIndex
 from tacitrec_demo.taste import summarize
-from tacitrec_server.collect.app import Collector
-from tacitrec_server.collect.inbox import contributions
+from tacitrec_server.data.inbox import contributions
+from tacitrec_server.web.collect.app import Collector
 
 
 @pytest.fixture

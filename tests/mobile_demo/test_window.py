@@ -9,10 +9,10 @@ from dataclasses import replace
 from bundles import world_bundle_path
 from sites import catalog_of, files_of, make_site, tiny_bundle
 from tacitrec import Recommender
-from tacitrec_server.cli import main
-from tacitrec_server.collect.app import Collector
-from tacitrec_server.collect.inbox import bit_counts, contributions
+from tacitrec_server.commands._main import main
+from tacitrec_server.data.inbox import bit_counts, contributions
 from tacitrec_server.demo.world import generate
+from tacitrec_server.web.collect.app import Collector
 from tacitrec_shared.format.promotions import Promotion
 
 

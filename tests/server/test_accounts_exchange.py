@@ -10,7 +10,7 @@ import pytest
 
 from tacitrec import Bundle, Event, Ranker
 from tacitrec_server.accounts.export import HISTORY_LENGTH
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 from tacitrec_server.data.csv_output import csv_bytes
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.demo.world import generate

@@ -13,7 +13,7 @@ from tacitrec_server.audit.canaries import plant
 from tacitrec_server.audit.detection import detect
 from tacitrec_server.audit.record import record
 from tacitrec_server.audit.shadows import Shadow
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 from tacitrec_server.config import Config
 from tacitrec_server.contributors import prepare
 from tacitrec_server.data.options import ReadOptions

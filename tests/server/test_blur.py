@@ -6,12 +6,12 @@ import pytest
 from tacitrec_server.accounts.build import with_groups
 from tacitrec_server.audit import departure
 from tacitrec_server.audit.shadows import shadow_of
-from tacitrec_server.card import trained_on
 from tacitrec_server.contributors import prepare
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.demo.world import generate
 from tacitrec_server.privacy.blur import FULL_VOICE, voices
 from tacitrec_server.privacy.pooling import pooled
+from tacitrec_server.release.card import trained_on
 from tacitrec_shared.format.settings import Settings
 
 USERS = 400

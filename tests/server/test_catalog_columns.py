@@ -8,11 +8,11 @@ import pytest
 
 from bundles import as_bundle, tags_contents
 from tacitrec import Ranker
-from tacitrec_server.card import as_text, sections
 from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.data.read_catalog import read_catalog
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.errors import InputError
+from tacitrec_server.release.card import as_text, sections
 from tacitrec_shared.format.catalog import Catalog
 
 NUTTY = ["nuts, milk", "milk;Nuts", '["nuts","milk"]', "['nuts']", "{milk,nuts}", "milk | nuts", "milk\nnuts"]

@@ -8,7 +8,7 @@ import pytest
 from sites import TAGS, catalog_of, files_of, make_site, tiny_bundle
 from tacitrec import Event, Ranker, Recommender, Updater
 from tacitrec_server import release
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 
 SHOP = catalog_of(
     {"tea": "drink", "cake": "sweet", "pie": "sweet"},

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 
 
 @pytest.fixture

@@ -17,10 +17,10 @@ import pytest
 
 from collectors import contribute, held, post, secret
 from devices import everything_in
-from tacitrec_server.cli import build_parser, main
-from tacitrec_server.collect.app import Collector
-from tacitrec_server.collect.inbox import bit_counts, erased_since, summary
-from tacitrec_server.collect.limits import Limits, RateLimit
+from tacitrec_server.commands._main import build_parser, main
+from tacitrec_server.data.inbox import bit_counts, erased_since, summary
+from tacitrec_server.web.collect.app import Collector
+from tacitrec_server.web.collect.limits import Limits, RateLimit
 from tacitrec_shared.format.sharing import BIT, CONTRIBUTION, MAX_BODY_BYTES, WITHDRAWAL, contributor_id
 
 killed = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/collector.py"))["killed"]
@@ -246,7 +246,7 @@ def test_the_same_check_catches_one_lost_batch(inbox):
 
 ONE_REQUEST = """
 import pathlib, sys, urllib.request
-from tacitrec_server.collect.app import Collector
+from tacitrec_server.web.collect.app import Collector
 with Collector(pathlib.Path(sys.argv[1])) as collector:
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     opener.open(collector.url + "/v1/contribution", sys.argv[2].encode()).close()

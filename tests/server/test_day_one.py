@@ -3,7 +3,7 @@
 import json
 
 from tacitrec import Bundle, Event, Ranker
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 
 ITEMS = """item,title,tags
 mug-red,Red enamel mug,

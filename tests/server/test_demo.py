@@ -14,9 +14,9 @@ from itertools import takewhile
 import pytest
 
 from tacitrec import Updater
-from tacitrec_server.cli import main
-from tacitrec_server.collect.inbox import contributions
+from tacitrec_server.commands._main import main
 from tacitrec_server.data.csv_output import csv_bytes
+from tacitrec_server.data.inbox import contributions
 from tacitrec_server.demo.world import generate
 
 NO_DISPLAY = {name: value for name, value in os.environ.items() if "DISPLAY" not in name}

@@ -12,7 +12,7 @@ import pytest
 
 from bundles import world, world_bundle
 from tacitrec import Bundle, Event, Ranker
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 from tacitrec_server.data.csv_output import csv_bytes
 from tacitrec_server.demo.world import generate
 from tacitrec_server.scorers import head

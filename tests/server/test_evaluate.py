@@ -9,7 +9,7 @@ import pytest
 
 from bundles import world_bundle, world_bundle_path
 from tacitrec import MODES, Event, Ranker, Recommender
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 from tacitrec_server.config import Config
 from tacitrec_server.contributors import prepare
 from tacitrec_server.data.options import ReadOptions

@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from sites import files_of, make_site, tiny_bundle
-from tacitrec_server.cli import main
-from tacitrec_server.collect.app import Collector, create_app
-from tacitrec_server.collect.limits import Limits
+from tacitrec_server.commands._main import main
 from tacitrec_server.experiments import Side, start
 from tacitrec_server.web import app as web
+from tacitrec_server.web.collect.app import Collector, create_app
+from tacitrec_server.web.collect.limits import Limits
 from tacitrec_shared.format.sharing import BIT
 
 

@@ -9,7 +9,7 @@ from private import crowd, trained
 from sites import catalog_of, files_of, killed_at_write, make_site, tiny_bundle
 from tacitrec import Ranker
 from tacitrec_server import release
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 from tacitrec_server.errors import InputError
 from tacitrec_server.experiments import Side, results, start, stop
 from tacitrec_server.release import repository

@@ -8,7 +8,7 @@ import tomllib
 import pytest
 
 from nights import make_shop
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 from tacitrec_server.config import read_config
 from tacitrec_server.contributors import leave_out
 from tacitrec_server.data.options import ReadOptions, flag

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from bundles import tags_contents, world_bundle, world_bundle_path
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 
 
 @pytest.fixture

@@ -17,8 +17,8 @@ from benchmarks.metacfnet.network import Matching, Representation
 from benchmarks.metacfnet.sampling import MASKINGS, bags
 from benchmarks.metacfnet.splits import Split, click_matrix, read_split, validation_split
 
+from tacitrec_server.console.text import quiet
 from tacitrec_server.errors import InputError
-from tacitrec_server.terminal import quiet
 
 USERS, TASTES, ITEMS_A_TASTE = 96, 6, 12
 SHORT = training.Schedule(clicks_per_batch=96, epochs=4, tuning_epochs=1)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from bundles import ROOT
-from tacitrec_server.cli import build_parser
+from tacitrec_server.commands._main import build_parser
 from tacitrec_server.commands._reading import reading_options
 from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.errors import InputError

@@ -20,7 +20,7 @@ from devices import shelf_bundle
 from sites import catalog_of, files_of, make_site, tiny_bundle
 from tacitrec import Event, Ranker, Recommender
 from tacitrec_server import release
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 from tacitrec_server.web import app as web
 from tacitrec_server.web.app import Server, create_app
 from tacitrec_shared.format.contents import parse_contents, read_contents

@@ -9,7 +9,7 @@ import pytest
 from bundles import as_bundle
 from private import DAY, END, IDS, crowd, seed_noise, trained
 from tacitrec import Bundle, Event, Ranker
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 from tacitrec_server.privacy import gate
 from tacitrec_server.scorers.rendering import format_1
 

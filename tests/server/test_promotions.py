@@ -7,7 +7,7 @@ import pytest
 from sites import catalog_of, files_of, make_site, tiny_bundle
 from tacitrec import Ranker
 from tacitrec_server import release
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.repository import Repository
 from tacitrec_server.web.app import create_app

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import trim_mean
 
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 from tacitrec_server.data.events import Events
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.demo.world import generate

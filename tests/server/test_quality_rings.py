@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 from tacitrec_server.config import Config
 from tacitrec_server.contributors import prepare
 from tacitrec_server.data.events import Events

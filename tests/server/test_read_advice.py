@@ -7,7 +7,7 @@ import shlex
 import pytest
 
 from tacitrec import Bundle
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 
 FLAG = r"--(?:fold|[a-z-]+ (?:'[^']*'|[^\s,]+?(?=[.,]? |$)))"
 RATINGS = "user,item,rating\nu,1,5\nu,2,2\nv,3,4\nv,1,1\n"

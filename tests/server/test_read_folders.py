@@ -6,7 +6,7 @@ import json
 import duckdb
 import pytest
 
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.errors import InputError

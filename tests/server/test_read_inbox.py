@@ -7,11 +7,11 @@ import pytest
 
 from collectors import contribute, post, secret
 from tacitrec import Bundle
-from tacitrec_server.cli import main
-from tacitrec_server.collect.app import Collector
+from tacitrec_server.commands._main import main
 from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.errors import InputError
+from tacitrec_server.web.collect.app import Collector
 from tacitrec_shared.format.sharing import WITHDRAWAL, contributor_id
 
 DAY, START = 86_400_000, 1_700_000_000_000

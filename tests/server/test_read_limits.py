@@ -10,7 +10,7 @@ import duckdb
 import openpyxl
 import pytest
 
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 from tacitrec_server.data import read_catalog as reader
 from tacitrec_server.data import sources, survey
 from tacitrec_server.data.options import INFER, ReadOptions

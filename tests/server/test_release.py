@@ -13,7 +13,7 @@ import pytest
 from sites import files_of, killed_at_write, make_site, tiny_bundle
 from tacitrec import Updater
 from tacitrec_server import release
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 from tacitrec_server.errors import InputError
 
 

@@ -8,7 +8,7 @@ import pytest
 from sites import catalog_of, files_of, killed_at_write, make_site, tiny_bundle
 from tacitrec import Ranker
 from tacitrec_server import release
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 from tacitrec_server.errors import InputError
 
 ITEMS = {f"jazz-{number}" for number in range(10)}

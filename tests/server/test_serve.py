@@ -11,7 +11,7 @@ from waitress.channel import HTTPChannel
 
 from sites import files_of, make_site
 from tacitrec import TransferError
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 from tacitrec_server.web.app import create_app
 
 

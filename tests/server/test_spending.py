@@ -8,7 +8,7 @@ import pytest
 from private import DAY, END, crowd, seed_noise, trained
 from sites import files_of, make_site, tiny_bundle
 from tacitrec_server import release
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 from tacitrec_server.privacy.guarantee import Guarantee, epsilon_of
 from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.listing import spending

@@ -11,7 +11,7 @@ import pytest
 from bundles import as_bundle, tagged, world, world_bundle, world_bundle_path
 from tacitrec import Bundle, Event, Ranker
 from tacitrec_server.accounts.build import MOST_ACCOUNTS
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 from tacitrec_server.config import Config
 from tacitrec_server.data.csv_output import csv_bytes
 from tacitrec_server.data.read_events import read_events

@@ -8,7 +8,7 @@ import pytest
 from sites import catalog_of, files_of, make_site, tiny_bundle
 from tacitrec import BundleError, Ranker
 from tacitrec_server import release
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 from tacitrec_shared.format.catalog_update import CatalogUpdate
 from tacitrec_shared.format.contents import parse_contents
 from tacitrec_shared.format.feedback import Feedback
@@ -56,7 +56,7 @@ def counts(site):
 
 
 def test_a_refresh_fades_the_old_counts_and_adds_the_new_without_torch(site, tmp_path):
-    code = "import sys; from tacitrec_server.cli import main; sys.exit(main() or 'torch' in sys.modules)"
+    code = "import sys; from tacitrec_server.commands._main import main; sys.exit(main() or 'torch' in sys.modules)"
     command = [sys.executable, "-c", code, *arguments(site, crowd("crime-3", 209, 4))]
     assert "trends now run to 2023-11-15 02:13" in subprocess.check_output(command, text=True)
     found = counts(site)

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 from tacitrec_server.contributors import prepare
 from tacitrec_server.data.csv_output import csv_bytes
 from tacitrec_server.data.read_events import read_events

@@ -9,7 +9,7 @@ import pytest
 
 from bundles import ROOT, as_bundle, tags_contents, world_bundle
 from tacitrec import MODES, Bundle, Event, Ranker, Recommender, _modes
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 from tacitrec_shared.format.archive import unpack
 from tacitrec_shared.scorers.interface import SCORERS, Cause, Profile, Scorer
 

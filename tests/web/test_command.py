@@ -14,7 +14,7 @@ import segno
 from javascript.engines import PACKAGE, need_node
 from sites import make_site
 from tacitrec import Updater
-from tacitrec_server.cli import main
+from tacitrec_server.commands._main import main
 from tacitrec_server.demo import web_serve
 from tacitrec_server.demo.prepare import DemoFolder
 from tacitrec_server.demo.web_build import prepare_tools

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from bundles import world_bundle, world_bundle_path
 from tacitrec import Recommender
-from tacitrec_server.collect.inbox import contributions
+from tacitrec_server.data.inbox import contributions
 from web.visitor import served
 
 

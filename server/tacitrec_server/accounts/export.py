@@ -5,11 +5,11 @@ from pathlib import Path
 
 from tacitrec_server.accounts.build import MIN_SIZE, with_groups
 from tacitrec_server.config import Config
+from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.contributors import MIN_CONTRIBUTORS, MIN_SUPPORT, leave_out, prepare
 from tacitrec_server.data.csv_output import csv_bytes
 from tacitrec_server.data.events import Events
 from tacitrec_server.errors import InputError
-from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Ints
 from tacitrec_shared.durable import write_durably
 from tacitrec_shared.format.catalog import Catalog

@@ -8,11 +8,11 @@ import numpy as np
 
 from tacitrec_server.accounts.build import list_length
 from tacitrec_server.accounts.export import ACCOUNTS, BASE, account_ids, history_of
+from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.data.options import INFER, ReadOptions
 from tacitrec_server.data.table import ITEM_SPELLINGS, USER_SPELLINGS, Frame, read_columns
 from tacitrec_server.errors import InputError
 from tacitrec_server.privacy import gate
-from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Ints
 from tacitrec_shared.durable import write_durably
 from tacitrec_shared.format.contents import Contents, read_contents

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from tacitrec_server.audit.audit import Audit
-from tacitrec_server.card import trained_on
 from tacitrec_server.config import Config
 from tacitrec_server.data.events import Events
 from tacitrec_server.errors import InputError
 from tacitrec_server.privacy import gate
+from tacitrec_server.release.card import trained_on
 from tacitrec_shared.durable import write_durably
 from tacitrec_shared.format.contents import Contents, parse_contents, read_contents
 

@@ -9,10 +9,10 @@ from scipy.sparse import csr_array
 
 from tacitrec import Bundle, Event, Ranker
 from tacitrec_server.config import Config
+from tacitrec_server.console.text import Progress
 from tacitrec_server.data.events import Events, Log
 from tacitrec_server.evaluation.devices import BEFORE_ANY_EXPIRY, history
 from tacitrec_server.evaluation.splits import moment
-from tacitrec_server.terminal import Progress
 from tacitrec_server.training import Dataset, train
 from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.format.contents import Contents, parse_contents

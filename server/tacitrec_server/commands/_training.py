@@ -12,9 +12,9 @@ from tacitrec_server.commands._reading import (
     reading_options,
 )
 from tacitrec_server.config import Config
+from tacitrec_server.console.text import say
 from tacitrec_server.errors import InputError
 from tacitrec_server.privacy.guarantee import DELTA
-from tacitrec_server.terminal import say
 
 if TYPE_CHECKING:
     from tacitrec_server.training import Dataset
@@ -98,7 +98,7 @@ def training_data(args: argparse.Namespace, config: Config) -> "Dataset":
     forget = read_ids(args.forget, options, say) if args.forget else None
     helpfulness = read_helpfulness(args.helpfulness, say) if args.helpfulness else {}
     if not args.events:
-        from tacitrec_server.day_one import no_events
+        from tacitrec_server.data.day_one import no_events
 
         if not args.items:
             raise InputError(

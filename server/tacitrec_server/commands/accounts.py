@@ -11,7 +11,7 @@ from tacitrec_server.commands._reading import (
     given_config,
     reading_options,
 )
-from tacitrec_server.terminal import plain, say, table
+from tacitrec_server.console.text import plain, say, table
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.settings import Settings
 

@@ -11,7 +11,7 @@ from tacitrec_server.commands._training import (
     training_config,
     training_data,
 )
-from tacitrec_server.terminal import say
+from tacitrec_server.console.text import say
 
 
 def register(subparsers: Subparsers) -> None:
@@ -33,8 +33,8 @@ def run(args: argparse.Namespace) -> None:
     check_catalog_size(args, config)
     from tacitrec_server.audit.audit import audit
     from tacitrec_server.audit.record import described_bundle, for_card, record
-    from tacitrec_server.card import as_text, audit_section
     from tacitrec_server.evaluation.evaluate import consenting
+    from tacitrec_server.release.card import as_text, audit_section
 
     data = training_data(args, config)
     if args.record:

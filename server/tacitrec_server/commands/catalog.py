@@ -8,8 +8,8 @@ from tacitrec_server.commands import Subparsers
 from tacitrec_server.commands._reading import add_reading_arguments, reading_options
 from tacitrec_server.commands._site import add_site_options, passphrase, print_spending
 from tacitrec_server.commands._training import add_ring_defence_argument
+from tacitrec_server.console.text import say
 from tacitrec_server.errors import InputError
-from tacitrec_server.terminal import say
 
 
 def register(subparsers: Subparsers) -> None:

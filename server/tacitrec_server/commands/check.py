@@ -14,7 +14,7 @@ from tacitrec_server.commands._reading import (
     given_config,
     reading_options,
 )
-from tacitrec_server.terminal import plain, say
+from tacitrec_server.console.text import plain, say
 
 if TYPE_CHECKING:
     from tacitrec_server.data.table import Reading

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from tacitrec_server.collect.limits import Limits
 from tacitrec_server.commands import Subparsers
-from tacitrec_server.terminal import plain
+from tacitrec_server.console.text import plain
+from tacitrec_server.web.collect.limits import Limits
 
 
 def register(subparsers: Subparsers) -> None:
@@ -32,7 +32,7 @@ def register(subparsers: Subparsers) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from tacitrec_server.collect.app import Collector
+    from tacitrec_server.web.collect.app import Collector
 
     collector = Collector(args.inbox, args.host, args.port, Limits(rate=args.rate, gigabytes=args.gigabytes))
     print(plain(f"Collecting into {args.inbox} at {collector.url}"), flush=True)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tacitrec_server.commands import Subparsers
 from tacitrec_server.conformance.parts import PARTS, part
+from tacitrec_server.console.text import plain
 from tacitrec_server.errors import InputError
-from tacitrec_server.terminal import plain
 from tacitrec_shared.durable import write_durably
 from tacitrec_shared.format.archive import DAMAGE, to_json
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tacitrec_server.commands import Subparsers
 from tacitrec_server.commands._reading import add_reading_arguments, reading_options
-from tacitrec_server.terminal import plain, say
+from tacitrec_server.console.text import plain, say
 
 LOOPBACK = "127.0.0.1"
 
@@ -43,13 +43,13 @@ def register(subparsers: Subparsers) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from tacitrec_server.collect.app import Collector
     from tacitrec_server.demo import movielens
     from tacitrec_server.demo.prepare import build, find_data
     from tacitrec_server.demo.walkthrough import walkthrough
     from tacitrec_server.demo.web_build import prepare_tools
     from tacitrec_server.demo.web_serve import serve
     from tacitrec_server.web.app import Server, create_app
+    from tacitrec_server.web.collect.app import Collector
 
     if args.web:
         prepare_tools(say)

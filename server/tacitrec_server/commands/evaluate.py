@@ -13,8 +13,8 @@ from tacitrec_server.commands._training import (
     training_config,
     training_data,
 )
+from tacitrec_server.console.text import say
 from tacitrec_server.errors import InputError
-from tacitrec_server.terminal import say
 from tacitrec_shared.durable import write_durably
 
 WORSE = 3  # the exit status. Bad input gives 1, and a bad flag 2

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from tacitrec_server.commands import Subparsers
 from tacitrec_server.commands._site import add_site_options, passphrase, print_spending
+from tacitrec_server.console.text import plain, say, table
 from tacitrec_server.errors import InputError
-from tacitrec_server.terminal import plain, say, table
 
 if TYPE_CHECKING:
     from tacitrec_server.experiments import Result, Side

@@ -18,7 +18,7 @@ def register(subparsers: Subparsers) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from tacitrec import Bundle
-    from tacitrec_server.card import as_text, sections
+    from tacitrec_server.release.card import as_text, sections
     from tacitrec_shared.format.contents import read_contents
 
     bundle_id, contents = read_contents(args.bundle)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from tacitrec_server.commands import Subparsers
 from tacitrec_server.commands._site import passphrase, print_spending
-from tacitrec_server.long_work import shown
-from tacitrec_server.terminal import say
+from tacitrec_server.console.progress import shown
+from tacitrec_server.console.text import say
 
 
 def register(subparsers: Subparsers) -> None:

@@ -12,8 +12,8 @@ from tacitrec_server.commands._reading import (
     reading_options,
 )
 from tacitrec_server.commands._training import add_ring_defence_argument
+from tacitrec_server.console.text import plain, say, table
 from tacitrec_server.errors import InputError
-from tacitrec_server.terminal import plain, say, table
 
 if TYPE_CHECKING:
     from tacitrec_server.data.events import Events

@@ -8,7 +8,7 @@ from typing import Literal
 
 from tacitrec import MODES, Bundle, Event, Ranker
 from tacitrec_server.commands import Subparsers
-from tacitrec_server.terminal import say, table
+from tacitrec_server.console.text import say, table
 
 _AGAIN: dict[str | None, bool | Literal["only"]] = {None: False, "yes": True, "only": "only"}
 

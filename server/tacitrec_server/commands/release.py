@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from tacitrec_server.commands import Subparsers
 from tacitrec_server.commands._site import add_site_options, given_passphrase, passphrase, print_spending
-from tacitrec_server.terminal import plain, say, table
+from tacitrec_server.console.text import plain, say, table
 
 if TYPE_CHECKING:
     from tacitrec_server.release import SiteRelease

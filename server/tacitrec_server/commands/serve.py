@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from tacitrec_server.commands import Subparsers
+from tacitrec_server.console.text import plain
 from tacitrec_server.errors import InputError
-from tacitrec_server.terminal import plain
 
 
 def register(subparsers: Subparsers) -> None:
@@ -25,7 +25,7 @@ def register(subparsers: Subparsers) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from tacitrec_server.collect.inbox import bit_counts
+    from tacitrec_server.data.inbox import bit_counts
     from tacitrec_server.web.app import Server, create_app, is_loopback
 
     page = is_loopback(args.host) if args.page is None else args.page

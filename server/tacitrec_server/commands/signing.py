@@ -4,7 +4,7 @@ import argparse
 
 from tacitrec_server.commands import Subparsers
 from tacitrec_server.commands._site import add_site_options, passphrase
-from tacitrec_server.terminal import say
+from tacitrec_server.console.text import say
 from tacitrec_shared.format.site import ROLES
 
 

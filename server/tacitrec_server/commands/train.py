@@ -10,9 +10,9 @@ from tacitrec_server.commands._training import (
     training_config,
     training_data,
 )
+from tacitrec_server.console.progress import shown
+from tacitrec_server.console.text import plain, quiet, say
 from tacitrec_server.errors import InputError
-from tacitrec_server.long_work import shown
-from tacitrec_server.terminal import plain, quiet, say
 from tacitrec_shared.durable import write_durably
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tacitrec_server.commands import Subparsers
 from tacitrec_server.commands._reading import reading_options
+from tacitrec_server.console.text import plain, say, table
 from tacitrec_server.errors import InputError
-from tacitrec_server.terminal import plain, say, table
 
 
 def register(subparsers: Subparsers) -> None:

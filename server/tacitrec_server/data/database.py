@@ -7,7 +7,7 @@ from typing import TypeAlias
 import duckdb
 import numpy as np
 
-from tacitrec_server.long_work import working
+from tacitrec_server.console.progress import working
 from tacitrec_shared.arrays import Ints
 
 Database: TypeAlias = duckdb.DuckDBPyConnection

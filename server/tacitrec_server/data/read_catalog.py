@@ -14,6 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from tacitrec_server.console.progress import shown, working
+from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.data.cell_types import PROSE, split_tags, typed_columns
 from tacitrec_server.data.events import Events
 from tacitrec_server.data.ids import DATE, MISSING, PERSONAL, TOTALS, mostly
@@ -22,8 +24,6 @@ from tacitrec_server.data.options import INFER, ReadOptions
 from tacitrec_server.data.survey import survey
 from tacitrec_server.data.table import ITEM_SPELLINGS, USER_SPELLINGS, Frame, Reading, parse_condition
 from tacitrec_server.errors import InputError
-from tacitrec_server.long_work import shown, working
-from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.format.archive import MAX_BUNDLE_BYTES, MAX_UNPACKED_BYTES, to_json
 from tacitrec_shared.format.catalog import MAX_ITEMS, NEVER, Catalog

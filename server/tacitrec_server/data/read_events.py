@@ -6,17 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from tacitrec_server.collect.inbox import is_inbox
+from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.data.event_rows import EventRows, feedback_of, joined
 from tacitrec_server.data.events import Events, Log, merge
 from tacitrec_server.data.ids import MISSING, TOTALS
+from tacitrec_server.data.inbox import is_inbox
 from tacitrec_server.data.layout import Row, Schema, folded
 from tacitrec_server.data.options import INFER, Kind, Paths, ReadOptions, flag
 from tacitrec_server.data.read_inbox import read_inbox_rows
 from tacitrec_server.data.scale import looks_like_counts, tally_ratings, unrated_mark
 from tacitrec_server.data.table import ITEM_SPELLINGS, USER_SPELLINGS, Frame, name_of
 from tacitrec_server.errors import InputError
-from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Floats, Ints, Mask
 from tacitrec_shared.format.feedback import Feedback
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tacitrec_server.collect.inbox import contributions
 from tacitrec_server.data.event_rows import EventRows, codes, feedback_of
+from tacitrec_server.data.inbox import contributions
 from tacitrec_server.data.layout import folded
 from tacitrec_server.data.options import Kind, ReadOptions, flag
 from tacitrec_server.data.scale import looks_like_counts, tally_ratings

@@ -18,6 +18,7 @@ from urllib.parse import unquote
 
 from charset_normalizer import from_bytes
 
+from tacitrec_server.console.progress import working
 from tacitrec_server.data.csv_output import FORMULA
 from tacitrec_server.data.database import Database
 from tacitrec_server.data.delimited import BREAK, CELL, GOOD, UNCLOSED, first_rows, staged_text
@@ -31,7 +32,6 @@ from tacitrec_server.data.layout import (
 )
 from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.errors import InputError
-from tacitrec_server.long_work import working
 
 MAX_LINE = 1_000_000  # characters
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]

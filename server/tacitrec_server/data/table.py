@@ -12,6 +12,8 @@ from typing import Any, Self
 import duckdb
 import numpy as np
 
+from tacitrec_server.console.progress import working
+from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.data.database import Database, connect, distinct_text, execute_long
 from tacitrec_server.data.ids import DESTROYED, FLOAT, ID_COLUMNS, MISSING, id_warnings
 from tacitrec_server.data.layout import Aliases, Schema, folded
@@ -20,8 +22,6 @@ from tacitrec_server.data.options import INFER, Paths, ReadOptions, flag
 from tacitrec_server.data.sources import FAULTS, Source, cleaned, list_files, literal, open_source
 from tacitrec_server.data.times import from_epochs, parse_dates
 from tacitrec_server.errors import InputError
-from tacitrec_server.long_work import working
-from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Array, Floats, Ints, Mask
 
 _NO_ROW = 255  # in place of a fault, until such lines are deleted

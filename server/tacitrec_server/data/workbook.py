@@ -11,11 +11,11 @@ from typing import Any
 
 import openpyxl
 
+from tacitrec_server.console.progress import working
 from tacitrec_server.data.delimited import staged_row
 from tacitrec_server.data.layout import MAX_WORKBOOK, SAMPLE_ROWS, Layout, Schema, find_layout
 from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.errors import InputError
-from tacitrec_server.long_work import working
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, OSError, SyntaxError, TypeError, ValueError)
 

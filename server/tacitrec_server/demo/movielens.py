@@ -8,8 +8,8 @@ import zipfile
 import zlib
 from pathlib import Path
 
+from tacitrec_server.console.text import Progress
 from tacitrec_server.errors import InputError
-from tacitrec_server.terminal import Progress
 from tacitrec_shared.durable import write_durably
 
 URL = "https://files.grouplens.org/datasets/movielens/ml-latest-small.zip"

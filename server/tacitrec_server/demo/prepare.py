@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tacitrec_server import experiments, release
+from tacitrec_server.console.text import Progress
 from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.demo import movielens
 from tacitrec_server.errors import InputError
-from tacitrec_server.terminal import Progress
 from tacitrec_shared.durable import write_durably
 from tacitrec_shared.format.archive import SDK_VERSION
 from tacitrec_shared.format.promotions import Promotion

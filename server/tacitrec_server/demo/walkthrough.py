@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 from tacitrec import Page, Recommender
 from tacitrec.sharing import Sharing
 from tacitrec_server import experiments
+from tacitrec_server.console.text import plain, table
 from tacitrec_server.demo.prepare import DemoFolder
-from tacitrec_server.terminal import plain, table
 
 PAGE = 6
 WIDTH = 44  # of a title or its tags

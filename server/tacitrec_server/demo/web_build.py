@@ -7,8 +7,8 @@ import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from tacitrec_server.console.text import Progress
 from tacitrec_server.errors import InputError
-from tacitrec_server.terminal import Progress
 
 CHECKOUT = Path(__file__).parents[3]
 OLDEST_NODE = 20

@@ -11,12 +11,12 @@ import segno
 from flask import Flask, Response, abort
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
-from tacitrec_server.collect.app import Collector
+from tacitrec_server.console.text import say
 from tacitrec_server.demo.prepare import DemoFolder
 from tacitrec_server.demo.web_build import build_app, run_tool
 from tacitrec_server.errors import InputError
-from tacitrec_server.terminal import say
 from tacitrec_server.web.app import Server, create_app, is_loopback
+from tacitrec_server.web.collect.app import Collector
 
 USUAL_PORT = 8600  # a browser keeps a history for each port, so it is the same one whenever that is free
 # The SDK multiplies matrices in a few bytes of WebAssembly.

@@ -11,12 +11,12 @@ from datetime import datetime
 import numpy as np
 
 from tacitrec import Bundle, Event, Ranker, Recommender
+from tacitrec_server.console.progress import tracked
+from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.data.events import Events, Log
 from tacitrec_server.evaluation.metrics import Predicted, Targets
 from tacitrec_server.evaluation.results import HISTORIES, WHOLE
 from tacitrec_server.evaluation.splits import Split, moment
-from tacitrec_server.long_work import tracked
-from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Ints
 from tacitrec_shared.format.contents import Contents, parse_contents
 

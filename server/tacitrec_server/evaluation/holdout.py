@@ -8,6 +8,7 @@ import numpy as np
 
 from tacitrec import Bundle
 from tacitrec_server.config import Config
+from tacitrec_server.console.text import Progress
 from tacitrec_server.data.events import Events
 from tacitrec_server.errors import InputError
 from tacitrec_server.evaluation import metrics, notes, truth
@@ -30,7 +31,6 @@ from tacitrec_server.evaluation.results import (
 from tacitrec_server.evaluation.splits import Split, by_last_visit, by_time, by_user
 from tacitrec_server.evaluation.tuning import Settings, Task, baseline_pages
 from tacitrec_server.evaluation.verdict import verdict
-from tacitrec_server.terminal import Progress
 from tacitrec_shared.arrays import Ints
 
 TUNING_USERS = 1000  # enough to tell settings apart that differ by a few percent

@@ -9,12 +9,12 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from tacitrec import MODES
+from tacitrec_server.console.text import plain
 from tacitrec_server.evaluation import tables
 from tacitrec_server.evaluation.comparison import Comparison
 from tacitrec_server.evaluation.glossary import READING
 from tacitrec_server.evaluation.plots import plots
 from tacitrec_server.evaluation.results import BASELINE, BASELINE_SUMMARIES, WHOLE, Evaluation
-from tacitrec_server.terminal import plain
 
 _HEAD = """<!doctype html>
 <html lang="en">

@@ -4,12 +4,12 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from tacitrec_server.console.text import plain, table
 from tacitrec_server.evaluation import glossary
 from tacitrec_server.evaluation.comparison import Comparison
 from tacitrec_server.evaluation.estimates import Estimate
 from tacitrec_server.evaluation.glossary import Measure, Measures
 from tacitrec_server.evaluation.results import WHOLE, Evaluation, Figures
-from tacitrec_server.terminal import plain, table
 
 _WIDTH = 100  # of a paragraph in the terminal, about that of the tables
 

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from tacitrec_server.console.progress import tracked
+from tacitrec_server.console.text import Progress
 from tacitrec_server.evaluation import truth
 from tacitrec_server.evaluation.baselines import BASELINES, Baseline, Scores, Sparse, popularity
 from tacitrec_server.evaluation.metrics import ndcg
 from tacitrec_server.evaluation.results import BLEND, BUY_AGAIN, HISTORIES
 from tacitrec_server.evaluation.splits import Split
-from tacitrec_server.long_work import tracked
-from tacitrec_server.terminal import Progress
 from tacitrec_shared.arrays import Array, Ints
 from tacitrec_shared.scorers.recency import DAY
 

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from tacitrec import Bundle
+from tacitrec_server.console.text import Progress
 from tacitrec_server.errors import InputError
 from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.publishing import _id_before_audit, _read_bundle
-from tacitrec_server.terminal import Progress
 from tacitrec_shared.format import archive
 from tacitrec_shared.format.contents import parse_contents
 from tacitrec_shared.format.site import CANDIDATE, ReleaseEntry

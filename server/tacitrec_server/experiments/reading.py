@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from tacitrec_server.collect.inbox import bit_counts
+from tacitrec_server.data.inbox import bit_counts
 from tacitrec_server.experiments.estimation import MIN_DEVICES, Estimate, devices_needed, estimate
 from tacitrec_server.experiments.wording import (
     TIES,

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from tacitrec import MODES, Bundle, Ranker
+from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.errors import InputError
 from tacitrec_server.experiments.candidate import add_candidate
 from tacitrec_server.experiments.wording import find, moment
@@ -14,7 +15,6 @@ from tacitrec_server.release.editing import editing
 from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.keys import Passphrase
 from tacitrec_server.release.repository import clock
-from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.format.experiments import Experiment, Side, truth_chance
 from tacitrec_shared.format.sharing import DEVICE_EPSILON
 

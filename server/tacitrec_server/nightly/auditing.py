@@ -4,12 +4,12 @@ from typing import Any
 
 from tacitrec_server.audit.audit import audit
 from tacitrec_server.audit.record import for_card
+from tacitrec_server.console.text import Progress
 from tacitrec_server.errors import InputError
 from tacitrec_server.nightly.inputs import Inputs
 from tacitrec_server.nightly.plan import Checks
 from tacitrec_server.nightly.work import Work
 from tacitrec_server.release.collapse import Check
-from tacitrec_server.terminal import Progress
 
 DAY = 86_400
 

@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from tacitrec import Bundle
+from tacitrec_server.console.text import Progress
+from tacitrec_server.data.day_one import no_events
 from tacitrec_server.data.events import Events
 from tacitrec_server.data.options import ReadOptions
-from tacitrec_server.day_one import no_events
 from tacitrec_server.evaluation.devices import as_bundle
 from tacitrec_server.nightly.accuracy import Test, draw_test, own_check, page_check
 from tacitrec_server.nightly.inputs import Inputs
@@ -19,7 +20,6 @@ from tacitrec_server.nightly.work import Candidate, Made, Work
 from tacitrec_server.privacy import gate
 from tacitrec_server.release.collapse import Check, described_ids, size_checks
 from tacitrec_server.scorers.workers import Workers
-from tacitrec_server.terminal import Progress
 from tacitrec_server.training import Dataset, train, train_together
 from tacitrec_shared.format.contents import Contents
 

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from tacitrec_server.collect.inbox import is_inbox, summary
 from tacitrec_server.config import Config
+from tacitrec_server.console.text import Progress
 from tacitrec_server.contributors import MIN_CONTRIBUTORS, leave_out
+from tacitrec_server.data.day_one import no_events
 from tacitrec_server.data.events import Events
+from tacitrec_server.data.inbox import is_inbox, summary
 from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.data.read_catalog import read_catalog
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.data.table import read_ids
-from tacitrec_server.day_one import no_events
 from tacitrec_server.errors import InputError
 from tacitrec_server.nightly.plan import Plan
 from tacitrec_server.scorers.private.inputs import check_stated_catalog
-from tacitrec_server.terminal import Progress
 from tacitrec_server.training import Dataset
 from tacitrec_server.votes.helpfulness import read_helpfulness
 from tacitrec_shared.format.archive import SDK_VERSION, to_json

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from tacitrec_server.config import Config
+from tacitrec_server.config.toml_file import read_toml
 from tacitrec_server.data.options import COLUMN_NAMES, INFER, ReadOptions
 from tacitrec_server.errors import InputError
 from tacitrec_server.release.collapse import LEAST_SHARE
-from tacitrec_server.toml_file import read_toml
 from tacitrec_shared.format.settings import Reranking
 
 _PATHS = ("site", "keys", "work", "inbox", "items", "forget", "helpfulness", "passphrase_file")

@@ -6,8 +6,8 @@ from datetime import datetime
 from enum import IntEnum
 from typing import Any
 
+from tacitrec_server.console.text import plain, table
 from tacitrec_server.release.collapse import Check
-from tacitrec_server.terminal import plain, table
 
 _VERDICTS = {True: "passed", False: "FAILED", None: "not run"}
 

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.errors import InputError
 from tacitrec_server.nightly.advice import in_plan_terms
 from tacitrec_server.nightly.auditing import DAY, audit_check
@@ -23,7 +24,6 @@ from tacitrec_server.release.collapse import Check
 from tacitrec_server.release.keys import Passphrase, read_passphrase
 from tacitrec_server.release.listing import expiry
 from tacitrec_server.release.repository import clock
-from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.durable import make_folder
 from tacitrec_shared.errors import TacitrecError
 from tacitrec_shared.format.contents import Contents, parse_contents, read_contents

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from tacitrec_server.console.text import Progress
 from tacitrec_server.nightly.plan import Plan
 from tacitrec_server.release.carrying import carry
 from tacitrec_server.release.catalog import some
@@ -13,7 +14,6 @@ from tacitrec_server.release.publishing import add_release, retire_others
 from tacitrec_server.release.repository import Repository
 from tacitrec_server.release.signing import init, resign
 from tacitrec_server.release.spending import Spending
-from tacitrec_server.terminal import Progress
 from tacitrec_shared.format.contents import Contents, parse_contents
 from tacitrec_shared.format.site import METADATA, ReleaseEntry
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.data.events import Events
 from tacitrec_server.quality.dense_blocks import find_dense_blocks
 from tacitrec_server.quality.duplicates import find_duplicates
@@ -13,7 +14,6 @@ from tacitrec_server.quality.rev2 import count_corrected, rev2
 from tacitrec_server.quality.rings import Ring, merged, shared_votes
 from tacitrec_server.quality.sets import SetTest
 from tacitrec_server.quality.single_target import find_single_target_rings
-from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Floats, Ints
 
 

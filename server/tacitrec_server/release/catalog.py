@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tacitrec import Bundle
+from tacitrec_server.console.progress import working
+from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.errors import InputError
-from tacitrec_server.long_work import working
 from tacitrec_server.privacy.guarantee import DELTA, Guarantee
 from tacitrec_server.release.editing import editing
 from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.keys import Passphrase
 from tacitrec_server.release.promotions import check_promotions
 from tacitrec_server.release.repository import clock
-from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.format.catalog import Catalog, list_as_text
 from tacitrec_shared.format.catalog_update import CatalogUpdate, changed_rows
 from tacitrec_shared.format.columns import take

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.data.layout import folded
 from tacitrec_server.data.options import INFER, ReadOptions
 from tacitrec_server.data.read_catalog import open_items, read_items, refuse_oversized
 from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.repository import Repository
-from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Ints
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.catalog_update import MAX_UPDATE_BYTES

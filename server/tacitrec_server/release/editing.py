@@ -6,12 +6,12 @@ from pathlib import Path
 
 from securesystemslib.signer import Signer  # type: ignore[attr-defined]
 
+from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.errors import InputError
 from tacitrec_server.release.index import LEDGER, ReleaseIndex
 from tacitrec_server.release.keys import Keyring, Passphrase
 from tacitrec_server.release.memo import Memo, memo_path, remember
 from tacitrec_server.release.repository import PATIENCE, Repository, require_site, versions
-from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.durable import write_durably
 from tacitrec_shared.format.site import ROLES
 from tacitrec_shared.locking import locked

@@ -11,8 +11,8 @@ from pathlib import Path
 from securesystemslib.signer import Signer  # type: ignore[attr-defined]
 
 from tacitrec import Bundle
+from tacitrec_server.console.progress import working
 from tacitrec_server.errors import InputError
-from tacitrec_server.long_work import working
 from tacitrec_server.privacy import gate
 from tacitrec_server.release.repository import Repository
 from tacitrec_server.release.spending import NOT_PRIVATE, Spending

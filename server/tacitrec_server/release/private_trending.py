@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
+from tacitrec_server.console.text import Progress
 from tacitrec_server.contributors import leave_out
 from tacitrec_server.data.events import Events
 from tacitrec_server.errors import InputError
@@ -12,7 +13,6 @@ from tacitrec_server.privacy.budget import Budget
 from tacitrec_server.privacy.guarantee import Guarantee
 from tacitrec_server.scorers.private.people import People
 from tacitrec_server.scorers.private.trends import advance_trends, least_people
-from tacitrec_server.terminal import Progress
 from tacitrec_shared.format.contents import Contents
 from tacitrec_shared.format.feedback import Feedback
 from tacitrec_shared.format.trends import Trends

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from tacitrec import Bundle, Ranker
+from tacitrec_server.config.toml_file import read_toml
+from tacitrec_server.console.text import Progress
 from tacitrec_server.errors import InputError
-from tacitrec_server.terminal import Progress
-from tacitrec_server.toml_file import read_toml
 from tacitrec_shared.format.archive import to_json
 from tacitrec_shared.format.promotions import MAX_PROMOTIONS, Promotion
 

@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.errors import InputError
 from tacitrec_server.release.catalog import some
 from tacitrec_server.release.collapse import size_checks
@@ -15,7 +16,6 @@ from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.keys import Passphrase
 from tacitrec_server.release.listing import SiteRelease, releases
 from tacitrec_server.release.repository import clock
-from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.format import archive
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.catalog_update import CatalogUpdate

@@ -8,6 +8,7 @@ from pathlib import Path
 from tuf.api.exceptions import RepositoryError
 from tuf.api.metadata import Metadata, Root, Targets  # type: ignore[attr-defined]
 
+from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.errors import InputError
 from tacitrec_server.release.index import ReleaseIndex, one_each
 from tacitrec_server.release.keys import Keyring, Passphrase
@@ -15,7 +16,6 @@ from tacitrec_server.release.listing import SiteRelease, releases
 from tacitrec_server.release.memo import Memo, memo_path, remember
 from tacitrec_server.release.repository import PATIENCE, Repository, clock, lifetime, versions
 from tacitrec_server.release.spending import LEDGER_LOST
-from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.durable import make_folder, write_durably
 from tacitrec_shared.format.experiments import experiments_of
 from tacitrec_shared.format.site import CANDIDATE, METADATA, ROLES, ReleaseEntry, entries_of

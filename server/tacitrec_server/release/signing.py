@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tuf.api.metadata import Metadata, Root, Targets  # type: ignore[attr-defined]
 
+from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.errors import InputError
 from tacitrec_server.release.editing import opened
 from tacitrec_server.release.index import ReleaseIndex
@@ -23,7 +24,6 @@ from tacitrec_server.release.repository import (
     write_targets,
     write_timestamp,
 )
-from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.durable import make_folder
 from tacitrec_shared.format.site import METADATA, RELEASES_FIELD, ROLES, TARGETS
 from tacitrec_shared.locking import locked

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.contributors import MIN_CONTRIBUTORS, MIN_SUPPORT, leave_out
 from tacitrec_server.data.events import Events
 from tacitrec_server.data.options import INFER, ReadOptions
@@ -21,7 +22,6 @@ from tacitrec_server.privacy.blur import Secret, count_noise
 from tacitrec_server.quality.assess import assess
 from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.repository import Repository
-from tacitrec_server.terminal import Progress, quiet
 from tacitrec_server.trends import Timeline
 from tacitrec_shared.arrays import Floats, Ints, Mask
 from tacitrec_shared.format.contents import Contents

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from tacitrec_server.long_work import tracked
+from tacitrec_server.console.progress import tracked
 from tacitrec_server.scorers.shard import Shard
 from tacitrec_server.scorers.statistics import Statistics
 from tacitrec_server.scorers.workers import Workers

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.data.table import read_columns
 from tacitrec_server.errors import InputError
-from tacitrec_server.terminal import Progress, quiet
 from tacitrec_server.votes.log import GROUP_SPELLINGS, MAX_CUE, OPTION_SPELLINGS, VoteLog
 from tacitrec_shared.arrays import Floats
 

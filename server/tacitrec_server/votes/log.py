@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.data.ids import MISSING
 from tacitrec_server.data.options import INFER, ReadOptions
 from tacitrec_server.data.table import ITEM_SPELLINGS, Frame, read_columns
 from tacitrec_server.errors import InputError
-from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.arrays import Floats, Ints, Mask
 
 GROUP_SPELLINGS = ("group", "group id", "question", "question id")

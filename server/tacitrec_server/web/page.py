@@ -11,10 +11,10 @@ from flask import Blueprint, Response, abort, render_template, request
 from werkzeug.exceptions import HTTPException
 
 from tacitrec import MODES, Bundle, Event, TacitrecError
-from tacitrec_server.card import Section, sections
+from tacitrec_server.console.text import say
 from tacitrec_server.experiments import results
+from tacitrec_server.release.card import Section, sections
 from tacitrec_server.release.listing import SiteRelease, expiry, problems, release_bundle, releases, spending
-from tacitrec_server.terminal import say
 from tacitrec_server.web.overview import LISTED, Overview
 from tacitrec_shared.format.contents import read_contents
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tacitrec_server.console.text import Progress
 from tacitrec_server.privacy.capacity import Capacity
 from tacitrec_server.scorers import head
 from tacitrec_server.scorers.checkpoint import Checkpoint
@@ -14,7 +15,6 @@ from tacitrec_server.scorers.ratings import fit_shard_ratings
 from tacitrec_server.scorers.shard import Shard, draw, kept_shares
 from tacitrec_server.scorers.statistics import Statistics
 from tacitrec_server.scorers.workers import Workers
-from tacitrec_server.terminal import Progress
 from tacitrec_shared.arrays import Floats
 from tacitrec_shared.scorers.head import FEATURES, Inputs
 from tacitrec_shared.scorers.network import Network, network_shapes

@@ -3,11 +3,11 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from tacitrec_server.long_work import working
+from tacitrec_server.console.progress import working
+from tacitrec_server.console.text import Progress
 from tacitrec_server.scorers.checkpoint import Checkpoint
 from tacitrec_server.scorers.metacf.trainer import Trainer
 from tacitrec_server.scorers.metacf.validation import held_out_ndcg
-from tacitrec_server.terminal import Progress
 from tacitrec_shared.format.settings import Settings
 
 MOST_ROUNDS = 9  # at the first penalty

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from tacitrec_server.long_work import tracked
+from tacitrec_server.console.progress import tracked
 from tacitrec_server.privacy.capacity import Capacity
 from tacitrec_server.scorers.metacf.encoder import Encoder
 from tacitrec_server.scorers.optimizer import Optimizer

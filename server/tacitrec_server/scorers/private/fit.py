@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tacitrec_server.config import Config
+from tacitrec_server.console.text import Progress
 from tacitrec_server.contributors import MIN_CONTRIBUTORS, QUALITY_RANGE, leave_out
 from tacitrec_server.errors import InputError
 from tacitrec_server.privacy import gate
@@ -18,7 +19,6 @@ from tacitrec_server.scorers.private.opinions import fit_opinions
 from tacitrec_server.scorers.private.people import Census, People, count_interest, noise_floor, take_census
 from tacitrec_server.scorers.private.taste import fit_taste
 from tacitrec_server.scorers.private.terms import with_terms
-from tacitrec_server.terminal import Progress
 from tacitrec_shared.format.contents import Contents
 from tacitrec_shared.format.settings import Settings
 from tacitrec_shared.format.tables import Table

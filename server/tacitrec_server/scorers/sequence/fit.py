@@ -6,7 +6,8 @@ from itertools import islice
 import numpy as np
 import torch
 
-from tacitrec_server.long_work import working
+from tacitrec_server.console.progress import working
+from tacitrec_server.console.text import Progress
 from tacitrec_server.scorers.checkpoint import Checkpoint
 from tacitrec_server.scorers.fitted import Fitted, describe_probability
 from tacitrec_server.scorers.head import fit_head
@@ -22,7 +23,6 @@ from tacitrec_server.scorers.sequence.repeats import fit_repeats, repeat_cases
 from tacitrec_server.scorers.shard import Shard
 from tacitrec_server.scorers.statistics import Statistics
 from tacitrec_server.scorers.workers import Workers
-from tacitrec_server.terminal import Progress
 from tacitrec_shared.scorers.sequence_network import SequenceNetwork, sequence_shapes
 
 ROUNDS = 8  # each ends with a checkpoint

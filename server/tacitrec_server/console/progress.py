@@ -12,7 +12,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TypeVar
 
-from tacitrec_server.terminal import erase_status, plain, say, write_status
+from tacitrec_server.console.text import erase_status, plain, say, write_status
 
 BAR_AFTER, BAR_EVERY = 1.0, 0.1  # seconds. Quick work shows nothing
 LINE_AFTER, LINE_EVERY = 5.0, 15.0

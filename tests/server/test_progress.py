@@ -7,12 +7,12 @@ import sys
 
 import pytest
 
-from tacitrec_server.long_work import shown, tracked, working
+from tacitrec_server.console.progress import shown, tracked, working
 
 # Each step takes two seconds by this clock.
 PROGRAM = """
-from tacitrec_server.long_work import shown, tracked
-from tacitrec_server.terminal import say
+from tacitrec_server.console.progress import shown, tracked
+from tacitrec_server.console.text import say
 step = 0
 with shown(clock=lambda: 2.0 * step):
     for step in tracked("Reading \\x1b[31m" + "x" * %d, range(1, 21)):

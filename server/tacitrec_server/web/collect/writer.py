@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
 
-from tacitrec_server.collect.changes import Change, Refusal
-from tacitrec_server.collect.inbox import NAME, PAGE_BYTES, connect, create_inbox
+from tacitrec_server.data.inbox import NAME, PAGE_BYTES, connect, create_inbox
+from tacitrec_server.web.collect.changes import Change, Refusal
 
 _UNWRITTEN = HTTPStatus.SERVICE_UNAVAILABLE, "the inbox cannot be written just now"
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException
 
-from tacitrec_server.collect.changes import Bit, Change, Contribution, Refusal, Withdrawal
-from tacitrec_server.collect.limits import Limits, RateLimit
-from tacitrec_server.collect.writer import Writer
 from tacitrec_server.web.app import Server
+from tacitrec_server.web.collect.changes import Bit, Change, Contribution, Refusal, Withdrawal
+from tacitrec_server.web.collect.limits import Limits, RateLimit
+from tacitrec_server.web.collect.writer import Writer
 from tacitrec_shared.format import sharing
 
 THREADS = 32  # they mostly wait for the disk, and so many can share one sync

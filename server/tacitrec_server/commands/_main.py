@@ -14,8 +14,8 @@ from itertools import islice
 from pathlib import Path
 
 from tacitrec_server import commands
-from tacitrec_server.long_work import shown
-from tacitrec_server.terminal import say, use_unicode
+from tacitrec_server.console.progress import shown
+from tacitrec_server.console.text import say, use_unicode
 from tacitrec_shared.errors import TacitrecError
 from tacitrec_shared.format.archive import SDK_VERSION
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tacitrec import Bundle
+from tacitrec_server.console.text import plain
 from tacitrec_server.privacy.guarantee import Guarantee
-from tacitrec_server.terminal import plain
 from tacitrec_shared.format.contents import Contents
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from http import HTTPStatus
 from sqlite3 import Connection
 from typing import Any, Self
 
-from tacitrec_server.collect.inbox import PAGE_BYTES
+from tacitrec_server.data.inbox import PAGE_BYTES
 from tacitrec_shared.format import sharing
 from tacitrec_shared.format.experiments import NAME
 from tacitrec_shared.format.sharing import SharedEvent

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tacitrec_server.config.toml_file import read_toml
 from tacitrec_server.errors import InputError
 from tacitrec_server.privacy.guarantee import DELTA, Guarantee
-from tacitrec_server.toml_file import read_toml
 from tacitrec_shared.format.settings import Reranking, Settings
 
 if TYPE_CHECKING:

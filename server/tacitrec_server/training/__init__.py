@@ -9,6 +9,7 @@ import numpy as np
 
 from tacitrec_server.accounts.build import with_groups
 from tacitrec_server.config import Config
+from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.contributors import Prepared, leave_out, prepare
 from tacitrec_server.data.events import Events
 from tacitrec_server.data.options import INFER, ReadOptions
@@ -25,7 +26,6 @@ from tacitrec_server.scorers.sequence.fit import fit_sequence
 from tacitrec_server.scorers.shard import Shard
 from tacitrec_server.scorers.statistics import Statistics, gather
 from tacitrec_server.scorers.workers import Workers
-from tacitrec_server.terminal import Progress, quiet
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.contents import Contents
 from tacitrec_shared.format.settings import Settings
