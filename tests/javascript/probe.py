@@ -16,7 +16,7 @@ TEXTS = [
     "Straße STRASSE ẞ İstanbul ıI ǅ ﬁne",
     "ΟΔΟΣ ΟΔΟΣ. Σ ΑΣΑ Ёжик й",
     "東京タワーとガギグ 寿 司 ｶﾞｷﾞ ＡＢＣ１２ ㍿ ™ ½",
-    "한국어 제목 हिन्दी।शब्द عربي،كلمة ١٢ ภาษาไทย",
+    "한국어 제목 हिन्दी।शब्द عربي،كلمة ١٢ ภาษาไทย ต้มยำ ก كِتَاب שָׁלוֹם soft\xadhyphen",
     "pizza🍕night 𠮷野家 𝐁𝐨𝐥𝐝 a\u200db c\u00a0d e\tf g\x00h \ufeffi under_score back\\slash ^[x]",
     " ".join(f"w{n}" for n in range(70)),
     "語" * 70 + " late",

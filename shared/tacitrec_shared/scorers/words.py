@@ -1,10 +1,8 @@
 """An item's terms: its tags, and the words of its title and description."""
 
-import operator
 import re
 import unicodedata
 from collections.abc import Sequence
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -17,42 +15,46 @@ DESCRIPTION = "description"  # the column whose words count, in any letter case
 MOST_WORDS = 64  # of an item. A description says what the thing is first, and the rest is boilerplate
 MOST_CHARACTERS = 20 * MOST_WORDS
 MARK = " "  # starts every word's term. No tag starts with a space, so "red" the word is not "red" the tag
-# Chinese and Japanese put no spaces between words, so there each pair of characters stands for one.
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-# Spaces, punctuation and symbols. It is by code point so that a port needs no tables, and keeps vowel signs.
-_WIDE_BETWEEN = "\x80-\xbf\xd7\xf7\u060c\u0964\u2000-\u303f\U0001f000-\U0001ffff"
-_BETWEEN = f"\x00-/:-@\\[-`{{-\x7f{_WIDE_BETWEEN}"
-_OTHER = re.compile(f"[{_WIDE_BETWEEN}{_UNSPACED}](?:(?<=([{_UNSPACED}]))[{_UNSPACED}]*)?")
-_WORD = re.compile(f"(?=([{_UNSPACED}]{{2}}))|([^{_BETWEEN}{_UNSPACED}]+)")
+# These scripts have no spaces between words, or join words freely, so character n-grams stand for words.
+_BIGRAMS = (
+    "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"  # Japanese, Chinese and Korean, in syllables
+)
+_TRIGRAMS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese and Khmer, in letters
+# Spaces, punctuation and symbols beyond ASCII. They are listed by code point so that a port needs no tables.
+_SEPARATORS = "\x80-\xbf\xd7\xf7\u060c\u061b\u061f\u0964\u2000-\u303f\U0001f000-\U0001ffff"
+_SPECIAL = re.compile(
+    f"[{_SEPARATORS}{_BIGRAMS}{_TRIGRAMS}]"
+    f"(?:(?<=([{_BIGRAMS}]))[{_BIGRAMS}]*|(?<=([{_TRIGRAMS}]))[{_TRIGRAMS}]*)?"
+)
+_WORD = re.compile("[0-9a-z\x80-\U0010ffff]+")
 _SMALL_NUMBER = re.compile("[0-9]{1,3}")  # a size or a part, which says nothing of the subject as a year does
-_ACCENT = re.compile("[\u0300-\u036f]")
+# Accents, the optional vowel marks of Hebrew and Arabic, soft hyphens and variation selectors.
+_OPTIONAL = re.compile("[\xad\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u0670\ufe00-\ufe0f]")
 
 
 def words(text: str) -> list[str]:
     """The terms of a text's first words, in lower case and without accents."""
-    text = _folded(text[:MOST_CHARACTERS])
-    found = (match[1] or match[2] for match in islice(_WORD.finditer(text), MOST_WORDS))
+    found = _WORD.findall(spaced([text])[0])[:MOST_WORDS]
     return [MARK + word for word in found if not _SMALL_NUMBER.fullmatch(word)]
 
 
 def spaced(texts: Sequence[str]) -> list[str]:
     """The texts with all their words as `words` spells them, and nothing but ASCII between those."""
-    text = _folded("\0".join([text[:MOST_CHARACTERS].replace("\0", " ") for text in texts]))
-    return _OTHER.sub(_pairs, text).split("\0")
+    text = "\0".join([text[:MOST_CHARACTERS].replace("\0", " ") for text in texts])
+    return (text.lower() if text.isascii() else _SPECIAL.sub(_ngrams, _folded(text))).split("\0")
 
 
-def _pairs(found: re.Match[str]) -> str:
-    run = found[0]
-    return f" {' '.join(map(operator.add, run, run[1:]))} " if found[1] else " "
+def _ngrams(found: re.Match[str]) -> str:
+    if not (found[1] or found[2]):
+        return " "
+    run, size = found[0], 2 if found[1] else 3
+    return f" {' '.join(run[start : start + size] for start in range(max(len(run) - size, 0) + 1))} "
 
 
 def _folded(text: str) -> str:
-    text = text.lower()
-    return (
-        text
-        if text.isascii()
-        else unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
-    )
+    """The trip through upper case makes "ß" and "ss" alike, and both Turkish i's, as a port can do too."""
+    text = unicodedata.normalize("NFKD", text.replace("™", " "))  # or "Souls™" would be the word "soulstm"
+    return unicodedata.normalize("NFC", _OPTIONAL.sub("", text).lower().upper().lower().replace("ς", "σ"))
 
 
 class ItemTerms(LazyColumn):

@@ -4,12 +4,16 @@ const MOST_WORDS = 64; // of an item. A description says what the thing is first
 const MOST_CHARACTERS = 20 * MOST_WORDS;
 /** Starts every word's term. No tag starts with a space, so "red" the word is not "red" the tag. */
 export const MARK = " ";
-// Chinese and Japanese put no spaces between words, so there each pair of characters stands for one.
-const UNSPACED = "\u3040-\u30ff\u3400-\u9fff";
+// These scripts have no spaces between words, or join words freely, so character n-grams stand for words.
+const BIGRAMS = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"; // Japanese, Chinese and Korean
+const TRIGRAMS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"; // Thai, Lao, Burmese and Khmer
 // Spaces, punctuation and symbols.
-const BETWEEN = "\0-/:-@\\[-`{-\xbf\xd7\xf7\u060c\u0964\u2000-\u303f\u{1f000}-\u{1ffff}";
-const WORD = new RegExp(`[${UNSPACED}]{2,}|[^${BETWEEN}${UNSPACED}]+`, "gu");
-const STARTS_UNSPACED = new RegExp(`^[${UNSPACED}]`);
+const BETWEEN = "\0-/:-@\\[-`{-\xbf\xd7\xf7\u060c\u061b\u061f\u0964\u2000-\u303f\u{1f000}-\u{1ffff}";
+const WORD = new RegExp(`[${BIGRAMS}]+|[${TRIGRAMS}]+|[^${BETWEEN}${BIGRAMS}${TRIGRAMS}]+`, "gu");
+const IN_BIGRAMS = new RegExp(`^[${BIGRAMS}]`);
+const IN_TRIGRAMS = new RegExp(`^[${TRIGRAMS}]`);
+// Accents, the optional vowel marks of Hebrew and Arabic, soft hyphens and variation selectors.
+const OPTIONAL = /[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u064b-\u065f\ufe00-\ufe0f]|[\xad\u0640]|\u0670/g;
 const SMALL_NUMBER = /^[0-9]{1,3}$/; // a size or a part, which says nothing of the subject as a year does
 
 /** A text's first words, in lower case and without accents. */
@@ -20,16 +24,14 @@ export function words(text: string): string[] {
       .slice(0, MOST_CHARACTERS)
       .join("");
   }
-  text = text.toLowerCase();
-  if (!/[^ -~]/.test(text)) return first(text.match(/[a-z0-9]+/g) ?? []);
-  text = text
-    .normalize("NFKD")
-    .replace(/[\u0300-\u036f]/g, "")
-    .normalize("NFC");
+  if (!/[^ -~]/.test(text)) return first(text.toLowerCase().match(/[a-z0-9]+/g) ?? []);
+  // The trip through upper case makes "ß" and "ss" alike, and both Turkish i's.
+  text = text.replace(/™/g, " ").normalize("NFKD").replace(OPTIONAL, "");
+  text = text.toLowerCase().toUpperCase().toLowerCase().replace(/ς/g, "σ").normalize("NFC");
   const found: string[] = [];
   for (const run of text.match(WORD) ?? []) {
-    if (!STARTS_UNSPACED.test(run)) found.push(run);
-    else for (let n = 1; n < run.length; n++) found.push(run[n - 1] + run[n]);
+    const size = IN_BIGRAMS.test(run) ? 2 : IN_TRIGRAMS.test(run) ? 3 : run.length;
+    for (let n = 0; n === 0 || n + size <= run.length; n++) found.push(run.slice(n, n + size));
   }
   return first(found);
 }
