@@ -9,10 +9,10 @@ from playwright.sync_api import sync_playwright
 
 from bundles import tagged, world_bundle, world_bundle_path
 from collectors import held
+from conformance import sites
 from javascript.apps import App, Thrown, script
 from javascript.engines import CHROMIUM, need
 from sites import make_site
-from tacitrec_server.conformance import sites
 from tacitrec_server.web.app import Server
 from tacitrec_server.web.collect.app import Collector
 

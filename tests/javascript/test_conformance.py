@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from bundles import ROOT, world_bundle, world_bundle_path
+from conformance.parts import PARTS
 from javascript.engines import ENGINES, build, need_node, runner
 from javascript.probe import probe
 from private import crowd, seed_noise, trained
 from tacitrec_server.commands._main import main
-from tacitrec_server.conformance.parts import PARTS
 from tacitrec_server.scorers.rendering import format_1
 from tacitrec_shared.format.contents import read_contents
 from tacitrec_shared.format.tables import Table

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from bundles import ROOT
+from conformance.parts import PARTS, part
 from javascript.engines import build, need_node, runner
 from tacitrec import Bundle
-from tacitrec_server.conformance.parts import PARTS, part
 
 TAGS = ROOT / "tests" / "compatibility" / "tags.bundle"  # test_conformance.py has them for a trained model
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 
 from bundles import tags_contents, world_bundle, world_bundle_path
+from conformance.parts import PARTS
+from conformance.questions import NOW
 from tacitrec_server.commands._main import main
-from tacitrec_server.conformance.parts import PARTS
-from tacitrec_server.conformance.questions import NOW
 
 
 def conformance(*arguments):

@@ -7,8 +7,8 @@ import os
 
 from flask import Flask, Response
 
-from tacitrec_server.conformance.sites_publisher import START, Publisher
-from tacitrec_server.conformance.sites_stories import STORIES
+from conformance.sites_publisher import START, Publisher
+from conformance.sites_stories import STORIES
 from tacitrec_server.demo.web_build import build_app
 from tacitrec_server.demo.web_serve import add_app
 from tacitrec_server.web.app import Server

@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from conformance.answers import TOLERANCES, events, same_page
+from conformance.questions import Json
+from conformance.requests import catalog_update, requests
 from tacitrec import Bundle, Ranker
-from tacitrec_server.conformance.answers import TOLERANCES, events, same_page
-from tacitrec_server.conformance.questions import Json
-from tacitrec_server.conformance.requests import catalog_update, requests
 from tacitrec_shared.format.catalog_update import CatalogUpdate
 from tacitrec_shared.format.contents import Contents
 

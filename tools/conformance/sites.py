@@ -13,9 +13,9 @@ from unittest.mock import patch
 
 from tuf.api.metadata import Signed  # type: ignore[attr-defined]  # documented, but not in its __all__
 
+from conformance.sites_publisher import Publisher
+from conformance.sites_stories import STORIES
 from tacitrec import BundleError, TransferError, Updater
-from tacitrec_server.conformance.sites_publisher import Publisher
-from tacitrec_server.conformance.sites_stories import STORIES
 
 SOURCE = "https://site.invalid"  # never contacted: `fetch` answers from the case
 

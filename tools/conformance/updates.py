@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from conformance.questions import NOW, UNKNOWN, some
 from tacitrec import Bundle, Ranker
-from tacitrec_server.conformance.questions import NOW, UNKNOWN, some
 from tacitrec_shared.format.catalog import Catalog, Cell
 from tacitrec_shared.format.catalog_update import CatalogUpdate
 from tacitrec_shared.format.contents import Contents, read_contents

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from conformance.questions import Json
 from tacitrec import Event, Ranker
-from tacitrec_server.conformance.questions import Json
 from tacitrec_shared.multileave import Comparison, credit, multileave, weighted_preferences
 from tacitrec_shared.splitmix import Random
 

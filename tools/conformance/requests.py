@@ -7,8 +7,8 @@ from itertools import cycle
 
 import numpy as np
 
+from conformance.questions import UNKNOWN, Json, some
 from tacitrec import Bundle
-from tacitrec_server.conformance.questions import UNKNOWN, Json, some
 from tacitrec_shared.format.catalog import Catalog, Cell
 from tacitrec_shared.format.catalog_update import CatalogUpdate
 from tacitrec_shared.format.contents import Contents

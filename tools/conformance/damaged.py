@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from conformance.sites_publisher import small_bundle, small_contents, small_update
 from tacitrec._update.installed import assemble
-from tacitrec_server.conformance.sites_publisher import small_bundle, small_contents, small_update
 from tacitrec_shared.errors import BundleError
 from tacitrec_shared.format import archive
 from tacitrec_shared.format.catalog import Catalog

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from conformance.answers import TOLERANCES
+from conformance.calls import _nudged
+from conformance.questions import NOW, UNKNOWN, Json
 from tacitrec import Bundle, Page, Recommender
-from tacitrec_server.conformance.answers import TOLERANCES
-from tacitrec_server.conformance.calls import _nudged
-from tacitrec_server.conformance.questions import NOW, UNKNOWN, Json
 from tacitrec_shared.format.contents import Contents
 from tacitrec_shared.scorers.recency import DAY
 from tacitrec_shared.splitmix import Random

@@ -6,7 +6,7 @@ The outcomes are written here from TUF's specification and docs/spec/site.md, an
 from collections.abc import Callable
 from functools import partial
 
-from tacitrec_server.conformance.sites_publisher import DAY, TIMESTAMP, Publisher, small_bundle, small_update
+from conformance.sites_publisher import DAY, TIMESTAMP, Publisher, small_bundle, small_update
 from tacitrec_shared.format import archive
 from tacitrec_shared.format.site import RELEASES_FIELD, ROLES
 
