@@ -66,10 +66,9 @@ def main() -> None:
     for items in args.items:
         catalog = generate(items)
         tables = {"popularity": Table.half(np.zeros(0)), "quality": Table.quantized(np.zeros(items))}
-        for form in (1, 2):
-            path = args.out / f"format-{form}.bundle"
-            path.write_bytes(Contents(catalog, Feedback(), 0, "tags", tables, format=form).to_bytes())
-            subprocess.run([sys.executable, __file__, "--open", path], check=True)
+        path = args.out / "items.bundle"
+        path.write_bytes(Contents(catalog, Feedback(), 0, "tags", tables).to_bytes())
+        subprocess.run([sys.executable, __file__, "--open", path], check=True)
 
 
 if __name__ == "__main__":

@@ -59,7 +59,7 @@ class Site:
         return release.rollback(self.folder, self.keys, **options)
 
     def offers(self):
-        """The signed list, in which a release's rendering has an entry too."""
+        """The signed list of releases."""
         return entries_of(Repository(self.folder).targets.unrecognized_fields)
 
     def named(self, target="bundle_target"):

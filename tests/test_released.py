@@ -12,7 +12,7 @@ import pytest
 from bundles import ROOT
 from collectors import held
 from javascript.apps import in_node
-from sites import catalog_of
+from sites import Site, catalog_of, tiny_bundle
 from tacitrec import Bundle, Event, Ranker, Recommender, Updater
 from tacitrec.sharing import Sharing
 from tacitrec_server import experiments, release
@@ -80,6 +80,26 @@ def test_the_site_and_its_keys_go_on_releasing_to_that_device(stored, expected):
     release.rotate_keys(site, keys, passphrase=PASSPHRASE)
     page = Ranker(device.update(site)).recommend([], candidates=["new-dish", "newer-dish", "recipe-3"])
     assert {item.item_id for item in page} == {"new-dish", "newer-dish"}
+
+
+def test_the_site_takes_a_new_release_a_catalog_update_and_a_rollback(stored, expected):
+    site = Site(stored / "site", stored / "keys", (stored / "site/root.json").read_bytes())
+    device, secret = site.device(stored / "device"), {"passphrase": PASSPHRASE}
+    before = device.current()
+    catalog = before._contents.catalog
+    site.publish(tiny_bundle("next", catalog.select(sorted(catalog.ids))), **secret)
+    assert device.update(site.folder).card["label"] == "next"
+    site.catalog(catalog_of({"newer-dish": "Greek"}), withdraw=["recipe-4"], **secret)
+    asked = ["new-dish", "newer-dish", "recipe-3", "recipe-4"]
+    for step in (lambda: None, lambda: site.rollback(**secret)):
+        step()
+        page = Ranker(device.update(site.folder)).recommend([], candidates=asked)
+        assert {item.item_id for item in page} == {"new-dish", "newer-dish"}
+    after = site.device(stored / "new device").update(site.folder)
+    assert after.id == device.current().id == expected["bundle_id"]
+    assert [after.item(each).title for each in catalog.ids] == [
+        before.item(each).title for each in catalog.ids
+    ]
 
 
 @since_format_2

@@ -4,7 +4,7 @@
 title = tacitrec
 package.name = demo
 package.domain = org.tacitrec
-version = 0.2.0
+version = 0.3.0
 
 source.dir = .
 source.include_exts = py,json,bundle

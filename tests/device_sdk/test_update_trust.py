@@ -173,9 +173,7 @@ def test_a_device_follows_any_number_of_roots(site, device, monkeypatch):
     signer = Keyring(site.keys, site.folder, None).signer("root", root)
     for root.version in range(2, 260):
         (site.folder / f"metadata/{root.version}.root.json").write_bytes(signed_bytes(root, signer))
-    said = []
-    release.rotate_keys(site.folder, site.keys, progress=said.append)
-    assert "follows at most 256" in said[0]
+    release.rotate_keys(site.folder, site.keys)
     site.publish("two")
     monkeypatch.setattr(os, "fsync", lambda _: None)  # for speed
     monkeypatch.setattr(verify, "MAX_NEW_ROOTS", 200)
@@ -194,8 +192,8 @@ def test_a_revocation_holds_even_if_that_update_failed(site, device, refused, tm
 
 
 def test_a_signed_bundle_of_a_newer_format_is_refused_as_newer(site, refused):
-    sign_unchecked(site, archive.pack({"format": 3}, {}))
-    refused(site.folder, "newer format 3.*upgrade")
+    sign_unchecked(site, archive.pack({"format": 4}, {}))
+    refused(site.folder, "newer format 4.*upgrade")
 
 
 @pytest.mark.parametrize(
@@ -206,13 +204,8 @@ def test_a_signed_file_must_still_be_the_bundle_that_is_offered(site, refused, d
     refused(site.folder, match)
 
 
-@pytest.mark.parametrize("newer", [{"format": 3}, {"lowest_sdk": "0.10.0"}])
-def test_an_old_app_keeps_getting_the_last_release_that_it_reads(site, refused, tmp_path, newer):
-    for _ in range(7):
+@pytest.mark.parametrize("newer", [{"format": 4}, {"lowest_sdk": "0.10.0"}])
+def test_an_old_app_refuses_a_newer_release_and_keeps_its_own(site, refused, newer):
+    for _ in range(5):
         sign_unchecked(site, b"from the future", **newer)
-    assert release.releases(site.folder)[0].state == "live for older apps"
-    assert site.device(tmp_path / "new device").update(site.folder).card["label"] == "one"
-    with editing(site.folder, site.keys, None) as (index, signers):
-        del index.entries[0]
-        index.commit(signers, datetime.now(UTC))
     refused(site.folder, "newer than this SDK.*upgrade")

@@ -6,14 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from conformance.parts import PARTS
 
 from bundles import ROOT, world_bundle, world_bundle_path
-from conformance.parts import PARTS
 from javascript.engines import ENGINES, build, need_node, runner
 from javascript.probe import probe
 from private import crowd, seed_noise, trained
 from tacitrec_server.commands._main import main
-from tacitrec_server.scorers.rendering import format_1
 from tacitrec_shared.format.contents import read_contents
 from tacitrec_shared.format.tables import Table
 from tacitrec_shared.scorers.interface import SCORERS
@@ -75,8 +74,7 @@ def in_format_2(path):
 LISTS, TAGS = (ROOT / "tests" / "compatibility" / f"{name}.bundle" for name in ("lists", "tags"))
 EVERYWHERE = {
     "sequence-2": small,
-    "metacf-2": lambda: replace(format_1(small()), format=2),
-    "metacf-1": lambda: format_1(small()),
+    "metacf-2": lambda: ROOT / "tests/released/format-2/untimed.bundle",
     "tags-2": lambda: in_format_2(TAGS),
     "tags-1": lambda: TAGS,
     "none-2": lambda: in_format_2(LISTS),

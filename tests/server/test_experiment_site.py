@@ -106,7 +106,7 @@ def test_one_runs_at_a_time_and_a_name_is_never_reused(site, capsys):
     assert "choose another name" in (said := capsys.readouterr().err) and "latest are first, second" in said
 
 
-def test_an_experiment_and_its_candidate_outlast_every_other_command(site, old_app, tmp_path, monkeypatch):
+def test_an_experiment_and_its_candidate_outlast_every_other_command(site, tmp_path, monkeypatch):
     monkeypatch.setattr(repository, "GRACE_SECONDS", -1)
     site.catalog(catalog_of({"launched": "jazz"}), withdraw=["jazz-1"])
     experiment, _ = try_bundle(site)
@@ -127,10 +127,9 @@ def test_an_experiment_and_its_candidate_outlast_every_other_command(site, old_a
         assert experiment.candidate(site.offers()) == site.offers()[0]
         assert "launched" in on_offer(site) and "jazz-1" not in on_offer(site)
         assert site.device(tmp_path / "new").update(site.folder).card["label"] != "candidate"
-        assert old_app(site, tmp_path / "old")["release"] >= 1
     assert "jazz-2" not in on_offer(site)
     assert [each.number for each in release.releases(site.folder)] == [CANDIDATE, 4, 5, 6, 7, 8]
-    assert not [name for name in files_of(tmp_path / "old") if experiment.b.bundle_id in name]
+    assert not [name for name in files_of(tmp_path / "new") if experiment.b.bundle_id in name]
     stop(site.folder, site.keys, "trial")
     for _ in range(2):
         site.publish("7")
@@ -159,13 +158,11 @@ def test_a_restored_backup_does_not_bring_a_stopped_experiment_back(site, tmp_pa
     assert signed(site) == [stopped] and stopped.candidate(site.offers()) is None
 
 
-def test_publishing_the_candidate_ends_the_experiment_and_serves_older_apps(site, old_app, tmp_path):
+def test_publishing_the_candidate_ends_the_experiment(site, tmp_path):
     _, path = try_bundle(site)
     site.catalog(withdraw=["jazz-1"])
     assert site.publish(path).number == 2 and results(site.folder)[0].state == "answering"
-    assert [(each.number, each.format) for each in site.offers()] == [(1, 1), (1, 2), (2, 1), (2, 2)]
-    found = old_app(site, tmp_path / "old", k=99)
-    assert found["release"] == 2 and "jazz-1" not in found["ids"]
+    assert [each.number for each in site.offers()] == [1, 2]
     with pytest.raises(InputError, match="live already"):
         try_bundle(site, name="again")
     earlier, _ = try_bundle(site, tiny_bundle("one"), name="earlier")

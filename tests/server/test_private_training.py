@@ -11,7 +11,6 @@ from private import DAY, END, IDS, crowd, seed_noise, trained
 from tacitrec import Bundle, Event, Ranker
 from tacitrec_server.commands._main import main
 from tacitrec_server.privacy import gate
-from tacitrec_server.scorers.rendering import format_1
 
 NOW = datetime.fromtimestamp(END, UTC)
 FAN = [Event(f"crime-0{n}", "like", time=NOW) for n in (3, 5, 7)]
@@ -35,15 +34,14 @@ def train(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("stars", "timed"), [(True, True), (True, False), (False, True), (False, False)])
-def test_pages_follow_a_taste_on_every_backend_and_in_format_1(stars, timed, monkeypatch):
+def test_pages_follow_a_taste_on_every_backend(stars, timed, monkeypatch):
     seed_noise(monkeypatch)
     contents = trained(crowd(1500), 4, stars, timed)
     assert contents.scorer == ("sequence" if timed else "metacf") and not contents.panel
-    bundle, old = as_bundle(contents), as_bundle(format_1(contents))
+    bundle = as_bundle(contents)
     for ranker, mode in (
         (Ranker(bundle), "accurate"),
         (Ranker(bundle), "accounts"),
-        (Ranker(old), "accurate"),
     ):
         assert {item.item_id[:-3] for item in ranker.recommend(FAN, 3, mode=mode, now=NOW)} == {"crime"}
     for mode in bundle.modes:

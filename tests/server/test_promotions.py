@@ -8,10 +8,7 @@ from sites import catalog_of, files_of, make_site, tiny_bundle
 from tacitrec import Ranker
 from tacitrec_server import release
 from tacitrec_server.commands._main import main
-from tacitrec_server.release.index import ReleaseIndex
-from tacitrec_server.release.repository import Repository
 from tacitrec_server.web.app import create_app
-from tacitrec_shared.format import archive
 
 TIMES = "start = 2020-01-01T00:00:00Z\nend = 2100-01-01T01:00:00+01:00\n"
 PIN = f'[[promotion]]\n{TIMES}item = "vegan-7"\nposition = 1\n'
@@ -70,14 +67,6 @@ def test_one_that_a_later_release_cannot_use_is_passed_over(tmp_path):
     assert not sign(site, PIN + BOOST.replace('tags = "crime"', "price = { min = 2 }"))
     site.publish(tiny_bundle(catalog=catalog_of(dict.fromkeys(PLAIN, "jazz"))))
     assert top(site) == PLAIN
-
-
-def test_older_apps_get_none(site):
-    site.catalog(withdraw=["jazz-0"])
-    sign(site, PIN)
-    index = ReleaseIndex(Repository(site.folder))
-    rendering, _ = index.offers(index.general)
-    assert "promotions" not in archive.unpack(index.repository.read(rendering.catalog_target))[1]
 
 
 def test_the_preview_shows_them_with_the_shelves_and_a_tag_filter(site):

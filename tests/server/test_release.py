@@ -275,7 +275,7 @@ def test_a_command_killed_at_any_write_leaves_a_valid_site_and_can_be_run_again(
             assert any("does not use" in line for line in said) == (held > trusted)
         act()
         assert served(copy) == ("two" if command == "publish" else "one")
-        assert len(list(folder.rglob("*.bundle"))) == 2 and not list(folder.rglob("*.tmp"))
+        assert len(list(folder.rglob("*.bundle"))) == 1 and not list(folder.rglob("*.tmp"))
     assert number > 15 and seen == ({"one", "two"} if command == "publish" else {"one"})
 
 

@@ -12,7 +12,6 @@ from tacitrec_server.config import Config
 from tacitrec_server.data.csv_output import csv_bytes
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.scorers import head
-from tacitrec_server.scorers.rendering import format_1
 from tacitrec_server.scorers.sequence import fit, held_out
 from tacitrec_server.training import Dataset, train
 from tacitrec_server.trends import Timeline
@@ -162,15 +161,6 @@ def test_an_item_that_nobody_chose_does_not_pass_its_sagas_books_on_a_word_until
     before, after = (Ranker(as_bundle(each)).scores(history, now=END) for each in (rare, counted))
     assert before[-1] < before[catalog.ids.index("dragon-3")]
     assert after[-1] - before[-1] == pytest.approx(3, abs=0.2)
-
-
-def test_the_format_1_rendering_keeps_tastes_and_the_season(trained):
-    old = Ranker(as_bundle(format_1(trained[0])))
-    for saga in SAGAS:
-        page = books(old, weekly(f"{saga}-1", f"{saga}-2", f"{saga}-3"), 5)
-        assert {item_id.split("-")[0] for item_id in page} == {saga}
-    page = ids(old.recommend([], 99, mode="accurate"))
-    assert page.index("wreath") < page.index("parasol")
 
 
 def test_the_accounts_follow_recent_data(ranker):

@@ -13,7 +13,6 @@ from tacitrec_server.privacy.guarantee import Guarantee, epsilon_of
 from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.listing import spending
 from tacitrec_server.release.repository import Repository
-from tacitrec_server.scorers.rendering import format_1
 from tacitrec_server.web.app import create_app
 
 LATER = [(user, "vegan-19", 5, time) for user, _, _, time in crowd(900, 1, END + 9 * DAY, 5)]
@@ -50,7 +49,7 @@ def refresh(site, rows, *flags):
 
 
 def test_each_training_counts_once_and_for_ever(site, first, capsys):
-    assert publish(site, first.to_bytes()) == publish(site, format_1(first).to_bytes()) == 0
+    assert publish(site, first.to_bytes()) == publish(site, first.to_bytes(copy="2")) == 0
     assert "Privacy spent in all: ε = 4 at δ = 1e-05, by 1 private release." in capsys.readouterr().out
     assert publish(site, trained(crowd(12), 2).to_bytes()) == command(site, "rollback") == 0
     assert publish(site, trained(crowd(12), 1, forget=["u00001"]).to_bytes()) == 0

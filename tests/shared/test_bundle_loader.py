@@ -8,10 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bundles import world_bundle_path
+from bundles import ROOT, world_bundle_path
 from sites import tiny_bundle
 from tacitrec import Bundle, BundleError, Event, Ranker
-from tacitrec_server.scorers.rendering import format_1
 from tacitrec_shared.format import archive
 from tacitrec_shared.format.contents import parse_contents
 
@@ -22,8 +21,8 @@ def packed():
 
 
 @pytest.fixture(scope="module")
-def format_1_packed(packed):
-    return format_1(parse_contents(packed, "")[1]).to_bytes()
+def format_1_packed():
+    return (ROOT / "tests/released/format-1/model.bundle").read_bytes()
 
 
 def repacked(packed, change_manifest=lambda manifest: None, **members):
@@ -67,8 +66,11 @@ def serves_or_is_refused(data):
 
 
 def test_contents_survive_the_round_trip(packed, format_1_packed):
-    assert parse_contents(format_1_packed, "")[1].to_bytes() == format_1_packed
-    assert parse_contents(packed, "")[1].to_bytes() == packed
+    for stored in packed, format_1_packed:
+        written = parse_contents(stored, "")[1].to_bytes()
+        assert parse_contents(written, "")[1].to_bytes() == written
+        for name, data in archive.unpack(stored)[2].items():
+            assert name == "catalog.json" or archive.unpack(written)[2][name] == data
 
 
 def test_a_missing_file_and_a_folder_are_bundle_errors(tmp_path):
@@ -92,7 +94,7 @@ def test_an_added_or_missing_member_is_refused(packed):
 
 @pytest.mark.parametrize(
     "change",
-    [{"format": 3}, {"lowest_sdk": "99.0.0"}, {"scorer": "transformer"}],
+    [{"format": 4}, {"lowest_sdk": "99.0.0"}, {"scorer": "transformer"}],
     ids=lambda c: next(iter(c)),
 )
 def test_newer_is_told_apart_from_corrupt(packed, change):

@@ -67,7 +67,7 @@ def test_withdrawals_must_be_a_list_of_ids(withdrawn):
 
 
 def test_a_device_takes_the_newest_release_that_it_reads_and_is_drawn_for():
-    rollouts = [(1, 100), (1, 0), (1, 12.5), (3, 100)]
+    rollouts = [(1, 100), (1, 0), (1, 12.5), (4, 100)]
     entries = [
         ReleaseEntry(n, "ab", form, "0.1.0", share, 0, 0) for n, (form, share) in enumerate(rollouts, 1)
     ]

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bundles import as_bundle, tags_contents, world
+from bundles import as_bundle, tags_contents
 from tacitrec import Bundle, BundleError, Event, Ranker
 from tacitrec_shared.format import archive
 from tacitrec_shared.format.catalog import Catalog
@@ -84,18 +84,13 @@ def test_a_large_catalog_finds_each_id_by_search_and_then_by_dictionary():
         {"tags": "sweet"},
     ],
 )
-def test_apps_see_the_same_items_and_pages_as_in_format_1(large, where):
-    old, new = as_bundle(contents_of(SHOP, format=1)), Bundle(*parse_contents(packed(SHOP, large), ""))
+def test_apps_see_the_same_items_and_pages_as_before_packing(large, where):
+    old, new = Bundle("", contents_of(SHOP)), Bundle(*parse_contents(packed(SHOP, large), ""))
     assert list(map(new.item, new.item_ids)) == list(map(old.item, SHOP.ids))
     assert new.item("nut bar").columns["has"] == "milk|nuts"
     pages = [Ranker(each).recommend([], where=where, mode="quality") for each in (old, new)]
     listed = [[(item.item_id, item.title, item.tags) for item in page] for page in pages]
     assert listed[0] == listed[1] != []
-
-
-def test_the_bundle_is_no_larger_than_in_format_1():
-    contents = contents_of(world().catalog)
-    assert len(contents.to_bytes()) <= len(replace(contents, format=1).to_bytes())
 
 
 def test_many_columns_fit():

@@ -5,7 +5,6 @@ from dataclasses import replace
 from unittest.mock import patch
 
 import numpy as np
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -87,10 +86,3 @@ def test_a_few_changed_rows_leave_a_large_catalog_packed_and_reach_the_page():
 def test_the_last_of_an_ids_rows_wins():
     twice = replace(Catalog.of_ids(["n", "m", "n"]), titles=["1", "2", "3"])
     assert Catalog.of_ids(["a"]).with_rows(twice).titles == ["", "3", "2"]
-
-
-@pytest.mark.parametrize("form", [1, 2])
-def test_rows_copied_from_an_earlier_update_give_the_same_bytes(form):
-    first = CatalogUpdate("b", 9, Catalog.of_ids(IDS), frozenset(), format=form)
-    second = replace(first, version=10, withdrawn=frozenset(IDS))
-    assert second.to_bytes(first.to_bytes()) == second.to_bytes()

@@ -10,7 +10,6 @@ import pytest
 from bundles import ROOT, as_bundle, tags_contents, world_bundle
 from tacitrec import MODES, Bundle, Event, Ranker, Recommender, _modes
 from tacitrec_server.commands._main import main
-from tacitrec_shared.format.archive import unpack
 from tacitrec_shared.scorers.interface import SCORERS, Cause, Profile, Scorer
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -120,7 +119,6 @@ def test_one_class_adds_a_kind_of_scorer(monkeypatch):
     assert [(item.item_id, item.reason.item_id) for item in page] == [("c", "b"), ("d", "b"), ("e", "b")]
     others = ranker.recommend(history, 4, mode="discover"), ranker.ask(history, 4), ranker.similar("a", 4)
     assert set(map(len, others)) == {4}
-    assert unpack(replace(contents, format=1).to_bytes())[1]["lowest_sdk"] == "0.1.7"
 
 
 def test_one_function_adds_a_mode(monkeypatch, tmp_path, capsys):

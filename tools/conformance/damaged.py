@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from conformance.sites_publisher import small_bundle, small_contents, small_update
+from conformance.sites_publisher import FORMAT_1_CATALOG, small_bundle, small_contents, small_update
 from tacitrec._update.installed import assemble
 from tacitrec_shared.errors import BundleError
 from tacitrec_shared.format import archive
@@ -124,7 +124,7 @@ def _containers() -> Iterator[Case]:
 def _manifests() -> Iterator[Case]:
     good = small_bundle(1)[1]
     for path, value, says in [
-        ("format", 3, "newer"),
+        ("format", 4, "newer"),
         ("lowest_sdk", "0.10.0", "newer"),
         ("scorer", "later", "newer"),
         ("scorer", "constructor", "newer"),
@@ -166,6 +166,10 @@ def _tables() -> Iterator[Case]:
     ]:
         tables = {**contents.tables, "quality": kind(np.array([0, value, 0]))}
         yield f"{value} in {name} precision", replace(contents, tables=tables).to_bytes(), "not finite"
+    for top in 2**16 - 1, 2**32 - 1:
+        indexed = replace(contents, tables={**contents.tables, "rows": Table.indices(np.array([0, top]))})
+        yield f"indices up to {top}", indexed.to_bytes(), None
+    yield "indices with a scale", _edited(indexed.to_bytes(), {"tables.rows.scale": 2}), "out of range"
     npy = Table.exact(np.ones(3)).to_npy()
     unaligned = npy[:8] + bytes([npy[8] + 1, 0]) + npy[10:-13] + b" " + npy[-13:]
     yield "a table at an odd offset", _edited(small_bundle(1)[1], {}, {"quality.npy": unaligned}), None
@@ -189,7 +193,7 @@ def _catalogs() -> Iterator[Case]:
     yield "null for tags", overwritten(described["tags"]["codes"], b"\x00"), "right type"
     late = overwritten(described["expires"]["numbers"], struct.pack("<d", 1e12))
     yield "an expiry past the year 9999", late, "not a time"
-    old, catalog = small_bundle(1, 1)[1], small_contents().catalog.to_json()
+    old, catalog = small_bundle(1, 1)[1], FORMAT_1_CATALOG
     for name, column, says in [
         ("ids", ["a", "b", "a"], "repeats an id"),
         ("ids", ["a", "b", 3], "right type"),
@@ -209,7 +213,7 @@ def _updates() -> Iterator[Case]:
     yield "a sound update", good, None
     yield "half an update", good[: len(good) // 2], "damaged"
     yield "another bundle's update", _edited(good, {"bundle_id": "0123"}), "made for the bundle"
-    yield "an update of a newer format", _edited(good, {"format": 3}), "newer"
+    yield "an update of a newer format", _edited(good, {"format": 4}), "newer"
     yield (
         "trends for a bundle with none",
         _edited(good, trends, {"trends.npy": counts.to_npy()}),

@@ -23,23 +23,32 @@ START = 1_767_225_600  # 2026, in seconds
 DAY = 86_400
 LIFETIMES = {"root": 3650 * DAY, "targets": 365 * DAY, "snapshot": 7 * DAY, "timestamp": 7 * DAY}
 TIMESTAMP = "metadata/timestamp.json"
+FORMAT_1_CATALOG = {
+    "ids": ["a", "b", "c"],
+    "titles": ["Soup", "Café", ""],
+    "tags": [["hot"], ["hot", "cold"], []],
+    "expires": [None, 4e9, None],
+    "columns": {"price": [1.5, None, 3.0]},
+}
 
 
-def small_contents(title: str = "Soup", form: int = archive.FORMAT) -> Contents:
+def small_contents(title: str = "Soup") -> Contents:
     """Three items, and nothing learned."""
     catalog = Catalog(
         ["a", "b", "c"], [title, "Café", ""], [("hot",), ("hot", "cold"), ()], [None, 4e9, None]
     )
     tables = {"popularity": Table.half(np.array([0.5, 0.25])), "quality": Table.exact(np.zeros(3))}
-    return Contents(
-        replace(catalog, columns={"price": [1.5, None, 3.0]}), Feedback(), 2, "tags", tables, format=form
-    )
+    return Contents(replace(catalog, columns={"price": [1.5, None, 3.0]}), Feedback(), 2, "tags", tables)
 
 
 @cache
 def small_bundle(number: int, form: int = archive.FORMAT) -> tuple[str, bytes]:
     """The id and the bytes of a bundle that differs for each number."""
-    packed = small_contents(f"Release {number}", form).to_bytes()
+    _, manifest, members = archive.unpack(small_contents(f"Release {number}").to_bytes())
+    if form == 1:
+        del manifest["catalog"], members["catalog.bin"]
+        members["catalog.json"] = archive.to_json(FORMAT_1_CATALOG)
+    packed = archive.pack(manifest | {"format": form, "lowest_sdk": f"0.{form}.0"}, members)
     return archive.unpack(packed)[0], packed
 
 
@@ -156,7 +165,7 @@ class Publisher:
         """The next release, whose file is `data` if that is given. Gives the file's path."""
         number = len(self.entries) + 1
         bundle_id, packed = small_bundle(number, form)
-        usual = ReleaseEntry(number, bundle_id, form, archive.lowest_sdk(form), 100, 0, START)
+        usual = ReleaseEntry(number, bundle_id, form, f"0.{form}.0", 100, 0, START)
         self.entries.append(replace(usual, **entry))
         path = self.add(usual.bundle_target, packed if data is None else data)
         self.write_targets()

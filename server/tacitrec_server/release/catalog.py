@@ -142,8 +142,6 @@ def update_catalog(
         _check_columns(catalogs[general.bundle_id], items, progress)
         merged = _merged([entry.bundle_id for entry in index.entries], catalogs, items, whole)
         if promotions is not None:
-            if promotions and general.format == 1:
-                raise InputError("promotions need a bundle of format 2: train and publish a new one first")
             offered = replace(bases[general.bundle_id], catalog=merged[general.bundle_id])
             check_promotions(promotions, Bundle("", offered, index.withdrawn), clock(now), progress)
             dirty |= index.promotions != tuple(promotions)

@@ -5,20 +5,17 @@ from collections.abc import Mapping, Set
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
-from itertools import pairwise
 from pathlib import Path
 
 from securesystemslib.signer import Signer  # type: ignore[attr-defined]
 
 from tacitrec import Bundle
-from tacitrec_server.console.progress import working
 from tacitrec_server.errors import InputError
-from tacitrec_server.privacy import gate
 from tacitrec_server.release.repository import Repository
 from tacitrec_server.release.spending import NOT_PRIVATE, Spending
-from tacitrec_shared.format.archive import lowest_sdk, to_json, unpack
+from tacitrec_shared.format.archive import to_json
 from tacitrec_shared.format.catalog import Catalog
-from tacitrec_shared.format.catalog_update import MAX_UPDATE_BYTES, CatalogUpdate
+from tacitrec_shared.format.catalog_update import CatalogUpdate
 from tacitrec_shared.format.contents import Contents, parse_contents
 from tacitrec_shared.format.experiments import EXPERIMENTS_FIELD, Experiment, experiments_of
 from tacitrec_shared.format.promotions import parse_promotions
@@ -30,18 +27,17 @@ LEDGER = "ledger.json"  # a target that devices never fetch
 
 
 def one_each(listed: list[ReleaseEntry]) -> list[ReleaseEntry]:
-    """The releases of a signed list, where a rendering comes before its bundle, under the same number."""
+    """The releases of a signed list. Version 0.2 put a format 1 copy before each, with its number."""
     return list({entry.number: entry for entry in listed}.values())
 
 
 class ReleaseIndex:
-    """`entries` has one entry for each release. `renderings` has, by a bundle's id, the entry of its format 1
-    rendering, whose number, rollout and date are always the release's. The rest is the operator's ledger.
+    """`entries` has one entry for each release. The rest is the operator's ledger.
 
     `withdrawn` holds the item ids that no release may show, and `rolled_back` the numbers of the releases
     that a rollback undid. `bundles` holds the id of every bundle published since the last retirement, and
     `retired` the others. An audited bundle's id from before its audit is among them too.
-    `promotions` go to every release of format 2.
+    `promotions` go to every release.
     `spending` is the privacy budget that all releases so far have used.
     `experiments` holds every one that the site has started. A running one's candidate bundle is the first of
     `entries`, with the number CANDIDATE and a rollout of 0, so whatever changes every release reaches it too.
@@ -55,9 +51,6 @@ class ReleaseIndex:
         self.repository = repository
         listed = entries_of(repository.targets.unrecognized_fields)
         self.entries = one_each(listed)
-        self.renderings = {
-            entry.bundle_id: before for before, entry in pairwise(listed) if before.number == entry.number
-        }
         self._updates: dict[Path, CatalogUpdate] = {}  # a file is named by its hash
         self.ledger: str | None
         self.load_ledger("{}")
@@ -87,33 +80,17 @@ class ReleaseIndex:
     def next_number(self) -> int:
         return max([self.last_number, *(entry.number for entry in self.entries)]) + 1
 
-    def offers(self, entry: ReleaseEntry) -> list[ReleaseEntry]:
-        """The release as devices find it listed, the oldest format first."""
-        if entry.number == CANDIDATE or (rendering := self.renderings.get(entry.bundle_id)) is None:
-            return [entry]
-        return [
-            replace(rendering, number=entry.number, rollout=entry.rollout, published=entry.published),
-            entry,
-        ]
-
     @property
     def in_use(self) -> list[ReleaseEntry]:
-        """What some device is given: a candidate, a rollout, and the last general one that each SDK reads."""
+        """What some device is given: a candidate, a rollout, and the last general release."""
         return [entry for entry in self.entries if entry.number == CANDIDATE] + [
             entry
             for place, entry in enumerate(self.entries, 1)
-            if entry.rollout
-            and not any(
-                later.rollout == 100 and not self.offers(later)[0].needs_more(self.offers(entry)[0])
-                for later in self.entries[place:]
-            )
+            if entry.rollout and not any(later.rollout == 100 for later in self.entries[place:])
         ]
 
     def is_whole(self, entry: ReleaseEntry) -> bool:
-        """Whether its files, and its rendering's, are there and match their signed hashes."""
-        return all(map(self._has_files, self.offers(entry)))
-
-    def _has_files(self, entry: ReleaseEntry) -> bool:
+        """Whether its files are there and match their signed hashes."""
         catalog_is_whole = not entry.catalog_version or self.repository.is_whole(entry.catalog_target)
         return catalog_is_whole and self.repository.is_whole(entry.bundle_target)
 
@@ -167,47 +144,6 @@ class ReleaseIndex:
         update = self.update(entry)
         return Bundle(entry.bundle_id, update.applied(self.contents(entry)), update.withdrawn)
 
-    def render(self, entry: ReleaseEntry, contents: Contents) -> None:
-        """Give a release of a newer format its rendering for the first SDK, catalog update included."""
-        if entry.format == 1 or entry.number == CANDIDATE:  # the first SDK runs no experiment
-            return
-        from tacitrec_server.scorers.rendering import format_1  # only publishing needs the scorers
-
-        # Naming its source keeps two bundles from sharing a rendering, and so a catalog update.
-        packed = format_1(gate.declared(contents)).to_bytes(rendering_of=entry.bundle_id)
-        bundle_id, rendered = parse_contents(packed, "the bundle's rendering for older apps")
-        lowest = lowest_sdk(1, rendered.scorer_type.lowest_sdk)
-        rendering = replace(entry, bundle_id=bundle_id, format=1, lowest_sdk=lowest, catalog_version=0)
-        self.repository.add(rendering.bundle_target, packed)
-        self.renderings[entry.bundle_id] = rendering
-        self.bundles.add(bundle_id)
-        self._pass_on(self.update(entry))
-
-    def _pass_on(self, update: CatalogUpdate, before: CatalogUpdate | None = None) -> None:
-        """Give the bundle's rendering the same change, less the trends and the promotions.
-
-        `before` is the last change that was passed on, given only if it has the same rows.
-        """
-        if (rendering := self.renderings.get(update.bundle_id)) is None:
-            return
-        new = replace(update, bundle_id=rendering.bundle_id, trends=None, format=1, promotions=())
-        whole = self._has_files(rendering)
-        if whole and (
-            new.withdrawn == before.withdrawn if before else new.changes_as(self.update(rendering))
-        ):
-            return
-        self._add_update(rendering, new, same_rows=whole and before is not None)
-        self.renderings[update.bundle_id] = replace(rendering, catalog_version=new.version)
-
-    def _add_update(self, entry: ReleaseEntry, update: CatalogUpdate, same_rows: bool) -> None:
-        earlier = self.repository.read(entry.catalog_target) if same_rows and entry.catalog_version else None
-        packed = update.to_bytes(earlier)
-        if earlier and update.format == 1 and len(packed) <= MAX_UPDATE_BYTES:
-            unpack(packed)  # its rows are slow to parse, and were checked when they were written
-        else:
-            CatalogUpdate.from_bytes(packed, entry.bundle_id, "the update")  # as a device will
-        self.repository.add(entry.catalog_target, packed)
-
     def set_catalog(
         self,
         entry: ReleaseEntry,
@@ -227,14 +163,12 @@ class ReleaseIndex:
             new = replace(old, version=version, withdrawn=frozenset(old.apply(base).among(hidden)))
         else:
             new = CatalogUpdate.between(entry.bundle_id, version, base, wanted, hidden)
-        promotions = self.promotions if entry.format > 1 else ()
-        new = replace(new, trends=trends or old.trends, format=entry.format, promotions=promotions)
+        new = replace(new, trends=trends or old.trends, promotions=self.promotions)
         if new.changes_as(old):
             return False
-        with working("Packing the update", 2) as advance:
-            self._add_update(entry, new, same_rows=wanted is None)
-            advance()
-            self._pass_on(new, old if wanted is None else None)
+        packed = new.to_bytes()
+        CatalogUpdate.from_bytes(packed, entry.bundle_id, "the update")  # as a device will
+        self.repository.add(entry.catalog_target, packed)
         self.catalog_version = version
         self.entries = [
             replace(other, catalog_version=version) if other.bundle_id == entry.bundle_id else other
@@ -244,13 +178,8 @@ class ReleaseIndex:
 
     def commit(self, signers: Mapping[str, Signer], now: datetime, life: timedelta | None = None) -> None:
         self._settle_experiments(int(now.timestamp()))
-        # The last general release of each format stays, for the apps that can read no later one.
-        oldest = ((self.offers(entry)[0], entry) for entry in self.entries if entry.rollout == 100)
-        last = {(offer.format, offer.lowest_sdk): entry for offer, entry in oldest}
-        recent = self.entries[-KEPT_RELEASES:]
-        kept = [*recent, *last.values()]
-        self.entries = [entry for entry in self.entries if entry in kept or entry.number == CANDIDATE]
-        listed = [offer for entry in self.entries for offer in self.offers(entry)]
+        kept = [*self.entries[-KEPT_RELEASES:], *self.in_use]
+        self.entries = listed = [entry for entry in self.entries if entry in kept]
         names = {name for entry in listed for name in (entry.bundle_target, entry.catalog_target)}
         targets = self.repository.targets
         targets.targets = {name: file for name, file in targets.targets.items() if name in names}

@@ -17,8 +17,8 @@ class SiteRelease:
     """A release that the site still holds.
 
     `rollout` is the percentage that it was offered to, and 0 once it was halted or `rolled_back`. `share` is
-    the percentage of up-to-date apps that are given it now, which beside a rollout of 10 is 90. `live` says
-    that some are, and `for_older_apps` that apps too old for a later release are.
+    the percentage of devices that are given it now, which beside a rollout of 10 is 90. `live` says
+    that some are.
 
     `whole` says that its files are there and match their signed hashes. `expires` is when devices stop
     accepting the site, unless it is signed again.
@@ -36,7 +36,6 @@ class SiteRelease:
     share: float = 0
     rolled_back: bool = False
     whole: bool = True
-    for_older_apps: bool = False
 
     @property
     def state(self) -> str:
@@ -46,7 +45,7 @@ class SiteRelease:
         elif self.live:
             state = f"live, {self.share:g}%"
         elif self.rollout:
-            state = "live for older apps" if self.for_older_apps else "replaced"
+            state = "replaced"
         else:
             state = "rolled back" if self.rolled_back else "halted"
         return state if self.whole else f"{state}, files damaged"
@@ -74,7 +73,6 @@ def releases(site: Path) -> list[SiteRelease]:
             shares[entry],
             entry.number in index.rolled_back,
             index.is_whole(entry),
-            not shares[entry] and entry in index.in_use and entry.number != CANDIDATE,
         )
         for entry in index.entries
     ]

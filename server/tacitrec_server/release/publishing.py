@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from tacitrec import Bundle
 from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.errors import InputError
 from tacitrec_server.release.catalog import some
@@ -38,8 +39,8 @@ def publish(
     """Release the bundle to `rollout` percent of devices.
 
     Publishing the newest release's bundle again sets that release's percentage. A bundle that was trained
-    with `--forget` retires all the earlier ones. A format 2 bundle goes out with a format 1 rendering, for
-    apps on version 0.1 of the SDK. `ceiling` bounds the site's total ε from now on, and infinity lifts it.
+    with `--forget` retires all the earlier ones.
+    `ceiling` bounds the site's total ε from now on, and infinity lifts it.
 
     A new bundle with under half of the live one's learned items, contributors or catalog gets a warning,
     which goes to `logging` if there is no `progress`. With `strict` it is refused.
@@ -51,6 +52,7 @@ def publish(
         raise InputError(f"--rollout must be a percentage from 0.01 to 100, not {rollout:g}")
     now, packed = clock(now), _read_bundle(bundle)
     bundle_id, contents = parse_contents(packed, str(bundle))
+    Bundle(bundle_id, contents)  # it checks the scorer's tables, as a device will
     with editing(site, keys, passphrase, progress) as (index, signers):
         index.spending = index.spending.with_ceiling(ceiling)
         known = any(entry.bundle_id == bundle_id and entry.number != CANDIDATE for entry in index.entries)
@@ -116,7 +118,6 @@ def add_release(
     index.rolled_back.discard(entry.number)
     if entry.catalog_version:
         index.update(entry)  # a damaged file must not go live
-    index.render(entry, contents)
     if not entry.catalog_version:
         index.set_catalog(entry, contents.catalog, contents.catalog, set(), index.catalog_version + 1)
     if hidden := index.withdrawn.intersection(contents.catalog.ids):
@@ -127,7 +128,7 @@ def add_release(
 def retire_others(index: ReleaseIndex, entry: ReleaseEntry) -> bool:
     """Retire every bundle but this release's, short of the commit. False if there is no other."""
     manifest = archive.unpack(index.repository.read(entry.bundle_target))[1]
-    own = {_id_before_audit(manifest), *(offer.bundle_id for offer in index.offers(entry))}
+    own = {_id_before_audit(manifest), entry.bundle_id}
     others = (index.bundles | index.candidates) - own
     index.retired |= others
     index.bundles &= own
@@ -164,9 +165,7 @@ def rollback(
             retired = " Those from before a `train --forget` are retired." if index.retired else ""
             raise InputError(f"{site} has no earlier release {wanted}.{choice}{retired}")
         old = fit[-1]
-        for offer in index.offers(old):  # a damaged file must not become the only live one
-            index.repository.read(offer.bundle_target)
-            index.update(offer)
+        index.bundle(old)  # a damaged file must not become the only live one
         new = replace(old, number=index.next_number, rollout=100, published=int(now.timestamp()))
         undone = {entry.bundle_id for entry in index.entries if entry.number > old.number} - {old.bundle_id}
         index.rolled_back |= {

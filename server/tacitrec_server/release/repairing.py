@@ -70,7 +70,6 @@ def repair(
         version = index.catalog_version + 1
         for entry in {entry.bundle_id: entry for entry in index.entries}.values():
             contents, update = index.contents(entry), index.update(entry)
-            index.render(entry, contents)
             base = contents.catalog
             index.set_catalog(entry, base, update.apply(base), update.withdrawn - restored, version)
         index.commit(signers, now, life)

@@ -29,7 +29,6 @@ from tacitrec_shared.format.site import METADATA, RELEASES_FIELD, ROLES, TARGETS
 from tacitrec_shared.locking import locked
 
 _NOTICE = timedelta(days=90)  # before a long-lived signature ends
-_ROOTS_OF_FIRST_SDK = 256  # python-tuf's default, which that release counted from the root inside the app
 
 
 def init(
@@ -151,9 +150,4 @@ def rotate_keys(
         earlier = [Metadata[Root].from_file(str(path)).signed for path in versions(site, "root").values()]
         for path in keyring.files_of(*earlier) - keyring.files_of(root):
             path.unlink()
-        if root.version > 0.8 * _ROOTS_OF_FIRST_SDK:
-            progress(
-                f"Warning: the root is at version {root.version}. An app built on the first release of the "
-                f"SDK follows at most {_ROOTS_OF_FIRST_SDK} versions past the root that it ships with."
-            )
         return root.version

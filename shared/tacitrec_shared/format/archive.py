@@ -1,6 +1,5 @@
 """The bundle's container: a zip whose manifest holds the hash of every other member."""
 
-import copy
 import hashlib
 import io
 import json
@@ -9,14 +8,13 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from tacitrec_shared.errors import BundleError
 
-FORMAT = 2
-SDK_VERSION = "0.2.0"
-FIRST_SDK = {1: "0.1.0", 2: "0.2.0"}  # that reads each format
+FORMAT = 3
+SDK_VERSION = "0.3.0"
+LOWEST_SDK = "0.3.0"  # the first version that reads what this one writes
 MANIFEST = "manifest.json"
 
 MAX_BUNDLE_BYTES = 512 * 2**20
@@ -40,48 +38,26 @@ DAMAGE = (
 )
 
 
-@dataclass(frozen=True)
-class Deflated:
-    """A member as it lay in a zip that `pack` wrote: `record` is its header and its compressed bytes."""
-
-    info: zipfile.ZipInfo
-    record: bytes
-    sha256: str
-
-
 def to_json(value: Any) -> bytes:
     """The same value always gives the same bytes."""
     return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
 
 
-def pack(manifest: Mapping[str, Any], members: Mapping[str, bytes | Deflated]) -> bytes:
-    """Zip the members under a manifest that gains their hashes, and versions unless it has them."""
-    hashes = {
-        name: data.sha256 if isinstance(data, Deflated) else hashlib.sha256(data).hexdigest()
-        for name, data in members.items()
-    }
-    head = to_json({"format": FORMAT, "lowest_sdk": FIRST_SDK[FORMAT], **manifest, "sha256": hashes})
+def pack(manifest: Mapping[str, Any], members: Mapping[str, bytes]) -> bytes:
+    """Zip the members under a manifest. The same input always gives the same bytes.
+
+    Args:
+        manifest: It gains the members' hashes, and the format's versions unless it has them.
+        members: Each file's bytes, by its name.
+    """
+    hashes = {name: hashlib.sha256(data).hexdigest() for name, data in members.items()}
+    head = to_json({"format": FORMAT, "lowest_sdk": LOWEST_SDK, **manifest, "sha256": hashes})
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for name, data in {MANIFEST: head, **members}.items():
-            if isinstance(data, Deflated):  # zipfile has no call for this
-                archive.filelist.append(info := copy.copy(data.info))
-                info.header_offset = packed.tell()
-                archive.start_dir = info.header_offset + packed.write(data.record)
-                continue
-            # The best level saves a little, and is slow on a large member. Format 1's bytes must not change.
-            level = 9 if len(data) < 2**20 and manifest.get("format") != 1 else None
+            level = 9 if len(data) < 2**20 else None  # the best level is slow on a large member
             archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, level)  # dated 1980
     return packed.getvalue()
-
-
-def lift(packed: bytes, name: str) -> tuple[dict[str, Any], Deflated]:
-    """The manifest and one member of a zip that `pack` wrote. Nothing is checked."""
-    with zipfile.ZipFile(io.BytesIO(packed)) as archive:
-        manifest, info = json.loads(archive.read(MANIFEST)), archive.getinfo(name)
-    size = len(info.FileHeader()) + info.compress_size
-    record = packed[info.header_offset : info.header_offset + size]
-    return manifest, Deflated(info, record, manifest["sha256"][name])
 
 
 def unpack(packed: bytes) -> tuple[str, dict[str, Any], dict[str, bytes]]:
@@ -119,11 +95,6 @@ def bundle_id(manifest: bytes) -> str:
 def version_parts(version: str) -> list[int]:
     """For comparing versions. Raises ValueError if it is not one."""
     return [int(part) for part in version.split(".")]
-
-
-def lowest_sdk(form: int, needed: str = "0") -> str:
-    """The first version that reads this format and is no earlier than `needed`."""
-    return max(FIRST_SDK[form], needed, key=version_parts)
 
 
 def _check_directory(entries: list[zipfile.ZipInfo], packed_size: int) -> None:

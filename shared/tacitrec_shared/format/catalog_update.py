@@ -83,23 +83,12 @@ class CatalogUpdate:
             return False
         return self.items is other.items or not _differing(self.items, other.items, names).any()
 
-    def to_bytes(self, earlier: bytes | None = None) -> bytes:
-        """`earlier` is a sound update of this format with the same rows, which are then just copied."""
-        manifest: dict[str, Any] = {"format": self.format, "lowest_sdk": archive.lowest_sdk(self.format)}
-        manifest |= {"bundle_id": self.bundle_id, "catalog_version": self.version}
+    def to_bytes(self) -> bytes:
+        """The update's file, always in the newest format."""
+        manifest: dict[str, Any] = {"bundle_id": self.bundle_id, "catalog_version": self.version}
         withdrawn = sorted(self.withdrawn)
-        members: dict[str, bytes | archive.Deflated] = {}
-        if self.format == 1:
-            name = "items.json"
-            members[name] = (
-                archive.lift(earlier, name)[1] if earlier else archive.to_json(self.items.to_json())
-            )
-            return archive.pack(manifest, members | {"withdrawn.json": archive.to_json(withdrawn)})
-        if earlier:
-            before, members["catalog.bin"] = archive.lift(earlier, "catalog.bin")
-            manifest["catalog"] = before["catalog"]
-        else:
-            manifest["catalog"], members["catalog.bin"] = self.items.to_columns()
+        members: dict[str, bytes] = {}
+        manifest["catalog"], members["catalog.bin"] = self.items.to_columns()
         writer = ColumnWriter()
         manifest["withdrawn"] = {"items": len(withdrawn), **writer.column(withdrawn)}
         members["withdrawn.bin"] = bytes(writer.data)

@@ -106,33 +106,30 @@ class Contents:
         return padded
 
     def to_bytes(self, **noted: str) -> bytes:
-        """The bundle, in its `format`. What is `noted` goes in the manifest, and no reader needs it."""
-        old, trends = self.format == 1, self.trends if self.format > 1 else None
-        modelled = ("balanced", "accurate", "discover") * self.scorer_type.personal
-        grouped = ("accounts",) * bool(self.accounts) + ("panel",) * bool(self.panel)
-        described, catalog = (
-            (None, archive.to_json(self.catalog.to_json())) if old else self.catalog.to_columns()
-        )
+        """The bundle, always in the newest format.
+
+        Args:
+            **noted: Further fields for the manifest, which change the bundle's id. No reader needs them.
+        """
+        described, catalog = self.catalog.to_columns()
         manifest = {
-            "format": self.format,
-            "lowest_sdk": archive.lowest_sdk(self.format, self.scorer_type.lowest_sdk),
             "scorer": self.scorer,
             "learned": self.learned,
-            **({"modes": (*modelled, *grouped, "quality", "popular")} if old else {"catalog": described}),
+            "catalog": described,
             "feedback": asdict(self.feedback),
-            "settings": self.settings.to_json(self.format),
+            "settings": self.settings.to_json(),
             "tables": {name: table.form() for name, table in self.tables.items()},
-            **({"trends": trends.to_json()} if trends else {}),
+            **({"trends": self.trends.to_json()} if self.trends else {}),
             "card": self.card,
             **noted,
         }
         members = {
-            "catalog.json" if old else "catalog.bin": catalog,
+            "catalog.bin": catalog,
             "accounts.json": archive.to_json([group.to_json() for group in self.accounts]),
             "panel.json": archive.to_json([group.to_json() for group in self.panel]),
             "tags.json": archive.to_json(list(self.tags)),
             **({"model.onnx": self.onnx} if self.onnx else {}),
-            **({"trends.npy": trends.counts.to_npy()} if trends else {}),
+            **({"trends.npy": self.trends.counts.to_npy()} if self.trends else {}),
             **{f"{name}.npy": table.to_npy() for name, table in self.tables.items()},
         }
         return archive.pack(manifest, members)

@@ -60,9 +60,9 @@ class Settings:
                 raise ValueError(f'hiding_actions must be a list such as ["purchase"], not {names!r}')
             object.__setattr__(self, "hiding_actions", tuple(name.lower() for name in names))
 
-    def to_json(self, format: int) -> dict[str, Any]:
-        """For a manifest of that format. The first SDK refuses a setting that it does not know."""
+    def to_json(self) -> dict[str, Any]:
+        """What a manifest says of them."""
         settings = asdict(self)
-        if format == 1 or self.hiding_actions is None:
+        if self.hiding_actions is None:
             del settings["hiding_actions"]
         return settings

@@ -43,10 +43,6 @@ class ReleaseEntry:
         """Whether this version of the SDK can load it."""
         return self.format <= FORMAT and version_parts(self.lowest_sdk) <= version_parts(SDK_VERSION)
 
-    def needs_more(self, other: "ReleaseEntry") -> bool:
-        """Whether some version of the SDK loads `other` and not this one."""
-        return self.format > other.format or version_parts(self.lowest_sdk) > version_parts(other.lowest_sdk)
-
     def to_json(self) -> dict[str, Any]:
         fields = dict(vars(self))
         fields["basis_points"] = round(fields.pop("rollout") * 100)  # TUF's canonical JSON has no fractions

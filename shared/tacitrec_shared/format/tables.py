@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tacitrec_shared.arrays import Array, Floats
+from tacitrec_shared.arrays import Array, Floats, Ints
 
-_TYPES = ("|i1", "<f2", "<f4")
+_INDEX_TYPES = ("<u2", "<u4")
+_TYPES = ("|i1", "<f2", "<f4", *_INDEX_TYPES)
 LARGEST = 1e6  # of any stored number, so that no score can overflow
 
 
@@ -34,6 +35,21 @@ class Table:
         scale = float(np.abs(values).max(initial=0)) / steps or 1.0
         return cls(np.ascontiguousarray(np.rint(values / scale), np.int8), scale)
 
+    @classmethod
+    def indices(cls, values: Ints) -> "Table":
+        """Whole numbers in two bytes each, or in four if any needs them. Read them from `stored`.
+
+        Args:
+            values: Rows or offsets, such as those of a sparse matrix, from 0 to 2**32 - 1.
+
+        Raises:
+            ValueError: One is outside that range.
+        """
+        values = np.asarray(values)
+        if values.min(initial=0) < 0 or values.max(initial=0) >= 2**32:
+            raise ValueError("an index must be from 0 to 2**32 - 1")
+        return cls(np.ascontiguousarray(values, "<u2" if values.max(initial=0) < 2**16 else "<u4"))
+
     def values(self) -> Floats:
         values = self.stored.astype(np.float32)
         values *= np.float32(self.scale)
@@ -54,6 +70,10 @@ class Table:
         if dtype not in _TYPES or data[:8] != b"\x93NUMPY\x01\x00" or min(shape, default=0) < 0:
             raise ValueError("a table is not a .npy file of a known type")
         stored = np.frombuffer(data, dtype, offset=10 + int.from_bytes(data[8:10], "little")).reshape(shape)
+        if dtype in _INDEX_TYPES:  # the scorer that reads them checks their range
+            if scale != 1:
+                raise ValueError("a table of indices has a scale, which is out of range")
+            return cls(stored)
         largest = 128.0 if dtype == "|i1" else float(np.abs(stored).max(initial=0))
         if not (math.isfinite(largest) and scale > 0 and max(largest, 1) * scale <= LARGEST):
             raise ValueError("a table holds a number that is not finite, or is out of range")

@@ -6,8 +6,8 @@ import { Inflate, strFromU8 } from "fflate";
 import { BundleError } from "../errors.js";
 import { demand, isCount, isRecord, isText, type Json, parseJson } from "./text.js";
 
-export const FORMAT = 2;
-export const SDK_VERSION = "0.2.0";
+export const FORMAT = 3;
+export const SDK_VERSION = "0.3.0";
 export const MAX_BUNDLE_BYTES = 512 * 2 ** 20;
 export const MAX_UNPACKED_BYTES = 1024 * 2 ** 20;
 const MANIFEST = "manifest.json";

@@ -8,12 +8,14 @@ const BYTES = new Map([
   ["|i1", 1],
   ["<f2", 2],
   ["<f4", 4],
+  ["<u2", 2],
+  ["<u4", 4],
 ]);
 
 /** The numbers are `stored` times `scale`, in row-major order. Half precision is widened on reading. */
 export class Table {
   constructor(
-    readonly stored: Int8Array | Float32Array,
+    readonly stored: Int8Array | Float32Array | Uint16Array | Uint32Array,
     readonly shape: readonly number[],
     readonly scale = 1,
   ) {}
@@ -38,6 +40,12 @@ export class Table {
     demand(body.length === count * bytes, "a table does not have the size that its shape says");
     if (body.byteOffset % bytes) body = body.slice();
     const { buffer, byteOffset } = body;
+    if (dtype === "<u2" || dtype === "<u4") {
+      // The scorer that reads them checks their range.
+      demand(scale === 1, "a table of indices has a scale, which is out of range");
+      const Indices = bytes === 2 ? Uint16Array : Uint32Array;
+      return new Table(new Indices(buffer as ArrayBuffer, byteOffset, count), shape);
+    }
     const stored =
       bytes === 2
         ? widened(new Uint16Array(buffer, byteOffset, count))
