@@ -1,27 +1,105 @@
 """What ranking returns."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Protocol, overload
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any, ClassVar, Protocol, TypeAlias, overload
+
+_VERBS = ("liked", "opened", "viewed", "bought", "chose")
+_PERIODS = ("right now", "today", "this week", "this month", "lately")
+_HABITS = {"buy": "You buy this about every", "return": "You come back to this about every"}
+_UNITS = ("day", "week", "month", "year")
+_TEMPLATES = {
+    **{f"history.{verb}": f"Because you {verb} {{title}}" for verb in _VERBS},
+    "history.gone": "Because of an item that has left the catalog",
+    "taste": "Fits your taste as a whole",
+    "tags": "Tagged {tags}, like {title}",
+    "tags.words": "Described like {title}",
+    "tags.gone": "Tagged {tags}, like an item that has left the catalog",
+    **{f"again.{verb}": f"You {verb} this before" for verb in _VERBS},
+    **{f"again.{name}_{unit}": f"{text} {unit}" for name, text in _HABITS.items() for unit in _UNITS},
+    **{
+        f"again.{name}_{unit}s": f"{text} {{count}} {unit}s"
+        for name, text in _HABITS.items()
+        for unit in _UNITS
+    },
+    **{f"trending.{period.replace(' ', '_')}": f"Popular {period}" for period in _PERIODS},
+    **{f"trending.rising_{period.replace(' ', '_')}": f"Rising {period}" for period in _PERIODS},
+    "trending.earlier": "Popular at the last update",
+    "account": "Liked by the group “{account}”",
+    "panel": "Liked by objective raters",
+    "panel.like_you": "Liked by objective raters with a taste like yours",
+    "little_known": "Well rated and little known",
+    "quality": "Well rated by reliable raters",
+    "popular": "Popular with many people",
+    "popular.liked": "Liked by others",
+    "popular.tried": "Others have tried it",
+    "similar": "Similar to {title}",
+    "similar.basket": "Goes with {title}",
+    "explore": "Something different, to learn more about your taste",
+    "question": "Your answer says a lot about your taste",
+    "app": "Picked by {account}",
+    "promoted": "Promoted",
+    "unknown": "Not in the catalog",
+    "unknown.new": "New in the catalog",
+    "unknown.rare": "Few people have rated it",
+}
+_PART = re.compile(r"\{([a-z]+)\}")
+
+Template: TypeAlias = str | Callable[[Mapping[str, Any]], str]
 
 
 @dataclass(frozen=True)
 class Reason:
-    """Why an item is on the page. `str(reason)` is its text, in English.
+    """Why an item is on the page. `str(reason)` is its `text`, in English.
 
     `kind` is one of "history", "taste", "tags", "again", "trending", "account", "panel", "little_known",
     "quality", "popular", "similar", "explore", "question", "app", "promoted" and "unknown"; later versions
     may add more. `item_id` is the item that the text cites, and `account` the account or ranker, if any.
+
+    For other languages, `template` is the sentence's key in `Reason.TEMPLATES`, and `parts` has what fills
+    its gaps: a `title`, a tuple of `tags`, an `account` or a `count`.
     """
+
+    TEMPLATES: ClassVar[Mapping[str, str]] = MappingProxyType(_TEMPLATES)
 
     kind: str
     text: str
     item_id: str | None = None
     account: str | None = None
+    template: str = ""
+    parts: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+    def translate(self, templates: Mapping[str, Template]) -> str:
+        """The text in the app's own words. A boosted item's starts with the template "promoted".
+
+        Args:
+            templates: For any keys of `Reason.TEMPLATES`, a sentence with the same gaps, or a function of
+                `parts`, which can choose a plural form. A key that is missing stays in English.
+        """
+        if self.template not in _TEMPLATES:
+            return self.text
+        keys = ["promoted"] * (self.kind == "promoted" != self.template) + [self.template]
+        return ". ".join(_filled(templates.get(key, _TEMPLATES[key]), self.parts) for key in keys)
 
     def __str__(self) -> str:
         return self.text
+
+
+def reason(template: str, item_id: str | None = None, **parts: Any) -> Reason:
+    """The reason with this key of `Reason.TEMPLATES`. The key starts with its kind."""
+    text = _filled(_TEMPLATES[template], parts)
+    return Reason(template.partition(".")[0], text, item_id, parts.get("account"), template, parts)
+
+
+def _filled(template: Template, parts: Mapping[str, Any]) -> str:
+    def part(gap: re.Match[str]) -> str:
+        value = parts.get(gap[1], gap[0])
+        return ", ".join(value) if isinstance(value, tuple) else str(value)
+
+    return template(parts) if callable(template) else _PART.sub(part, template)
 
 
 @dataclass(frozen=True)

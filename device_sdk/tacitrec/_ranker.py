@@ -10,6 +10,7 @@ from tacitrec._bundle import Bundle
 from tacitrec._event import Event
 from tacitrec._page import Page, Prediction
 from tacitrec._ranking import modes, reasons
+from tacitrec._ranking.conditions import checked_mute
 from tacitrec._ranking.details import predictions
 from tacitrec._ranking.filters import Where, id_list
 from tacitrec._ranking.fusion import reordered
@@ -37,24 +38,23 @@ def _seconds(now: datetime | None) -> float:
 class Ranker:
     """Pure: it does no I/O and keeps nothing about any user. One may be shared between threads.
 
-    The filters hold in every mode. `candidates` are the only ids to consider and `exclude` are ids to leave
-    out. `where` maps "tags" or a catalog column to a value, a list of values, `{"not": values}`,
-    `{"min": x, "max": y}` or a function of the cell. `now`, by default the clock's, decides what has expired.
+    Every method raises ValueError for a bad argument, such as a condition that cannot be honoured.
 
-    `pins` maps ids to positions, from 0. `boosts` are pairs of a `where` and a factor on the odds of the
-    items that pass it. The filters beat both, and the reason of an item that they favour says "Promoted".
-
-    Raises ValueError for a bad argument, as every method does, and BundleError if `backend` is "onnxruntime"
-    and that cannot run the bundle's graph.
+    Args:
+        bundle: The model and the catalog.
+        backend: "numpy", which "auto" means, or "onnxruntime", which raises BundleError if it cannot run the
+            bundle's graph.
+        locale: A language tag. With "de-AT", titles come from the column `title_de_AT`, or else `title_de`,
+            wherever an item has one.
     """
 
-    def __init__(self, bundle: Bundle, backend: str = "auto") -> None:
+    def __init__(self, bundle: Bundle, backend: str = "auto", *, locale: str | None = None) -> None:
         if not isinstance(bundle, Bundle):
             raise ValueError("a Ranker needs a Bundle, such as Bundle.load(path)")
-        self.bundle = bundle
+        self.bundle, self.locale = bundle, locale
         # "auto" is numpy: it skips the tables' zeros, which onnxruntime cannot, and so is the faster.
         self.backend = "numpy" if backend == "auto" else backend
-        self._model = Model(bundle, backend)
+        self._model = Model(bundle, backend, locale)
 
     def recommend(
         self,
@@ -65,6 +65,7 @@ class Ranker:
         candidates: Iterable[str] | None = None,
         exclude: Iterable[str] = (),
         where: Where | None = None,
+        muted: Iterable[Where] = (),
         seed: int | None = None,
         now: datetime | None = None,
         reranking: Overrides = None,
@@ -73,17 +74,28 @@ class Ranker:
         boosts: Boosts | None = None,
         promotions: bool = True,
     ) -> Page:
-        """A page of `k` items. The default mode is "balanced", or "accounts" for a bundle of imported lists.
+        """A page of recommendations, best first.
 
-        `reranking` overrides some of the bundle's settings for "balanced" and "discover", as in
-        `{"variety": 0.5, "caps": {"tags": 3}}`.
-
-        `again` is for what the user has had and liked: True mixes it in, False leaves it out, and None is the
-        operator's setting. "only" gives nothing else, and makes "accurate" the default mode.
-
-        `promotions=False` leaves out the operator's pins and boosts.
+        Args:
+            history: The user's events, oldest first.
+            k: The most items to give.
+            mode: One of `bundle.modes`, by default the first.
+            candidates: The only ids to consider.
+            exclude: Ids to leave out.
+            where: Conditions that an item must meet, by "tags" or a catalog column. Each is a value, a list
+                of values, `{"not": values}`, `{"min": x, "max": y}` or a function of the cell.
+            muted: A list of `where`s without functions. An item that meets any of them is left out.
+            seed: It fixes any random choice.
+            now: A time with a zone, by default the clock's. It decides what has expired and what is recent.
+            reranking: Settings in place of the bundle's, as in `{"variety": 0.5, "caps": {"tags": 3}}`. The
+                caps hold in every mode, and the rest in "balanced" and "discover".
+            again: For what the user has had and liked. True mixes it in, False leaves it out, and None is the
+                operator's setting. "only" gives nothing else, and makes "accurate" the default mode.
+            pins: Ids with their positions, from 0. The filters beat them.
+            boosts: Pairs of a `where` and a factor on the odds of the items that pass it.
+            promotions: False leaves out the operator's pins and boosts.
         """
-        query = self._query(history, candidates, exclude, where, seed, now, reranking, again)
+        query = self._query(history, candidates, exclude, where, seed, now, reranking, again, muted)
         mode, k = modes.default(self.bundle.modes, again) if mode is None else mode, page_size(k)
         places = query.promote(k, pins, boosts, promotions)
         return with_pins(modes.page(query, mode, k - len(places)), query, places)
@@ -96,12 +108,25 @@ class Ranker:
         candidates: Iterable[str] | None = None,
         exclude: Iterable[str] = (),
         where: Where | None = None,
+        muted: Iterable[Where] = (),
         seed: int | None = None,
         now: datetime | None = None,
     ) -> Page:
-        """Items that many know and that set tastes apart. Pass those that the user skipped as `exclude`."""
+        """Items to ask a new user about: many know them, and they are spread over tastes.
+
+        Args:
+            history: The user's events, whose items are not asked about. Pass skipped ones as `exclude`.
+            k: The most items to give.
+            candidates: The only ids to consider.
+            exclude: Ids to leave out.
+            where: Conditions that an item must meet, by "tags" or a catalog column. Each is a value, a list
+                of values, `{"not": values}`, `{"min": x, "max": y}` or a function of the cell.
+            muted: A list of `where`s without functions. An item that meets any of them is left out.
+            seed: It fixes any random choice.
+            now: A time with a zone, by default the clock's. It decides what has expired and what is recent.
+        """
         builder = self._builder(history)
-        query = self._query(builder, candidates, exclude, where, seed, now)
+        query = self._query(builder, candidates, exclude, where, seed, now, {"caps": {}}, muted=muted)
         query.blocked[builder.rows[builder.rows >= 0]] = True
         priorities = self._model.question_priorities
         return query.top(priorities, page_size(k), "ask", lambda _: reasons.QUESTION, False)
@@ -114,20 +139,36 @@ class Ranker:
         candidates: Iterable[str] | None = None,
         exclude: Iterable[str] = (),
         where: Where | None = None,
+        muted: Iterable[Where] = (),
         seed: int | None = None,
         now: datetime | None = None,
+        reranking: Overrides = None,
         pins: Pins | None = None,
         boosts: Boosts | None = None,
     ) -> Page:
-        """What people who like this item like more than others do, or what goes with a basket of several ids.
+        """The items most like one item, in audience and in kind, or what goes with a basket of several.
 
-        Ids that the bundle does not know are passed over. With no other, it is the quality order.
+        Args:
+            item_id: An id, or a basket of ids. Those that the bundle does not know are passed over, and with
+                no other the page is in quality order.
+            k: The most items to give.
+            candidates: The only ids to consider.
+            exclude: Ids to leave out.
+            where: Conditions that an item must meet, by "tags" or a catalog column. Each is a value, a list
+                of values, `{"not": values}`, `{"min": x, "max": y}` or a function of the cell.
+            muted: A list of `where`s without functions. An item that meets any of them is left out.
+            seed: It fixes any random choice.
+            now: A time with a zone, by default the clock's. It decides what has expired and what is recent.
+            reranking: Only its caps count here, as in `{"caps": {"brand": 2}}`. By default the bundle's hold.
+            pins: Ids with their positions, from 0. The filters beat them.
+            boosts: Pairs of a `where` and a factor on the odds of the items that pass it.
         """
         basket, now = basket_ids(item_id), datetime.now(UTC) if now is None else now
         _seconds(now)
         history = [Event(each, "like", time=now) for each in basket]
         exclude = [*id_list("exclude", exclude), *basket]
-        query, k = self._query(history, candidates, exclude, where, seed, now), page_size(k)
+        query = self._query(history, candidates, exclude, where, seed, now, reranking, muted=muted)
+        k = page_size(k)
         places = query.promote(k, pins, boosts)
         return with_pins(similar_page(query, basket, k - len(places)), query, places)
 
@@ -139,20 +180,29 @@ class Ranker:
         now: datetime | None = None,
         keep: float = 0.0,
         where: Where | None = None,
+        muted: Iterable[Where] = (),
         pins: Pins | None = None,
         boosts: Boosts | None = None,
     ) -> Page:
-        """These ids, each once, by relevance. Those that the bundle does not know come last, as given.
+        """The given ids, each once, by relevance. Those that the bundle does not know come last, as given.
 
-        `keep`, from 0 to 1, is how far the given order holds, such as a search engine's. Only `where` drops
-        an id, and it drops the unknown ones too.
+        Args:
+            history: The user's events, oldest first.
+            item_ids: The ids to order, such as a search engine's hits.
+            now: A time with a zone, by default the clock's. It decides what is recent.
+            keep: How far the given order holds, from 0 to 1.
+            where: Conditions, as in `recommend`. They drop the ids that fail, and the unknown ones too.
+            muted: A list of `where`s. An item that meets any is dropped. Nothing else drops an id.
+            pins: Ids with their positions, from 0. The filters beat them.
+            boosts: Pairs of a `where` and a factor on the odds of the items that pass it.
         """
-        ids = list(dict.fromkeys(id_list("item_ids", item_ids)))
+        ids, filters = list(dict.fromkeys(id_list("item_ids", item_ids))), self._model.filters
+        row_of = dict(zip(ids, self._model.rows(ids), strict=True))
         if where is not None and where != {}:
-            passed = self._model.filters.passing(where)
-            ids = [
-                each for each, row in zip(ids, self._model.rows(ids), strict=True) if row >= 0 and passed[row]
-            ]
+            passed = filters.passing(where)
+            ids = [each for each in ids if row_of[each] >= 0 and passed[row_of[each]]]
+        if (unwanted := filters.muted(muted)) is not None:
+            ids = [each for each in ids if row_of[each] < 0 or not unwanted[row_of[each]]]
         query = self._query(history, ids if pins else None, now=now)
         places = query.promote(len(ids), pins, boosts)
         pinned = {self.bundle._contents.catalog.ids[row] for row in places.values()}
@@ -161,13 +211,30 @@ class Ranker:
     def predict(
         self, history: Events, item_ids: Iterable[str], *, now: datetime | None = None
     ) -> list[Prediction]:
-        """One prediction for each id, in order. An id that the bundle does not know gets the prior."""
+        """One prediction for each id, in order. An id that the bundle does not know gets the prior.
+
+        Args:
+            history: The user's events, oldest first.
+            item_ids: The ids to predict.
+            now: A time with a zone, by default the clock's. It decides what is recent.
+        """
         ids = id_list("item_ids", item_ids)
         return predictions(self._query(history, now=now).profile, ids, self._model.rows(ids))
 
     def scores(self, history: Events, *, now: datetime | None = None) -> Floats:
-        """The relevance behind "accurate", aligned with `bundle.item_ids`. Nothing is filtered."""
+        """The relevance behind "accurate", aligned with `bundle.item_ids`. Nothing is filtered.
+
+        Args:
+            history: The user's events, oldest first.
+            now: A time with a zone, by default the clock's. It decides what is recent.
+        """
         return self._query(history, now=now).profile.relevance.copy()
+
+    def _checked_mute(self, where: Where) -> dict[str, Any]:
+        """As `conditions.checked_mute`. It also raises ValueError if this catalog cannot honour the mute."""
+        mute = checked_mute(where)
+        self._model.filters.passing(mute, muting=True)
+        return mute
 
     def _builder(self, history: Events) -> HistoryBuilder:
         return history if isinstance(history, HistoryBuilder) else HistoryBuilder(self.bundle, history)
@@ -182,9 +249,12 @@ class Ranker:
         now: datetime | None = None,
         reranking: Overrides = None,
         again: Again = None,
+        muted: Iterable[Where] = (),
     ) -> Query:
         builder, seconds = self._builder(history), _seconds(now)
         blocked = self._model.filters.blocked(seconds, candidates, exclude, where)
+        if (unwanted := self._model.filters.muted(muted)) is not None:
+            blocked |= unwanted
         return Query(self._model, builder, seconds, blocked, seed, self._reranking(reranking), again)
 
     def _reranking(self, overrides: Overrides) -> Reranking:

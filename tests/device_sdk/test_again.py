@@ -6,7 +6,6 @@ import pytest
 
 from bundles import as_bundle, tags_contents, world_bundle
 from tacitrec import Event, Ranker, Recommender
-from tacitrec_shared.format import archive
 from tacitrec_shared.format.settings import Settings
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)
@@ -90,12 +89,3 @@ def test_the_operator_says_which_actions_hide():
     assert shown(shop(hiding_actions=[])) == set(IDS) - {"jam"}
     with pytest.raises(ValueError, match="hiding_actions"):
         Settings(hiding_actions="purchase")
-
-
-def test_format_1_has_no_such_setting_and_every_action_hides():
-    contents = tags_contents(dict.fromkeys(IDS, ()), settings=Settings(hiding_actions=["purchase"]), format=1)
-    assert "hiding_actions" not in archive.unpack(contents.to_bytes())[1]["settings"]
-    assert shown(as_bundle(contents), [Event("rice", "hover"), Event("tea", "view")]) == set(IDS) - {
-        "rice",
-        "tea",
-    }

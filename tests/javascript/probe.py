@@ -6,7 +6,7 @@ import numpy as np
 
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.tables import Table
-from tacitrec_shared.scorers.interface import History
+from tacitrec_shared.scorers.interface import SCORERS, History
 from tacitrec_shared.scorers.mixture import Mixture
 from tacitrec_shared.scorers.words import words
 
@@ -75,7 +75,7 @@ def plain(value):
 
 def probe(contents, update, seed=0):
     contents, rng = updated(contents) if update else contents, np.random.default_rng(seed)
-    scorer, items, trends = contents.scorer_type(contents), len(contents.catalog), contents.trends
+    scorer, items, trends = SCORERS[contents.scorer](contents), len(contents.catalog), contents.trends
     mixture = Mixture(contents.accounts, contents.popularity) if contents.accounts else None
     now = trends.as_of + trends.half_life if trends else 1.7e9
     histories = {

@@ -1,4 +1,4 @@
-"""The JavaScript SDK against Python's answers: in three engines, for each kind of scorer, in both formats."""
+"""The JavaScript SDK against Python's answers: in three engines, for each kind of scorer."""
 
 import functools
 import json
@@ -11,7 +11,6 @@ from conformance.parts import PARTS
 from bundles import ROOT, world_bundle, world_bundle_path
 from javascript.engines import ENGINES, build, need_node, runner
 from javascript.probe import probe
-from private import crowd, seed_noise, trained
 from tacitrec_server.commands._main import main
 from tacitrec_shared.format.contents import read_contents
 from tacitrec_shared.format.tables import Table
@@ -61,30 +60,12 @@ def small():
     )
 
 
-def private():
-    with pytest.MonkeyPatch.context() as patch:
-        seed_noise(patch)
-        return trained(crowd(3000))
-
-
-def in_format_2(path):
-    return replace(read_contents(path)[1], format=2)
-
-
 LISTS, TAGS = (ROOT / "tests" / "compatibility" / f"{name}.bundle" for name in ("lists", "tags"))
-EVERYWHERE = {
-    "sequence-2": small,
-    "metacf-2": lambda: ROOT / "tests/released/format-2/untimed.bundle",
-    "tags-2": lambda: in_format_2(TAGS),
-    "tags-1": lambda: TAGS,
-    "none-2": lambda: in_format_2(LISTS),
-    "none-1": lambda: LISTS,
-    "private": private,
-}
+EVERYWHERE = {"sequence": small, "tags": lambda: TAGS, "none": lambda: LISTS}
 # QuickJS interprets, and would take minutes over these.
 FULL_SIZE = {
     "world": world_bundle_path,
-    "released": lambda: ROOT / "tests" / "released" / "format-1" / "model.bundle",
+    "metacf": lambda: ROOT / "tests" / "released" / "format-1" / "model.bundle",
 }
 
 
@@ -105,7 +86,7 @@ def files(tmp_path_factory):
         folder, made = tmp_path_factory.mktemp(name), (EVERYWHERE | FULL_SIZE)[name]()
         bundle, cases = folder / "model.bundle", folder / "cases.json"
         bundle.write_bytes(made.read_bytes() if hasattr(made, "read_bytes") else made.to_bytes())
-        without = [] if name == "sequence-2" else [f"--without={part}" for part in PARTS]
+        without = [] if name == "sequence" else [f"--without={part}" for part in PARTS]
         assert main(["conformance", str(bundle), "--out", str(cases), *without]) == 0
         answers = {"scorer": probe(read_contents(bundle)[1], update=name in EVERYWHERE)}
         cases.write_text(json.dumps(json.loads(cases.read_bytes()) | answers))
@@ -127,7 +108,7 @@ def spoiled(cases, path):
 
 
 def test_every_kind_of_scorer_is_covered():
-    assert {name.split("-")[0] for name in EVERYWHERE} == {*SCORERS, "private"}
+    assert {*EVERYWHERE, *FULL_SIZE} == {*SCORERS, "world"}
 
 
 def test_every_engine_passes_every_case_and_can_fail(guest, files, tmp_path):
@@ -139,6 +120,6 @@ def test_every_engine_passes_every_case_and_can_fail(guest, files, tmp_path):
                 result = run(*files(name))
                 assert result["checks"] > 100, (engine, name, result)
                 failures |= {f"{name} in {engine}": result["failures"]} if result["failures"] else {}
-            bundle, cases = files("sequence-2")
+            bundle, cases = files("sequence")
             assert len(run(bundle, spoiled(cases, tmp_path / "wrong.json"))["failures"]) == 3
     assert not failures, json.dumps(failures, indent=1)

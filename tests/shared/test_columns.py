@@ -169,6 +169,6 @@ def test_well_hashed_damage_is_refused_or_serves(large, drawn):
         bundle = Bundle(bundle, contents)
         assert [bundle.item(each).item_id for each in bundle.item_ids] == list(contents.catalog.ids)
         for name in ("tags", *contents.catalog.columns):
-            page = Ranker(bundle).recommend([Event("pear", "like")], where={name: {"not": "nuts"}})
+            page = Ranker(bundle).recommend([Event("pear", "like")], where={name: {"not": None}})
             assert all(item.reason.text for item in page)
         json.dumps(contents.catalog.to_json(), allow_nan=False)

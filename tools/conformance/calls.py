@@ -1,15 +1,18 @@
 """The `calls` of a case file: whole pages, with their reasons, from every ranking method."""
 
+import json
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import astuple, replace
 from datetime import UTC, datetime
+from functools import cache
 
 import numpy as np
 
 from conformance.answers import TOLERANCES, events, same_page
 from conformance.questions import Json
-from conformance.requests import catalog_update, requests
-from tacitrec import Bundle, Ranker
+from conformance.requests import MUTES, catalog_update, requests
+from tacitrec import Bundle, Ranker, Reason
+from tacitrec._ranking.conditions import checked_mute
 from tacitrec_shared.format.catalog_update import CatalogUpdate
 from tacitrec_shared.format.contents import Contents
 
@@ -22,12 +25,12 @@ class Caller:
 
     def __init__(self, contents: Contents, update: CatalogUpdate, cases: list[Json], backend: str) -> None:
         bundles = Bundle("", contents), Bundle("", update.applied(contents), update.withdrawn)
-        self._rankers = [Ranker(bundle, backend) for bundle in bundles]
+        self._ranker = cache(lambda updated, locale: Ranker(bundles[updated], backend, locale=locale))
         self._histories = {case["name"]: events(case["history"]) for case in cases}
 
     def page(self, call: Json) -> Json | None:
         """None if the call is refused."""
-        method = getattr(self._rankers[call["updated"]], call["method"])
+        method = getattr(self._ranker(call["updated"], call.get("locale")), call["method"])
         history = [] if call["history"] is None else [self._histories[call["history"]]]
         arguments = call["arguments"] | {"now": datetime.fromtimestamp(call["arguments"]["now"], UTC)}
         try:
@@ -38,9 +41,10 @@ class Caller:
             "mode": page.mode,
             "personalized": page.personalized,
             "item_ids": [item.item_id for item in page],
+            "titles": [item.title for item in page] if "locale" in call else None,
             "scores": [float(f"{item.score:.7g}") for item in page],
             "uncertainties": [round(item.uncertainty, 5) for item in page],
-            "reasons": [list(asdict(item.reason).values()) for item in page],
+            "reasons": [json.loads(json.dumps(astuple(item.reason))) for item in page],
         }
 
 
@@ -61,7 +65,13 @@ def calls(bundle_id: str, contents: Contents, answered: Json, seed: int, backend
         call |= {"page": page and page | _tolerances(call, page, widest)}
         if not any(_difference(call["page"], each.page(call), TOLERANCES) for each in nudged):
             kept.append(call)
-    return {"update": update.to_bytes().hex(), "calls": kept}
+    mutes = [[each, checked_mute(each)] for each in MUTES]
+    return {
+        "update": update.to_bytes().hex(),
+        "templates": dict(Reason.TEMPLATES),
+        "mutes": mutes,
+        "calls": kept,
+    }
 
 
 def _nudged(contents: Contents, seed: int) -> Iterator[Contents]:
@@ -106,6 +116,8 @@ def _difference(page: Json | None, ours: Json | None, tolerances: Json) -> str |
     ):
         if (place := places.get(item_id)) is None:
             continue
+        if page["titles"] and ours["titles"][ours["item_ids"].index(item_id)] != page["titles"][place]:
+            return "a title differs"
         if reason != page["reasons"][place]:
             return "a reason differs"
         if not abs(uncertainty - page["uncertainties"][place]) <= tolerances["prediction"]:

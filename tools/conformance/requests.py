@@ -17,6 +17,7 @@ from tacitrec_shared.scorers.recency import DAY
 
 NEW_IDS = ["__proto__", "constructor", "10", "9", "\U0001f350", "\uff21", *(f"new {n}" for n in range(6))]
 NUMBER, TRUTH, LIST, TEXT = "case number", "case truth", "case list", "__proto__"
+DATE, CODE, PATH = "case date", "case code", "case path"
 CELLS: dict[str, list[Cell]] = {
     NUMBER: [0.0, 9.99, 12.0, None, -1.5, 1.0, 250.0],
     TRUTH: [True, False, None],
@@ -33,8 +34,20 @@ CELLS: dict[str, list[Cell]] = {
             "12",
             "sand/eggs",
         ),
-        *("andérol, milk", "toString"),
+        *("andérol, milk", "toString", "GROSSE", "<3"),
     ],
+    DATE: ["2024-12-31", "2025-01-01", "2025-01-01T23:30:00Z", None, "2025-01-02 01:00:00.5+02:00"],
+    CODE: ["9007199254740993", "9007199254740992", "7", "007", "yes"],
+    PATH: [
+        ("Toys > Outdoor",),
+        ("Toys>Outdoor>Balls", "Sport"),
+        ("Toys > Indoor",),
+        ("Home & Garden",),
+        ("Home",),
+    ],
+    "title_de": ["Herr, du wirst gejagt", None, "Drachen {title} $&"],
+    "Title_de-AT": [None, None, "Paradeiser", ("Erdäpfel", "roh")],
+    "title_pt_BR": ["Pipa", ""],
 }
 CONDITIONS: list[Json] = [
     *({NUMBER: each} for each in (9.99, "12", ["-1.5", None], True, {"min": 1, "max": 12}, {"max": 0})),
@@ -44,11 +57,50 @@ CONDITIONS: list[Json] = [
     *({TEXT: each} for each in ("nuts", "éclair", 12, "", "tostring", "constructor")),
     *({TEXT: {"not": each}} for each in ("nuts", ["milk", None], "s", "érol", "andérol")),
     {NUMBER: {"min": 1}, LIST: {"not": "soy"}, TRUTH: {}},
+    *(
+        {LIST: {"not": each}}
+        for each in ("nuts, eggs", "eggs|milk", " nuts\u00a0", "soy and milk", '["soy"]', None)
+    ),
+    *({TEXT: each} for each in ("große", "<3", "E\u0301clair", {"not": "soy; Nuts and Milk."})),
+    *({NUMBER: each} for each in ({"min": 1, "max": None}, {"min": None}, {"max": "9.99"})),
+    *(
+        {DATE: each}
+        for each in ({"min": "2025-01-01"}, {"max": "2025-01-01"}, "2025-01-01", {"not": "2024-12-31"})
+    ),
+    {DATE: {"min": "2025-01-01T23:00:00.5Z", "max": "2025-01-02T00:00+01"}},
+    *({CODE: each} for each in ({"not": "9007199254740993"}, 7, {"not": 7}, "007", True)),
+    *({PATH: each} for each in ("toys", "Toys › Outdoor", "Outdoor", "Home")),
+    *({PATH: {"not": each}} for each in ("Toys", "Toys > Outdoor", "Outdoor", "Home & Garden")),
+]
+REFUSED: list[Json] = [
+    *(
+        {UNKNOWN: 1},
+        {TEXT: {"min": 1}},
+        {NUMBER: {"over": 1}},
+        {LIST: [[1]]},
+        {LIST: {"not": {"nuts": True}}},
+    ),
+    *(
+        {NUMBER: each}
+        for each in ("<3", {"not": "cheap"}, "1,5", {"min": True}, {"min": [1]}, {"max": "2025-01-01"})
+    ),
+    *(
+        {DATE: each}
+        for each in ({"min": 2025}, {"min": "2025-02-30"}, {"not": "January"}, {"max": "1/2/2025"})
+    ),
+    *({TRUTH: "maybe"}, {TEXT: ">= 3"}, {CODE: {"not": 1e19}}),
+]
+MUTES: list[Json] = [
+    {TEXT: "milk"},
+    {PATH: "Toys", TRUTH: True},
+    {NUMBER: {"not": [250, 12.0, 250], "min": 1, "max": None}},
+    {CODE: ["\uff21", "\U0001f350", 7, True, None, -1.5, "7"]},
+    {UNKNOWN: "a column that has gone"},
 ]
 
 
 def catalog_update(bundle_id: str, contents: Contents, now: float) -> CatalogUpdate:
-    """It adds columns and items, withdraws and expires some, and in format 2 has pins and boosts."""
+    """It adds columns and items, withdraws and expires some, and has pins and boosts."""
     base = contents.catalog
     old = list(base.ids[:60])
     new = [each for each in NEW_IDS if each not in base.row_of()]
@@ -57,9 +109,7 @@ def catalog_update(bundle_id: str, contents: Contents, now: float) -> CatalogUpd
     columns = {name: [cells[row % len(cells)] for row in range(len(ids))] for name, cells in CELLS.items()}
     expires = [now + (row % 3 - 1) if row % 13 == 5 else None for row in range(len(ids))]
     items = Catalog(ids, copied.titles, copied.tags, expires, {**copied.columns, **columns})
-    update = CatalogUpdate(bundle_id, 1, items, frozenset(ids[2::17]), format=contents.format)
-    if contents.format == 1:
-        return replace(update, items=items.with_lists_as_text())
+    update = CatalogUpdate(bundle_id, 1, items, frozenset(ids[2::17]))
     start = max(now, 0) + DAY  # so that most calls are free of them
     promotions = (
         *(Promotion(start, start + DAY, item, 1) for item in (ids[-1], ids[2], UNKNOWN, ids[-3], ids[-1])),
@@ -151,6 +201,18 @@ def _filtered(modes: Sequence[str], ids: list[str], names: Iterator[str], now: f
         yield _call("recommend", "empty", k=10, mode="quality", candidates=ids[5::13], now=moment)
     for caps in ({LIST: 2}, {NUMBER: 1, TEXT: 1}, {TRUTH: 2}):
         yield _call("recommend", "three likes", k=12, candidates=ids, reranking={"caps": caps})
+    for mode in modes:
+        yield _call("recommend", "three likes", k=8, mode=mode, reranking={"caps": {LIST: 1, TRUTH: 3}})
+        yield _call("recommend", "three likes", k=8, mode=mode, muted=MUTES, pins={ids[0]: 0, ids[1]: 1})
+    for mute in MUTES:
+        yield _call("recommend", "empty", k=25, mode="quality", candidates=ids[-25:], muted=[mute])
+    for basket in (ids[0], ids[:2]):
+        yield _call("similar", None, item_id=basket, k=8, candidates=ids, reranking={"caps": {LIST: 1}})
+        yield _call("similar", None, item_id=basket, k=8, muted=MUTES)
+    yield _call("ask", "empty", k=8, muted=MUTES)
+    yield _call("rerank", "three likes", item_ids=[*ids[:12], UNKNOWN], muted=MUTES)
+    for locale in ("de", "de-AT", "de_CH.UTF-8", "pt", "fr"):
+        yield _call("similar", None, item_id=ids[2], k=12, candidates=ids[:16]) | {"locale": locale}
     yield _call("ask", "three likes", k=5, where={TRUTH: True})
     yield _call("similar", None, item_id=ids[:2], k=5, where={LIST: "milk"})
     for conditions in ({TRUTH: False}, {}):
@@ -182,10 +244,8 @@ def _promoted(contents: Contents, modes: Sequence[str], ids: list[str], now: flo
 def _refused(modes: Sequence[str], ids: list[str]) -> Iterator[Json]:
     wrong: list[Json] = [
         *({"mode": mode} for mode in ("adaptive", "constructor", "panel", "trending") if mode not in modes),
-        *(
-            {"where": each}
-            for each in ({UNKNOWN: 1}, {TEXT: {"min": 1}}, {NUMBER: {"over": 1}}, {LIST: [[1]]})
-        ),
+        *({"where": each} for each in REFUSED),
+        *({"muted": each} for each in (MUTES[0], [{}], [{LIST: []}], [{NUMBER: {"min": None}}])),
         *({"pins": each} for each in ({ids[0]: -1}, {ids[0]: 1, ids[1]: 1})),
         *({"boosts": [each]} for each in ([{TRUTH: True}, 0], [{UNKNOWN: 1}, 2])),
         *({"reranking": each} for each in ({"variety": 2}, {"caps": {"tags": 0}})),

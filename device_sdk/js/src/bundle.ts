@@ -5,6 +5,9 @@ import { type Contents, parseContents } from "./format/contents.js";
 import type { Reranking } from "./format/settings.js";
 import { asBytes } from "./format/text.js";
 import { offeredModes } from "./modes.js";
+import { checkScorer } from "./scorers/kinds.js";
+
+const LOCALE = /^([a-z]{2,3}(?:_[a-z0-9]{1,8})*)(?:[.@].*)?$/; // BCP 47, or POSIX's de_AT.UTF-8
 
 /** A catalog entry. */
 export interface Item {
@@ -44,6 +47,7 @@ export class Bundle {
 
   /** @internal */
   constructor(id: string, contents: Contents, withdrawn: ReadonlySet<string> = new Set()) {
+    checkScorer(contents);
     this.id = id;
     this.modes = Object.freeze(offeredModes(contents));
     this.card = contents.card;
@@ -87,15 +91,21 @@ export class Bundle {
     }));
   }
 
-  /** The catalog's entry, or null for an id that it does not know. */
-  item(itemId: string): Item | null {
+  /**
+   * The catalog's entry, or null for an id that it does not know.
+   *
+   * @param itemId The item's id.
+   * @param locale The language of its `title`, as for a `Ranker`.
+   */
+  item(itemId: string, locale?: string | null): Item | null {
+    const title = this.titles(locale);
     const row = this.rowOf.get(itemId);
     if (row === undefined) return null;
     const { catalog, popularity, quality } = this.contents;
     const expires = catalog.expires[row];
     return {
       itemId,
-      title: catalog.titles[row] || itemId,
+      title: title(row),
       tags: [...catalog.tags[row]],
       columns: Object.fromEntries(
         [...catalog.columns].map(([name, cells]) => [name, listAsText(cells[row])]),
@@ -105,4 +115,31 @@ export class Bundle {
       quality: quality[row],
     };
   }
+
+  /** @internal What gives a row's title in this locale. Throws a RangeError for a malformed locale. */
+  titles(locale?: string | null): (row: number) => string {
+    const { catalog } = this.contents;
+    const names = locale == null ? [] : titleColumns(catalog.columnNames, locale);
+    return (row) => {
+      for (const name of names) {
+        const cell = catalog.columns.get(name)?.[row];
+        if (typeof cell === "string" && cell) return cell;
+        if (Array.isArray(cell) && cell.length) return cell.join(", ");
+      }
+      return catalog.titles[row] || catalog.ids[row];
+    };
+  }
+}
+
+/** For de-AT: `title_de_AT`, then `title_de` (the lookup of RFC 4647), then any other `title_de_...`. */
+function titleColumns(names: readonly string[], locale: string): string[] {
+  const subtags = LOCALE.exec(
+    typeof locale === "string" ? locale.toLowerCase().replace(/-/g, "_") : "",
+  )?.[1].split("_");
+  if (!subtags)
+    throw new RangeError(`locale must be a language tag such as "de" or "pt-BR", not ${String(locale)}`);
+  const named = new Map(names.map((name) => [name.toLowerCase().replace(/[- ]/g, "_"), name]));
+  const wanted = subtags.map((_, n) => ["title", ...subtags.slice(0, subtags.length - n)].join("_"));
+  const others = [...named.keys()].filter((name) => name.startsWith(`title_${subtags[0]}_`)).sort();
+  return [...new Set([...wanted, ...others])].flatMap((name) => named.get(name) ?? []);
 }

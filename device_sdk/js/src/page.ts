@@ -1,7 +1,65 @@
 /** What ranking returns. */
 
+const VERBS = ["liked", "opened", "viewed", "bought", "chose"];
+const PERIODS = ["right now", "today", "this week", "this month", "lately"];
+const HABITS = { buy: "You buy this about every", return: "You come back to this about every" };
+
+const TEMPLATES: Record<string, string> = {
+  "history.gone": "Because of an item that has left the catalog",
+  taste: "Fits your taste as a whole",
+  tags: "Tagged {tags}, like {title}",
+  "tags.words": "Described like {title}",
+  "tags.gone": "Tagged {tags}, like an item that has left the catalog",
+  "trending.earlier": "Popular at the last update",
+  account: "Liked by the group “{account}”",
+  panel: "Liked by objective raters",
+  "panel.like_you": "Liked by objective raters with a taste like yours",
+  little_known: "Well rated and little known",
+  quality: "Well rated by reliable raters",
+  popular: "Popular with many people",
+  "popular.liked": "Liked by others",
+  "popular.tried": "Others have tried it",
+  similar: "Similar to {title}",
+  "similar.basket": "Goes with {title}",
+  explore: "Something different, to learn more about your taste",
+  question: "Your answer says a lot about your taste",
+  app: "Picked by {account}",
+  promoted: "Promoted",
+  unknown: "Not in the catalog",
+  "unknown.new": "New in the catalog",
+  "unknown.rare": "Few people have rated it",
+};
+for (const verb of VERBS) {
+  TEMPLATES[`history.${verb}`] = `Because you ${verb} {title}`;
+  TEMPLATES[`again.${verb}`] = `You ${verb} this before`;
+}
+for (const period of PERIODS) {
+  TEMPLATES[`trending.${period.replace(" ", "_")}`] = `Popular ${period}`;
+  TEMPLATES[`trending.rising_${period.replace(" ", "_")}`] = `Rising ${period}`;
+}
+for (const [habit, text] of Object.entries(HABITS)) {
+  for (const unit of ["day", "week", "month", "year"]) {
+    TEMPLATES[`again.${habit}_${unit}`] = `${text} ${unit}`;
+    TEMPLATES[`again.${habit}_${unit}s`] = `${text} {count} ${unit}s`;
+  }
+}
+
+/** What fills the gaps of a reason's sentence. */
+export interface ReasonParts {
+  readonly tags?: readonly string[];
+  readonly title?: string;
+  readonly account?: string;
+  readonly count?: number;
+}
+
+/** A sentence with gaps such as `{title}`, or a function, which can choose a plural form. */
+export type Template = string | ((parts: ReasonParts) => string);
+
 /** Why an item is on the page. As a string it is its text, in English. */
 export class Reason {
+  /** Every sentence in English, by its key. */
+  static readonly TEMPLATES: Readonly<Record<string, string>> = Object.freeze(TEMPLATES);
+
   constructor(
     /**
      * "history", "taste", "tags", "again", "trending", "account", "panel", "little_known", "quality", "popular",
@@ -13,11 +71,38 @@ export class Reason {
     readonly itemId: string | null = null,
     /** The account or ranker that the text cites. */
     readonly account: string | null = null,
+    /** The sentence's key in `Reason.TEMPLATES`. */
+    readonly template = "",
+    readonly parts: ReasonParts = {},
   ) {}
+
+  /**
+   * The text in the app's own words. A boosted item's starts with the template "promoted".
+   *
+   * @param templates For any keys of `Reason.TEMPLATES`. A key that is missing stays in English.
+   */
+  translate(templates: Readonly<Record<string, Template>>): string {
+    if (!TEMPLATES[this.template]) return this.text;
+    const keys = new Set(this.kind === "promoted" ? ["promoted", this.template] : [this.template]);
+    return Array.from(keys, (key) => filled(templates[key] ?? TEMPLATES[key], this.parts)).join(". ");
+  }
 
   toString(): string {
     return this.text;
   }
+}
+
+/** The reason with this key of `Reason.TEMPLATES`. The key starts with its kind. */
+export function reason(template: string, itemId: string | null = null, parts: ReasonParts = {}): Reason {
+  const text = filled(TEMPLATES[template], parts);
+  return new Reason(template.split(".")[0], text, itemId, parts.account ?? null, template, parts);
+}
+
+function filled(template: Template, parts: ReasonParts): string {
+  if (typeof template === "function") return template(parts);
+  return template.replace(/\{(tags|title|account|count)\}/g, (gap, name: keyof ReasonParts) =>
+    [parts[name] ?? gap].flat().join(", "),
+  );
 }
 
 export interface Prediction {

@@ -5,6 +5,7 @@ import { type Event, seconds } from "./event.js";
 import { checkedReranking, type Reranking } from "./format/settings.js";
 import type { Page, Prediction } from "./page.js";
 import { checkOptions, entriesOf, type Ids, idList, pageSize } from "./ranking/arguments.js";
+import { checkedMute, type Mute } from "./ranking/conditions.js";
 import { predictions } from "./ranking/details.js";
 import type { Where } from "./ranking/filters.js";
 import { reordered } from "./ranking/fusion.js";
@@ -33,6 +34,9 @@ export interface Filtering extends Timing {
   exclude?: Ids;
   /** Maps "tags" or a column to a value, a list of values, `{ not }`, `{ min, max }` or a function of the cell. */
   where?: Where | null;
+  /** A list of `where`s without functions. An item that meets any of them is left out. */
+  muted?: Iterable<Where>;
+  /** It fixes any random choice. */
   seed?: number | bigint | null;
 }
 
@@ -47,7 +51,7 @@ export interface Promoting {
 export interface RecommendOptions extends Filtering, Promoting {
   /** By default "balanced", or "accounts" for a bundle of imported lists. */
   mode?: string | null;
-  /** Overrides some of the bundle's settings for "balanced" and "discover", as in `{ variety: 0.5 }`. */
+  /** Settings in place of the bundle's. The caps hold in every mode, and the rest in "balanced" and "discover". */
   reranking?: Partial<Reranking> | null;
   /**
    * For what the user has had and liked: true mixes it in, false leaves it out, and null is the operator's
@@ -58,19 +62,29 @@ export interface RecommendOptions extends Filtering, Promoting {
   promotions?: boolean;
 }
 
-export interface SimilarOptions extends Filtering, Promoting {}
+export interface SimilarOptions extends Filtering, Promoting {
+  /** Only its caps count here, as in `{ caps: { brand: 2 } }`. By default the bundle's hold. */
+  reranking?: Partial<Reranking> | null;
+}
+
+export interface RankerOptions {
+  /** A language tag. With "de-AT", titles come from the column `title_de_AT`, or else `title_de`. */
+  locale?: string | null;
+}
 
 export interface RerankOptions extends Timing, Promoting {
   /** From 0 to 1: how far the given order holds, such as a search engine's. */
   keep?: number;
-  /** Nothing else drops an id, and this drops the unknown ones too. */
+  /** It drops the ids that fail, and the unknown ones too. */
   where?: Where | null;
+  /** An item that meets any of these is dropped. Nothing else drops an id. */
+  muted?: Iterable<Where>;
 }
 
-const FILTERING = ["candidates", "exclude", "where", "seed", "now"];
-const SIMILAR = [...FILTERING, "pins", "boosts"];
+const FILTERING = ["candidates", "exclude", "where", "muted", "seed", "now"];
+const SIMILAR = [...FILTERING, "reranking", "pins", "boosts"];
 /** @internal */
-export const RECOMMEND_OPTIONS = [...SIMILAR, "mode", "reranking", "again", "promotions"];
+export const RECOMMEND_OPTIONS = [...SIMILAR, "mode", "again", "promotions"];
 
 /**
  * Pure and synchronous: it does no I/O and keeps nothing about any user. The constructor and every method throw
@@ -80,9 +94,13 @@ export class Ranker {
   /** @internal */
   readonly model: Model;
 
-  constructor(readonly bundle: Bundle) {
+  constructor(
+    readonly bundle: Bundle,
+    options: RankerOptions = {},
+  ) {
+    checkOptions(options, ["locale"]);
     if (!(bundle instanceof Bundle)) throw new TypeError("a Ranker needs a Bundle: await Bundle.load(bytes)");
-    this.model = new Model(bundle);
+    this.model = new Model(bundle, options.locale);
   }
 
   /** A page of `k` items. */
@@ -102,7 +120,7 @@ export class Ranker {
   ask(history: Events, k = 5, options: Filtering = {}): Page {
     checkOptions(options, FILTERING);
     const builder = this.builder(history);
-    const query = this.query(builder, options);
+    const query = this.query(builder, { ...options, reranking: { caps: {} } });
     for (const row of builder.rows) if (row >= 0) query.blocked[row] = 1;
     return query.top(
       this.model.questions.priorities(pageSize(k), query.blocked),
@@ -114,7 +132,7 @@ export class Ranker {
   }
 
   /**
-   * What people who like this item like more than others do, or what goes with a basket of several ids. Ids that
+   * The items most like one item, in audience and in kind, or what goes with a basket of several. Ids that
    * the bundle does not know are passed over. With no other, it is the quality order.
    */
   similar(itemId: string | Ids, k = 10, options: SimilarOptions = {}): Page {
@@ -135,7 +153,7 @@ export class Ranker {
 
   /** These ids, each once, by relevance. Those that the bundle does not know come last, as given. */
   rerank(history: Events, itemIds: Ids, options: RerankOptions = {}): Page {
-    checkOptions(options, ["now", "keep", "where", "pins", "boosts"]);
+    checkOptions(options, ["now", "keep", "where", "muted", "pins", "boosts"]);
     const { now, keep = 0, where, pins, boosts } = options;
     const { rowOf, contents } = this.bundle;
     let ids = [...new Set(idList("itemIds", itemIds))];
@@ -143,6 +161,8 @@ export class Ranker {
       const passed = this.model.filters.passing(where);
       ids = ids.filter((each) => passed[rowOf.get(each) ?? -1]);
     }
+    const muted = this.model.filters.muted(options.muted);
+    if (muted) ids = ids.filter((each) => !muted[rowOf.get(each) ?? -1]);
     const query = this.query(history, { now, candidates: pins && ids });
     const places = query.promote(ids.length, pins, boosts);
     const pinned = new Set(Array.from(places.values(), (row) => contents.catalog.ids[row]));
@@ -172,11 +192,18 @@ export class Ranker {
 
   /** @internal */
   query(history: Events, options: RecommendOptions = {}): Query {
-    const { now, candidates, exclude, where, seed, reranking, again } = options;
+    const { now, candidates, exclude, where, muted, seed, reranking, again } = options;
     const builder = this.builder(history);
     const moment = seconds(now ?? new Date(), "now");
-    const blocked = this.model.filters.blocked(moment, candidates, exclude, where);
+    const blocked = this.model.filters.blocked(moment, candidates, exclude, where, muted);
     return new Query(this.model, builder, moment, blocked, seed, this.reranking(reranking), again);
+  }
+
+  /** @internal As the function `checkedMute`. It also throws if this catalog cannot honour the mute. */
+  checkedMute(where: Where): Mute {
+    const mute = checkedMute(where);
+    this.model.filters.passing(mute, true);
+    return mute;
   }
 
   private builder(history: Events): HistoryBuilder {

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from tacitrec._page import Prediction, Reason
+from tacitrec._page import Prediction, Reason, reason
 from tacitrec_shared.arrays import Floats
 from tacitrec_shared.scorers.interface import Profile
 from tacitrec_shared.scorers.lazy import lazy
@@ -49,4 +49,4 @@ class PageDetails:
     def reason(self, position: int) -> Reason:
         row = self._rows[position]
         self._profile.upcoming = self._rows[position : position + REASONS_AT_ONCE]
-        return self._explain(row) if row >= 0 else Reason("unknown", "Not in the catalog")
+        return self._explain(row) if row >= 0 else reason("unknown")

@@ -109,10 +109,9 @@ class HistoryBuilder:
         return numbers
 
     def _hides(self, action: str, weight: float) -> bool:
-        """Whether an action takes its item off later pages. In format 1 they all do."""
-        contents = self.bundle._contents
-        named = contents.settings.hiding_actions
-        return contents.format == 1 or (weight > 0 and (named is None or action.lower() in named))
+        """Whether an action takes its item off later pages."""
+        named = self.bundle._contents.settings.hiding_actions
+        return weight > 0 and (named is None or action.lower() in named)
 
     def _merge(self, events: list[tuple[int, Event]], measured: Floats) -> None:
         """Events for entries that exist. Lists, since numpy is slow at one number at a time."""

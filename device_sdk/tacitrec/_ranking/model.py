@@ -9,6 +9,7 @@ from tacitrec._ranking.onnx import open_session
 from tacitrec._ranking.promotions import Promotions
 from tacitrec._ranking.questions import priorities
 from tacitrec_shared.arrays import Floats
+from tacitrec_shared.scorers.interface import SCORERS
 from tacitrec_shared.scorers.mixture import Mixture
 
 
@@ -18,14 +19,15 @@ def check_backend(backend: str) -> None:
 
 
 class Model:
-    def __init__(self, bundle: Bundle, backend: str) -> None:
+    def __init__(self, bundle: Bundle, backend: str, locale: str | None = None) -> None:
         check_backend(backend)
+        self.title = bundle._titles(locale)
         self.bundle = bundle
         self.contents = contents = bundle._contents
         self.filters = Filters(bundle)
         self.promotions = Promotions(bundle, self.filters)
         session = open_session(contents.onnx) if backend == "onnxruntime" and contents.onnx else None
-        self.scorer = contents.scorer_type(contents, session)
+        self.scorer = SCORERS[contents.scorer](contents, session)
 
     def rows(self, item_ids: Iterable[str]) -> list[int]:
         """Each id's catalog row, or -1."""

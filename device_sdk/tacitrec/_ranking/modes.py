@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from tacitrec._modes import MODES, mode
-from tacitrec._page import Page, Reason
+from tacitrec._page import Page, Reason, reason
 from tacitrec._ranking import reasons
 from tacitrec._ranking.explore import Explorer
 from tacitrec._ranking.history import Again
@@ -12,6 +12,7 @@ from tacitrec._ranking.order import OUT, best
 from tacitrec._ranking.query import Query, page_size
 from tacitrec._ranking.rerank import rerank
 from tacitrec_shared.format.contents import Contents
+from tacitrec_shared.scorers.interface import SCORERS
 
 
 def page(query: Query, name: str, k: int) -> Page:
@@ -32,7 +33,7 @@ def default(offered: Sequence[str], again: Again) -> str:
 
 
 def _has_model(contents: Contents) -> bool:
-    return contents.scorer_type.personal
+    return SCORERS[contents.scorer].personal
 
 
 @mode("adaptive", "For you", "Several ways of ranking share the page, and your clicks pick.", lambda _: False)
@@ -62,7 +63,7 @@ def _balanced(query: Query, k: int, exploring: bool = False) -> Page:
 @mode("accurate", "Best match", "What you are most likely to want next.", _has_model)
 def _accurate(query: Query, k: int) -> Page:
     """The later rows are not scored unless one could reach the page."""
-    if query.lift is not None:
+    if query.lift is not None or query.reranking.caps:
         return query.top(query.profile.relevance, k, "accurate", query.reasons.by_history)
     profile = query.profile.for_top(k, query.blocked)
     head, bound = profile.head()
@@ -89,8 +90,8 @@ def _accounts(query: Query, k: int) -> Page:
 def _panel(query: Query, k: int) -> Page:
     panel = query.model.panel
     weights = panel.weights_for(query.profile.history, query.model.contents)
-    reason = Reason("panel", "Liked by objective raters" + " with a taste like yours" * panel.moved(weights))
-    return query.listed(*panel.scores(weights), k, "panel", lambda _: reason, panel.moved(weights))
+    why = reason("panel.like_you" if panel.moved(weights) else "panel")
+    return query.listed(*panel.scores(weights), k, "panel", lambda _: why, panel.moved(weights))
 
 
 @mode("trending", "Trending", "What people are choosing now. The same for everyone.", lambda c: c.trends)

@@ -8,20 +8,20 @@ from numbers import Integral
 
 import numpy as np
 
-from tacitrec._page import Page, Reason, Recommendation
+from tacitrec._page import Page, Reason, Recommendation, reason
+from tacitrec._ranking.caps import Caps
 from tacitrec._ranking.details import Explain, PageDetails
 from tacitrec._ranking.history import Again, HistoryBuilder
 from tacitrec._ranking.model import Model
 from tacitrec._ranking.order import OUT, best
 from tacitrec._ranking.promotions import Boosts, Pins
 from tacitrec._ranking.reasons import Reasons, by_account
-from tacitrec._ranking.rerank import Caps
 from tacitrec_shared.arrays import Floats, Ints, Mask
 from tacitrec_shared.format.settings import Reranking
 from tacitrec_shared.format.trends import FRESH
 from tacitrec_shared.splitmix import Random
 
-PROMOTED = Reason("promoted", "Promoted")
+PROMOTED = reason("promoted")
 
 
 def page_size(k: int) -> int:
@@ -55,7 +55,7 @@ class Query:
         history, events = builder.build(now)
         self.model, self.blocked, self.reranking = model, blocked, reranking
         self.profile = model.scorer.profile(history)
-        self.reasons = Reasons(model.bundle, self.profile, events)
+        self.reasons = Reasons(model, self.profile, events)
         self.random = Random(seed)
         self.lift: Floats | None = None
         self._boosts: Floats | None = None  # the part of `lift` that a reason must own up to
@@ -109,8 +109,8 @@ class Query:
         self, scores: Floats, k: int, mode: str, explain: Explain, personalized: bool | None = None
     ) -> Page:
         """The page of the highest `scores`, `(items,)`."""
-        scores = self.allowed(scores)
-        rows = best(scores, k)
+        scores, caps = self.allowed(scores), self.caps()
+        rows = caps.best(scores, k) if caps else best(scores, k)
         return self.assemble(rows.tolist(), scores[rows].tolist(), mode, explain, personalized)
 
     def listed(
@@ -119,13 +119,14 @@ class Query:
         """The page of a mode that has an opinion on `rows` alone. The rest follow in quality order."""
         if self.lift is not None:  # these scores are shares and counts, not their logarithms
             scores = scores * np.exp(self.lift[rows])
-        chosen = best(np.where(self.blocked[rows], OUT, scores), k)
+        scores, caps = np.where(self.blocked[rows], OUT, scores), self.caps()
+        chosen = caps.best(scores, k, rows) if caps else best(scores, k)
         listed, values = rows[chosen].tolist(), scores[chosen].tolist()
         rest: list[int] = []
         if len(listed) < k:
             quality = self.allowed(self.model.contents.quality)
             quality[listed] = OUT
-            rest = best(quality, k - len(listed)).tolist()
+            rest = (caps.best if caps else best)(quality, k - len(listed)).tolist()
 
         def explain_either(row: int) -> Reason:
             return self.reasons.by_quality(row) if row in rest else explain(row)
@@ -167,8 +168,9 @@ class Query:
         found = map(self.model.bundle._row_of.get, dict.fromkeys(item_ids))
         rows = [row for row in found if row is not None and not self.blocked[row]]
         scores = 1 / np.arange(1, len(rows) + 1) * (1 if self.lift is None else np.exp(self.lift[rows]))
-        order, reason = best(scores, k).tolist(), Reason("app", f"Picked by {name}", account=name)
-        return self.assemble([rows[n] for n in order], scores[order].tolist(), name, lambda _: reason, False)
+        caps, why = self.caps(), reason("app", account=name)
+        order = (caps.best(scores, k, np.array(rows, np.intp)) if caps else best(scores, k)).tolist()
+        return self.assemble([rows[n] for n in order], scores[order].tolist(), name, lambda _: why, False)
 
     def assemble(
         self,
@@ -194,9 +196,9 @@ class Query:
         catalog = self.model.contents.catalog
         ids = [catalog.ids[row] for row in rows] if item_ids is None else item_ids
         details = PageDetails(self.profile, rows, explain)
-        titles, tags = catalog.titles, catalog.tags
+        title, tags = self.model.title, catalog.tags
         return [
-            Recommendation(ids[place], titles[row], tags[row], scores[place], details, place)
+            Recommendation(ids[place], title(row), tags[row], scores[place], details, place)
             if row >= 0
             else Recommendation(ids[place], "", (), scores[place], details, place)
             for place, row in enumerate(rows)
@@ -204,5 +206,5 @@ class Query:
 
 
 def _disclosed(lift: Floats, explain: Explain, row: int) -> Reason:
-    reason = explain(row)
-    return replace(reason, kind=PROMOTED.kind, text=f"{PROMOTED}. {reason}") if lift[row] > 0 else reason
+    own = explain(row)
+    return replace(own, kind=PROMOTED.kind, text=f"{PROMOTED}. {own}") if lift[row] > 0 else own

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 
-from tacitrec._bundle import Bundle
 from tacitrec._event import Event
-from tacitrec._page import Reason
+from tacitrec._page import Reason, reason
+from tacitrec._ranking.model import Model
 from tacitrec_shared.arrays import Floats
 from tacitrec_shared.format.groups import Group
 from tacitrec_shared.format.trends import FRESH
@@ -18,12 +18,10 @@ WELL_RATED = 0.5  # standard deviations of quality: about the top third
 POORLY_RATED = -1.0  # the bottom sixth, whose count of likes may be nothing but its noise
 _VERBS = {"click": "opened", "view": "viewed", "purchase": "bought", "like": "liked"}
 RISING, RISING_PEOPLE = 1.5, 5  # half as many again as usual, and more people than the noise could invent
-_PERIODS = (0.25, "right now"), (2, "today"), (14, "this week"), (60, "this month")  # by days at most
+_PERIODS = (0.25, "right_now"), (2, "today"), (14, "this_week"), (60, "this_month")  # by days at most
 _UNITS = (365, "year"), (30.4, "month"), (7, "week"), (1, "day")
 
-TASTE = Reason("taste", "Fits your taste as a whole")
-EXPLORE = Reason("explore", "Something different, to learn more about your taste")
-QUESTION = Reason("question", "Your answer says a lot about your taste")
+TASTE, EXPLORE, QUESTION = reason("taste"), reason("explore"), reason("question")
 
 
 def _verb(event: Event) -> str:
@@ -31,14 +29,15 @@ def _verb(event: Event) -> str:
 
 
 def by_account(account: Group) -> Reason:
-    return Reason("account", f"Liked by the group “{account.name}”", account=account.name)
+    return reason("account", account=account.name)
 
 
 class Reasons:
     """Each method takes a catalog row. `events` speak for the entries of the profile's history."""
 
-    def __init__(self, bundle: Bundle, profile: Profile, events: Sequence[Event]) -> None:
-        self._contents, self._profile, self._events = bundle._contents, profile, events
+    def __init__(self, model: Model, profile: Profile, events: Sequence[Event]) -> None:
+        self._contents, self._profile, self._events = model.contents, profile, events
+        self._title = model.title
 
     def by_quality(self, row: int) -> Reason:
         """For an item that is there for what others think of it, or for want of anything better."""
@@ -46,28 +45,25 @@ class Reasons:
         if contents.quality[row] < WELL_RATED or contents.feedback.kind != "stars":
             return self.by_popularity(row)
         if row >= contents.tail_start:
-            return Reason("little_known", "Well rated and little known")
-        return Reason("quality", "Well rated by reliable raters")
+            return reason("little_known")
+        return reason("quality")
 
     def by_popularity(self, row: int) -> Reason:
         contents = self._contents
         if contents.popularity[row] > 0:
             if contents.quality[row] <= POORLY_RATED:
-                return Reason("popular", "Others have tried it")
-            well_known = row < contents.tail_start
-            return Reason("popular", "Popular with many people" if well_known else "Liked by others")
-        return Reason(
-            "unknown", "New in the catalog" if row >= contents.trained else "Few people have rated it"
-        )
+                return reason("popular.tried")
+            return reason("popular" if row < contents.tail_start else "popular.liked")
+        return reason("unknown.new" if row >= contents.trained else "unknown.rare")
 
     def by_trend(self, row: int) -> Reason:
         """For an item that many have had lately."""
-        return self._rising(row) or Reason("trending", f"Popular {self._period() or 'at the last update'}")
+        return self._rising(row) or reason(f"trending.{self._period() or 'earlier'}")
 
     def _rising(self, row: int) -> Reason | None:
         period = self._period()
         if period and self._contents.rise[row] >= RISING and self._contents.recent[row] >= RISING_PEOPLE:
-            return Reason("trending", f"Rising {period}")
+            return reason(f"trending.rising_{period}")
         return None
 
     def _period(self) -> str | None:
@@ -95,16 +91,18 @@ class Reasons:
             return self._rising(row) or (TASTE if cause else self.by_quality(row))
         event = self._events[cause.entry]
         catalog, cited = self._contents.catalog, self._profile.history.rows.item(cause.entry)
-        title = (
-            (catalog.titles[cited] or event.item_id) if cited >= 0 else "an item that has left the catalog"
-        )
         if cause.kind == "tags":
             tags = catalog.tags[cited] if cited >= 0 else event.tags
-            shared = [tag for tag in catalog.tags[row] if tag in tags]
-            if not shared:
-                return Reason("tags", f"Described like {title}", event.item_id)
-            return Reason("tags", f"Tagged {', '.join(shared[:3])}, like {title}", event.item_id)
-        return Reason("history", f"Because you {_verb(event)} {title}", event.item_id)
+            shared = tuple(tag for tag in catalog.tags[row] if tag in tags)[:3]
+            if cited >= 0 and shared:
+                return reason("tags", event.item_id, tags=shared, title=self._title(cited))
+            if cited >= 0:
+                return reason("tags.words", event.item_id, title=self._title(cited))
+            if shared:
+                return reason("tags.gone", event.item_id, tags=shared)
+        if cited < 0:
+            return reason("history.gone", event.item_id)
+        return reason(f"history.{_verb(event)}", event.item_id, title=self._title(cited))
 
     def _again(self, entry: int) -> Reason:
         """With three separate days or more, it names the usual gap between them."""
@@ -115,19 +113,18 @@ class Reasons:
         times = sorted(time for time in alike.tolist() if time <= history.now)
         gaps = [(later - earlier) / DAY for earlier, later in pairwise(times) if later - earlier >= DAY / 2]
         if len(gaps) < 2:
-            return Reason("again", f"You {_verb(event)} this before", event.item_id)
+            return reason(f"again.{_verb(event)}", event.item_id)
         gaps.sort()
         days = (gaps[len(gaps) // 2] + gaps[(len(gaps) - 1) // 2]) / 2  # the median
         length, unit = next(each for each in _UNITS if days >= 0.9 * each[0] or each[0] == 1)
         count = int(days / length + 0.5)
-        verb = "buy" if event.action.lower() == "purchase" else "come back to"
-        every = unit if count == 1 else f"{count} {unit}s"
-        return Reason("again", f"You {verb} this about every {every}", event.item_id)
+        habit = "buy" if event.action.lower() == "purchase" else "return"
+        return reason(f"again.{habit}_{unit}{'s' * (count > 1)}", event.item_id, count=count)
 
     def by_balance(self, row: int) -> Reason:
         """As `by_history`, unless the item is one that the reranker makes room for."""
-        if row >= self._contents.tail_start and (reason := self.by_quality(row)).kind == "little_known":
-            return reason
+        if row >= self._contents.tail_start and (found := self.by_quality(row)).kind == "little_known":
+            return found
         return self.by_history(row)
 
     def by_mixture(self, mixture: Mixture, weights: Floats, row: int) -> Reason:

@@ -1,11 +1,11 @@
 """The reranker behind `balanced` and `discover`: a page is filled slot by slot."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import numpy as np
 
+from tacitrec._ranking.caps import Caps as Caps
 from tacitrec._ranking.explore import Explorer
-from tacitrec._ranking.filters import Column
 from tacitrec._ranking.order import OUT, best
 from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.format.settings import Reranking
@@ -14,20 +14,6 @@ SHORTLIST = 32  # the items weighed against each other for variety, and how many
 SLOTS = 16
 EXPLORING = 0.3  # the share of a `discover` page that explores
 VARIETY_SCALE = 2.0  # the relevance that an item loses for being the twin of a listed one, at variety 1
-
-
-class Caps:
-    """Counts the values on a page, and strikes the items whose value has had its share."""
-
-    def __init__(self, limits: Mapping[str, int], column: Callable[[str], Column]) -> None:
-        self._limits = [(column(name), limit, dict[object, int]()) for name, limit in limits.items()]
-
-    def count(self, row: int, utility: Floats) -> None:
-        for column, limit, counts in self._limits:
-            for value in set(column.values[column.codes[row]]) - {None, ""}:
-                counts[value] = counts.get(value, 0) + 1
-                if counts[value] == limit:
-                    utility[column.holding({value})] = OUT
 
 
 def due(share: float, slot: int) -> int:

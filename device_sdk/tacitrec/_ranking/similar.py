@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from tacitrec._event import Event
-from tacitrec._page import Page, Reason
+from tacitrec._page import Page, Reason, reason
 from tacitrec._ranking import modes
 from tacitrec._ranking.filters import id_list
 from tacitrec._ranking.history import HistoryBuilder
@@ -34,19 +34,18 @@ def similar_page(query: Query, basket: list[str], k: int) -> Page:
     One item asks what is like it, so popularity is discounted. Several ask what will be added to them.
     """
     bundle = query.model.bundle
-    known = [item for item in map(bundle.item, basket) if item][-MOST_READ:]
+    known = [row for row in query.model.rows(basket) if row >= 0][-MOST_READ:]
     if not known or not query.profile.personalized:
         return modes.page(query, "accounts" if known and "accounts" in bundle.modes else "quality", k)
+    ids = [bundle._contents.catalog.ids[row] for row in known]
+
+    def citing(template: str, place: int) -> Reason:
+        return reason(template, ids[place], title=query.model.title(known[place]))
+
     if len(known) == 1:
-        reason = Reason("similar", f"Similar to {known[0].title}", known[0].item_id)
-        return query.top(query.profile.similarity(), k, "similar", lambda _: reason, False)
-    scores, sources = _completions(query, [item.item_id for item in known])
-
-    def explain(row: int) -> Reason:
-        source = known[sources[row]]
-        return Reason("similar", f"Goes with {source.title}", source.item_id)
-
-    return query.top(scores, k, "similar", explain, False)
+        return query.top(query.profile.similarity(), k, "similar", lambda _: citing("similar", 0), False)
+    scores, sources = _completions(query, ids)
+    return query.top(scores, k, "similar", lambda row: citing("similar.basket", sources[row]), False)
 
 
 def _completions(query: Query, basket: list[str]) -> tuple[Floats, Ints]:

@@ -30,9 +30,8 @@ class TagScorer(Scorer):
 
     @cached_property
     def terms(self) -> Sequence[Sequence[str]]:
-        """Each item's. Format 1 has tags and no words."""
-        catalog = self.contents.catalog
-        return catalog.tags if self.contents.format == 1 else ItemTerms(catalog)
+        """Each item's."""
+        return ItemTerms(self.contents.catalog)
 
     @cached_property
     def described(self) -> bool:

@@ -1,6 +1,6 @@
 /** A page's predictions and reasons, worked out when an app first reads them. */
 
-import { type Prediction, Reason, type Recommendation } from "../page.js";
+import { type Prediction, type Reason, type Recommendation, reason } from "../page.js";
 import type { Profile } from "../scorers/interface.js";
 import { clip } from "./order.js";
 
@@ -30,14 +30,15 @@ export function recommendations(
   rows: number[],
   scores: ArrayLike<number>,
   explain: Explain,
+  title: (row: number) => string,
 ): Recommendation[] {
-  const { titles, tags } = profile.scorer.contents.catalog;
+  const { tags } = profile.scorer.contents.catalog;
   let predicted: Prediction[] | undefined;
   return rows.map((row, place) => {
-    let reason: Reason | undefined;
+    let why: Reason | undefined;
     return {
       itemId: itemIds[place],
-      title: (row >= 0 && titles[row]) || itemIds[place],
+      title: row >= 0 ? title(row) : itemIds[place],
       tags: row >= 0 ? [...tags[row]] : [],
       score: scores[place],
       get uncertainty() {
@@ -45,8 +46,8 @@ export function recommendations(
         return predicted[place].uncertainty;
       },
       get reason() {
-        reason ??= row >= 0 ? explain(row) : new Reason("unknown", "Not in the catalog");
-        return reason;
+        why ??= row >= 0 ? explain(row) : reason("unknown");
+        return why;
       },
     };
   });

@@ -1,118 +1,19 @@
-/** Which items may be shown: withdrawals, expiry, `candidates`, `exclude` and `where`. */
+/** Which items may be shown: withdrawals, expiry, `candidates`, `exclude`, `where` and mutes. */
 
 import type { Bundle } from "../bundle.js";
-import { listAsText } from "../format/catalog.js";
-import { type Cell, distinct } from "../format/columns.js";
-import { entriesOf, type Ids, idList, isIterable, type Mapping } from "./arguments.js";
+import { entriesOf, type Ids, idList, isIterable } from "./arguments.js";
+import { Column } from "./column.js";
+import { type Condition, checkedMute, conditions, type Where } from "./conditions.js";
 
-export { idList };
-
-type Wanted = string | number | boolean | null;
-
-/** A value, any of several, bounds and values to keep out, or a test of each cell that is not empty. */
-export type Condition =
-  | Wanted
-  | Iterable<Wanted>
-  | { readonly not?: Wanted | Iterable<Wanted>; readonly min?: number; readonly max?: number }
-  // biome-ignore lint/suspicious/noExplicitAny: the app knows its column's type
-  | ((cell: any) => unknown);
-
-/** Maps "tags" or a catalog column to a condition. An item must meet them all. */
-export type Where = Mapping<Condition>;
-
-/** As values are compared: text in lower case, and a boolean as 0 or 1. */
-export type Value = string | number | null;
-
-const LIST_MARKS = /[|;,/&\n()[\]{}"]|(?<![\w\xc0-\uffff])and(?![\w\xc0-\uffff])/;
-
-/** A catalog column as its distinct cells, so that a condition runs once for each. Masks are by code. */
-export class Column {
-  readonly codes: ArrayLike<number>;
-  readonly values: Value[][];
-  private readonly cells: Cell[];
-  private mentions?: Value[][];
-
-  constructor(cells: readonly Cell[], tags: boolean) {
-    const [stored, codes] = distinct(cells);
-    this.codes = codes;
-    this.cells = tags ? stored : stored.map(listAsText);
-    this.values = this.cells.map(valuesOf);
-  }
-
-  /** The cells that hold any of these values or, with `inDoubt`, that may hold one. */
-  holding(wanted: Set<Value>, inDoubt = false): boolean[] {
-    if (inDoubt) this.mentions ??= this.values.map((values) => values.concat(values.flatMap(partsOf)));
-    return ((inDoubt && this.mentions) || this.values).map((values) =>
-      values.some((value) => wanted.has(value)),
-    );
-  }
-
-  /** The cells that meet a condition of `where`. Throws a TypeError if it is malformed. */
-  matching(name: string, condition: Condition): boolean[] {
-    const { cells } = this;
-    if (typeof condition === "function") {
-      return cells.map((cell) => cell !== null && !!condition(Array.isArray(cell) ? [...cell] : cell));
-    }
-    const words = entriesOf(condition as Mapping<unknown>);
-    if (!words) return this.holding(wantedBy(condition));
-    let passed = cells.map(() => true);
-    for (const [word, operand] of words) {
-      if (word === "not") {
-        passed = this.holding(wantedBy(operand), true).map((held, code) => passed[code] && !held);
-      } else if ((word === "min" || word === "max") && typeof operand === "number") {
-        passed = cells.map((cell, code) => {
-          if (cell === null) return false;
-          if (typeof cell === "string" || typeof cell === "object") {
-            throw new TypeError(`min and max need a column of numbers, and "${name}" is not one`);
-          }
-          return passed[code] && (word === "min" ? Number(cell) >= operand : Number(cell) <= operand);
-        });
-      } else {
-        throw new TypeError(`a condition on "${name}" takes not, or min or max with a number`);
-      }
-    }
-    return passed;
-  }
-}
-
-/** What a cell holds: tags and text such as "nuts|milk" hold several values. */
-function valuesOf(cell: Cell): Value[] {
-  if (typeof cell === "string" && cell.includes("|"))
-    return [cell, ...cell.split("|").map((part) => part.trim())].map(plain);
-  return Array.isArray(cell) ? cell.map(plain) : [plain(cell)];
-}
-
-/** Every part of a value that could be a list, however it is punctuated. */
-function partsOf(value: Value): string[] {
-  const parts = typeof value === "string" ? value.split(LIST_MARKS) : [];
-  return parts.flatMap((part) => part.match(/[^ \t'.]([\s\S]*[^ \t'.])?/)?.[0] ?? []);
-}
-
-/** A filter against "Nuts" must keep out "nuts". */
-function plain(value: unknown): Value {
-  if (typeof value === "string") return value.toLowerCase();
-  if (typeof value === "number" || typeof value === "boolean") return Number(value);
-  if (value === null) return null;
-  throw new TypeError(`a condition of where takes a value or a flat list, not ${String(value)}`);
-}
-
-/** The values asked for. Text also stands for the number, truth value or list that it was read as. */
-function wantedBy(condition: unknown): Set<Value> {
-  const wanted = new Set(Array.from(isIterable(condition) ? condition : [condition], plain));
-  for (const text of [...wanted]) {
-    if (typeof text !== "string") continue;
-    if (/^(true|yes|y|false|no|n)$/.test(text)) wanted.add(Number("ty".includes(text[0])));
-    else if (/^-?(\d+(\.\d*)?|\.\d+)$/.test(text)) wanted.add(Number(text));
-    else wanted.add(text.replace(/\s*[|;,\n]\s*/g, "|"));
-  }
-  return wanted;
-}
+export { type Condition, idList, type Where };
 
 /** One bundle's filters. A column is indexed when it is first asked for. A mask has a 0 or 1 for each item. */
 export class Filters {
   private readonly columns = new Map<string, Column>();
   /** When each item may no longer be shown, or null if every item always may. */
   private ends?: Float64Array | null;
+  /** A user's mutes seldom change between pages. */
+  private lastMuted?: [key: string, matched: Uint8Array];
 
   constructor(private readonly bundle: Bundle) {}
 
@@ -127,16 +28,29 @@ export class Filters {
           `the catalog has no column "${name}"; it has ${["tags", ...catalog.columnNames].join(", ")}`,
         );
       }
-      column = new Column(cells, name === "tags");
+      column = new Column(name, cells);
       this.columns.set(name, column);
     }
     return column;
   }
 
   /** A new mask of what may not be shown. Throws a TypeError or a RangeError for a malformed filter. */
-  blocked(now: number, candidates?: Ids | null, exclude: Ids = [], where?: Where | null): Uint8Array {
-    const blocked = new Uint8Array(this.bundle.contents.catalog.length);
-    if (candidates != null) this.mark(blocked.fill(1), "candidates", candidates, 0);
+  blocked(
+    now: number,
+    candidates?: Ids | null,
+    exclude: Ids = [],
+    where?: Where | null,
+    mutes?: Iterable<Where>,
+  ): Uint8Array {
+    const muted = this.muted(mutes);
+    const blocked = muted?.slice() ?? new Uint8Array(this.bundle.contents.catalog.length);
+    if (candidates != null) {
+      blocked.fill(1);
+      for (const id of idList("candidates", candidates)) {
+        const row = this.bundle.rowOf.get(id);
+        if (row !== undefined) blocked[row] = muted?.[row] ?? 0;
+      }
+    }
     this.mark(blocked, "exclude", exclude, 1);
     if (this.ends === undefined) this.ends = this.findEnds();
     const { ends } = this;
@@ -149,17 +63,41 @@ export class Filters {
   }
 
   /** The items that meet every condition. Throws a TypeError or a RangeError for a malformed one. */
-  passing(where: Where): Uint8Array {
-    const conditions = entriesOf(where);
-    if (!conditions) throw new TypeError('where must map columns to conditions, such as { tags: "vegan" }');
+  passing(where: Where, muting = false): Uint8Array {
     const passed = new Uint8Array(this.bundle.contents.catalog.length).fill(1);
-    for (const [name, condition] of conditions) {
+    for (const [name, condition] of conditions(where)) {
       const column = this.column(name);
       const { codes } = column;
-      const met = column.matching(name, condition);
+      const met = column.matching(condition, muting);
       for (let row = 0; row < passed.length; row++) if (!met[codes[row]]) passed[row] = 0;
     }
     return passed;
+  }
+
+  /**
+   * The items that meet any of these, if any is given. Not to be written to. Throws a TypeError. A mute outlives
+   * bundles, so one that this catalog's columns cannot answer matches nothing.
+   */
+  muted(mutes: Iterable<Where> = []): Uint8Array | undefined {
+    if (!isIterable(mutes) || entriesOf(mutes as never)) {
+      throw new TypeError('muted must be a list of wheres, such as [{ tags: "horror" }]');
+    }
+    const checked = Array.from(mutes, checkedMute);
+    if (!checked.length) return undefined;
+    const key = JSON.stringify(checked);
+    if (this.lastMuted?.[0] !== key) {
+      const matched = new Uint8Array(this.bundle.contents.catalog.length);
+      for (const mute of checked) {
+        try {
+          const passed = this.passing(mute, true);
+          for (let row = 0; row < passed.length; row++) matched[row] |= passed[row];
+        } catch (error) {
+          if (!(error instanceof TypeError || error instanceof RangeError)) throw error;
+        }
+      }
+      this.lastMuted = [key, matched];
+    }
+    return this.lastMuted[1];
   }
 
   private findEnds(): Float64Array | null {

@@ -48,15 +48,13 @@ export class HistoryBuilder {
   /** Throws a TypeError or a RangeError for a wrong event, and then adds none. */
   extend(events: Iterable<Event>): void {
     if (!isIterable(events)) throw new TypeError("a history is an array of events, such as [{ itemId }]");
-    const { feedback, settings, format } = this.bundle.contents;
+    const { feedback, settings } = this.bundle.contents;
     for (const event of Array.from(events, checkedEvent)) {
       const { itemId, action, rating } = event;
       const [level, weight] = rating === null ? feedback.ofAction(action) : feedback.ofRating(rating);
       const time = event.time ? event.time.getTime() / 1000 : NaN;
       const hides =
-        rating !== null ||
-        format === 1 ||
-        (weight > 0 && (settings.hidingActions?.includes(action.toLowerCase()) ?? true));
+        rating !== null || (weight > 0 && (settings.hidingActions?.includes(action.toLowerCase()) ?? true));
       const had = hides ? later(-Infinity, time) : NaN;
       const added = { row: this.bundle.rowOf.get(itemId) ?? -1, event, level, weight, time, had };
       const entry = this.entryOf.get(itemId) ?? this.entries.length;

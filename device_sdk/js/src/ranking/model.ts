@@ -14,9 +14,14 @@ export class Model {
   readonly filters: Filters;
   readonly promotions: Promotions;
   readonly scorer: Scorer;
+  readonly title: (row: number) => string;
   private readonly made: { accounts?: Mixture; panel?: Mixture; questions?: Questions } = {};
 
-  constructor(readonly bundle: Bundle) {
+  constructor(
+    readonly bundle: Bundle,
+    locale?: string | null,
+  ) {
+    this.title = bundle.titles(locale);
     this.contents = bundle.contents;
     this.filters = new Filters(bundle);
     this.promotions = new Promotions(bundle, this.filters);

@@ -1,7 +1,7 @@
 /** How each mode makes its page. `../modes.ts` has their names. */
 
 import { MODES } from "../modes.js";
-import { type Page, Reason } from "../page.js";
+import { type Page, reason } from "../page.js";
 import { take } from "../scorers/interface.js";
 import { pageSize } from "./arguments.js";
 import { Explorer } from "./explore.js";
@@ -18,7 +18,7 @@ const PAGERS: Record<string, (query: Query, k: number) => Page> = {
   /** The later rows are not scored unless one could reach the page. */
   accurate(query, k) {
     const explain = (row: number) => query.reasons.byHistory(row);
-    if (!query.lift) {
+    if (!query.lift && !query.caps()) {
       const [head, bound] = query.profile.head();
       const rows = best(head, k, query.blocked);
       if (rows.length === k && (!k || head[rows[k - 1]] > bound)) {
@@ -34,8 +34,8 @@ const PAGERS: Record<string, (query: Query, k: number) => Page> = {
     const { panel, contents } = query.model;
     const weights = panel.weightsFor(query.profile.history, contents);
     const moved = panel.moved(weights);
-    const reason = new Reason("panel", `Liked by objective raters${moved ? " with a taste like yours" : ""}`);
-    return query.listed(...panel.scores(weights), k, "panel", () => reason, moved);
+    const why = reason(moved ? "panel.like_you" : "panel");
+    return query.listed(...panel.scores(weights), k, "panel", () => why, moved);
   },
 
   trending: (query, k) =>

@@ -2,21 +2,21 @@
 
 import type { Reranking } from "../format/settings.js";
 import { FRESH } from "../format/trends.js";
-import { makePage, type Page, Reason, type Recommendation } from "../page.js";
+import { makePage, type Page, Reason, type Recommendation, reason } from "../page.js";
 import { type Floats, type Profile, take } from "../scorers/interface.js";
 import { Random } from "../splitmix.js";
 import { entriesOf } from "./arguments.js";
+import { Caps } from "./caps.js";
 import { type Explain, recommendations } from "./details.js";
 import type { Again, HistoryBuilder } from "./history.js";
 import type { Model } from "./model.js";
 import { best, OUT, plus } from "./order.js";
 import type { Boosts, Pins } from "./promotions.js";
 import { byAccount, Reasons } from "./reasons.js";
-import { Caps } from "./rerank.js";
 
 export { pageSize } from "./arguments.js";
 
-export const PROMOTED = new Reason("promoted", "Promoted");
+export const PROMOTED = reason("promoted");
 
 /**
  * `blocked` has a 1 for each item that may not be shown. What the history rules out is added to it. A page is
@@ -47,7 +47,7 @@ export class Query {
     }
     const [history, events] = builder.build(now);
     this.profile = model.scorer.profile(history);
-    this.reasons = new Reasons(this.profile, events);
+    this.reasons = new Reasons(this.profile, events, model.title);
     this.random = new Random(seed);
   }
 
@@ -99,7 +99,7 @@ export class Query {
   /** The page of the highest of every item's `scores`. */
   top(scores: Floats, k: number, mode: string, explain: Explain, personalized?: boolean): Page {
     const boosted = this.boosted(scores);
-    const rows = best(boosted, k, this.blocked);
+    const rows = this.caps()?.best(boosted, k, this.blocked) ?? best(boosted, k, this.blocked);
     return this.assemble(rows, take(boosted, rows), mode, explain, personalized);
   }
 
@@ -112,12 +112,14 @@ export class Query {
     explain: Explain,
     personalized: boolean,
   ): Page {
-    const [listed, values] = this.bestShares(rows, scores, k);
+    const caps = this.caps();
+    const [listed, values] = this.bestShares(rows, scores, k, caps);
     const known = new Set(listed);
     if (listed.length < k) {
       const quality = this.boosted(this.model.contents.quality).slice();
       for (const row of listed) quality[row] = OUT;
-      for (const row of best(quality, k - listed.length, this.blocked)) {
+      const short = k - listed.length;
+      for (const row of caps?.best(quality, short, this.blocked) ?? best(quality, short, this.blocked)) {
         listed.push(row);
         values.push(0);
       }
@@ -127,11 +129,17 @@ export class Query {
   }
 
   /** These scores are shares and counts, not their logarithms, so a boost multiplies them. */
-  private bestShares(rows: Int32Array, scores: Floats, k: number): [rows: number[], scores: number[]] {
+  private bestShares(
+    rows: Int32Array,
+    scores: Floats,
+    k: number,
+    caps = this.caps(),
+  ): [rows: number[], scores: number[]] {
     const { lift } = this;
     const boosted = scores.slice();
     if (lift) for (let n = 0; n < rows.length; n++) boosted[n] *= Math.exp(lift[rows[n]]);
-    const chosen = best(boosted, k, take(this.blocked, rows));
+    const blocked = take(this.blocked, rows);
+    const chosen = caps?.best(boosted, k, blocked, rows) ?? best(boosted, k, blocked);
     return [chosen.map((n) => rows[n]), chosen.map((n) => boosted[n])];
   }
 
@@ -181,8 +189,8 @@ export class Query {
       this.model.rows([...new Set(itemIds)]).filter((row) => row >= 0 && !this.blocked[row]),
     );
     const scores = Float32Array.from(rows, (_, place) => 1 / (place + 1));
-    const reason = new Reason("app", `Picked by ${name}`, null, name);
-    return this.assemble(...this.bestShares(rows, scores, k), name, () => reason, false);
+    const why = reason("app", null, { account: name });
+    return this.assemble(...this.bestShares(rows, scores, k), name, () => why, false);
   }
 
   /** With `itemIds`, a row may be -1, for an id that the bundle does not know. */
@@ -195,9 +203,16 @@ export class Query {
     itemIds?: readonly string[],
   ): Page {
     const disclosed = (row: number) => {
-      const reason = this.again === "only" ? this.reasons.byHistory(row) : explain(row);
-      if (!this.boosts || this.boosts[row] <= 0) return reason;
-      return new Reason(PROMOTED.kind, `${PROMOTED}. ${reason}`, reason.itemId, reason.account);
+      const own = this.again === "only" ? this.reasons.byHistory(row) : explain(row);
+      if (!this.boosts || this.boosts[row] <= 0) return own;
+      return new Reason(
+        PROMOTED.kind,
+        `${PROMOTED}. ${own}`,
+        own.itemId,
+        own.account,
+        own.template,
+        own.parts,
+      );
     };
     return makePage(this.items(rows, scores, disclosed, itemIds), {
       bundleId: this.model.bundle.id,
@@ -213,6 +228,13 @@ export class Query {
     itemIds?: readonly string[],
   ): Recommendation[] {
     const { ids } = this.model.contents.catalog;
-    return recommendations(this.profile, itemIds ?? rows.map((row) => ids[row]), rows, scores, explain);
+    return recommendations(
+      this.profile,
+      itemIds ?? rows.map((row) => ids[row]),
+      rows,
+      scores,
+      explain,
+      this.model.title,
+    );
   }
 }

@@ -3,7 +3,7 @@
 import type { FullEvent } from "../event.js";
 import type { Contents } from "../format/contents.js";
 import { FRESH } from "../format/trends.js";
-import { Reason } from "../page.js";
+import { type Reason, reason } from "../page.js";
 import type { Profile } from "../scorers/interface.js";
 import type { Mixture } from "../scorers/mixture.js";
 import { DAY } from "../scorers/recency.js";
@@ -13,19 +13,19 @@ const POORLY_RATED = -1; // the bottom sixth, whose count of likes may be nothin
 const RISING = 1.5; // half as many again as usual
 const RISING_PEOPLE = 5; // more than the noise could invent
 const VERBS = new Map(Object.entries({ click: "opened", view: "viewed", purchase: "bought", like: "liked" }));
-const PERIODS = Object.entries({ "right now": 0.25, today: 2, "this week": 14, "this month": 60 }); // days at most
+const PERIODS = Object.entries({ right_now: 0.25, today: 2, this_week: 14, this_month: 60 }); // days at most
 const UNITS = Object.entries({ year: 365, month: 30.4, week: 7 });
 
-const TASTE = new Reason("taste", "Fits your taste as a whole");
-export const EXPLORE = new Reason("explore", "Something different, to learn more about your taste");
-export const QUESTION = new Reason("question", "Your answer says a lot about your taste");
+const TASTE = reason("taste");
+export const EXPLORE = reason("explore");
+export const QUESTION = reason("question");
 
 function verb(event: FullEvent): string {
   return event.rating === null ? (VERBS.get(event.action.toLowerCase()) ?? "chose") : "liked";
 }
 
 export function byAccount({ name }: { name: string }): Reason {
-  return new Reason("account", `Liked by the group “${name}”`, null, name);
+  return reason("account", null, { account: name });
 }
 
 /** Each method takes a catalog row. `events` speak for the entries of the profile's history. */
@@ -35,6 +35,7 @@ export class Reasons {
   constructor(
     private readonly profile: Profile,
     private readonly events: readonly FullEvent[],
+    private readonly title: (row: number) => string,
   ) {
     this.contents = profile.scorer.contents;
   }
@@ -43,28 +44,25 @@ export class Reasons {
   byQuality(row: number): Reason {
     const { quality, feedback, tailStart } = this.contents;
     if (quality[row] < WELL_RATED || feedback.kind !== "stars") return this.byPopularity(row);
-    if (row >= tailStart) return new Reason("little_known", "Well rated and little known");
-    return new Reason("quality", "Well rated by reliable raters");
+    return reason(row >= tailStart ? "little_known" : "quality");
   }
 
   byPopularity(row: number): Reason {
     const { popularity, quality, tailStart, trained } = this.contents;
-    if (popularity[row] <= 0) {
-      return new Reason("unknown", row >= trained ? "New in the catalog" : "Few people have rated it");
-    }
-    if (quality[row] <= POORLY_RATED) return new Reason("popular", "Others have tried it");
-    return new Reason("popular", row < tailStart ? "Popular with many people" : "Liked by others");
+    if (popularity[row] <= 0) return reason(row >= trained ? "unknown.new" : "unknown.rare");
+    if (quality[row] <= POORLY_RATED) return reason("popular.tried");
+    return reason(row < tailStart ? "popular" : "popular.liked");
   }
 
   /** For an item that many have had lately. */
   byTrend(row: number): Reason {
-    return this.rising(row) ?? new Reason("trending", `Popular ${this.period() ?? "at the last update"}`);
+    return this.rising(row) ?? reason(`trending.${this.period() ?? "earlier"}`);
   }
 
   private rising(row: number): Reason | undefined {
     const period = this.period();
     const rises = period && this.contents.rise[row] >= RISING && this.contents.recent[row] >= RISING_PEOPLE;
-    return rises ? new Reason("trending", `Rising ${period}`) : undefined;
+    return rises ? reason(`trending.rising_${period}`) : undefined;
   }
 
   /** When the counts are of, in words, unless they are not of now. */
@@ -84,13 +82,17 @@ export class Reasons {
     if (cause?.entry === undefined) return this.rising(row) ?? (cause ? TASTE : this.byQuality(row));
     const event = this.events[cause.entry];
     const cited = rows[cause.entry];
-    const title = cited >= 0 ? catalog.titles[cited] || event.itemId : "an item that has left the catalog";
-    if (cause.kind !== "tags")
-      return new Reason("history", `Because you ${verb(event)} ${title}`, event.itemId);
-    const tags = cited >= 0 ? catalog.tags[cited] : event.tags;
-    const shared = catalog.tags[row].filter((tag) => tags.includes(tag)).slice(0, 3);
-    const how = shared.length ? `Tagged ${shared.join(", ")},` : "Described";
-    return new Reason("tags", `${how} like ${title}`, event.itemId);
+    const title = cited >= 0 ? this.title(cited) : undefined;
+    if (cause.kind === "tags") {
+      const theirs = cited >= 0 ? catalog.tags[cited] : event.tags;
+      const tags = catalog.tags[row].filter((tag) => theirs.includes(tag)).slice(0, 3);
+      if (tags.length)
+        return reason(title ? "tags" : "tags.gone", event.itemId, title ? { tags, title } : { tags });
+      if (title) return reason("tags.words", event.itemId, { title });
+    }
+    return title
+      ? reason(`history.${verb(event)}`, event.itemId, { title })
+      : reason("history.gone", event.itemId);
   }
 
   /** With three separate days or more, it names the usual gap between them. */
@@ -107,22 +109,18 @@ export class Reasons {
       .map((time, n) => (n ? time - times[n - 1] : 0) / DAY)
       .filter((gap) => gap >= 0.5)
       .sort();
-    if (gaps.length < 2) return new Reason("again", `You ${verb(event)} this before`, event.itemId);
+    if (gaps.length < 2) return reason(`again.${verb(event)}`, event.itemId);
     const days = (gaps[gaps.length >> 1] + gaps[(gaps.length - 1) >> 1]) / 2; // the median
     const [unit, length] = UNITS.find((each) => days >= 0.9 * each[1]) ?? ["day", 1];
     const count = Math.round(days / length);
-    const does = event.action.toLowerCase() === "purchase" ? "buy" : "come back to";
-    return new Reason(
-      "again",
-      `You ${does} this about every ${count > 1 ? `${count} ${unit}s` : unit}`,
-      event.itemId,
-    );
+    const habit = event.action.toLowerCase() === "purchase" ? "buy" : "return";
+    return reason(`again.${habit}_${unit}${count > 1 ? "s" : ""}`, event.itemId, { count });
   }
 
   /** As `byHistory`, unless the item is one that the reranker makes room for. */
   byBalance(row: number): Reason {
-    const reason = this.byQuality(row);
-    return reason.kind === "little_known" ? reason : this.byHistory(row);
+    const found = this.byQuality(row);
+    return found.kind === "little_known" ? found : this.byHistory(row);
   }
 
   /** The account that adds the most to this item's place in the mixture. */

@@ -2,38 +2,16 @@
 
 import type { Reranking } from "../format/settings.js";
 import type { Floats, Scorer } from "../scorers/interface.js";
-import { entriesOf, type Mapping } from "./arguments.js";
+import type { Caps } from "./caps.js";
 import type { Explorer } from "./explore.js";
-import type { Column, Value } from "./filters.js";
 import { argmax, best, OUT } from "./order.js";
+
+export type { Caps };
 
 const SHORTLIST = 32; // the items weighed against each other for variety
 const SLOTS = 16; // how many slots one shortlist fills
 const EXPLORING = 0.3; // the share of a `discover` page that explores
 const VARIETY_SCALE = 2; // the relevance that an item loses for being the twin of a listed one, at variety 1
-
-/** Counts the values on a page, and strikes the items whose value has had its share. */
-export class Caps {
-  private readonly limits: [Column, number, Map<Value, number>][];
-
-  constructor(limits: Mapping<number>, column: (name: string) => Column) {
-    this.limits = (entriesOf(limits) ?? []).map(([name, limit]) => [column(name), limit, new Map()]);
-  }
-
-  count(row: number, utility: Floats): void {
-    for (const [column, limit, counts] of this.limits) {
-      for (const value of new Set(column.values[column.codes[row]])) {
-        if (value === null || value === "") continue;
-        const count = (counts.get(value) ?? 0) + 1;
-        counts.set(value, count);
-        if (count !== limit) continue;
-        const held = column.holding(new Set([value]));
-        for (let other = 0; other < utility.length; other++)
-          if (held[column.codes[other]]) utility[other] = OUT;
-      }
-    }
-  }
-}
 
 /** How many of the first `slot` slots a share asks for. */
 export function due(share: number, slot: number): number {

@@ -1,6 +1,6 @@
 /** What goes with an item, or with a basket of them. */
 
-import { type Page, Reason } from "../page.js";
+import { type Page, reason } from "../page.js";
 import { type Ids, idList } from "./arguments.js";
 import { HistoryBuilder } from "./history.js";
 import { page } from "./modes.js";
@@ -24,7 +24,7 @@ export function basketIds(given: string | Ids): string[] {
  */
 export function similarPage(query: Query, basket: readonly string[], k: number): Page {
   const { model, profile } = query;
-  const { ids, titles } = model.contents.catalog;
+  const { ids } = model.contents.catalog;
   const known = model
     .rows(basket)
     .filter((row) => row >= 0)
@@ -32,14 +32,13 @@ export function similarPage(query: Query, basket: readonly string[], k: number):
   if (!known.length || !profile.personalized) {
     return page(query, known.length && model.bundle.modes.includes("accounts") ? "accounts" : "quality", k);
   }
-  const citing = (words: string, row: number) =>
-    new Reason("similar", `${words} ${titles[row] || ids[row]}`, ids[row]);
+  const citing = (template: string, row: number) => reason(template, ids[row], { title: model.title(row) });
   if (known.length === 1) {
-    return query.top(profile.similarity(), k, "similar", () => citing("Similar to", known[0]), false);
+    return query.top(profile.similarity(), k, "similar", () => citing("similar", known[0]), false);
   }
   const [scores, chances] = completions(query, known);
   const source = (row: number) => known[argmax(Float64Array.from(chances, (line) => line[row]))];
-  return query.top(scores, k, "similar", (row) => citing("Goes with", source(row)), false);
+  return query.top(scores, k, "similar", (row) => citing("similar.basket", source(row)), false);
 }
 
 /**

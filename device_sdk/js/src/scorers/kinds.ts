@@ -1,5 +1,6 @@
 /** The kinds of scorer, by the names that manifests give them. */
 
+import { BundleError } from "../errors.js";
 import type { Contents } from "../format/contents.js";
 import type { Shapes } from "./head.js";
 import type { Scorer } from "./interface.js";
@@ -34,4 +35,20 @@ export function scorerShapes(contents: Contents): Shapes | undefined {
   if (contents.scorer !== "sequence") return KINDS.has(contents.scorer) ? {} : undefined;
   if (!contents.trends) throw new RangeError("the scorer needs trends");
   return sequenceShapes(contents.tables, tableLength(contents));
+}
+
+/** Throws a BundleError unless this SDK can run the contents' scorer on their tables. */
+export function checkScorer(contents: Contents): void {
+  if (!KINDS.has(contents.scorer)) {
+    throw new BundleError(`its scorer, '${contents.scorer}', is newer than this SDK: upgrade tacitrec`);
+  }
+  try {
+    for (const [name, shape] of Object.entries(scorerShapes(contents) ?? {})) {
+      const found = contents.tables[name]?.shape;
+      if (`${found}` !== `${shape}`)
+        throw new RangeError(`the table ${name} has the shape (${found}), and not (${shape})`);
+    }
+  } catch (error) {
+    throw new BundleError(`its scorer's tables are damaged: ${(error as Error).message}`);
+  }
 }

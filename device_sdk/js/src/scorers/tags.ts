@@ -16,15 +16,14 @@ export class TagScorer extends Scorer {
   readonly items = this.contents.quality.length;
   private index?: TermIndex;
 
-  /** Format 1 has tags and no words. */
   get termIndex(): TermIndex {
     if (!this.index) {
-      const { catalog, format } = this.contents;
+      const { catalog } = this.contents;
       const descriptions = [...catalog.columns].find(([name]) => name.toLowerCase() === "description")?.[1];
       const { titles, tags } = catalog;
       const wordsOf = (row: number) => {
         const cell = descriptions?.[row];
-        return format === 1 ? [] : words(typeof cell === "string" ? `${titles[row]} ${cell}` : titles[row]);
+        return words(typeof cell === "string" ? `${titles[row]} ${cell}` : titles[row]);
       };
       this.index = new TermIndex(tags, wordsOf, this.scored);
     }

@@ -13,7 +13,8 @@ const WORD = new RegExp(`[${BIGRAMS}]+|[${TRIGRAMS}]+|[^${BETWEEN}${BIGRAMS}${TR
 const IN_BIGRAMS = new RegExp(`^[${BIGRAMS}]`);
 const IN_TRIGRAMS = new RegExp(`^[${TRIGRAMS}]`);
 // Accents, the optional vowel marks of Hebrew and Arabic, soft hyphens and variation selectors.
-const OPTIONAL = /[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u064b-\u065f\ufe00-\ufe0f]|[\xad\u0640]|\u0670/g;
+const MARKS = "\xad\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u0670\ufe00-\ufe0f";
+const OPTIONAL = new RegExp(`[${MARKS}]`, "g");
 const SMALL_NUMBER = /^[0-9]{1,3}$/; // a size or a part, which says nothing of the subject as a year does
 
 /** A text's first words, in lower case and without accents. */

@@ -4,8 +4,9 @@ import { hexToBytes } from "@noble/hashes/utils.js";
 import { Bundle } from "../../src/bundle.js";
 import type { Event } from "../../src/event.js";
 import { CatalogUpdate } from "../../src/format/catalogUpdate.js";
-import type { Page } from "../../src/page.js";
+import { type Page, Reason } from "../../src/page.js";
 import { Ranker } from "../../src/ranker.js";
+import { checkedMute } from "../../src/ranking/conditions.js";
 import { Random } from "../../src/splitmix.js";
 import { type Json, near, type Part } from "./part.js";
 
@@ -90,13 +91,30 @@ export const cases: Part = (all, { bundle, file, check }) => {
 
 export const calls: Part = (part, { bundle, file, check }) => {
   const update = CatalogUpdate.fromBytes(hexToBytes(part.update), bundle.id, "the cases' update");
-  const plain = new Ranker(bundle);
-  const updated = new Ranker(new Bundle(bundle.id, update.applied(bundle.contents), update.withdrawn));
+  const updated = new Bundle(bundle.id, update.applied(bundle.contents), update.withdrawn);
+  const rankers = new Map<string, Ranker>();
+  const rankerFor = (call: Json) => {
+    const key = `${call.updated} ${call.locale}`;
+    if (!rankers.has(key))
+      rankers.set(key, new Ranker(call.updated ? updated : bundle, { locale: call.locale }));
+    return rankers.get(key) as Ranker;
+  };
+  check(
+    JSON.stringify(Object.entries(part.templates).sort()) ===
+      JSON.stringify(Object.entries(Reason.TEMPLATES).sort()),
+    "the reasons' templates differ",
+  );
+  for (const [given, stored] of part.mutes) {
+    check(
+      JSON.stringify(checkedMute(given)) === JSON.stringify(stored),
+      `the mute ${JSON.stringify(given)} differs`,
+    );
+  }
   const histories = new Map<string, Event[]>(
     file.cases.map((each: Json) => [each.name, eventsOf(each.history)]),
   );
   for (const [number, call] of part.calls.entries()) {
-    const page = made(call.updated ? updated : plain, call, histories.get(call.history) ?? []);
+    const page = made(rankerFor(call), call, histories.get(call.history) ?? []);
     const found = difference(call.page, page, file.tolerances.prediction);
     check(!found, `call ${number}, ${call.method}: ${found}`);
   }
@@ -128,11 +146,12 @@ function difference(wanted: Json, page: Page | null, tolerance: number): string 
   }
   const moved = wanted.strict && page.some((item, place) => item.itemId !== wanted.item_ids[place]);
   if (moved || !samePage(wanted, page, wanted.tolerance)) return "the items or their scores differ";
-  for (const { itemId, uncertainty, reason } of page) {
+  for (const { itemId, title, uncertainty, reason } of page) {
     const place = wanted.item_ids.indexOf(itemId);
     if (place < 0) continue;
+    if (wanted.titles && title !== wanted.titles[place]) return "a title differs";
     const [ours, theirs] = [
-      [reason.kind, reason.text, reason.itemId, reason.account],
+      [reason.kind, reason.text, reason.itemId, reason.account, reason.template, reason.parts],
       wanted.reasons[place],
     ].map((each) => JSON.stringify(each));
     if (ours !== theirs) return `the reason is ${ours}, and not ${theirs}`;
