@@ -6,6 +6,7 @@ import { Bundle } from "../src/bundle.js";
 import type { Event } from "../src/event.js";
 import { MODES } from "../src/modes.js";
 import { Ranker } from "../src/ranker.js";
+import { checkedMute } from "../src/ranking/conditions.js";
 import { HistoryBuilder } from "../src/ranking/history.js";
 import { best, OUT } from "../src/ranking/order.js";
 import { splitPageId } from "../src/ranking/pinning.js";
@@ -87,6 +88,15 @@ describe("arguments", () => {
     }
   });
 
+  test("a condition may hold a BigInt, a Date or an absent bound", () => {
+    const where = { id: { not: 9007199254740993n }, day: { min: new Date(0), max: undefined }, size: 7n };
+    expect(checkedMute(where)).toEqual({
+      day: { min: "1970-01-01T00:00:00.000Z" },
+      id: { not: ["9007199254740993"] },
+      size: [7],
+    });
+  });
+
   test("an option that is undefined is not given", () => {
     const options = {
       mode: undefined,
@@ -138,7 +148,16 @@ describe("arguments", () => {
     [{ where: { tags: undefined } }, /takes a value or a flat list/],
     [{ where: { tags: /vegan/ } }, /takes a value or a flat list/],
     [{ where: { tags: { not: { min: 1 } } } }, /takes a value or a flat list/],
-    [{ where: { tags: { min: "1" } } }, /with a number/],
+    [{ where: { tags: { min: "1" } } }, /need a column of numbers or dates/],
+    [{ where: { tags: async () => false } }, /must answer at once/],
+    [{ where: { tags: { not: () => true } } }, /takes a value or a flat list/],
+    [{ where: { tags: { not: /nuts/ } } }, /takes a value or a flat list/],
+    [{ where: { tags: Promise.resolve("nuts") } }, /takes a value or a flat list/],
+    [{ where: { tags: { not: 2 ** 53 } } }, /too large to be exact/],
+    [{ where: { minutes: { min: NaN } } }, /cannot take NaN/],
+    [{ where: { minutes: { min: new Date("never") } } }, /takes a value or a flat list/],
+    [{ muted: new Map([["tags", "nuts"]]) }, /muted must be a list/],
+    [{ muted: [{ tags: () => true }] }, /cannot be a function/],
     [{ where: { constructor: 1 } }, /has no column "constructor"/],
     [{ seed: 0.5 }, /seed must be a whole number/],
     [{ now: Date.now() }, /now must be a Date/],
