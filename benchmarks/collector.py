@@ -24,20 +24,41 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from tacitrec_server import experiments, release
 from tacitrec_server.console.text import table
 from tacitrec_server.data.inbox import bit_counts, contributions, summary
+from tacitrec_shared.format.catalog import Catalog
+from tacitrec_shared.format.contents import Contents
+from tacitrec_shared.format.feedback import Feedback
 from tacitrec_shared.format.sharing import BIT, CONTRIBUTION, WITHDRAWAL, contributor_id
+from tacitrec_shared.format.tables import Table
 
 Process = subprocess.Popen[str]
 Request = tuple[str, dict[str, Any]]
 
 
+def site_beside(inbox: Path) -> Path:
+    """A site with an experiment that takes bits now."""
+    site, keys, bundle = (inbox.with_suffix(suffix) for suffix in (".site", ".keys", ".bundle"))
+    if not site.exists():
+        tables = {"popularity": Table.exact(np.zeros(0)), "quality": Table.exact(np.zeros(1))}
+        bundle.write_bytes(Contents(Catalog.of_ids(["sku"]), Feedback(), 0, "tags", tables).to_bytes())
+        release.init(site, keys)
+        release.publish(bundle, site, keys)
+        experiments.start(site, keys, "load", experiments.Side(""), experiments.Side(""))
+        experiments.stop(site, keys, "load")
+    return site
+
+
 @contextmanager
 def collector(inbox: Path) -> Iterator[tuple[Process, int]]:
-    """The real command, with its port. Its rate limit is lifted, so that it does not cap the figure."""
-    flags = ["--inbox", str(inbox), "--port", "0", "--rate", "1000000"]
+    """The real command, with its port. The limits on one address are lifted, as all clients share one."""
+    flags = ["--inbox", str(inbox), "--site", str(site_beside(inbox)), "--port", "0"]
+    flags += ["--rate", "1000000", "--address-megabytes", "1000000"]
     command = [sys.executable, "-m", "tacitrec_server", "collect", *flags]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
         try:
             assert process.stdout is not None
             yield process, int(process.stdout.readline().rpartition(":")[2])
@@ -104,8 +125,10 @@ def throughput(inbox: Path, events: int, clients: int, seconds: float) -> tuple[
 class Client:
     """Adds, erases, withdraws and sends bits, and knows what the inbox may hold of all that."""
 
-    def __init__(self, name: str, seed: int) -> None:
-        self.name, self._random, self._revision = name, random.Random(f"{name} {seed}"), 0
+    def __init__(self, number: int, seed: int) -> None:
+        self._random, self._sends_bits = random.Random(f"{number} {seed}"), number == 0
+        self._revisions: Counter[str] = Counter()
+        self._unsure = ""  # the secret of the latest request, until that is answered
         self.counts: Counter[str] = Counter()
         self._live: list[str] = []
         # By secret: what was acknowledged, and then what an unanswered request would have made of it.
@@ -120,15 +143,18 @@ class Client:
                 self.counts["unanswered"] += 1
                 return
             del possible[0]
+            self._unsure = ""
             self.counts["acknowledged"] += 1
             heard()
 
     def _next(self) -> tuple[Request, list[Any]]:
-        draw, self._revision = self._random.random(), self._revision + 1
-        if draw < 0.2:
+        draw = self._random.random()
+        if self._sends_bits and draw < 0.7 and not self._unsure:  # one client, since bits are only counted
             self._bits.append(self._bits[0] + 1)
-            return (BIT, {"experiment": self.name, "bit": 1}), self._bits
-        if draw < 0.4 or not self._live:
+            return (BIT, {"experiment": "load", "bit": 1}), self._bits
+        if self._unsure:
+            secret = self._unsure
+        elif draw < 0.25 or not self._live:
             self._live.append(secret := self._random.randbytes(32).hex())
             self._possible[secret] = [[]]
         else:
@@ -136,16 +162,19 @@ class Client:
         possible = self._possible[secret]
         if draw > 0.9:
             self._live.remove(secret)
+            self._unsure = ""
             possible.append([])
             return (WITHDRAWAL, {"secret": secret}), possible
         keep = self._random.randint(0, len(possible[0])) if draw > 0.75 else len(possible[0])
-        items = [f"{self._revision}-{number}" for number in range(self._random.randint(1, 30))]
+        keep, self._unsure = 0 if self._unsure else keep, secret  # as a device starts again after a failure
+        self._revisions[secret] += 1
+        items = [f"{self._revisions.total()}-{number}" for number in range(self._random.randint(1, 30))]
         possible.append(possible[0][:keep] + items)
-        return contribution(secret, self._revision, keep, items), possible
+        return contribution(secret, self._revisions[secret], keep, items), possible
 
     def check(self, held: dict[str, list[str]], bits: int) -> None:
         """Count what is in neither state, and go on from what the inbox holds."""
-        found: list[tuple[list[Any], Any]] = [(self._bits, bits)]
+        found: list[tuple[list[Any], Any]] = [(self._bits, bits)] if self._sends_bits else []
         found += ((possible, held[contributor_id(secret)]) for secret, possible in self._possible.items())
         for possible, actual in found:
             self.counts["wrong"] += actual not in possible
@@ -156,7 +185,7 @@ def killed(
     inbox: Path, kills: int, clients: int, seed: int = 0, tamper: Callable[[], object] = lambda: None
 ) -> Counter[str]:
     """Counts of what was acknowledged, unanswered and wrong. `tamper` runs after each kill, for a control."""
-    chance, crowd = random.Random(seed), [Client(f"client-{number}", seed) for number in range(clients)]
+    chance, crowd = random.Random(seed), [Client(number, seed) for number in range(clients)]
     total: Counter[str] = Counter()
     for _ in range(kills):
         answers = threading.Semaphore(0)
@@ -173,7 +202,7 @@ def killed(
         for contributor, events in contributions(inbox):
             held[contributor] += [event[0] for event in events]
         for client in crowd:
-            client.check(held, bit_counts(inbox, client.name).ones)
+            client.check(held, bit_counts(inbox, "load").ones)
     for client in crowd:
         total.update(client.counts)
     return total

@@ -112,7 +112,7 @@ def run_on_devices(
     site, keys, inbox, luck = folder / "site", folder / "keys", folder / "inbox", random.Random(0)
     root = release.init(site, keys)
     release.publish(bundle, site, keys)
-    with Server(create_app(site)) as server, Collector(inbox) as collector:
+    with Server(create_app(site)) as server, Collector(inbox, site=site) as collector:
 
         def visits(running: str | None) -> Iterator[float]:
             """Each app starts, answers the experiment that has ended, and is used."""

@@ -7,6 +7,8 @@ import threading
 from contextlib import closing, contextmanager
 
 from tacitrec_server.data.inbox import contributions
+from tacitrec_server.experiments import results
+from tacitrec_server.web.collect.app import Collector
 from tacitrec_shared.format.sharing import CONTRIBUTION
 
 
@@ -17,6 +19,11 @@ def post(port, path, body, method="POST", headers=()):
         connection.request(method, path, data, dict(headers))
         response = connection.getresponse()
         return response.status, response.headers, response.read()
+
+
+def answering(inbox, site):
+    """A collector whose clock always stands at the end of the site's latest experiment."""
+    return Collector(inbox, site=site.folder, clock=lambda: results(site.folder)[-1].experiment.end)
 
 
 def secret(number):

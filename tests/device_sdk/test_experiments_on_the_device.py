@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from collectors import relay_to
+from collectors import answering, relay_to
 from devices import Clock, browse, ids, shelf_bundle
 from sites import make_site
 from tacitrec import Recommender, TransferError
@@ -13,7 +13,6 @@ from tacitrec._experiments.trials import lead_of_b
 from tacitrec.sharing import Sharing
 from tacitrec_server import experiments
 from tacitrec_server.data.inbox import bit_counts
-from tacitrec_server.web.collect.app import Collector
 from tacitrec_shared.format.experiments import Side
 
 
@@ -23,8 +22,8 @@ def site(tmp_path):
 
 
 @pytest.fixture
-def relay(tmp_path):
-    with Collector(tmp_path / "inbox") as collector, relay_to(collector) as relay:
+def relay(site, tmp_path):
+    with answering(tmp_path / "inbox", site) as collector, relay_to(collector) as relay:
         yield relay
 
 

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 import pytest
 
 from bundles import tagged, world_bundle, world_bundle_path
-from collectors import held, relay_to
+from collectors import answering, held, relay_to
 from javascript.apps import Thrown, in_node
 from javascript.engines import build, need_node
 from sites import catalog_of, files_of, make_site, tiny_bundle
@@ -262,8 +262,14 @@ def test_an_experiments_pages_are_pythons(node, site, tmp_path):
     assert not list((tmp_path / "js").glob("*candidate*bundle"))
 
 
-def test_each_device_that_allows_it_sends_one_bit_and_nothing_else(node, site, relay, inbox, tmp_path):
-    site, url = site
+@pytest.fixture
+def bits_relay(site, inbox):
+    with answering(inbox, site[0]) as collector, relay_to(collector) as relay:
+        yield relay
+
+
+def test_each_device_that_allows_it_sends_one_bit_and_nothing_else(node, site, bits_relay, inbox, tmp_path):
+    (site, url), relay = site, bits_relay
     experiment = start(site.folder, site.keys, "x", Side("quality"), Side("accurate"), epsilon=10)
     users = [("accurate", 10), ("quality", 10), (None, 10), ("accurate", 4), ("accurate", None)]
     bits = []

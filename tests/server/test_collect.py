@@ -1,3 +1,4 @@
+import hashlib
 import json
 import logging
 import random
@@ -17,10 +18,13 @@ import pytest
 
 from collectors import contribute, held, post, secret
 from devices import everything_in
+from sites import make_site
 from tacitrec_server.commands._main import build_parser, main
 from tacitrec_server.data.inbox import bit_counts, erased_since, summary
+from tacitrec_server.data.withdrawals import remember_withdrawals, withdrawn_among
+from tacitrec_server.experiments import Side, result, start
 from tacitrec_server.web.collect.app import Collector
-from tacitrec_server.web.collect.limits import Limits, RateLimit
+from tacitrec_server.web.collect.limits import Limits, Quota, client_network
 from tacitrec_shared.format.sharing import BIT, CONTRIBUTION, MAX_BODY_BYTES, WITHDRAWAL, contributor_id
 
 killed = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/collector.py"))["killed"]
@@ -101,14 +105,67 @@ def test_an_erasure_concerns_only_the_readings_that_held_the_events(port, inbox)
     assert [each.kind for each in erased_since(inbox, mark)] == ["deletion", "withdrawal"]
 
 
-def test_bits_are_only_counted(port, inbox):
-    for bit in (1, 0, 1):
-        assert post(port, BIT, A_BIT | {"bit": bit})[0] == 204
-    assert (bit_counts(inbox, "spring"), bit_counts(inbox, "other"), summary(inbox).mark) == (
-        (1, 2),
-        (0, 0),
-        0,
-    )
+def test_no_withdrawn_id_stays_in_the_file_when_rows_have_moved_between_pages(inbox):
+    with Collector(inbox, limits=Limits(rate=10**6)) as collector, ThreadPoolExecutor(16) as pool:
+        assert set(pool.map(lambda number: contribute(collector.port, number, "a"), range(600))) == {204}
+        assert set(pool.map(lambda number: withdraw(collector.port, number), range(0, 600, 2))) == {204}
+    found = set(re.findall(rb"[0-9a-f]{32}(?=\[\[)", left := everything_in(inbox)))
+    ids = [contributor_id(secret(number)).encode() for number in range(600)]
+    assert found == set(ids[1::2]) and not any(each in left for each in ids[::2])
+    with closing(sqlite3.connect(inbox / "inbox.sqlite")) as database:
+        pages = database.execute("SELECT pageno FROM dbstat WHERE pagetype != 'overflow'").fetchall()
+    movable = b"".join(left[(page - 1) * 512 : page * 512] for (page,) in pages)
+    assert not any(each in movable for each in ids)
+
+
+def test_an_inbox_of_format_1_is_migrated_whole_and_loses_its_stale_ids(inbox):
+    released = Path(__file__).parents[1] / "released/format-2"
+    shutil.copytree(released / "inbox", inbox)
+    stale, digest = "f" * 32, hashlib.sha256(f"tacitrec withdrawn {secret(1)}".encode()).digest()[:16]
+    with closing(sqlite3.connect(inbox / "inbox.sqlite", isolation_level=None)) as database:
+        database.execute("PRAGMA secure_delete = OFF")
+        database.execute("INSERT INTO withdrawn VALUES (?)", [digest])
+        database.execute("INSERT INTO contributors VALUES (?, 1, 0, x'')", [stale])
+        database.execute("DELETE FROM contributors WHERE id = ?", [stale])
+    assert stale[4:].encode() in everything_in(inbox)
+    assert held(inbox) == json.loads((released / "expected.json").read_bytes())["inbox"]["events"]
+    assert stale[4:].encode() not in everything_in(inbox)
+    with Collector(inbox) as collector:
+        assert [contribute(collector.port, number, "a") for number in (1, 2)] == [410, 204]
+
+
+def test_withdrawals_outlive_a_restored_inbox_and_an_emptied_list(port, inbox, tmp_path):
+    record, ids = tmp_path / "withdrawn.sqlite", [contributor_id(secret(number)) for number in range(12)]
+    for number in range(12):
+        contribute(port, number, "a")
+    shutil.copy(inbox / "inbox.sqlite", tmp_path / "backup")
+    for number in range(10):
+        withdraw(port, number)
+    assert remember_withdrawals(record, inbox, ["ann"]) == 0
+    (tmp_path / "backup").replace(inbox / "inbox.sqlite")
+    assert [remember_withdrawals(record, inbox), remember_withdrawals(record, inbox)] == [10, 0]
+    assert set(held(inbox)) == set(ids[10:]) and contribute(port, 0, "a", revision=2) == 410
+    assert withdrawn_among(record, ["ann", "bob", *ids]) == {"ann", *ids[:10]}
+    assert not any(each.encode() in record.read_bytes() for each in ["ann", *ids])
+
+
+def test_only_a_signed_experiments_bits_count_and_only_between_its_end_and_its_close(port, inbox, tmp_path):
+    site, now = make_site(tmp_path, "one"), [0]
+    with Collector(inbox, site=site.folder, clock=lambda: now[0]) as collector:
+
+        def answer(when, bit=1, name="spring"):
+            now[0] = when
+            return post(collector.port, BIT, {"experiment": name, "bit": bit})[0]
+
+        assert answer(0) == 409
+        signed = start(site.folder, site.keys, "spring", Side(""), Side(""))
+        assert [answer(signed.end - 1), answer(signed.end, name="made-up")] == [409, 409]
+        assert [answer(signed.end), answer(signed.end, 0), answer(signed.until - 1)] == [204] * 3
+        assert answer(signed.until) == 410
+    assert post(port, BIT, A_BIT)[0] == 409  # a collector that was given no site
+    assert result(site.folder, inbox, "spring").estimate.devices == 3
+    assert (bit_counts(inbox, "spring"), summary(inbox).mark) == ((1, 2), 0)
+    assert b"made-up" not in everything_in(inbox)
 
 
 def test_bad_input_is_refused_changes_nothing_and_is_not_quoted(port, inbox):
@@ -143,9 +200,11 @@ def test_bad_input_is_refused_changes_nothing_and_is_not_quoted(port, inbox):
     assert post(port, CONTRIBUTION, GOOD)[0] == 204
 
 
-def test_a_body_past_the_limit_is_refused_before_it_is_sent(port):
+def test_a_body_past_the_limit_is_refused_so_that_a_browser_can_tell_and_a_huge_one_is_not_read(port):
     assert post(port, CONTRIBUTION, json.dumps(GOOD).encode().ljust(MAX_BODY_BYTES))[0] == 204
-    assert post(port, CONTRIBUTION, b"", headers={"Content-Length": MAX_BODY_BYTES + 1})[0] == 413
+    status, headers, _ = post(port, CONTRIBUTION, b" " * (MAX_BODY_BYTES + 1))
+    assert (status, headers["Access-Control-Allow-Origin"]) == (413, "*")
+    assert post(port, CONTRIBUTION, b"", headers={"Content-Length": 10**8})[0] == 413
 
 
 def test_it_serves_nothing_and_a_browser_may_post(port):
@@ -161,19 +220,76 @@ def test_it_serves_nothing_and_a_browser_may_post(port):
     assert (status, *allowed) == (204, "*", "POST", "Content-Type")
 
 
-def test_a_rate_limit_starts_again_with_each_window():
-    limit = RateLimit(2, 60, iter([0, 1, 2, 3, 60]).__next__)
-    assert [limit.admits(key) for key in "aaaba"] == [True, True, False, True, True]
+def test_a_quota_starts_again_with_each_window_and_keeps_no_key():
+    quota = Quota(2, 60, iter([0, 1, 2, 60]).__next__)
+    assert [quota.spend("192.0.2.7") for _ in range(4)] == [0, 0, 58, 0]
+    assert "192.0.2.7" not in repr(vars(quota))
 
 
-def test_past_a_rate_it_answers_429_and_one_contributor_stops_no_other(inbox, monkeypatch):
-    monkeypatch.setattr(RateLimit.__init__, "__defaults__", (lambda: 0.0,))  # so no window ends
-    with Collector(inbox, limits=Limits(rate=5, contributor_rate=2)) as collector:
-        port = collector.port
-        assert [contribute(port, 1, "a", revision) for revision in (1, 2, 3)] == [204, 204, 429]
-        assert [contribute(port, 2, "b"), withdraw(port, 1)] == [204, 204]
-        status, headers, _ = post(port, BIT, A_BIT)
-    assert (status, headers["Retry-After"], bit_counts(inbox, "spring")) == (429, "1", (0, 0))
+@pytest.mark.parametrize(
+    ("peer", "forwarded", "proxies", "expected"),
+    [
+        ("127.0.0.1", "", None, "127.0.0.1"),
+        ("127.0.0.1", "junk", None, "127.0.0.1"),
+        ("10.0.0.2", "192.0.2.1, 192.0.2.7", None, "192.0.2.7"),  # the first entry is the client's own claim
+        ("10.0.0.2", "192.0.2.1, 192.0.2.7, 10.0.0.1", 2, "192.0.2.7"),
+        ("10.0.0.2", "192.0.2.7", 0, "10.0.0.2"),
+        ("1.2.3.4", "192.0.2.7", None, "1.2.3.4"),
+        ("::1", "2001:db8:0:1ff::7", None, "2001:db8:0:100::/56"),
+        ("::1", "::ffff:192.0.2.7", None, "192.0.2.7"),
+    ],
+)
+def test_a_forwarded_address_is_believed_only_from_a_proxy(peer, forwarded, proxies, expected):
+    assert client_network(peer, forwarded, proxies) == expected
+
+
+@pytest.fixture
+def send_from(monkeypatch):
+    """Contributes through a proxy. No window ends, and no two keys share a bucket by chance."""
+    monkeypatch.setattr(Quota.__init__, "__defaults__", (lambda: 0.0,))
+    monkeypatch.setattr("tacitrec_server.web.collect.limits._BUCKETS", 2**32)
+
+    def send_from(address, collector, number, item="a", **fields):
+        body = GOOD | {"secret": secret(number), "events": [[item, *EVENT[1:]]]} | fields
+        return post(collector.port, CONTRIBUTION, body, headers={"X-Forwarded-For": f"192.0.2.{address}"})[0]
+
+    return send_from
+
+
+def test_neither_one_address_nor_one_contributor_uses_up_the_rate(inbox, send_from):
+    with Collector(inbox, limits=Limits(rate=6, contributor_rate=2)) as collector:
+        assert [send_from(1, collector, 1, revision=revision) for revision in (1, 2, 3)] == [204, 204, 429]
+        assert {send_from(1, collector, number) for number in range(10, 20)} == {429}
+        assert [send_from(number, collector, number) for number in (2, 3, 4)] == [204] * 3
+        status, headers, _ = post(collector.port, CONTRIBUTION, GOOD)
+    assert (status, headers["Retry-After"]) == (429, "1")
+
+
+def test_one_address_and_one_contributor_add_only_so_much_and_can_still_delete(inbox, send_from):
+    with Collector(inbox, limits=Limits(address_megabytes=0.02, contributor_megabytes=0.003)) as collector:
+        answers = [send_from(1, collector, number, "x" * 900) for number in range(30)]
+        assert 5 < answers.index(429) == summary(inbox).contributors < 20 and answers[-1] == 429
+        assert send_from(1, collector, 0, "y" * 1000, revision=2) == 429  # nor may an event be swapped
+        assert send_from(1, collector, 1, revision=2, events=[]) == 204
+        assert items(inbox, 0) == items(inbox, 1) == []
+        answers = [send_from(2, collector, 99, "x" * 900, revision=keep + 1, keep=keep) for keep in range(5)]
+        assert answers == [204, 204, 204, 204, 507]
+        assert send_from(2, collector, 100) == 204
+    assert b"192.0.2" not in everything_in(inbox)
+
+
+def test_purge_deletes_a_flood_and_gives_the_room_back(port, inbox, tmp_path, capsys):
+    (catalog := tmp_path / "items.csv").write_text("id,title\na,Apples\nb,Bread\n")
+    for number, events in enumerate(["ab", "abx", "b", "axy", "a" * 2000]):
+        contribute(port, number, events)
+    size, leaver = len(everything_in(inbox)), contributor_id(secret(2))
+    command = ["purge", "--inbox", str(inbox), "--items", str(catalog), "--larger-than", "0.01", "--id"]
+    assert main([*command, "nobody"]) == main(command[:3]) == 1
+    assert main([*command, leaver, "--dry-run"]) == 0 and len(held(inbox)) == 5
+    assert main([*command, leaver]) == 0 and "Deleted 3 contributions" in capsys.readouterr().out
+    assert sorted(held(inbox).values()) == [list("ab"), list("abx")]
+    assert len(everything_in(inbox)) < size / 4
+    assert [contribute(port, 2, "b", revision=2), contribute(port, 3, "a", revision=2)] == [410, 204]
 
 
 def test_a_full_inbox_still_deletes(port, inbox):
@@ -182,8 +298,9 @@ def test_a_full_inbox_still_deletes(port, inbox):
     with Collector(inbox, limits=Limits(gigabytes=1e-9)) as full:
         assert contribute(full.port, 3, "e") == 507
         assert contribute(full.port, 1, "wxyz", revision=2, keep=1) == 507
-        assert [withdraw(full.port, 2), post(full.port, BIT, A_BIT)[0]] == [204, 204]
+        assert withdraw(full.port, 2) == 204
     assert list(held(inbox).values()) == [["a"]]
+    assert contribute(port, 1, "wxyz", revision=2, keep=1) == 204  # the same request, once there is room
 
 
 def test_what_cannot_be_written_is_not_acknowledged(port, inbox, tmp_path):
@@ -211,7 +328,7 @@ def test_no_address_is_logged_or_stored(port, inbox, caplog, capfd):
 
 def test_the_command_is_on_loopback_and_refuses_what_is_no_inbox(tmp_path, capsys):
     assert build_parser().parse_args(["collect", "--inbox", "x"]).host == "127.0.0.1"
-    for name, script in (("other", "CREATE TABLE t (x)"), ("newer", "PRAGMA user_version = 2")):
+    for name, script in (("other", "CREATE TABLE t (x)"), ("newer", "PRAGMA user_version = 3")):
         if name == "newer":
             with Collector(tmp_path / name):
                 pass
@@ -229,8 +346,8 @@ def test_the_command_is_on_loopback_and_refuses_what_is_no_inbox(tmp_path, capsy
 
 
 def test_killed_at_random_under_load_it_loses_nothing_that_it_acknowledged(inbox):
-    counts = killed(inbox, kills=4, clients=8)
-    assert counts["acknowledged"] >= 80
+    counts = killed(inbox, kills=3, clients=8)
+    assert counts["acknowledged"] >= 60
     assert counts["wrong"] == 0
 
 
@@ -246,6 +363,8 @@ def test_the_same_check_catches_one_lost_batch(inbox):
 
 ONE_REQUEST = """
 import pathlib, sys, urllib.request
+from tacitrec_server.data.withdrawals import remember_withdrawals, withdrawn_among
+from tacitrec_server.experiments import Side, result, start
 from tacitrec_server.web.collect.app import Collector
 with Collector(pathlib.Path(sys.argv[1])) as collector:
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))

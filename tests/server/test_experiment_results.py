@@ -5,12 +5,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from collectors import post
 from sites import files_of, make_site, tiny_bundle
 from tacitrec_server.commands._main import main
 from tacitrec_server.experiments import Side, start
 from tacitrec_server.web import app as web
-from tacitrec_server.web.collect.app import Collector, create_app
-from tacitrec_server.web.collect.limits import Limits
+from tacitrec_server.web.collect.app import Collector
 from tacitrec_shared.format.sharing import BIT
 
 
@@ -19,13 +19,12 @@ def site(tmp_path):
     """With a closed experiment, whose answers are in "inbox", and a running one."""
     site, long_ago = make_site(tmp_path, "one"), datetime.now(UTC) - timedelta(days=3)
     sides = Side("popular"), Side("balanced")
-    start(site.folder, site.keys, "lift", *sides, days=1, answer_days=1, now=long_ago)
+    lift = start(site.folder, site.keys, "lift", *sides, days=1, answer_days=1, now=long_ago)
     (tmp_path / "next.bundle").write_bytes(tiny_bundle("two"))
     start(site.folder, site.keys, "next", Side(""), Side(""), candidate=tmp_path / "next.bundle")
-    with Collector(tmp_path / "inbox") as collector:
-        client = create_app(collector._writer, Limits()).test_client()
+    with Collector(tmp_path / "inbox", site=site.folder, clock=lambda: lift.end) as collector:
         for bit in [1] * 42 + [0] * 18:
-            assert client.post(BIT, json={"experiment": "lift", "bit": bit}).status_code == 204
+            assert post(collector.port, BIT, {"experiment": "lift", "bit": bit})[0] == 204
     return site
 
 
@@ -65,5 +64,5 @@ def test_the_page_shows_the_same_only_with_an_inbox_and_outlasts_a_lost_one(site
     assert "--inbox" in page(None) and "No verdict" not in page(None)
     assert "The inbox could not be read" in page(tmp_path / "none")
     serve = ["serve", "--site", str(site.folder), "--port", "0", "--inbox"]
-    assert main([*serve, str(tmp_path / "none")]) == main([*serve, str(tmp_path / "inbox"), "--no-page"]) == 1
-    assert "add --page" in capsys.readouterr().err
+    assert main([*serve, str(tmp_path / "none")]) == 1
+    assert "is not an inbox" in capsys.readouterr().err

@@ -14,7 +14,7 @@ from nights import DAY, END, IDS, Shop, make_shop, rows_of, train_briefly
 from sites import Site, files_of, killed_at_write, make_site, tiny_bundle
 from tacitrec_server import release
 from tacitrec_server.commands._main import main
-from tacitrec_server.data.inbox import create_inbox
+from tacitrec_server.data.inbox_file import create_inbox
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.errors import InputError
 from tacitrec_server.nightly import Status, accuracy, auditing, candidate, run

@@ -9,10 +9,13 @@ from contextlib import closing
 import pytest
 from waitress.channel import HTTPChannel
 
+from collectors import post
 from sites import files_of, make_site
 from tacitrec import TransferError
 from tacitrec_server.commands._main import main
 from tacitrec_server.web.app import create_app
+
+MONITORING = "/healthz", "/metrics"
 
 
 @pytest.fixture
@@ -56,7 +59,7 @@ def test_not_even_an_error_logs_the_clients_address(site, tmp_path, monkeypatch,
     monkeypatch.setattr(HTTPChannel, "received", lambda *_: 1 / 0)
     with site.serve() as server, pytest.raises(TransferError):
         site.device(tmp_path / "data").update(server.url)
-    assert "HTTPChannel" in caplog.text and "127.0.0.1" not in caplog.text
+    assert "ZeroDivisionError" in caplog.text and "127.0.0.1" not in caplog.text
 
 
 def test_stopping_frees_the_port_and_the_threads(site):
@@ -75,6 +78,9 @@ def test_the_command_serves_on_loopback_and_says_nothing_of_its_clients(site, tm
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
         try:
             url = re.search(r"http://127\.0\.0\.1:\d+", process.stdout.readline())[0]
+            operator = int(process.stdout.readline().rpartition(":")[2])
+            assert post(operator, "/healthz", None, "GET")[::2] == (200, b"ok\n")
+            assert {post(int(url.rpartition(":")[2]), path, None, "GET")[0] for path in MONITORING} == {404}
             assert site.device(tmp_path / "data").update(url).card["label"] == "one"
         finally:
             process.send_signal(signal.SIGTERM)

@@ -4,36 +4,71 @@ import argparse
 from pathlib import Path
 
 from tacitrec_server.commands import Subparsers
-from tacitrec_server.console.text import plain
+from tacitrec_server.console.text import plain, say
 from tacitrec_server.errors import InputError
 
 
 def register(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser("serve", help="serve a site, read-only")
-    parser.add_argument("--site", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (127.0.0.1)")
-    parser.add_argument("--port", type=int, default=8000, metavar="N", help="0 takes a free one (8000)")
-    parser.add_argument(
+    add = parser.add_argument
+    add("--site", type=Path, metavar="DIR")
+    add(
+        "--config",
+        type=Path,
+        metavar="FILE",
+        help="that of `tacitrec release`: serve its site, and show its last runs on loopback",
+    )
+    add_listening_arguments(parser, 8000)
+    add(
         "--page",
         action=argparse.BooleanOptionalAction,
         help="show the operator's page at / (by default, only on loopback)",
     )
-    parser.add_argument(
-        "--inbox", type=Path, metavar="DIR", help="the collector's, to show experiments' results on the page"
-    )
+    add("--inbox", type=Path, metavar="DIR", help="the collector's, for experiments' results and its size")
     parser.set_defaults(run=run)
 
 
-def run(args: argparse.Namespace) -> None:
-    from tacitrec_server.data.inbox import bit_counts
-    from tacitrec_server.web.app import Server, create_app, is_loopback
+def add_listening_arguments(parser: argparse.ArgumentParser, port: int) -> None:
+    """Add the flags that say where a server listens.
 
-    page = is_loopback(args.host) if args.page is None else args.page
-    if args.inbox and not page:
-        raise InputError("--inbox shows results on the operator's page, which is off here: add --page")
-    if args.inbox:
-        bit_counts(args.inbox, "")  # a wrong folder should fail now
-    server = Server(create_app(args.site, page=page, inbox=args.inbox), args.host, args.port)
-    served = f"{args.site} and the operator's page" if page else args.site
-    print(plain(f"Serving {served} at {server.url}"), flush=True)
-    server.run()
+    Args:
+        parser: The command's parser.
+        port: The default of --port.
+    """
+    add = parser.add_argument
+    add("--host", default="127.0.0.1", help="the address to listen on (127.0.0.1)")
+    add("--port", type=int, default=port, metavar="N", help=f"0 takes a free one ({port})")
+    add(
+        "--operator-port",
+        type=int,
+        metavar="N",
+        help="for /healthz and /metrics, on loopback (--port + 1000)",
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from prometheus_client import CollectorRegistry
+
+    from tacitrec_server.data.inbox import summary
+    from tacitrec_server.web.app import Server, create_app, is_loopback
+    from tacitrec_server.web.monitoring import Monitor, operator_server
+
+    site, inbox, work = args.site, args.inbox, None
+    if inbox:
+        summary(inbox)  # a wrong folder should fail now
+    if args.config:
+        from tacitrec_server.nightly.plan import read_plan
+
+        plan = read_plan(args.config)
+        site, inbox, work = site or plan.site, inbox or plan.inbox, plan.work
+    if not site:
+        raise InputError("say what to serve, with --site or --config")
+    local = is_loopback(args.host)
+    page = local if args.page is None else args.page
+    server = Server(create_app(site, page, inbox, work if local else None), args.host, args.port)
+    app, monitor = create_app(site, True, inbox, work), Monitor(site, inbox, work)
+    with operator_server(app, monitor, CollectorRegistry(), args.operator_port, args.port) as operator:
+        served = f"{site} and the operator's page" if page else site
+        print(plain(f"Serving {served} at {server.url}"), flush=True)
+        say(f"For this machine alone, the operator's page, /healthz and /metrics are at {operator.url}")
+        server.run()

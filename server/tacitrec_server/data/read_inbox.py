@@ -1,160 +1,161 @@
 """Reading a collector's inbox as events.
 
-Anyone can send to a collector, and the operator cannot mend what was sent. So a row that would stop the
-reading of a file is left out here, with a warning.
+Anyone can send to a collector, and the operator cannot mend what was sent. So each event is judged by
+itself, the operator's options and the catalog. One that does not fit is left out and counted. It never stops
+the reading or changes how another is read, and no message quotes it.
 """
 
+import operator
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from array import array
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from tacitrec_server.data.event_rows import EventRows, codes, feedback_of
-from tacitrec_server.data.inbox import contributions
+from tacitrec_server.data.inbox import contributions, is_inbox
 from tacitrec_server.data.layout import folded
-from tacitrec_server.data.options import Kind, ReadOptions, flag
-from tacitrec_server.data.scale import looks_like_counts, tally_ratings
+from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.data.table import Reading, name_of, parse_condition
-from tacitrec_server.errors import InputError
-from tacitrec_shared.arrays import Array, Floats, Ints, Mask
+from tacitrec_server.errors import InputError, Option
 from tacitrec_shared.format.feedback import Feedback
 
+LATEST_EVENTS = 10_000  # of each contributor. Earlier ones are not read
 _DAY = 86_400
 _COLUMNS = ("user", "item", "action", "rating", "time")
-_RATERS_SHARE = 0.02  # of the contributors. Fewer do not turn a log of clicks into one of stars
+_COMPARISONS = {"=": operator.eq, "<": operator.lt, ">": operator.gt}
+
+_Row = tuple[str, str, str, float | None, float]  # the columns above, with the time in seconds
 
 
-@dataclass(frozen=True)
-class _Text:
-    """A column of text: its distinct values, sorted, and each row's index among them."""
+def require_items(sources: Sequence[object], has_items: bool) -> None:
+    """Raise InputError if a bundle would take its list of items from what strangers sent.
 
-    values: list[str]
-    index: Ints
-
-    @classmethod
-    def of(cls, values: Sequence[str], index: Ints) -> "_Text":
-        """Without the values that no row has."""
-        used = np.flatnonzero(np.bincount(index, minlength=len(values)))
-        names = [values[number] for number in used.tolist()]
-        number = np.zeros(len(values), np.int64)
-        number[used] = codes(names, ordered := sorted(names))
-        return cls(ordered, number[index])
-
-    def take(self, rows: Mask) -> "_Text":
-        return self.of(self.values, self.index[rows])
+    Args:
+        sources: Where the events come from. Only paths are looked at.
+        has_items: Whether the operator has given a catalog.
+    """
+    for source in sources:
+        if not has_items and isinstance(source, str | Path) and is_inbox(Path(source)):
+            raise InputError(
+                f"{source} is an inbox, where anyone can name any item. Give your catalog with --items"
+            )
 
 
 def read_inbox_rows(
-    folders: Sequence[Path], options: ReadOptions, beside: Feedback | None = None
+    folders: Sequence[Path],
+    options: ReadOptions,
+    beside: Feedback | None = None,
+    item_ids: Collection[str] | None = None,
 ) -> EventRows:
-    """`beside` is the feedback of the files that are read with these inboxes. Raises `InputError`."""
-    user, item, action, rating, times = _read(folders)
-    total, doubts = len(rating), []
-    kept = np.ones(total, bool)
+    """The usable events of these inboxes. Raises InputError for a damaged file or a wrong option.
 
-    def leave_out(rows: Mask, why: str) -> None:
-        if count := np.count_nonzero(rows & kept):
-            doubts.append(f"{name_of(folders)}: left out {count:,} events {why}")
-            kept[rows] = False
+    Unless the options state a scale, ratings stay as they were sent, for the trainer to choose the scale.
 
-    columns = dict(zip(_COLUMNS, (user, item, action, rating, times), strict=True))
-    for condition in options.skip:
-        header, sign, value = parse_condition(condition)
-        if (column := columns.get(folded(header))) is not None:
-            leave_out(_matches(column, sign, value), f"with {condition}")  # type: ignore[arg-type]
-        elif beside is None:
-            raise InputError(
-                f"{name_of(folders)}: --skip names {header!r}. An inbox has {', '.join(_COLUMNS)}"
-            )
-
-    rating[rating == options.unrated] = np.nan
-    rated = kept & ~np.isnan(rating)
-    pair = user.index * len(item.values) + item.index
-    few = len(np.unique(user.index[rated])) < _RATERS_SHARE * len(user.values)
-    feedback = _feedback(*tally_ratings(pair[rated], rating[rated]), few, options, beside)
-    if feedback.kind == "clicks":
-        if rated.any() and not options.kind:
-            doubts.append(f"{name_of(folders)}: its ratings are not used. To use them, pass --scale LO HI")
-        rating[:] = np.nan
-    elif feedback.kind == "counts":
-        leave_out(rating < 0, "with a negative count")
-    else:
-        off = (rating < np.float32(feedback.low)) | (rating > np.float32(feedback.high))
-        leave_out(off, f"with a rating off the scale of {feedback.low:g} to {feedback.high:g}")
-
-    by_case = {name.lower(): name for name in feedback.actions}
-    known = np.array([name.lower() in by_case for name in action.values], bool)
-    if (unknown := kept & np.isnan(rating) & ~known[action.index]).any():
-        commonest = action.values[np.bincount(action.index[unknown]).argmax()]
-        advice = f"If it is worth a click, pass {flag('action', f'{commonest}=1')}"
-        leave_out(unknown, f"whose action has no weight, such as {commonest!r}. {advice}")
-
-    # Otherwise one device's wrong clock would make every other event look old.
-    latest = (time.time() // _DAY + 1) * _DAY
-    if ahead := np.count_nonzero(kept & (times > latest + _DAY)):
-        doubts.append(f"{name_of(folders)}: {ahead:,} events are dated in the future, and count as today's")
-    times = np.where(times > latest + _DAY, latest - _DAY, times)
-
-    user, item, action = (column.take(kept) for column in (user, item, action))
-    actions = [
-        name if name in feedback.actions else by_case.get(name.lower(), "click") for name in action.values
+    Args:
+        folders: The inboxes.
+        options: The operator's options for reading.
+        beside: The feedback of any files that are read with these inboxes.
+        item_ids: The catalog's ids. Events on other items are left out. With None, which is only for looking
+            at an inbox, any id that is plain text counts.
+    """
+    feedback = _feedback(options, beside)
+    actions = {name.lower(): index for index, name in enumerate(feedback.actions)}
+    actions |= {name: index for index, name in enumerate(feedback.actions)}
+    objection = _objection(options, feedback, beside is None, item_ids)
+    users: dict[str, int] = {}
+    items: dict[str, int] = {}
+    user, item, action, ratings, times = array("i"), array("i"), array("i"), array("f"), array("d")
+    left_out: Counter[str] = Counter()
+    no_weight = f"whose action has no weight. To weigh one, {Option('actions', {'NAME': 1}):pass}"
+    for folder in folders:
+        for contributor, events in contributions(folder, LATEST_EVENTS):
+            for item_id, name, rating, milliseconds in events:
+                if feedback.kind == "clicks" or rating == options.unrated:
+                    rating = None
+                known = actions.get(name, actions.get(name.lower()))
+                why = objection((contributor, item_id, name, rating, milliseconds / 1000))
+                if not why and known is None and rating is None:
+                    why = no_weight
+                if why:
+                    left_out[why] += 1
+                    continue
+                user.append(users.setdefault(contributor, len(users)))
+                item.append(items.setdefault(item_id, len(items)))
+                action.append(actions.get("click", 0) if known is None else known)
+                ratings.append(np.nan if rating is None else rating)
+                times.append(milliseconds / 1000)
+    user_ids, found_ids = sorted(users), sorted(items)
+    pair = codes(list(users), user_ids)[np.asarray(user)] * len(found_ids)
+    pair += codes(list(items), found_ids)[np.asarray(item)]
+    doubts = [
+        f"{name_of(folders)}: left out {count:,} events {why}" for why, count in sorted(left_out.items())
     ]
+    total, columns = len(pair) + left_out.total(), {name: name for name in _COLUMNS}
     return EventRows(
-        user.values,
-        item.values,
-        user.index * len(item.values) + item.index,
-        rating[kept],
-        actions,
-        action.index,
-        times[kept] if kept.any() else None,
-        np.zeros(len(user.index), bool),
+        user_ids,
+        found_ids,
+        pair,
+        np.asarray(ratings),
+        list(feedback.actions),
+        np.asarray(action),
+        np.asarray(times),
+        np.zeros(len(pair), bool),
         feedback,
-        Reading("a collector's inbox", None, None, 0, total, {c: c for c in _COLUMNS}, (), {}, (), doubts),
+        Reading("a collector's inbox", None, None, 0, total, columns, (), {}, (), doubts),
     )
 
 
-def _read(folders: Sequence[Path]) -> tuple[_Text, _Text, _Text, Floats, Floats]:
-    numbers: tuple[dict[str, int], ...] = {}, {}, {}
-    users, items, actions = numbers
-    tables = [np.zeros((0, 5))]
-    for contributor, events in (found for folder in folders for found in contributions(folder)):
-        user = users.setdefault(contributor, len(users))
-        rows = [
-            (user, items.setdefault(item, len(items)), actions.setdefault(action, len(actions)), rating, time)
-            for item, action, rating, time in events
-        ]
-        tables.append(np.array(rows, np.float64))
-    table = np.concatenate(tables)
-    user_ids, item_ids, names = (
-        _Text.of(list(values), table[:, column].astype(np.int64)) for column, values in enumerate(numbers)
-    )
-    return user_ids, item_ids, names, table[:, 3].astype(np.float32), table[:, 4] / 1000
-
-
-def _matches(column: "_Text | Floats", sign: str, value: str) -> Mask:
-    rows: Array
-    if isinstance(column, _Text):
-        rows = np.array([sign == "=" and each == value for each in column.values], bool)[column.index]
-    elif not value:
-        rows = np.isnan(column)
-    else:
-        rows = {"=": np.equal, "<": np.less, ">": np.greater}[sign](column, float(value))
-    return rows
-
-
-def _feedback(
-    values: Floats, counts: Ints, few: bool, options: ReadOptions, beside: Feedback | None
-) -> Feedback:
-    """What the ratings are, from the distinct `values`. The operator's flags and files speak first."""
+def _feedback(options: ReadOptions, beside: Feedback | None) -> Feedback:
+    """The operator's files and options decide it, and nothing in the inbox does."""
     if beside and beside.kind != "clicks":
         return beside
-    kind: Kind
-    if not len(values) or (few and not (options.kind or options.scale)):
-        kind = "clicks"
-    elif options.kind or options.scale:
-        kind = options.kind or "stars"
-    else:
-        kind = "counts" if looks_like_counts(values, counts) else "stars"
-    return feedback_of(kind, values, counts, options)
+    kind = options.kind or "stars"
+    return feedback_of(kind, np.array([1.0, 5.0]), np.array([1, 1]), options)
+
+
+def _objection(
+    options: ReadOptions, feedback: Feedback, alone: bool, item_ids: Collection[str] | None
+) -> Callable[[_Row], str]:
+    """A function that says why an event is left out, or returns "" for one that is kept."""
+    catalog = None if item_ids is None else frozenset(item_ids)
+    skips = []
+    for condition in options.skip:
+        header, sign, value = parse_condition(condition)
+        if folded(header) in _COLUMNS:
+            skips.append((f"with {condition}", _matcher(_COLUMNS.index(folded(header)), sign, value)))
+        elif alone:
+            raise InputError(f"--skip names {header!r}. An inbox has {', '.join(_COLUMNS)}")
+    low, high = options.scale or (-np.inf, np.inf)
+    # An event from the future would make all others look old. It is read once its day has come.
+    latest = (time.time() // _DAY + 2) * _DAY
+
+    def objection(row: _Row) -> str:
+        _, item_id, _, rating, seconds = row
+        if catalog is None and not (item_id.isprintable() and item_id == item_id.strip()):
+            return "whose item id is not plain text"
+        if catalog is not None and item_id not in catalog:
+            return "on items that are not in the catalog"
+        if seconds > latest:
+            return "dated in the future"
+        if rating is not None and feedback.kind == "counts" and rating < 0:
+            return "with a negative count"
+        if rating is not None and feedback.kind == "stars" and not low <= rating <= high:
+            return f"with a rating off the scale of {low:g} to {high:g}"
+        return next((why for why, matches in skips if matches(row)), "") if skips else ""
+
+    return objection
+
+
+def _matcher(column: int, sign: str, value: str) -> Callable[[_Row], bool]:
+    if _COLUMNS[column] not in ("rating", "time"):
+        return lambda row: sign == "=" and row[column] == value
+    if not value:
+        return lambda row: row[column] is None
+    try:
+        number = float(value)
+    except ValueError:
+        return lambda row: False  # no number is equal to this text
+    return lambda row: row[column] is not None and bool(_COMPARISONS[sign](row[column], number))

@@ -50,14 +50,6 @@ def add_app(app: Flask, files: Mapping[str, bytes]) -> Flask:
     return app
 
 
-class _WithCollector(Collector):
-    """`app`, with a collector under a path of its origin, so that the page need reach no other."""
-
-    def __init__(self, app: Flask, path: str, inbox: Path, host: str, port: int) -> None:
-        super().__init__(inbox, host, port)
-        self._server.application = DispatcherMiddleware(app, {f"/{path}": self._server.application})
-
-
 def app_server(demo: DemoFolder, note: str, host: str, port: int) -> Server:
     """The web app and the site. Port 0 takes a free one. Raises InputError.
 
@@ -68,7 +60,16 @@ def app_server(demo: DemoFolder, note: str, host: str, port: int) -> Server:
     app = add_app(create_app(demo.site), build_app(demo.root.read_bytes(), note, path))
 
     def listening(port: int) -> Server:
-        return _WithCollector(app, path, demo.inbox, host, port) if path else Server(app, host, port)
+        if not path:
+            return Server(app, host, port)
+        # The collector is under a path of the app's origin, so that the page need reach no other.
+        return Collector(
+            demo.inbox,
+            host,
+            port,
+            site=demo.site,
+            mount=lambda collector: DispatcherMiddleware(app, {f"/{path}": collector}),
+        )
 
     if not port:
         with suppress(InputError):

@@ -94,7 +94,7 @@ def _experiments(site: Path, inbox: Path | None) -> dict[str, object]:
     return {"experiments": results(site)[::-1], "inbox": "unreadable" if inbox else "none"}
 
 
-def operator_page(site: Path, inbox: Path | None = None) -> Blueprint:
+def operator_page(site: Path, inbox: Path | None = None, work: Path | None = None) -> Blueprint:
     """It reads the site anew for each request, so it follows a publish with no restart."""
     blueprint = Blueprint("page", __name__, "static", "/static", "templates")
     blueprint.add_app_template_filter(time_left)

@@ -4,35 +4,37 @@ import hashlib
 import json
 from collections import Counter
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from http import HTTPStatus
+from itertools import takewhile
 from sqlite3 import Connection
 from typing import Any, Self
 
-from tacitrec_server.data.inbox import PAGE_BYTES
+from tacitrec_server.data.inbox_file import PAGE_BYTES, key_of
+from tacitrec_server.data.withdrawals import delete_contribution, next_mark, note_erasure
 from tacitrec_shared.format import sharing
 from tacitrec_shared.format.experiments import NAME
 from tacitrec_shared.format.sharing import SharedEvent
 
-MAX_EXPERIMENTS = 10_000  # names, which anyone can make up
+_SMALL_BATCH_BYTES = 4096  # new events join a batch below this size, since each batch costs a page of padding
 
 
 class Refusal(Exception):
-    """The request is not carried out. `reason` quotes none of it."""
+    """The request is not carried out.
 
-    def __init__(self, status: HTTPStatus, reason: str) -> None:
+    Args:
+        status: The status of the answer.
+        reason: The text of the answer, which quotes nothing from the request or the inbox.
+        retry_after: The seconds after which the same request may succeed, or 0 if that is not known.
+    """
+
+    def __init__(self, status: HTTPStatus, reason: str, retry_after: int = 0) -> None:
         super().__init__(reason)
-        self.status, self.reason = status, reason
+        self.status, self.reason, self.retry_after = status, reason, retry_after
 
 
 def _require(condition: object, reason: str) -> None:
     if not condition:
         raise Refusal(HTTPStatus.BAD_REQUEST, reason)
-
-
-def _require_room(room: bool) -> None:
-    if not room:
-        raise Refusal(HTTPStatus.INSUFFICIENT_STORAGE, "the inbox is full")
 
 
 def _fields(body: bytes, *names: str) -> list[Any]:
@@ -47,35 +49,13 @@ def _fields(body: bytes, *names: str) -> list[Any]:
     return [data[name] for name in names]
 
 
-def _identity(secret: Any) -> tuple[str, bytes]:
-    """The contributor's id, and another digest to remember a withdrawal by, so that the id can go too."""
+def _contributor(secret: Any) -> str:
     _require(isinstance(secret, str) and sharing.SECRET.fullmatch(secret), "the secret must be 64 hex digits")
-    digest = hashlib.sha256(f"tacitrec withdrawn {secret}".encode()).digest()[:16]
-    return sharing.contributor_id(secret), digest
+    return sharing.contributor_id(secret)
 
 
 def _is_whole(number: Any, low: int, high: int) -> bool:
     return type(number) is int and low <= number <= high
-
-
-def _next_mark(connection: Connection) -> int:
-    connection.execute("UPDATE mark SET value = value + 1")
-    return int(connection.execute("SELECT value FROM mark").fetchone()[0])
-
-
-def _take_batches(connection: Connection, contributor: str, keep: int) -> list[list[Any]]:
-    """Delete the batches that reach past the first `keep` events. Each event ends in its mark of arrival."""
-    which = "FROM batches WHERE contributor = ? AND stop > ?"
-    found = connection.execute(f"SELECT events {which} ORDER BY stop", [contributor, keep]).fetchall()
-    if found:
-        connection.execute(f"DELETE {which}", [contributor, keep])
-    return [event for (events,) in found for event in json.loads(events)]
-
-
-def _note_erasure(connection: Connection, mark: int, kind: str, erased: list[list[Any]]) -> None:
-    if erased:
-        row = mark, min(event[-1] for event in erased), kind, datetime.now(UTC).date().isoformat()
-        connection.execute("INSERT INTO erasures VALUES (?, ?, ?, ?)", row)
 
 
 @dataclass(frozen=True)
@@ -83,7 +63,7 @@ class Contribution:
     """Keep the contributor's first `keep` events, and put `events` in place of the rest."""
 
     contributor: str
-    digest: bytes
+    format_1_key: bytes  # what an inbox of format 1 remembered a withdrawal by
     revision: int
     keep: int
     events: list[SharedEvent]
@@ -91,9 +71,13 @@ class Contribution:
 
     @classmethod
     def parse(cls, body: bytes) -> Self:
-        """Raises Refusal."""
+        """Check a request. Raises Refusal.
+
+        Args:
+            body: The request's body.
+        """
         secret, revision, keep, events = _fields(body, "secret", "revision", "keep", "events")
-        identity = _identity(secret)
+        contributor = _contributor(secret)
         _require(_is_whole(revision, 1, sharing.MAX_REVISION), "the revision must be a whole number from 1")
         _require(
             isinstance(events, list) and len(events) <= sharing.MAX_REQUEST_EVENTS,
@@ -107,46 +91,71 @@ class Contribution:
             all(map(sharing.is_shareable, events)),
             "an event must be [item, action, rating or null, milliseconds], within the limits",
         )
-        return cls(*identity, revision, keep, list(map(tuple, events)), hashlib.sha256(body).digest()[:8])
+        old_key = hashlib.sha256(f"tacitrec withdrawn {secret}".encode()).digest()[:16]
+        receipt = hashlib.sha256(body).digest()[:8]
+        return cls(contributor, old_key, revision, keep, list(map(tuple, events)), receipt)
 
-    def apply(self, connection: Connection, room: bool) -> None:
-        """Raises Refusal. A full inbox still deletes what is not to be kept."""
-        if connection.execute("SELECT 1 FROM withdrawn WHERE digest = ?", [self.digest]).fetchall():
+    def apply(self, connection: Connection, no_room: Refusal | None, max_bytes: float) -> None:
+        """Carry it out. Raises Refusal, but without room it first deletes what is not to be kept.
+
+        Args:
+            connection: The inbox, inside a transaction.
+            no_room: Why the inbox may not grow for this request, if so.
+            max_bytes: The size at which one contribution may not grow.
+        """
+        key = key_of(self.contributor)
+        query = "SELECT 1 FROM withdrawn WHERE digest IN (?, ?)"
+        if connection.execute(query, [key, self.format_1_key]).fetchall():
             raise Refusal(HTTPStatus.GONE, "this contribution was withdrawn")
-        query = "SELECT revision, held, receipt FROM contributors WHERE id = ?"
-        revision, held, receipt = connection.execute(query, [self.contributor]).fetchone() or (0, 0, b"")
-        total = self.keep + len(self.events)
-        if (receipt, held) == (self.receipt, total):  # it has come twice
+        query = "SELECT revision, held, receipt FROM contributors WHERE key = ?"
+        revision, held, receipt = connection.execute(query, [key]).fetchone() or (0, 0, b"")
+        if (receipt, held) == (self.receipt, self.keep + len(self.events)):  # it has come twice
             return
         if self.revision <= revision:
             raise Refusal(HTTPStatus.PRECONDITION_FAILED, "a later revision has come already")
-        if self.keep > held:
-            raise Refusal(HTTPStatus.CONFLICT, "the inbox holds fewer events than are to be kept")
-        if not room and total > held:
-            if self.keep < held:  # what was erased must go, even if what follows it cannot come
-                self._replace(connection, held, [])
-            _require_room(room)
-        self._replace(connection, held, self.events)
+        # After a gap in the revisions, as in a restored inbox, the first events may not be the device's.
+        if self.keep > held or (self.keep and self.revision != revision + 1):
+            raise Refusal(HTTPStatus.CONFLICT, "the inbox does not hold the events that are to be kept")
+        query = "SELECT total(length(events)) FROM batches WHERE key = ?"
+        if not no_room and connection.execute(query, [key]).fetchone()[0] >= max_bytes:
+            no_room = Refusal(HTTPStatus.INSUFFICIENT_STORAGE, "this contribution is as large as one may be")
+        if no_room and not revision:
+            raise no_room
+        stored = self._replace(connection, key, held, may_grow=not no_room)
+        whole = stored == len(self.events)
+        # A request that was carried out in part does not use up its revision, so it can be sent again.
+        row = key, self.revision - (not whole), self.keep + stored, self.receipt if whole else b""
+        connection.execute("INSERT OR REPLACE INTO contributors VALUES (?, ?, ?, ?)", row)
+        if no_room and not whole:
+            raise no_room
 
-    def _replace(self, connection: Connection, held: int, events: list[SharedEvent]) -> None:
-        mark, taken = _next_mark(connection), _take_batches(connection, self.contributor, self.keep)
+    def _replace(self, connection: Connection, key: bytes, held: int, may_grow: bool) -> int:
+        """Rewrite the last batches, and return how many of `events` are stored.
+
+        A stored event ends in the mark at which it first arrived.
+        """
+        which = "FROM batches WHERE key = ? AND stop >= ? AND (stop > ? OR length(events) < ?)"
+        values = key, self.keep, self.keep, _SMALL_BATCH_BYTES
+        found = connection.execute(f"SELECT events {which} ORDER BY stop", values)
+        taken = [event for (events,) in found for event in json.loads(events)]
         split = len(taken) - (held - self.keep)
         batch, replaced = taken[:split], taken[split:]
         arrived = {tuple(event[:-1]): event[-1] for event in reversed(replaced)}
+        events = self.events
+        if not may_grow:
+            events = list(takewhile(arrived.__contains__, events[: len(replaced)]))
+            if not replaced:
+                return 0
+        mark = next_mark(connection)
         batch += ([*event, arrived.get(event, mark)] for event in events)
         lost = Counter(tuple(event[:-1]) for event in replaced) - Counter(events)
-        _note_erasure(connection, mark, "deletion", [each for each in replaced if tuple(each[:-1]) in lost])
-        total = self.keep + len(events)
+        note_erasure(connection, mark, "deletion", (arrived[event] for event in lost))
+        connection.execute(f"DELETE {which}", values)
         if batch:
             text = json.dumps(batch, ensure_ascii=False, separators=(",", ":")).encode()
-            connection.execute(
-                "INSERT INTO batches VALUES (?, ?, zeroblob(?), ?)",
-                [self.contributor, total, PAGE_BYTES, text],
-            )
-        connection.execute(
-            "INSERT OR REPLACE INTO contributors VALUES (?, ?, ?, ?)",
-            [self.contributor, self.revision, total, self.receipt],
-        )
+            row = key, self.keep + len(events), PAGE_BYTES, self.contributor, text
+            connection.execute("INSERT INTO batches VALUES (?, ?, zeroblob(?), ?, ?)", row)
+        return len(events)
 
 
 @dataclass(frozen=True)
@@ -154,21 +163,26 @@ class Withdrawal:
     """Delete the contribution, and never take it again."""
 
     contributor: str
-    digest: bytes
 
     @classmethod
     def parse(cls, body: bytes) -> Self:
-        """Raises Refusal."""
-        return cls(*_identity(*_fields(body, "secret")))
+        """Check a request. Raises Refusal.
+
+        Args:
+            body: The request's body.
+        """
+        return cls(_contributor(*_fields(body, "secret")))
 
     def apply(self, connection: Connection, room: bool) -> None:
-        """One that is unknown is remembered too, since its first request may still be on its way."""
-        known = connection.execute("DELETE FROM contributors WHERE id = ?", [self.contributor]).rowcount
-        if known:
-            erased = _take_batches(connection, self.contributor, 0)
-            _note_erasure(connection, _next_mark(connection), "withdrawal", erased)
-        if known or room:
-            connection.execute("INSERT OR IGNORE INTO withdrawn VALUES (?)", [self.digest])
+        """Carry it out. An unknown one is remembered too, since its first request may still be on its way.
+
+        Args:
+            connection: The inbox, inside a transaction.
+            room: Whether the inbox may grow for this request.
+        """
+        key = key_of(self.contributor)
+        if delete_contribution(connection, key) or room:
+            connection.execute("INSERT OR IGNORE INTO withdrawn VALUES (?)", [key])
 
 
 @dataclass(frozen=True)
@@ -180,19 +194,27 @@ class Bit:
 
     @classmethod
     def parse(cls, body: bytes) -> Self:
-        """Raises Refusal."""
+        """Check a request's form. Raises Refusal.
+
+        Args:
+            body: The request's body.
+        """
         experiment, bit = _fields(body, "experiment", "bit")
         _require(isinstance(experiment, str) and NAME.fullmatch(experiment), "that is no experiment's name")
         _require(_is_whole(bit, 0, 1), "the bit must be 0 or 1")
         return cls(experiment, bit)
 
-    def apply(self, connection: Connection, room: bool) -> None:
-        """Raises Refusal."""
-        row = 1 - self.bit, self.bit, self.experiment
-        update = "UPDATE bits SET zeros = zeros + ?, ones = ones + ? WHERE experiment = ?"
-        if not connection.execute(update, row).rowcount:
-            _require_room(connection.execute("SELECT count(*) FROM bits").fetchone()[0] < MAX_EXPERIMENTS)
-            connection.execute("INSERT INTO bits (zeros, ones, experiment) VALUES (?, ?, ?)", row)
+    def apply(self, connection: Connection) -> None:
+        """Carry it out, even in a full inbox, since each signed experiment has only one row.
+
+        Args:
+            connection: The inbox, inside a transaction.
+        """
+        connection.execute(
+            "INSERT INTO bits VALUES (?, ?, ?) ON CONFLICT (experiment) DO UPDATE"
+            " SET zeros = zeros + excluded.zeros, ones = ones + excluded.ones",
+            [self.experiment, 1 - self.bit, self.bit],
+        )
 
 
 Change = Contribution | Withdrawal | Bit
