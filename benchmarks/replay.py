@@ -13,6 +13,7 @@ recorded after the last page. A page's nDCG is for the visit's items that are no
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -88,7 +89,9 @@ class Device:
     def live(self, method: Method, rows: list[Row], cut: float, number: int) -> np.ndarray:
         """The number of visits, and the summed nDCG of their first pages and of all their pages."""
         self.now, luck = datetime.fromtimestamp(cut, UTC), np.random.default_rng(number)
-        self.rec.reset()
+        # A reset would keep out the next person's events of the same times, so the store is deleted.
+        self.rec._store.close()
+        shutil.rmtree(self.rec._store.folder, ignore_errors=True)
         self.store(row for row in rows if row[2] < cut)
         visits = groupby((row for row in rows if row[2] >= cut), lambda row: row[2])
         gains = np.array([list(self.visit(method, list(visit), luck)) for _, visit in visits])

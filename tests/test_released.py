@@ -42,6 +42,13 @@ def then(expected):
     return datetime.fromisoformat(expected["now"]) if "now" in expected else None
 
 
+def records(export):
+    """What every version of an export holds. Version 2 adds an order to events, and sorts the views."""
+    data = json.loads(export) if isinstance(export, str) else export
+    events = [{name: value for name, value in each.items() if name != "order"} for each in data["events"]]
+    return {"events": events, "pages": data["pages"], "ignored": sorted(map(str, data.get("ignored", [])))}
+
+
 @pytest.mark.parametrize("backend", ["numpy", "onnxruntime"])
 def test_the_bundles_give_the_same_answers(stored, expected, then, backend):
     likes = [Event(item_id, "like") for item_id in expected["likes"]]
@@ -59,16 +66,24 @@ def test_the_device_keeps_its_history_its_clicks_and_its_release(stored, expecte
     before = expected["profiles"][profile]
     root = stored / "site/root.json"
     with Recommender(stored / "device", root, profile=profile, key=STORE_KEYS[profile]) as rec:
-        exported = json.loads(rec.export())
-        assert (exported["events"], exported["pages"]) == (
-            before["export"]["events"],
-            before["export"]["pages"],
-        )
+        assert rec.import_history(json.dumps(before["export"])) == 0
+        assert (exported := records(rec.export())) == records(before["export"])
         assert (rec.status().source, rec.status().bundle_id) == ("download", expected["bundle_id"])
         assert [item.item_id for item in rec.recommend(candidates=["new-dish", "recipe-3"])] == ["new-dish"]
         page_id, item_id = before["waiting"]
         rec.record(item_id, page=page_id)
         assert len(json.loads(rec.export())["pages"]) == len(exported["pages"]) + 1
+
+
+def test_its_exports_open_in_both_sdks(stored, expected):
+    with in_node(stored) as app:
+        for name, before in expected["profiles"].items():
+            text = json.dumps(before["export"])
+            app.open(stored / "js", profile=name).call("rec.importHistory", text)
+            with Recommender(stored / "python", profile=name) as rec:
+                assert rec.import_history(text) == len(before["export"]["events"]) > 0
+                assert records(rec.export()) == records(text)
+                assert json.loads(app.call("rec.export")) == json.loads(rec.export())
 
 
 def test_the_site_and_its_keys_go_on_releasing_to_that_device(stored, expected):
@@ -118,7 +133,7 @@ def test_the_device_keeps_its_consent_and_can_still_change_its_contribution(stor
     before, root = expected["profiles"][profile], stored / "site/root.json"
     options = {"profile": profile, "key": STORE_KEYS[profile], "clock": lambda: then}
     with Recommender(stored / "device", root, **options) as rec, Collector(stored / "inbox") as collector:
-        assert json.loads(rec.export()) == before["export"]
+        assert records(rec.export()) == records(before["export"])
         assert [item.item_id for item in rec.recommend(5) if item.reason.kind == "promoted"] == ["recipe-7"]
         sharing, url = Sharing(rec), f"http://127.0.0.1:{collector.port}"
         status, contributor = sharing.status(), before["contributor_id"]
@@ -137,6 +152,7 @@ def test_the_javascript_device_keeps_its_history_its_consent_and_its_release(sto
     before, root = expected["javascript"], (stored / "site/root.json").read_bytes()
     with in_node(stored) as app:
         app.open(stored / "javascript-device", root, then.timestamp())
-        assert json.loads(app.call("rec.export")) == before["export"]
+        assert app.call("rec.importHistory", json.dumps(before["export"])) == 0
+        assert records(app.call("rec.export")) == records(before["export"])
         assert app.call("sharing.status")["contributorId"] == before["contributor_id"]
         assert app.page(candidates=["new-dish", "recipe-3"]) == ["new-dish"]

@@ -13,8 +13,10 @@ from tacitrec._ranking.history import HistoryBuilder
 class Engine:
     """Not for two threads at once. Making one raises as `Ranker` does."""
 
-    def __init__(self, bundle: Bundle, backend: str, app_rankers: Iterable[str] = ()) -> None:
-        self.ranker, self._app_rankers = Ranker(bundle, backend), tuple(app_rankers)
+    def __init__(
+        self, bundle: Bundle, backend: str, app_rankers: Iterable[str] = (), locale: str | None = None
+    ) -> None:
+        self.ranker, self._app_rankers = Ranker(bundle, backend, locale=locale), tuple(app_rankers)
         self._built: tuple[HistoryBuilder, list[Event], int] | None = None  # from so many of these events
 
     @cached_property

@@ -9,11 +9,11 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from tacitrec._bundle import Bundle
+from tacitrec._bundle import Bundle, _title_columns
 from tacitrec._engine import Engine
 from tacitrec._event import Event
 from tacitrec._experiments.participant import Participant
@@ -32,7 +32,8 @@ from tacitrec._ranking.query import page_size
 from tacitrec._status import Status
 from tacitrec._store.clock import system_clock
 from tacitrec._store.database import Unavailable
-from tacitrec._store.records import read_export, write_export
+from tacitrec._store.export import encrypted, read_export, write_export
+from tacitrec._store.mutes import distinct, stored_where
 from tacitrec._store.store import Store
 from tacitrec._update import Fetch, OnRequest
 from tacitrec._updater import Updater
@@ -60,14 +61,25 @@ _RESERVED_NAMES = (
 class Recommender:
     """Recommendations from a history kept in `data_dir`, which threads and processes may share.
 
-    `fallback_bundle` ships inside the app and serves until the first update. `profile` names one of several
-    histories, `key` encrypts it, and events older than `retention` are deleted. `rankers` adds the app's own
-    to the "adaptive" mode, by name: each takes the bundle and the history, and returns ids, best first.
-    `backend` is the `Ranker`'s, and `timeout`, `fetch` and `on_request` are the `Updater`'s.
+    Raises StoreError for a wrong `key`, and BundleError if there is no file at `fallback_bundle`. It and
+    every method raise ValueError for a bad argument, as methods do after `close`. Those that rank raise
+    BundleError while there is no bundle.
 
-    Raises ValueError for a bad argument, StoreError for a wrong `key`, and BundleError if there is no file
-    at `fallback_bundle`. Every method raises ValueError for a bad argument or after `close`, and those that
-    rank raise BundleError while there is no bundle.
+    Args:
+        data_dir: The folder for the histories and the releases. The first write makes it.
+        trusted_root: The site's `root.json`, as a path or bytes. Without it, only `update` is refused.
+        fallback_bundle: A bundle, or its path, that ships inside the app and serves until the first update.
+        profile: The name of one of several histories.
+        key: 16, 24 or 32 random bytes, which encrypt the history.
+        retention: Older events are deleted.
+        rankers: The app's own, by name. Each takes the bundle and the history, and returns ids, best first.
+            They join the "adaptive" mode, and each is a mode too.
+        locale: A language tag. With "de-AT", titles come from the column `title_de_AT`, or else `title_de`.
+        backend: "numpy", which "auto" means, or "onnxruntime".
+        timeout: A request fails when it stalls for this many seconds.
+        fetch: In place of the built-in HTTP client, as for `Updater`.
+        on_request: It hears the URL of each request, and the number of bytes received.
+        clock: It dates events, and decides what has expired.
     """
 
     def __init__(
@@ -80,6 +92,7 @@ class Recommender:
         key: bytes | None = None,
         retention: timedelta | None = None,
         rankers: Mapping[str, AppRanker] | None = None,
+        locale: str | None = None,
         backend: str = "auto",
         timeout: float = 30.0,
         fetch: Fetch | None = None,
@@ -91,6 +104,8 @@ class Recommender:
             if not isinstance(name, str) or name in _RESERVED_NAMES or not callable(ranker):
                 raise ValueError(f"a ranker is a function, under a name that no mode has: {name!r} is not")
         check_backend(backend)
+        if locale is not None:
+            _title_columns((), locale)  # which refuses a malformed one
         self._updater = Updater(data_dir, trusted_root, timeout=timeout, fetch=fetch, on_request=on_request)
         self._shipped = (
             fallback_bundle
@@ -101,7 +116,7 @@ class Recommender:
         if isinstance(self._shipped, Path) and not self._shipped.exists():
             raise BundleError(f"there is no fallback bundle at {self._shipped}")
         self._store = Store(Path(data_dir).absolute(), profile, key, retention, clock)
-        self._backend, self._clock = backend, self._store.now
+        self._backend, self._locale, self._clock = backend, locale, self._store.now
         self._fading = Fading(self._store)
         self._lock = threading.RLock()
         self._closed = False
@@ -126,11 +141,14 @@ class Recommender:
     # The bundle
 
     def update(self, source: AnyPath) -> Bundle:
-        """Install what the site at this URL or folder offers. Other threads keep ranking meanwhile.
+        """Install what the site offers. Other threads keep ranking meanwhile.
 
         It is this class's only use of the network. It raises TransferError if the source cannot be
         reached, BundleError if what it offers is refused, and StoreError if it cannot be kept. Then it has
         changed nothing.
+
+        Args:
+            source: The site's URL or folder.
         """
         self._check_open()
         bundle = self._updater._update(source, self._participant.wanted())
@@ -162,10 +180,7 @@ class Recommender:
         return self._modes(self.bundle)
 
     def _modes(self, bundle: Bundle) -> tuple[str, ...]:
-        only_accounts = (
-            not (bundle._contents.scorer_type.personal or self._app_rankers) and bundle._contents.accounts
-        )
-        first = "accounts" if only_accounts else "adaptive"
+        first = "accounts" if bundle.modes[0] == "accounts" and not self._app_rankers else "adaptive"
         return tuple(dict.fromkeys([first, "adaptive", *bundle.modes, *self._app_rankers]))
 
     def status(self) -> Status:
@@ -207,7 +222,23 @@ class Recommender:
         boosts: Boosts | None = None,
         promotions: bool = True,
     ) -> Page:
-        """As `Ranker.recommend`. Show a page of "adaptive" or "accounts" in its own order, or it misleads."""
+        """A page for the stored history. Show one of "adaptive" or "accounts" in its own order.
+
+        Args:
+            k: The page's length.
+            mode: One of `modes`, by default the first.
+            candidates: The only ids to consider.
+            exclude: Ids to leave out, or a page of them.
+            where: Conditions that an item must meet, by "tags" or a catalog column, as for `Ranker`.
+            seed: It fixes any random choice.
+            now: A time with a zone, by default the clock's. It decides what has expired and what is recent.
+            reranking: Settings in place of the bundle's, as in `{"variety": 0.5, "caps": {"tags": 3}}`.
+            again: For what the user has had and liked. True mixes it in, False leaves it out, "only" gives
+                nothing else, and None is the operator's setting.
+            pins: Ids with their positions, from 0. The filters and the mutes beat them.
+            boosts: Pairs of a `where` and a factor on the odds of the items that pass it.
+            promotions: False leaves out the operator's pins and boosts.
+        """
         with self._open():
             engine, history = self._ready(paused := self._store.paused)
             ranker, clock = engine.ranker, self._clock()
@@ -216,7 +247,9 @@ class Recommender:
             mode = modes.default(offered, again) if mode is None else mode
             if mode not in (*offered, *MODES):
                 raise ValueError(f"there is no mode {mode!r}. The modes are {', '.join(offered)}")
-            query = ranker._query(history, candidates, exclude, where, seed, now, reranking, again)
+            query = ranker._query(
+                history, candidates, exclude, where, seed, now, reranking, again, self._muted
+            )
             places = query.promote(k, pins, boosts, promotions)
             k -= len(places)
             if mode in FADING_MODES and not paused:
@@ -254,11 +287,27 @@ class Recommender:
         seed: int | None = None,
         now: datetime | None = None,
     ) -> Page:
-        """As `Ranker.ask`, for the stored history."""
+        """Items to ask a new user about. Pass those that they skipped as `exclude`.
+
+        Args:
+            k: The number of questions.
+            candidates: The only ids to consider.
+            exclude: Ids to leave out, or a page of them.
+            where: Conditions that an item must meet, by "tags" or a catalog column, as for `Ranker`.
+            seed: It fixes any random choice.
+            now: A time with a zone, by default the clock's. It decides what has expired and what is recent.
+        """
         with self._ranking() as (ranker, history):
             now = now or self._clock()
             return ranker.ask(
-                history, k, candidates=candidates, exclude=exclude, where=where, seed=seed, now=now
+                history,
+                k,
+                candidates=candidates,
+                exclude=exclude,
+                where=where,
+                muted=self._muted,
+                seed=seed,
+                now=now,
             )
 
     def similar(
@@ -271,11 +320,26 @@ class Recommender:
         where: Where | None = None,
         seed: int | None = None,
         now: datetime | None = None,
+        reranking: Overrides = None,
         again: Again = None,
         pins: Pins | None = None,
         boosts: Boosts | None = None,
     ) -> Page:
-        """As `Ranker.similar`, less what the history hides. `again` is as in `recommend`."""
+        """Items like one item, or what goes with a basket, less what the history hides.
+
+        Args:
+            item_id: An id, or a basket of several.
+            k: The page's length.
+            candidates: The only ids to consider.
+            exclude: Ids to leave out, or a page of them.
+            where: Conditions that an item must meet, by "tags" or a catalog column, as for `Ranker`.
+            seed: It fixes any random choice.
+            now: A time with a zone, by default the clock's. It decides what has expired and what is recent.
+            reranking: Only its caps count here, as in `{"caps": {"brand": 2}}`.
+            again: For what the user has had and liked, as in `recommend`.
+            pins: Ids with their positions, from 0. The filters and the mutes beat them.
+            boosts: Pairs of a `where` and a factor on the odds of the items that pass it.
+        """
         with self._ranking() as (ranker, history):
             now = now or self._clock()
             spent, ids = history.spent(_seconds(now), again).tolist(), ranker.bundle._contents.catalog.ids
@@ -291,8 +355,10 @@ class Recommender:
                 candidates=candidates,
                 exclude=exclude,
                 where=where,
+                muted=self._muted,
                 seed=seed,
                 now=now,
+                reranking=reranking,
                 pins=pins,
                 boosts=boosts,
             )
@@ -307,19 +373,44 @@ class Recommender:
         pins: Pins | None = None,
         boosts: Boosts | None = None,
     ) -> Page:
-        """As `Ranker.rerank`, for the stored history."""
+        """These ids, each once, by relevance. Only `where` and the mutes drop one.
+
+        Args:
+            item_ids: The ids, such as a search's results. Those that the bundle does not know come last.
+            now: A time with a zone, by default the clock's.
+            keep: How far the given order holds, from 0 to 1.
+            where: Conditions, as in `recommend`. They drop the ids that fail, and the unknown ones too.
+            pins: Ids with their positions, from 0. The filters and the mutes beat them.
+            boosts: Pairs of a `where` and a factor on the odds of the items that pass it.
+        """
         with self._ranking() as (ranker, history):
             return ranker.rerank(
-                history, item_ids, now=now or self._clock(), keep=keep, where=where, pins=pins, boosts=boosts
+                history,
+                item_ids,
+                now=now or self._clock(),
+                keep=keep,
+                where=where,
+                muted=self._muted,
+                pins=pins,
+                boosts=boosts,
             )
 
     def predict(self, item_ids: Iterable[str], *, now: datetime | None = None) -> list[Prediction]:
-        """As `Ranker.predict`, for the stored history."""
+        """How the user would like each item, muted or not.
+
+        Args:
+            item_ids: The items. One that the bundle does not know gets the prior.
+            now: A time with a zone, by default the clock's.
+        """
         with self._ranking() as (ranker, history):
             return ranker.predict(history, item_ids, now=now or self._clock())
 
     def scores(self, *, now: datetime | None = None) -> Floats:
-        """As `Ranker.scores`, for the stored history."""
+        """The relevance behind "accurate", aligned with `bundle.item_ids`. Nothing is filtered.
+
+        Args:
+            now: A time with a zone, by default the clock's.
+        """
         with self._ranking() as (ranker, history):
             return ranker.scores(history, now=now or self._clock())
 
@@ -343,8 +434,12 @@ class Recommender:
     ) -> None:
         """Store an event. It is on disk when this returns; StoreError means that it may not be.
 
-        With the `page` that showed the item, or that page's id, it also teaches the multileaver. Without a
-        `time` it follows the item's earlier events, whatever the clock has done since.
+        Args:
+            item_id: The item, which the bundle need not know.
+            action: "view", "click", "like", "purchase", "dislike" or one that the operator added.
+            rating: A number on the bundle's scale, which speaks instead of the action.
+            time: A time with a zone. By default it is now, and never before the item's earlier events.
+            page: The page that showed the item, or its id, which lets the event teach the multileaver.
         """
         event = Event(item_id, action, rating=rating, time=time)
         page_id = None if page is None else split_page_id(page)[0]
@@ -365,6 +460,10 @@ class Recommender:
         """The user has seen the first `upto` items of a page from `recommend`, or all.
 
         Those that get no event fade from later pages, and return in time. An unseen item loses to no click.
+
+        Args:
+            page: The page, or its id.
+            upto: How many of its items were seen.
         """
         split_page_id(page)
         if upto is not None and (not isinstance(upto, Integral) or upto < 0):
@@ -381,42 +480,90 @@ class Recommender:
             return self._store.events[:]
 
     def forget(self, item_id: str) -> None:
-        """Remove the item's events from every file, with what was learned from them. Raises StoreError."""
+        """Remove the item's events from every file, with what was learned from them. Raises StoreError.
+
+        Args:
+            item_id: The item. No import brings its erased events back.
+        """
         item_id = Event(item_id).item_id
         with self._open():
             self._store.forget(item_id)
             self._fading.settled(item_id)
 
     def reset(self) -> None:
-        """Erase this profile's history and weights. The bundle and the switches stay. Raises StoreError."""
+        """Erase this profile's history, mutes and weights for good. Its switches stay. Raises StoreError."""
         with self._open():
             self._store.reset()
             self._fading.settled(None)
 
     def personalize(self, on: bool) -> None:
-        """While off, pages are those of an empty history and nothing is recorded. The choice is stored.
+        """Store whether the history is used. Raises StoreError.
 
-        Raises StoreError.
+        Args:
+            on: While False, pages are those of an empty history and nothing is recorded. Mutes still hold.
         """
         if not isinstance(on, bool):
             raise ValueError(f"personalize takes True or False, not {on!r}")
         with self._open():
             self._store.pause(not on)
 
-    def export(self) -> str:
-        """The events, clicked pages and ignored items, as JSON that is not encrypted. Raises StoreError."""
-        with self._open():
-            (store := self._store).refresh()
-            return write_export(store.events, list(store.impressions.values()), list(store.ignored.values()))
+    def mute(self, where: Where) -> None:
+        """Leave the items that match out of every page, until `unmute`. Raises StoreError.
 
-    def import_history(self, exported: str | bytes) -> int:
-        """Add what an export holds and this profile lacks, all or nothing. Returns how many events.
-
-        Raises ValueError, which names the first wrong record, or StoreError.
+        Args:
+            where: Conditions as in `recommend`, such as `{"tags": "horror"}`, but no function. If there is a
+                bundle, it must have their columns.
         """
-        records = read_export(exported)
+        where = stored_where(where)
         with self._open():
-            return self._store.merge(*records)
+            if self._bundle_if_any():
+                self._ready(paused=True)[0].ranker._checked_mute(where)
+            self._store.set_muted(where, True)
+
+    def unmute(self, where: Where) -> None:
+        """Take a mute back, if there is one. Raises StoreError.
+
+        Args:
+            where: What was given to `mute`, or an entry of `mutes()`.
+        """
+        where = stored_where(where)
+        with self._open():
+            self._store.set_muted(where, False)
+
+    def mutes(self) -> list[dict[str, Any]]:
+        """The `where` of each mute, oldest first. Raises StoreError."""
+        with self._open():
+            self._store.refresh()
+            return list(map(stored_where, distinct(self._store.mutes)))
+
+    def export(self, *, passphrase: str | None = None, key: bytes | None = None) -> str:
+        """The history and the mutes as JSON text, which any SDK can import. Raises StoreError.
+
+        Args:
+            passphrase: Text that the user chose, which encrypts the export.
+            key: 16, 24 or 32 random bytes, which encrypt it instead. With neither, it is not encrypted.
+        """
+        with self._open():
+            self._store.refresh()
+            history = self._store.history()
+        return encrypted(write_export(history), passphrase, key)
+
+    def import_history(
+        self, exported: str | bytes, *, passphrase: str | None = None, key: bytes | None = None
+    ) -> int:
+        """Merge an export into this profile, all or nothing, and return the number of new events.
+
+        What either side has erased stays erased. Raises StoreError, or a ValueError that names the first
+        wrong record.
+
+        Args:
+            exported: What `export` returned, on this device or another.
+            passphrase: The one that encrypted it.
+            key: The one that encrypted it. With either, an export that is not encrypted is refused.
+        """
+        history = read_export(exported, passphrase, key)
+        with self._open():
+            return self._store.merge(history)
 
     def _after_fork(self) -> None:
         """Another thread may have been half way through a call."""
@@ -424,6 +571,10 @@ class Recommender:
         self._participant.forget_history()
         if self._engine is not None:
             self._engine.forget_history()
+
+    @property
+    def _muted(self) -> list[Where]:
+        return [mute.where for mute in self._store.mutes]
 
     def _check_open(self) -> None:
         if self._closed:
@@ -445,7 +596,7 @@ class Recommender:
         """What ranks, brought up to date with what any process has installed or recorded."""
         bundle = self.bundle
         if self._engine is None or self._engine.ranker.bundle is not bundle:
-            self._engine = Engine(bundle, self._backend, self._app_rankers)
+            self._engine = Engine(bundle, self._backend, self._app_rankers, self._locale)
         with suppress(Unavailable):  # the history as it was last read still gives a page
             self._store.refresh()
         return self._engine, HistoryBuilder(bundle) if paused else self._engine.history(self._store.events)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from tacitrec import Bundle, Page, Recommender, TacitrecError, TransferError
@@ -94,9 +93,14 @@ class Device:
 
     def forget(self, item_id: str) -> Callable[[], object]:
         """Returns what puts the item's events back, from a copy in memory. Both raise StoreError."""
-        before = self.rec.export()
+        events = [event for event in self.rec.history() if event.item_id == item_id]
         self.rec.forget(item_id)
-        return partial(self.rec.import_history, before)
+
+        def undo() -> None:
+            for event in events:
+                self.rec.record(item_id, event.action, rating=event.rating, time=event.time)
+
+        return undo
 
     def opinions(self) -> dict[str, str]:
         """The latest like or dislike of each item, oldest first. None counts while personalization is off."""

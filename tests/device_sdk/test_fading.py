@@ -83,11 +83,13 @@ def test_views_add_up_as_they_halve_and_any_event_clears_them(start, clock):
     assert views(rec) == {"jazz-02": 1.5}
 
 
-def test_only_the_latest_are_kept(start, monkeypatch):
+def test_only_the_latest_are_kept(start, clock, monkeypatch):
     monkeypatch.setattr(_ignored, "MAX_IGNORED", 12)
     rec = start()
-    first, second = ignore(rec), ignore(rec)
-    assert list(views(rec)) == first[-2:] + second
+    first = ignore(rec)
+    clock.advance(seconds=1)
+    second = ignore(rec)
+    assert list(views(rec)) == sorted(first)[-2:] + sorted(second)
 
 
 def test_forget_and_reset_leave_no_trace(start, data):
@@ -109,7 +111,7 @@ def test_forget_and_reset_leave_no_trace(start, data):
 @pytest.mark.parametrize("key_comes_later", [False, True])
 def test_a_key_hides_them(start, data, key_comes_later):
     first, *_ = seen = ignore(start(key=None if key_comes_later else KEY))
-    assert list(views(start(key=KEY))) == seen
+    assert list(views(start(key=KEY))) == sorted(seen)
     assert first.encode() not in everything_in(data)
 
 

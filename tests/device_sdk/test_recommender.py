@@ -319,7 +319,11 @@ def test_an_export_carries_history_and_weights_to_another_device(start, tmp_path
     ("spoil", "message"),
     [
         (lambda export: export.update(format="other"), "not an exported tacitrec history"),
-        (lambda export: export.update(version=2), "newer version 2"),
+        (lambda export: export.update(version=3), "newer version 3"),
+        (lambda export: export["events"][0].update(id="jazz"), "event 1 .* 16 hex digits"),
+        (lambda export: export["events"][0].update(order=1.5), "event 1 .* whole number"),
+        (lambda export: export.update(erased=[7]), "tombstone 1"),
+        (lambda export: export.update(mutes=[{"id": "0" * 16, "order": 1, "where": {}}]), "mute 1"),
         (lambda export: export["events"][1].pop("item_id"), "event 2 .* no 'item_id'"),
         (lambda export: export["events"][1].update(time="2020-01-01"), "event 2 .* time zone"),
         (lambda export: export["events"][0].update(rating="five"), "event 1 .* finite number"),

@@ -1,11 +1,10 @@
 import json
 import random
 import shutil
-import sqlite3
 import subprocess
 import sys
 import threading
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -150,13 +149,6 @@ def test_consent_is_one_profiles_and_needs_its_key_and_is_not_exported(device, r
     assert not its_sharing.status().experiments
     its_sharing.allow(history=True)
     assert its_sharing.status().contributor_id != sharing.status().contributor_id
-
-
-def test_a_store_with_consent_keeps_the_schema_that_older_apps_read(device, tmp_path):
-    device("a")
-    (path,) = tmp_path.rglob("history.sqlite")
-    with closing(sqlite3.connect(path)) as database:
-        assert database.execute("PRAGMA user_version").fetchall() == [(1,)]
 
 
 def test_while_paused_nothing_new_goes_and_forgetting_still_does(device, relay, inbox):

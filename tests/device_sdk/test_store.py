@@ -17,8 +17,9 @@ from tacitrec._store import database as _database
 from tacitrec._store import mirror as _mirror
 from tacitrec._store import pending as _pending
 from tacitrec._store.codec import Codec
+from tacitrec._store.merge import History
 from tacitrec._store.pending import new_page_id
-from tacitrec._store.records import Impression, digest, to_json
+from tacitrec._store.records import Impression, StoredEvent, digest, new_id, numbered, to_json
 from tacitrec._store.store import Store
 from tacitrec_shared.multileave import Comparison
 
@@ -48,6 +49,10 @@ def impression(*item_ids):
     return Impression(
         new_page_id(NOW), NOW, tuple(map(digest, item_ids)), ("balanced", "discover"), comparison
     )
+
+
+def history(events, pages=()):
+    return History(numbered(StoredEvent(each, new_id()) for each in events), pages)
 
 
 def ids(store):
@@ -101,7 +106,7 @@ def test_a_second_store_follows_additions_and_deletions(open_store):
 
 def test_forgetting_leaves_no_copy_after_many_page_splits(open_store, tmp_path):
     store = open_store()
-    store.merge([event(f"item-{number:04}-{'x' * (number % 300)}") for number in range(1500)], [])
+    store.merge(history(event(f"item-{number:04}-{'x' * (number % 300)}") for number in range(1500)))
     for number in range(40):
         store.add_pending(page := impression(f"shown-{number}", "secret", f"other-{'y' * 40 * number}"))
         store.add(event(f"shown-{number}"), page.page_id, liked=True)
@@ -173,8 +178,8 @@ def test_an_altered_encrypted_record_is_set_aside_alone(open_store):
 @both_ways
 def test_a_time_that_an_earlier_version_let_in_costs_only_its_own_event(open_store, tmp_path, key):
     store = open_store(key)
-    store.merge([event(f"item-{number}") for number in range(50)], [impression("a", "b")])
-    bad = Codec(key).encode(to_json(event("secret")) | {"time": "57971-02-25T00:00:00+00:00"})
+    store.merge(history([event(f"item-{number}") for number in range(50)], [impression("a", "b")]))
+    bad = Codec(key).encode(to_json(StoredEvent(event("secret"))) | {"time": "57971-02-25T00:00:00+00:00"})
     with closing(sqlite3.connect(store.folder / "history.sqlite")) as connection, connection:
         connection.execute("INSERT INTO events (body) VALUES (?)", [bad])
     store.add(event("later"))
@@ -225,20 +230,18 @@ def test_erasing_decodes_and_encodes_no_event_that_stays_and_gives_the_space_bac
             stack.enter_context(closing(Store(tmp_path, "default", KEY, timedelta(hours=2000), clock)))
             for _ in "ab"
         )
-        store.merge(events, [])
+        store.merge(history(events))
         other.refresh()
-        for name in ("from_json", "to_json"):
+        for name in ("from_row", "to_row"):
             monkeypatch.setattr(_mirror, name, lambda _: pytest.fail("an event was converted again"))
-        held = store.events
         store.forget("unknown")
-        assert store.events is held
         store.forget("item-0")
         clock.advance(hours=10)
         assert ids(store) == ids(other) == [f"item-{n}" for n in range(1, 1990)]
         path = store.folder / "history.sqlite"
         assert path.stat().st_size > 300_000
         store.reset()
-        assert path.stat().st_size < 30_000 and ids(other) == []
+        assert path.stat().st_size < 100_000 and ids(other) == []  # the tombstones take 40 kB
 
 
 def test_the_first_write_works_once_a_read_only_store_is_writable_again():
@@ -316,7 +319,7 @@ def test_forget_and_reset_reach_a_store_that_was_set_aside(open_store, key):
 
 def test_damage_anywhere_is_survived_or_refused_clearly(tmp_path):
     with closing(Store(tmp_path / "sound", "default", None)) as store:
-        store.merge([event(f"item-{number}") for number in range(100)], [impression("a", "b")])
+        store.merge(history([event(f"item-{number}") for number in range(100)], [impression("a", "b")]))
     sound = (store.folder / "history.sqlite").read_bytes()
     draw = random.Random(0)
     spots = [*range(16, 112, 4), *range(3800, 4096, 8), *range(4096, len(sound), 4096)]

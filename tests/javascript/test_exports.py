@@ -106,7 +106,7 @@ def test_every_public_method_has_its_twin(node, kind):
 def test_every_named_argument_and_every_field_of_a_status_has_its_twin(both):
     rec, app = both
     given = {"recommend": [1], "ask": [1], "similar": ["a", 1], "rerank": [[]], "predict": [[]], "scores": []}
-    for method, first in (given | {"record": ["a", "like"]}).items():
+    for method, first in (given | {"record": ["a", "like"], "export": []}).items():
         parameters = inspect.signature(getattr(rec, method)).parameters.values()
         options = {camel(each.name): None for each in parameters if each.kind == each.KEYWORD_ONLY}
         assert options

@@ -49,12 +49,15 @@ class Device:
                 "personalized": result.personalized,
                 "item_ids": [item.item_id for item in result],
                 "scores": [float(f"{item.score:.7g}") for item in result],
-                "reasons": [list(asdict(item.reason).values()) for item in result],
+                "reasons": [list(asdict(item.reason).values())[:4] for item in result],
             }
         if step["call"] == "export":
             exported = json.loads(result)
             for place, page in enumerate(exported["pages"]):
                 page["page_id"] = str(place)
+            for place, event in enumerate(exported["events"]):  # ids and tombstones are random
+                event["id"] = f"{place:016x}"
+            del exported["erased"]
             return exported
         return asdict(result) if step["call"] == "weights" else result
 

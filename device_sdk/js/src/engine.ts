@@ -18,8 +18,9 @@ export class Engine {
   constructor(
     readonly bundle: Bundle,
     appRankers: readonly string[] = [],
+    readonly locale?: string | null,
   ) {
-    this.ranker = new Ranker(bundle);
+    this.ranker = new Ranker(bundle, { locale });
     this.multileaver = new Multileaver(bundle, appRankers);
   }
 

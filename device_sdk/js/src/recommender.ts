@@ -13,11 +13,13 @@ import {
   type Filtering,
   type Ids,
   type Ranker,
+  type RankerOptions,
   RECOMMEND_OPTIONS,
   type RecommendOptions,
   type RerankOptions,
   type SimilarOptions,
   type Timing,
+  type Where,
 } from "./ranker.js";
 import { checkOptions, idList, isWhole, pageSize } from "./ranking/arguments.js";
 import type { HistoryBuilder } from "./ranking/history.js";
@@ -26,7 +28,9 @@ import { splitPageId, withPins } from "./ranking/pinning.js";
 import { type FallbackBundle, Serving } from "./serving.js";
 import type { Status } from "./status.js";
 import type { Storage } from "./storage.js";
-import { readExport, writeExport } from "./store/export.js";
+import { type ExportOptions, encrypted, readExport, writeExport } from "./store/export.js";
+import type { History } from "./store/merge.js";
+import { distinct, type StoredWhere, storedWhere } from "./store/mutes.js";
 import { Store, type StoreOptions, type View } from "./store/store.js";
 import { toDate } from "./store/time.js";
 import { type TrustedRoot, Updater, type UpdaterOptions } from "./updater.js";
@@ -36,7 +40,7 @@ export type { FallbackBundle, Status, Weights };
 /** Gives ids, best first. It must not change the history. */
 export type AppRanker = (bundle: Bundle, history: readonly FullEvent[]) => Ids;
 
-export interface RecommenderOptions extends StoreOptions, Omit<UpdaterOptions, "clock"> {
+export interface RecommenderOptions extends StoreOptions, RankerOptions, Omit<UpdaterOptions, "clock"> {
   /** Holds the history and the releases. Tabs and processes may share it. */
   storage: Storage;
   /** The site's `root.json`, shipped inside the app. Without it, only `update` is refused. */
@@ -56,7 +60,7 @@ export interface RecordOptions {
 }
 
 const OPTIONS =
-  "storage trustedRoot fallbackBundle profile key retentionDays rankers clock randomBytes timeout fetch onRequest";
+  "storage trustedRoot fallbackBundle profile key retentionDays rankers locale clock randomBytes timeout fetch onRequest";
 // An app's ranker takes the place of any other mode of its name, so that a new mode breaks no app.
 const RESERVED_NAMES = /^(adaptive|balanced|accurate|discover|accounts|panel|quality|popular|)$/;
 const NOTHING: View = { events: [], impressions: new Map(), ignored: new Map() };
@@ -76,6 +80,7 @@ export class Recommender {
   private readonly serving: Serving;
   private readonly openPages: OpenPages;
   private readonly appRankers: ReadonlyMap<string, AppRanker>;
+  private readonly locale: RankerOptions["locale"];
   private engine: Engine | undefined;
   private erasing: Promise<unknown> | undefined;
   private closed = false;
@@ -92,6 +97,7 @@ export class Recommender {
         throw new TypeError(`a ranker is a function, under a name that no mode has: "${name}" is not`);
       }
     }
+    this.locale = options.locale;
     this.updater = new Updater(storage, trustedRoot, { timeout, fetch, onRequest, clock: options.clock });
     this.serving = new Serving(storage, this.updater, fallbackBundle);
     this.store = new Store(storage, options);
@@ -109,6 +115,7 @@ export class Recommender {
     try {
       await Promise.all([serving.refresh(), store.open()]);
       if (options.fallbackBundle && typeof options.fallbackBundle !== "function") serving.needed();
+      serving.bundle?.titles(options.locale); // which refuses a malformed one
     } catch (error) {
       await recommender.close();
       throw error;
@@ -127,6 +134,8 @@ export class Recommender {
    * Installs what the site at this URL offers. Pages keep coming meanwhile. No other method uses the network.
    * Rejects with a TransferError if the site cannot be reached, or a BundleError if what it offers is refused,
    * and then has changed nothing.
+   *
+   * @param source The site's URL.
    */
   async update(source: string): Promise<Bundle> {
     this.checkOpen();
@@ -183,7 +192,7 @@ export class Recommender {
     if (!modes.includes(mode) && !MODES[mode]) {
       throw new RangeError(`there is no mode "${mode}". The modes are ${modes.join(", ")}`);
     }
-    const timed = this.timed(options);
+    const timed = this.filtered(options);
     let query = engine.ranker.query(engine.history(events), timed);
     const places = query.promote(pageSize(k), pins, boosts, promotions);
     const length = k - places.size;
@@ -218,13 +227,13 @@ export class Recommender {
 
   /** As `Ranker.ask`, for the stored history. */
   ask(k = 5, options: Filtering = {}): Promise<Page> {
-    return this.ranking((ranker, history) => ranker.ask(history, k, this.timed(options)));
+    return this.ranking((ranker, history) => ranker.ask(history, k, this.filtered(options)));
   }
 
-  /** As `Ranker.similar`, less what the history hides. `again` is as in `recommend`. */
+  /** As `Ranker.similar`, less what the history hides and the user has muted. `again` is as in `recommend`. */
   similar(itemId: string | Ids, k = 10, options: SimilarOptions & { again?: Again } = {}): Promise<Page> {
     return this.ranking((ranker, history) => {
-      const { again, ...rest } = this.timed(options);
+      const { again, ...rest } = this.filtered(options);
       const idsOf = (rows: number[]) => rows.map((row) => ranker.bundle.contents.catalog.ids[row]);
       const spent = idsOf(history.spent(seconds(rest.now, "now"), again));
       rest.exclude = [...idList("exclude", rest.exclude ?? []), ...spent];
@@ -236,9 +245,9 @@ export class Recommender {
     });
   }
 
-  /** As `Ranker.rerank`, for the stored history. */
+  /** As `Ranker.rerank`, for the stored history. Muted items are dropped. */
   rerank(itemIds: Ids, options: RerankOptions = {}): Promise<Page> {
-    return this.ranking((ranker, history) => ranker.rerank(history, itemIds, this.timed(options)));
+    return this.ranking((ranker, history) => ranker.rerank(history, itemIds, this.filtered(options)));
   }
 
   /** As `Ranker.predict`, for the stored history. */
@@ -262,6 +271,10 @@ export class Recommender {
   /**
    * Stores an event. It is safe once this resolves, and a StoreError means that it may not be stored. A page
    * that is asked for meanwhile already counts it.
+   *
+   * @param itemId The item, which the bundle need not know.
+   * @param action "view", "click", "like", "purchase", "dislike" or one that the operator added.
+   * @param options The rating, the time, and the page that showed the item.
    */
   async record(itemId: string, action = "click", options: RecordOptions = {}): Promise<void> {
     this.checkOpen();
@@ -281,6 +294,9 @@ export class Recommender {
   /**
    * The user has seen the first `upto` items of a page from `recommend`, or all. Those that get no event fade
    * from later pages, and return in time. An unseen item loses to no click.
+   *
+   * @param page The page, or its id.
+   * @param upto How many of its items were seen.
    */
   async shown(page: Page | string, upto?: number): Promise<void> {
     this.checkOpen();
@@ -296,41 +312,80 @@ export class Recommender {
     return (await this.stored()).events.map(checkedEvent);
   }
 
-  /** Removes the item's events from every stored value, with what they taught. Rejects with a StoreError. */
+  /**
+   * Removes the item's events from every stored value, with what they taught. Rejects with a StoreError.
+   *
+   * @param itemId The item. No import brings its erased events back.
+   */
   async forget(itemId: string): Promise<void> {
     checkedEvent({ itemId });
     await this.erase(() => this.store.forget(itemId));
     this.openPages.settled(itemId);
   }
 
-  /** Erases this profile's history and weights. The bundle and the switches stay. Rejects with a StoreError. */
+  /** Erases this profile's history, mutes and weights for good. Its switches stay. Rejects with a StoreError. */
   async reset(): Promise<void> {
     await this.erase(() => this.store.reset());
     this.openPages.settled();
   }
 
   /**
-   * While off, pages are those of an empty history and nothing is recorded. The choice is stored. Rejects with
-   * a StoreError.
+   * Stores whether the history is used. Rejects with a StoreError.
+   *
+   * @param on While false, pages are those of an empty history and nothing is recorded. Mutes still hold.
    */
   async personalize(on: boolean): Promise<void> {
     if (typeof on !== "boolean") throw new TypeError("personalize takes true or false");
     await this.erase(() => this.store.pause(!on));
   }
 
-  /** The events, clicked pages and ignored items, as JSON that is not encrypted. Rejects with a StoreError. */
-  async export(): Promise<string> {
-    const { events, impressions, ignored } = await this.stored();
-    return writeExport({ events, pages: [...impressions.values()], ignored: [...ignored.values()] });
+  /**
+   * Leaves the items that match out of every page, until `unmute`. Rejects with a StoreError.
+   *
+   * @param where Conditions as in `recommend`, such as `{ tags: "horror" }`, but no function. If there is a bundle,
+   * it must have their columns.
+   */
+  async mute(where: Where): Promise<void> {
+    const stored = storedWhere(where);
+    if (this.serving.bundle) this.ready()[0].ranker.checkedMute(stored);
+    await this.erase(() => this.store.setMuted(stored, true));
   }
 
   /**
-   * Adds what an export of any SDK holds and this profile lacks, all or nothing, and gives the number of new
-   * events. Rejects with a RangeError, which names the first wrong record, or with a StoreError.
+   * Takes a mute back, if there is one. Rejects with a StoreError.
+   *
+   * @param where What was given to `mute`, or an entry of `mutes()`.
    */
-  async importHistory(exported: string | Uint8Array): Promise<number> {
+  async unmute(where: Where): Promise<void> {
+    const stored = storedWhere(where);
+    await this.erase(() => this.store.setMuted(stored, false));
+  }
+
+  /** The `where` of each mute, oldest first. Rejects with a StoreError. */
+  async mutes(): Promise<StoredWhere[]> {
+    return distinct((await this.stored()).mutes).map(storedWhere);
+  }
+
+  /**
+   * The history and the mutes as JSON text, which any SDK can import. Rejects with a StoreError.
+   *
+   * @param options A passphrase or a key, which encrypts the export. With neither, it is not encrypted.
+   */
+  async export(options: ExportOptions = {}): Promise<string> {
+    return encrypted(writeExport(await this.stored()), options, this.store.codec.randomBytes);
+  }
+
+  /**
+   * Merges an export into this profile, and gives the number of new events. What either side has erased stays
+   * erased. Rejects with a StoreError, or with a RangeError that names the first wrong record and adds nothing.
+   *
+   * @param exported What `export` returned, on this device or another.
+   * @param options What encrypted it. With a passphrase or a key, an export that is not encrypted is refused.
+   */
+  async importHistory(exported: string | Uint8Array, options: ExportOptions = {}): Promise<number> {
     this.checkOpen();
-    return this.store.merge(readExport(exported));
+    const history = await readExport(exported, options);
+    return this.erase(() => this.store.merge(history));
   }
 
   /** @internal Takes up the experiments that the site listed at the last update. Rejects with a StoreError. */
@@ -345,22 +400,27 @@ export class Recommender {
   }
 
   /** The only writes that a page waits for, since it must not show what the user has just taken back. */
-  private erase(write: () => Promise<void>): Promise<void> {
+  private erase<T>(write: () => Promise<T>): Promise<T> {
     this.checkOpen();
     const written = write();
     this.erasing = written.catch(() => {});
     return written;
   }
 
-  private async stored(): Promise<View> {
+  private async stored(): Promise<History> {
     this.checkOpen();
     await this.store.refresh();
-    return this.store.view();
+    return this.store.history();
   }
 
   private timed<T extends Timing>(options: T): T & { now: Date } {
     checkOptions(options, Object.keys(options ?? {}));
     return { ...options, now: options.now ?? toDate(this.store.now()) };
+  }
+
+  private filtered<T extends Timing & Pick<Filtering, "muted">>(options: T): T & { now: Date } {
+    const timed = this.timed(options);
+    return { ...timed, muted: [...this.store.mutes.map((mute) => mute.where), ...(timed.muted ?? [])] };
   }
 
   /** With what any tab or process has installed or recorded. */
@@ -378,7 +438,8 @@ export class Recommender {
 
   private ready(): [Engine, Events, View] {
     const { bundle, store } = this;
-    if (this.engine?.bundle !== bundle) this.engine = new Engine(bundle, [...this.appRankers.keys()]);
+    if (this.engine?.bundle !== bundle)
+      this.engine = new Engine(bundle, [...this.appRankers.keys()], this.locale);
     const view = store.mirror.paused ? NOTHING : store.view();
     return [this.engine, [view.events, view === NOTHING ? [] : store.unsavedEvents()], view];
   }

@@ -55,11 +55,12 @@ function dying(storage: Storage, writes: number): Storage {
   };
 }
 
-const exported = await (await open(await used(memoryStorage(), ["x", "y"]))).export();
+const events = ["x", "y"].map((id) => ({ item_id: id, action: "like", time: "2020-01-01T00:00Z" }));
+const exported = JSON.stringify({ format: "tacitrec history", version: 1, events });
 
 test.each<[string, number, (rec: Recommender) => Promise<unknown>, readonly string[], Uint8Array?]>([
   ["a record that seals a segment", 63, (rec) => rec.record(IDS[63]), IDS.slice(0, 64)],
-  ["an import", 63, (rec) => rec.importHistory(exported), [...IDS.slice(0, 63), "x", "y"]],
+  ["an import", 63, (rec) => rec.importHistory(exported), ["x", "y", ...IDS.slice(0, 63)]],
   ["forgetting", 70, (rec) => rec.forget(IDS[0]), IDS.slice(1)],
   ["a first key", 70, (rec) => rec.record("x"), [...IDS, "x"], KEY],
 ])("%s, cut off at any write, is done or not done", async (_, count, act, after, key) => {

@@ -12,9 +12,10 @@ from tacitrec._multileave.rankers import LEANINGS, toward_accounts
 from tacitrec._multileave.weights import ACCOUNT_RATE, RANKER_RATE, Credits, Weights, reweighted
 from tacitrec._page import Page, Reason
 from tacitrec._ranking import modes
+from tacitrec._ranking.caps import Caps
 from tacitrec._ranking.order import OUT
 from tacitrec._ranking.query import PROMOTED, Query
-from tacitrec._ranking.rerank import Caps, due
+from tacitrec._ranking.rerank import due
 from tacitrec._store.pending import new_page_id
 from tacitrec._store.records import MAX_PAGE_ITEMS, Impression, digest
 from tacitrec_shared.arrays import Floats
@@ -26,7 +27,7 @@ APP_START = 0.2  # for each ranker that the app adds; the weights are then scale
 EAGERNESS = 2.0  # a challenger's chance of a page over its weight, on a new device
 EVIDENCE_SCALE = 10.0  # clicked pages. Three times as many halve that chance
 ACCOUNT_CHALLENGERS = 3
-CAPPED_DEPTH = 10  # pages' worth of items asked of a ranker that knows nothing of the caps
+CAPPED_DEPTH = 10  # pages' worth of items asked of a plain list, from which the others' caps may strike some
 
 AppRanking = Callable[[str], Iterable[str]]  # from the name of an app's ranker to its ids
 Impressions = Mapping[str, Impression]
@@ -118,8 +119,7 @@ class Multileaver:
     ) -> tuple[Page, Impression]:
         """The page, and the record that lets its clicks be credited."""
         reranks = mode == "adaptive" and self._has_model
-        capped = mode == "adaptive" and bool(query.reranking.caps)
-        depth = k * CAPPED_DEPTH if capped else k
+        depth = k * CAPPED_DEPTH if query.reranking.caps else k
 
         def own_page(participant: Participant) -> Page:
             name = participant.name
@@ -142,7 +142,7 @@ class Multileaver:
         while True:
             contested = reranks and len(pages) > 1 and participants[0].name not in self._apps
             reserved = self._long_tail(query, pages[0]) if contested else {}
-            rankings = self._rankings(pages, k, reserved, query.caps() if capped else None)
+            rankings = self._rankings(pages, k, reserved, query.caps())
             if first in participants or len(set(reserved.values()).union(*rankings)) >= k:
                 break
             participants.append(first)  # an app's lists may run short

@@ -18,18 +18,22 @@ _PADDING = 64  # so that a body's length does not give away the id's
 _COMPACT = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
 
 
+def checked_key(key: bytes) -> bytes:
+    if not isinstance(key, bytes) or len(key) not in (16, 24, 32):
+        raise ValueError("key must be 16, 24 or 32 random bytes, such as os.urandom(32)")
+    return key
+
+
 class Codec:
     """Turns values into frames and back. Raises ValueError for a key that AES does not take."""
 
     def __init__(self, key: bytes | None) -> None:
         self._cipher = None
         if key is not None:
-            if not isinstance(key, bytes) or len(key) not in (16, 24, 32):
-                raise ValueError("key must be 16, 24 or 32 random bytes, such as os.urandom(32)")
             from cryptography.exceptions import InvalidTag
             from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-            self._cipher, self._forged = AESGCM(key), InvalidTag
+            self._cipher, self._forged = AESGCM(checked_key(key)), InvalidTag
         self.encrypts = key is not None
 
     def encode(self, value: Any) -> bytes:

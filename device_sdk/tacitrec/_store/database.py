@@ -25,6 +25,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE TABLE pages (seq INTEGER PRIMARY KEY, body BLOB NOT NULL)",
         "CREATE TABLE epoch (body BLOB NOT NULL)",
     ),
+    ("CREATE TABLE marks (body BLOB NOT NULL)",),  # one row, with the mutes and the tombstones
 )
 
 # The default rollback journal stays, since a write-ahead log keeps deleted rows, and cannot be opened on a

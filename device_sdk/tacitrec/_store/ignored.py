@@ -17,6 +17,11 @@ from tacitrec_shared.durable import sync_folder, write_durably
 MAX_IGNORED = 500  # the latest, which bounds what a page and a write cost
 
 
+def _view_order(record: Ignored) -> tuple[datetime, bytes]:
+    """The same on every device. Text is compared in UTF-16, as JavaScript compares it."""
+    return record.time, record.item_id.encode("utf-16-be", "surrogatepass")
+
+
 class IgnoredItems:
     """After `catch_up`, `items` is what the file holds: a new mapping after every change, oldest first.
 
@@ -35,7 +40,7 @@ class IgnoredItems:
 
     def hold(self, records: Iterable[Ignored]) -> None:
         """Take these as the items, without writing them."""
-        latest = sorted(records, key=lambda record: record.time)[-MAX_IGNORED:]
+        latest = sorted(records, key=_view_order)[-MAX_IGNORED:]
         self.items = {record.item_id: record for record in latest}
         self.oldest = latest[0].time if latest else datetime.max.replace(tzinfo=UTC)
         self.newest = latest[-1].time if latest else datetime.min.replace(tzinfo=UTC)

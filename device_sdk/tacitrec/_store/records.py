@@ -1,23 +1,24 @@
 """What the store keeps, as JSON values. The database and the export share these forms."""
 
 import hashlib
-import json
-from collections.abc import Sequence
+import os
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from tacitrec._event import Event
+from tacitrec._store.mutes import Mute, stored_where
 from tacitrec_shared.multileave import UNLISTED, Comparison
 
-EXPORT_VERSION = 1
-MAX_EXPORT_BYTES = 256 * 2**20
 MAX_PAGE_ITEMS = 500  # credit is quadratic in a page's length, so only this much of a page is judged
 FORGOTTEN = ""  # in place of an item's digest on a page
-IGNORED_HALF_LIFE = timedelta(
-    days=2
-)  # so an item passed over today is still low tomorrow, and back in a week
+IGNORED_HALF_LIFE = timedelta(days=2)  # an item passed over today is low tomorrow, and back in a week
 MOST_VIEWS = 100  # far more than it takes to sink an item
+_ID = re.compile("[0-9a-f]{16}")
+_EPOCH, _MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
+_MAX_ORDER = 2**50  # past the year 9999, with room to count on exactly in JavaScript
 
 # What reading a value raises when it does not have the form below.
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
@@ -28,12 +29,58 @@ def digest(item_id: str) -> str:
     return hashlib.sha256(item_id.encode(errors="surrogatepass")).hexdigest()[:16]
 
 
+def new_id() -> str:
+    return os.urandom(8).hex()
+
+
+def milliseconds(time: datetime) -> int:
+    return (time - _EPOCH) // _MILLISECOND
+
+
+def next_order(last: int, time: datetime) -> int:
+    """A hybrid logical clock. It keeps one device's order of recording, and interleaves two by time."""
+    return max(last + 1, milliseconds(time))
+
+
+@dataclass(frozen=True, slots=True)
+class StoredEvent:
+    """An event with a time. `id` is random, or empty if it came from an export or a store that had none.
+
+    `order` is 0 until it is `numbered`. `label` names the contribution that the user had allowed when the
+    event was recorded, and no export holds it.
+    """
+
+    event: Event
+    id: str = ""
+    order: int = 0
+    label: str | None = None
+
+    @property
+    def item_id(self) -> str:
+        return self.event.item_id
+
+    @property
+    def time(self) -> datetime:
+        assert self.event.time
+        return self.event.time
+
+
+def numbered(events: Iterable[StoredEvent], last: int = 0) -> list[StoredEvent]:
+    """Each event that has no order comes after the one before it."""
+    found = []
+    for stored in events:
+        found.append(stored if stored.order else replace(stored, order=next_order(last, stored.time)))
+        last = found[-1].order
+    return found
+
+
 @dataclass(frozen=True)
 class Impression:
     """A multileaved page and what the user did with it. `rankers` names the rows of the comparison.
 
     `items` holds digests and `clicked` positions. `seen` is how many items the user looked at, if known.
     Both leave out the page's `reserved` places, which were not drawn and so earn nobody any credit.
+    `revision` counts the changes to `clicked`, so that a merge can tell the later of two copies.
     """
 
     page_id: str
@@ -44,6 +91,7 @@ class Impression:
     clicked: frozenset[int] = frozenset()
     seen: int | None = None
     reserved: tuple[int, ...] = ()
+    revision: int = 0
 
     def reacted(self, item_id: str, liked: bool, time: datetime) -> "Impression":
         """The latest reaction to an item stands. The page expires no later than the event does."""
@@ -51,7 +99,9 @@ class Impression:
             return self
         position = {self.items.index(item)}
         clicked = self.clicked | position if liked else self.clicked - position
-        return replace(self, clicked=clicked, time=min(self.time, time))
+        if clicked == self.clicked:
+            return self
+        return replace(self, clicked=clicked, time=min(self.time, time), revision=self.revision + 1)
 
     def looked_at(self, count: int) -> "Impression":
         """`count` is of the page's places, the reserved ones too."""
@@ -78,18 +128,20 @@ class Ignored:
         return Ignored(self.item_id, time, min(round(1 + kept * self.views, 3), MOST_VIEWS))
 
 
-Record = Event | Impression | Ignored
+Record = StoredEvent | Impression | Ignored
 
 
 def to_json(record: Record) -> dict[str, Any]:
-    assert record.time is not None
-    if isinstance(record, Event):
+    if isinstance(record, StoredEvent):
+        event = record.event
         return {
-            "item_id": record.item_id,
-            "action": record.action,
-            "rating": record.rating,
+            "item_id": event.item_id,
+            "action": event.action,
+            "rating": event.rating,
             "time": record.time.isoformat(),
-            "tags": record.tags,
+            "tags": event.tags,
+            **({"id": record.id} if record.id else {}),
+            "order": record.order,
         }
     if isinstance(record, Ignored):
         return {"item_id": record.item_id, "time": record.time.isoformat(), "views": record.views}
@@ -103,15 +155,37 @@ def to_json(record: Record) -> dict[str, Any]:
         "clicked": sorted(record.clicked),
         "seen": record.seen,
         **({"reserved": record.reserved} if record.reserved else {}),
+        **({"revision": record.revision} if record.revision else {}),
     }
 
 
-def event_from_json(data: Any) -> Event:
+def checked_id(text: Any) -> str:
+    if not isinstance(text, str) or not _ID.fullmatch(text):
+        raise ValueError("an id must be 16 hex digits")
+    return text
+
+
+def _checked_order(order: Any) -> int:
+    if type(order) is not int or not 0 <= order < _MAX_ORDER:
+        raise ValueError("its order must be a whole number, of milliseconds since 1970")
+    return order
+
+
+def event_from_json(data: Any, label: str | None = None) -> StoredEvent:
     """Raises one of MALFORMED."""
     time = datetime.fromisoformat(data["time"])
-    return Event(
+    event = Event(
         data["item_id"], data["action"], rating=data.get("rating"), time=time, tags=data.get("tags", ())
     )
+    if "order" not in data:  # then an `id` is the app's own, from a history that it kept before
+        return StoredEvent(event, label=label)
+    event_id = checked_id(data["id"]) if "id" in data else ""
+    return StoredEvent(event, event_id, _checked_order(data["order"]), label)
+
+
+def mute_from_json(data: Any) -> Mute:
+    """Raises one of MALFORMED."""
+    return Mute(checked_id(data["id"]), _checked_order(data["order"]), stored_where(data["where"]))
 
 
 def ignored_from_json(data: Any) -> Ignored:
@@ -136,9 +210,11 @@ def impression_from_json(data: Any) -> Impression:
         frozenset(data["clicked"]),
         data["seen"],
         tuple(data.get("reserved", ())),
+        data.get("revision", 0),
     )
     count = len(impression.items)
-    numbers = {*choices, *impression.clicked, *impression.reserved, impression.seen or 0}.union(*ranks)
+    numbers = {impression.seen or 0, impression.revision}
+    numbers.update(choices, impression.clicked, impression.reserved, *ranks)
     if (
         impression.time.utcoffset() is None
         or set(map(type, (impression.page_id, *impression.items, *impression.rankers))) != {str}
@@ -158,51 +234,14 @@ def impression_from_json(data: Any) -> Impression:
     return impression
 
 
-def from_json(data: Any) -> Record:
-    return impression_from_json(data) if "page_id" in data else event_from_json(data)
+def to_row(record: Record) -> dict[str, Any]:
+    """The database's form, which alone holds an event's label."""
+    label = record.label if isinstance(record, StoredEvent) else None
+    return to_json(record) | ({"contribution": label} if label else {})
 
 
-def write_export(events: list[Event], impressions: list[Impression], ignored: list[Ignored]) -> str:
-    """JSON with one record a line, so that a person can read it."""
-
-    def lines(records: Sequence[Record]) -> str:
-        return ",".join(f"\n  {json.dumps(to_json(record))}" for record in records)
-
-    return (
-        f'{{"format": "tacitrec history", "version": {EXPORT_VERSION},\n'
-        f'"events": [{lines(events)}\n],\n"pages": [{lines(impressions)}\n],\n'
-        f'"ignored": [{lines(ignored)}\n]}}\n'
-    )
-
-
-def read_export(text: str | bytes) -> tuple[list[Event], list[Impression], list[Ignored]]:
-    """Raises ValueError, which names the first record that is wrong."""
-    if not isinstance(text, str | bytes):
-        raise ValueError(f"give the text that export() returned, not {type(text).__name__}")
-    if len(text) > MAX_EXPORT_BYTES:
-        raise ValueError(f"the export is past the limit of {MAX_EXPORT_BYTES:,} bytes")
-    place = "this is not an exported tacitrec history"
-    try:
-        data = json.loads(text)
-        if not isinstance(data, dict) or data["format"] != "tacitrec history":
-            raise ValueError("it names another format")
-        if data["version"] > EXPORT_VERSION:
-            place = "the export cannot be read"
-            raise ValueError(f"it has the newer version {data['version']}: upgrade tacitrec")
-        listed_events, listed_pages = list(data["events"]), list(data.get("pages", ()))
-        listed_ignored = list(data.get("ignored", ()))
-        events, impressions, ignored = [], [], []
-        for number, entry in enumerate(listed_events, 1):
-            place = f"event {number} of the export is wrong"
-            events.append(event_from_json(entry))
-        for number, entry in enumerate(listed_pages, 1):
-            place = f"page {number} of the export is wrong"
-            impressions.append(impression_from_json(entry))
-        for number, entry in enumerate(listed_ignored, 1):
-            place = f"ignored item {number} of the export is wrong"
-            ignored.append(ignored_from_json(entry))
-    except KeyError as error:
-        raise ValueError(f"{place}: it has no {error}") from error
-    except MALFORMED as error:
-        raise ValueError(f"{place}: {error}") from error
-    return events, impressions, ignored
+def from_row(data: Any) -> Record:
+    """Raises one of MALFORMED."""
+    if "page_id" in data:
+        return impression_from_json(data)
+    return event_from_json(data, data.get("contribution"))

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -17,9 +16,20 @@ from tacitrec._store.codec import Codec
 from tacitrec._store.consent import Consent, ConsentFile
 from tacitrec._store.database import Database, Unavailable
 from tacitrec._store.ignored import IgnoredItems
-from tacitrec._store.mirror import MAX_IMPRESSIONS, Edit, Mirror
+from tacitrec._store.merge import History, by_identity, merged, tombstone
+from tacitrec._store.mirror import Edit, Marks, Mirror
+from tacitrec._store.mutes import MAX_MUTES, Mute, meaning
 from tacitrec._store.pending import PendingImpressions
-from tacitrec._store.records import MALFORMED, Ignored, Impression, Record, from_json
+from tacitrec._store.records import (
+    MALFORMED,
+    Ignored,
+    Impression,
+    Record,
+    StoredEvent,
+    from_row,
+    new_id,
+    next_order,
+)
 from tacitrec_shared.durable import make_folder, sync_folder, write_durably
 
 _LONGEST_RETENTION = timedelta(days=365_000)  # any longer would count back past the year 1
@@ -29,16 +39,27 @@ def _unchanged(record: Record) -> Record:
     return record
 
 
+def _deleted(record: Record) -> None:
+    return None
+
+
 def _since(limit: datetime) -> Edit:
-    return lambda record: record if record.time and record.time >= limit else None
+    return lambda record: record if record.time >= limit else None
 
 
 def _backdated(after: datetime, time: datetime) -> Edit:
-    return lambda record: replace(record, time=time) if record.time and record.time > after else record
+    def edit(record: Record) -> Record:
+        if record.time <= after:
+            return record
+        if isinstance(record, StoredEvent):
+            return replace(record, event=replace(record.event, time=time))
+        return replace(record, time=time)
+
+    return edit
 
 
 class Store:
-    """After `refresh`, `events`, `impressions` and `ignored` are what the files hold.
+    """After `refresh`, `events`, `impressions`, `ignored` and `mutes` are what the files hold.
 
     Not for two threads at once. Making one raises ValueError for a wrong argument. A method that reads or
     writes raises Unavailable when the disk fails, and StoreError for a wrong key or a newer schema.
@@ -85,6 +106,15 @@ class Store:
         return self._ignored.items
 
     @property
+    def mutes(self) -> Sequence[Mute]:
+        """A new list after every change."""
+        return self._mirror.marks.mutes
+
+    def history(self) -> History:
+        pages, ignored = list(self.impressions.values()), list(self.ignored.values())
+        return History(self._mirror.stored[:], pages, ignored, self.mutes, self._mirror.marks.erased)
+
+    @property
     def encrypted(self) -> bool:
         return self._codec.encrypts and not self._mirror.needs_encrypting
 
@@ -122,13 +152,8 @@ class Store:
 
     def recorded_under(self, label: str) -> list[Event]:
         """The events that `add` stored while the contribution had this label."""
-
-        def read(connection: Connection) -> list[Event]:
-            self._mirror.catch_up(connection)
-            return self._mirror.labelled(connection, label)
-
         self.refresh()
-        return self._database.read(read) or []
+        return [each.event for each in self._mirror.stored if each.label == label]
 
     def reading(self) -> datetime:
         """What the clock says, which unlike `now` never depends on the history."""
@@ -181,10 +206,11 @@ class Store:
             time = event.time or self._stamp(event.item_id, reading)
             contribution = self._consent.read().contribution
             label = contribution.label if contribution else None
-            self._mirror.insert(connection, [replace(event, time=time)], label)
+            order = next_order(self._mirror.last_order, time)
+            self._mirror.insert(connection, [StoredEvent(replace(event, time=time), new_id(), order, label)])
             if page_id and (impression := self.impression(page_id)):
                 changed = impression.reacted(event.item_id, liked, time)
-                if changed.clicked != impression.clicked:
+                if changed is not impression:
                     self._mirror.replace(connection, changed)
             if event.item_id in self.ignored:
                 with suppress(OSError):  # the event matters more
@@ -230,52 +256,75 @@ class Store:
         elif impression := self._pending.get(page_id):
             self._pending.put(impression.looked_at(count))
 
-    def merge(
-        self, events: list[Event], impressions: list[Impression], ignored: Sequence[Ignored] = ()
-    ) -> int:
-        """Add what the store lacks, all or nothing. Returns the number of events added."""
-        new: list[Event] = []
+    def set_muted(self, where: dict[str, Any], muted: bool) -> None:
+        """Muting again renews the id, so that the mute outlasts an unmute that another device made before."""
 
         def write(connection: Connection) -> None:
             self._prepare(connection)
-            held = Counter(self.events)
-            new.clear()
-            for event in events:
-                held[event] -= 1
-                if held[event] < 0:
-                    new.append(event)
-            pages = {impression.page_id: impression for impression in impressions} | self.impressions
-            latest = sorted(pages.values(), key=lambda impression: impression.time)[-MAX_IMPRESSIONS:]
-            self._rewrite(connection, _unchanged, latest)
-            self._mirror.insert(connection, new)
-
-        def write_ignored(connection: Connection) -> None:
-            self._prepare(connection)
-            self._ignored.write(({each.item_id: each for each in ignored} | self.ignored).values())
+            same = {mute.id for mute in self.mutes if meaning(mute.where) == meaning(where)}
+            mutes = [mute for mute in self.mutes if mute.id not in same]
+            if muted:
+                if len(mutes) >= MAX_MUTES:
+                    raise ValueError(f"there are {MAX_MUTES:,} mutes already, which is the limit")
+                mutes.append(Mute(new_id(), next_order(mutes[-1].order if mutes else 0, self.now()), where))
+            self._rewrite(connection, _unchanged, Marks(mutes, self._mirror.marks.erased | same))
 
         self._database.write(write)
-        with suppress(Unavailable):  # the events are stored, and these would soon have faded
-            if ignored:
-                self._database.write(write_ignored)
+
+    def merge(self, theirs: History) -> int:
+        """Merge `theirs` into the store, all or nothing, and count the new events."""
+        added: list[StoredEvent] = []
+        erased: set[str] = set()
+
+        def write(connection: Connection) -> None:
+            self._prepare(connection)
+            ours = self.history()
+            result = merged(ours, theirs)
+            before, after = by_identity(ours.events), by_identity(result.events)
+            becomes: dict[Record, Record | None] = {each: after.get(key) for key, each in before.items()}
+            added[:] = [each for key, each in after.items() if key not in before]
+            erased.update(result.erased - ours.erased)
+            marks = Marks(result.mutes, result.erased)
+            self._rewrite(connection, lambda record: becomes.get(record, record), marks, result.pages)
+            self._mirror.insert(connection, added)
+            self._ignored.write(result.ignored)
+
+        def unless_erased(record: Record) -> Record | None:
+            return None if isinstance(record, Ignored) or tombstone(record) in erased else record
+
+        self._database.write(write)
+        if erased:
+            self._edit_files(unless_erased, None)
+        with suppress(Unavailable):  # the merge is stored, whatever becomes of older events
             self.refresh()
-        return len(new)
+        return len(added)
 
     def forget(self, item_id: str) -> None:
         def without(record: Record) -> Record | None:
             if isinstance(record, Impression):
-                return record.without(item_id)
+                return page if (page := record.without(item_id)).clicked else None
             return None if record.item_id == item_id else record
 
-        self._edit(without)
+        self._edit(without, marks=lambda: self._erasing(without, self.mutes))
 
     def reset(self) -> None:
         self.change_consent(Consent.started_over)
-        self._edit(lambda record: None)
+        self._edit(_deleted, marks=lambda: self._erasing(_deleted, []))
         self._clock.clear()
         with self._using_files():
             for path in self._database.set_aside():
                 path.unlink(missing_ok=True)
                 sync_folder(self.folder)
+
+    def _erasing(self, edit: Edit, mutes: Sequence[Mute]) -> Marks:
+        """The marks once the user has erased what `edit` deletes, and all mutes but these.
+
+        The extra tombstone tells a merge of the erasure even if it took nothing but views.
+        """
+        records: list[StoredEvent | Impression] = [*self._mirror.stored, *self.impressions.values()]
+        gone = {tombstone(record) for record in records if not edit(record)}
+        unmuted = {mute.id for mute in self.mutes} - {mute.id for mute in mutes}
+        return Marks(mutes, self._mirror.marks.erased.union(gone, unmuted, [new_id()]))
 
     def _stamp(self, item_id: str, reading: datetime) -> datetime:
         """Never before the item's earlier events, since the later time speaks for an item."""
@@ -289,7 +338,7 @@ class Store:
         soon = self.now() + DRIFT
 
         def edit(record: Record) -> Record | None:
-            return record if record.time and cutoff + slack <= record.time <= soon else None
+            return record if cutoff + slack <= record.time <= soon else None
 
         if self._ignored.oldest < cutoff or self._ignored.newest > soon:
             try:
@@ -303,18 +352,23 @@ class Store:
         try:
             self._edit(edit, (earliest_page, self.now() + DRIFT))
         except Unavailable:  # the file keeps them for now, but nothing may use what has expired
-            if not all(map(edit, mirror.events)):
-                mirror.events = list(filter(edit, mirror.events))
+            if not all(map(edit, mirror.stored)):
+                mirror.hold(list(filter(edit, mirror.stored)))
             mirror.impressions = {key: page for key, page in mirror.impressions.items() if edit(page)}
             self._ignored.hold(filter(edit, self.ignored.values()))
             raise
 
-    def _edit(self, edit: Edit, pending_kept: tuple[datetime, datetime] | None = None) -> None:
+    def _edit(
+        self,
+        edit: Edit,
+        pending_kept: tuple[datetime, datetime] | None = None,
+        marks: Callable[[], Marks] | None = None,
+    ) -> None:
         """Pass every record through `edit`, and leave no trace in any file of what it took out."""
 
         def write(connection: Connection) -> None:
             self._mirror.catch_up(connection)
-            self._rewrite(connection, edit)
+            self._rewrite(connection, edit, marks() if marks else None)
 
         self._edit_files(edit, pending_kept)  # first, so that a crash leaves nothing that only these hold
         self._database.write(write)
@@ -325,9 +379,9 @@ class Store:
     def _edit_files(self, edit: Edit, pending_kept: tuple[datetime, datetime] | None) -> None:
         def doomed(value: Any) -> bool:
             try:
-                record = from_json(value)
+                record = from_row(value)
             except MALFORMED:  # an event whose time cannot be read still names its item, and counts as old
-                record = from_json({**value, "time": "1970-01-01T00:00Z"})
+                record = from_row({**value, "time": "1970-01-01T00:00Z"})
             return edit(record) is not record
 
         with self._using_files():
@@ -356,10 +410,16 @@ class Store:
             self._rewrite(connection, _unchanged)
             self._mirror.catch_up(connection)
 
-    def _rewrite(self, connection: Connection, edit: Edit, pages: list[Impression] | None = None) -> None:
+    def _rewrite(
+        self,
+        connection: Connection,
+        edit: Edit,
+        marks: Marks | None = None,
+        pages: Sequence[Impression] | None = None,
+    ) -> None:
         if self._mirror.unreadable:
             self._database.set_records_aside(b"".join(self._mirror.unreadable.values()))
         self._ignored.erase(edit)
         if self._codec.encrypts:
             self._consent.encrypt()
-        self._mirror.rewrite(connection, edit, pages)
+        self._mirror.rewrite(connection, edit, marks or self._mirror.marks, pages)

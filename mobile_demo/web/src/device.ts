@@ -106,8 +106,9 @@ export class Device {
 
   /** Gives what puts the item's events back, from a copy in memory. Both reject with a StoreError. */
   async forget(itemId: string): Promise<() => Promise<unknown>> {
-    const before = await this.rec.export();
+    const events = (await this.rec.history()).filter((event) => event.itemId === itemId);
     await this.rec.forget(itemId);
-    return () => this.rec.importHistory(before);
+    return () =>
+      Promise.all(events.map(({ action, rating, time }) => this.rec.record(itemId, action, { rating, time })));
   }
 }

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import shutil
 import tempfile
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -97,7 +98,9 @@ def run_devices(
             now = BEFORE_ANY_EXPIRY if case.now is None else moment(case.now)
             seen, own = list({event.item_id for event in given}), slice(starts[seed], starts[seed + 1])
             wanted = [events.item_ids[item] for item in targets.item[own].tolist()]
-            recommender.reset()
+            # A reset would keep out the next person's events of the same times, so the store is deleted.
+            recommender._store.close()
+            shutil.rmtree(recommender._store.folder, ignore_errors=True)
             stored, shorter = 0, ""
             for name in histories:
                 held = given[: HISTORIES[name]][::-1]  # in the order of happening

@@ -2,10 +2,11 @@
 
 import type { Bundle } from "../bundle.js";
 import { makePage, type Page, type Recommendation } from "../page.js";
+import type { Caps } from "../ranking/caps.js";
 import { page as modePage } from "../ranking/modes.js";
 import { OUT } from "../ranking/order.js";
 import { PROMOTED, type Query } from "../ranking/query.js";
-import { type Caps, due } from "../ranking/rerank.js";
+import { due } from "../ranking/rerank.js";
 import type { Random } from "../splitmix.js";
 import { newPageId } from "../store/pending.js";
 import { digest, type Impression, MAX_PAGE_ITEMS } from "../store/records.js";
@@ -26,7 +27,7 @@ const APP_START = 0.2; // for each ranker that the app adds; the weights are the
 const EAGERNESS = 2; // a challenger's chance of a page over its weight, on a new device
 const EVIDENCE_SCALE = 10; // clicked pages. Three times as many halve that chance
 const ACCOUNT_CHALLENGERS = 3;
-export const CAPPED_DEPTH = 10; // pages' worth of items asked of a ranker that knows nothing of the caps
+export const CAPPED_DEPTH = 10; // pages' worth of items asked of a plain list, from which the others' caps may strike some
 
 /** A ranker on one page. With the name "accounts", it is one account or, without one, their mixture. */
 interface Participant {
@@ -99,7 +100,7 @@ export class Multileaver {
   ): [Page, Impression] {
     const adaptive = mode === "adaptive";
     const reranks = adaptive && this.hasModel;
-    const capped = adaptive && Object.keys(query.reranking.caps).length > 0;
+    const capped = Object.keys(query.reranking.caps).length > 0;
     const depth = capped ? k * CAPPED_DEPTH : k;
     const first = this.names[0];
     let participants = adaptive ? this.draw(query, impressions) : [];

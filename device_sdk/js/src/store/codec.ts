@@ -2,7 +2,7 @@
 
 import { xchacha20poly1305 } from "@noble/ciphers/chacha.js";
 import { sha256 } from "@noble/hashes/sha2.js";
-import { concatBytes } from "@noble/hashes/utils.js";
+import { bytesToHex, concatBytes } from "@noble/hashes/utils.js";
 import { strFromU8, strToU8 } from "fflate";
 import { StoreError } from "../errors.js";
 import { host } from "../host.js";
@@ -29,6 +29,13 @@ function systemBytes(count: number): Uint8Array {
   return host.crypto.getRandomValues(new Uint8Array(count));
 }
 
+export function checkedKey(key: Uint8Array): Uint8Array {
+  if (!ArrayBuffer.isView(key) || ![16, 24, 32].includes(key.length) || key.BYTES_PER_ELEMENT > 1) {
+    throw new TypeError("key must be a Uint8Array of 16, 24 or 32 random bytes");
+  }
+  return key;
+}
+
 export class Codec {
   readonly encrypts: boolean;
   private readonly secret: Uint8Array = MARKER;
@@ -40,13 +47,20 @@ export class Codec {
   ) {
     this.encrypts = key !== undefined;
     if (key === undefined) return;
-    if (!ArrayBuffer.isView(key) || ![16, 24, 32].includes(key.length) || key.BYTES_PER_ELEMENT > 1) {
-      throw new TypeError("key must be a Uint8Array of 16, 24 or 32 random bytes");
-    }
+    checkedKey(key);
     const derived = (purpose: number) => sha256(Uint8Array.of(...MARKER, purpose, ...key));
     this.secret = derived(0);
     this.header = concatBytes(MARKER, derived(1)).subarray(0, NONCE_AT);
     this.encode([]); // so that a lack of random bytes shows at once
+  }
+
+  /** An id must differ from all others and need not be secret, so an engine with no secure source can make one. */
+  newId(): string {
+    try {
+      return bytesToHex(this.randomBytes(8));
+    } catch {
+      return bytesToHex(Uint8Array.from({ length: 8 }, () => Math.random() * 256));
+    }
   }
 
   encode(lines: readonly string[]): Uint8Array {

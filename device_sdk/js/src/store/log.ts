@@ -3,28 +3,32 @@
  *
  * `head` has a line of state and the latest records, so adding some is one small write. When it is full, its
  * events become the next of `events/0`, `events/1` and so on, and its pages join those in `clicked`. Nothing
- * counts until the head is written.
+ * counts until the head is written. `marks` has the mutes and the tombstones.
  */
 
 import type { Json } from "../format/text.js";
 import type { Storage } from "../storage.js";
 import { type Damaged, setAside } from "./aside.js";
 import { type Codec, isEncrypted, Refused, startsWith } from "./codec.js";
+import { eventOrder, MAX_IMPRESSIONS, type Marks } from "./merge.js";
 import {
+  checkedId,
   type Edit,
   edited,
+  FORGOTTEN,
   fromLine,
   type Impression,
+  isEvent,
   isImpression,
+  muteFromJson,
+  numbered,
   type StoredEvent,
   type StoredRecord,
   toLine,
 } from "./records.js";
 
-const VERSION = 1;
+const VERSION = 2;
 const SEGMENT = 64; // records
-/** The latest pages with a click, from which the weights are derived. */
-export const MAX_IMPRESSIONS = 200;
 
 export interface State {
   version: number;
@@ -33,13 +37,15 @@ export interface State {
   segments: number;
   /** Changes when the user erases something, which ends the pages that wait for a click. */
   erasure?: number;
+  /** Changes with the marks, which tells other readers to read them again. */
+  marks?: number;
   /** Whether every value is under the key. */
   encrypted?: boolean;
   /** When, by the clock, records were first found to lie in the future. */
   aheadSince?: number;
 }
 
-const isEvent = (record: StoredRecord): record is StoredEvent => "action" in record;
+const NO_MARKS: Marks = { mutes: [], erased: new Set() };
 const range = (from: number, to: number) => Array.from({ length: to - from }, (_, x) => from + x);
 
 export const sameBytes = (a?: Uint8Array, b?: Uint8Array) =>
@@ -57,10 +63,11 @@ function withPages(pages: Iterable<Impression>, records: readonly StoredRecord[]
 
 /** Call `catchUp` under the lock before any write. A write that fails leaves the memory as it was. */
 export class Log {
-  /** The same array for as long as it has only grown. */
+  /** In their order. The same array for as long as it has only grown. */
   events: StoredEvent[] = [];
   /** A new map after every change. */
   impressions: ReadonlyMap<string, Impression> = new Map();
+  marks = NO_MARKS;
   state: State = { version: VERSION, epoch: 0, segments: 0 };
   oldest = Infinity;
   newest = -Infinity;
@@ -76,6 +83,10 @@ export class Log {
 
   get exists(): boolean {
     return !!this.head;
+  }
+
+  get lastOrder(): number {
+    return this.events[this.events.length - 1]?.order ?? 0;
   }
 
   get needsRewriting(): boolean {
@@ -100,19 +111,22 @@ export class Log {
       if (!head && !this.head && !state.segments && !this.state.segments) return;
       if (head || state.segments) damage.set("head", head && !lines ? head : []);
     }
-    const tail = parse("head", lines ?? [], damage);
+    const tail = parse("head", lines ?? [], fromLine, damage);
     const { epoch, segments, encrypted } = state;
     const grown = epoch === this.state.epoch && segments >= this.state.segments;
     const from = grown ? this.state.segments : 0;
     const keys = range(from, segments).map((number) => `events/${number}`);
     if (!grown || keys.length) keys.push("clicked");
-    const sealed = await Promise.all(keys.map((key) => this.read(key, encrypted, damage)));
+    const sealed = await Promise.all(keys.map((key) => this.read(key, encrypted, damage, fromLine)));
+    if (!grown || state.marks !== this.state.marks) this.marks = await this.readMarks(encrypted, damage);
     const records = [...sealed.flat(), ...tail];
     const known = grown ? this.tail.filter(isEvent).length : 0;
     if (grown) for (const [key, part] of damage) this.damage.set(key, part);
     else [this.events, this.oldest, this.newest, this.damage] = [[], Infinity, -Infinity, damage];
     const pages = withPages(keys.length ? [] : this.impressions.values(), records);
-    this.hold(head, state, tail, records.filter(isEvent).slice(known), pages);
+    const events = numbered(records.filter(isEvent));
+    const inTail = events.slice(events.length - tail.filter(isEvent).length);
+    this.hold(head, state, [...inTail, ...tail.filter(isImpression)], events.slice(known), pages);
   }
 
   /** Adds records, and changes the state, all or nothing. */
@@ -129,12 +143,19 @@ export class Log {
     let tail = [...this.tail, ...records];
     if (tail.length >= SEGMENT) {
       const events = tail.filter(isEvent);
-      do await this.write(`events/${state.segments++}`, events.splice(0, SEGMENT));
+      do await this.write(`events/${state.segments++}`, events.splice(0, SEGMENT).map(toLine));
       while (events.length);
-      await this.write("clicked", [...this.impressions.values()]);
+      await this.write("clicked", Array.from(this.impressions.values(), toLine));
       tail = records.filter(isImpression);
     }
     this.hold(await this.writeHead(state, tail), state, tail, records.filter(isEvent), pages);
+  }
+
+  async writeMarks(marks: Marks): Promise<void> {
+    if (!this.exists) await this.append([]); // the head is what refuses a wrong key
+    await this.storeMarks(marks);
+    await this.append([], { marks: Math.random() });
+    this.marks = marks;
   }
 
   /**
@@ -143,33 +164,59 @@ export class Log {
    */
   async rewrite(edit: Edit, now: number, changes?: Partial<State>): Promise<void> {
     const { storage, codec } = this;
-    const apply = (records: StoredRecord[]) =>
-      edited(records, edit).filter((record) => !isImpression(record) || record.clicked.length);
     const state = { ...this.state, ...changes, epoch: Math.random() };
-    // A page that lost its last click must not uncover its older form in `clicked`.
-    const pages = apply([...this.impressions.values()]);
-    const tail = apply(this.tail.filter(isEvent));
+    const encrypting = codec.encrypts && !state.encrypted;
+    const tail = edited(this.tail.filter(isEvent), edit);
+    // Until `clicked` is rewritten, a page that goes must not uncover its older form there.
+    const covers = this.tail
+      .filter(isImpression)
+      .map((page) => edit(page) ?? { ...page, items: page.items.map(() => FORGOTTEN), clicked: [] });
     await setAside(storage, codec, this.damage.get("head"), now);
-    await this.writeHead(state, [...tail, ...edited(this.tail.filter(isImpression), edit)]);
-    for (const key of [...(await storage.keys("events/")), "clicked"]) {
+    await this.writeHead(state, [...tail, ...covers]);
+    const number = (key: string) => Number(key.slice(7));
+    let last = 0;
+    for (const key of [...(await storage.keys("events/")).sort((a, b) => number(a) - number(b)), "clicked"]) {
       const damage: Log["damage"] = new Map();
-      const records = await this.read(key, state.encrypted, damage);
+      const records = await this.read(key, state.encrypted, damage, fromLine);
       // A segment past the count was left by a crash.
-      const kept = key === "clicked" ? pages : Number(key.slice(7)) < state.segments ? apply(records) : [];
+      const events = number(key) < state.segments ? numbered(records.filter(isEvent), last) : [];
+      last = events[events.length - 1]?.order ?? last;
+      const kept = edited<StoredRecord>(key === "clicked" ? this.impressions.values() : events, edit);
       const same = kept.length === records.length && kept.every((record, x) => record === records[x]);
       await setAside(storage, codec, damage.get(key), now);
-      if (!same || damage.size || (codec.encrypts && !state.encrypted)) await this.write(key, kept);
+      if (!same || damage.size || encrypting) await this.write(key, kept.map(toLine));
     }
+    await setAside(storage, codec, this.damage.get("marks"), now);
+    if (encrypting || this.damage.has("marks")) await this.storeMarks(this.marks);
     await this.writeHead({ ...state, epoch: Math.random(), encrypted: codec.encrypts }, tail);
     await this.catchUp();
   }
 
-  private async read(key: string, encrypted: boolean | undefined, damage: Log["damage"]) {
+  private async readMarks(encrypted: boolean | undefined, damage: Log["damage"]): Promise<Marks> {
+    const read = (line: string) => (line[0] === "{" ? muteFromJson(JSON.parse(line)) : checkedId(line));
+    const marks = await this.read("marks", encrypted, damage, read);
+    return {
+      mutes: marks.filter((mark) => typeof mark !== "string"),
+      erased: new Set(marks.filter((mark) => typeof mark === "string")),
+    };
+  }
+
+  private storeMarks({ mutes, erased }: Marks): Promise<void> {
+    // Sorted, since their order would tell which tombstones belong together.
+    return this.write("marks", [...mutes.map((mute) => JSON.stringify(mute)), ...[...erased].sort()]);
+  }
+
+  private async read<R>(
+    key: string,
+    encrypted: boolean | undefined,
+    damage: Log["damage"],
+    read: (line: string) => R,
+  ) {
     const value = await this.storage.get(key);
     if (!value) return [];
     try {
       const lines = encrypted && !isEncrypted(value) ? undefined : this.codec.decode(value);
-      if (lines) return parse(key, lines, damage);
+      if (lines) return parse(key, lines, read, damage);
     } catch (error) {
       if (!encrypted) throw error; // else the head has shown that the key is right
     }
@@ -177,14 +224,12 @@ export class Log {
     return [];
   }
 
-  private write(key: string, records: readonly StoredRecord[]): Promise<void> {
-    return records.length
-      ? this.storage.set(key, this.codec.encode(records.map(toLine)))
-      : this.storage.delete(key);
+  private write(key: string, lines: readonly string[]): Promise<void> {
+    return lines.length ? this.storage.set(key, this.codec.encode(lines)) : this.storage.delete(key);
   }
 
   private async writeHead(state: State, tail: readonly StoredRecord[]): Promise<Uint8Array> {
-    const head = this.codec.encode([JSON.stringify(state), ...tail.map(toLine)]);
+    const head = this.codec.encode([JSON.stringify({ ...state, version: VERSION }), ...tail.map(toLine)]);
     await this.storage.set("head", head);
     return head;
   }
@@ -196,7 +241,9 @@ export class Log {
     added: StoredEvent[],
     pages: Log["impressions"],
   ): void {
-    for (const event of added) this.events.push(event);
+    if (added.every((event, n) => event.order > (n ? added[n - 1].order : this.lastOrder))) {
+      for (const event of added) this.events.push(event);
+    } else this.events = this.events.concat(added).sort(eventOrder);
     for (const { at } of [...added, ...pages.values()]) {
       this.oldest = Math.min(this.oldest, at);
       this.newest = Math.max(this.newest, at);
@@ -211,17 +258,22 @@ function stateOf(line = ""): State | undefined {
     state = JSON.parse(line);
   } catch {}
   if (state?.version > VERSION) throw new Refused("the history is from a newer SDK: upgrade tacitrec");
-  const sound = state?.version === VERSION && state.epoch >= 0 && state.segments >>> 0 === state.segments;
+  const sound = state?.version >= 1 && state.epoch >= 0 && state.segments >>> 0 === state.segments;
   return sound ? state : undefined;
 }
 
 /** The records that can be read. The other lines go to `damage`. */
-export function parse(key: string, lines: readonly string[], damage?: Log["damage"]): StoredRecord[] {
-  const records: StoredRecord[] = [];
+export function parse<R>(
+  key: string,
+  lines: readonly string[],
+  read: (line: string) => R,
+  damage?: Log["damage"],
+): R[] {
+  const records: R[] = [];
   const unreadable: string[] = [];
   for (const line of lines) {
     try {
-      records.push(fromLine(line));
+      records.push(read(line));
     } catch {
       unreadable.push(line);
     }

@@ -4,7 +4,7 @@ import { queue, type Storage } from "../storage.js";
 import { type Codec, isEncrypted } from "./codec.js";
 import { CONSENT_VERSION, type Consent, NO_CONSENT, parseConsent } from "./consent.js";
 import { Log, parse, sameBytes } from "./log.js";
-import { byTime, type Ignored, toLine } from "./records.js";
+import { compareText, fromLine, type Ignored, toLine } from "./records.js";
 
 const MAX_IGNORED = 500; // the latest, which bounds what a page and a write cost
 
@@ -83,7 +83,9 @@ export class Mirror {
   }
 
   async writeIgnored(records: Iterable<Ignored>, quick?: boolean): Promise<void> {
-    const latest = [...records].sort(byTime).slice(-MAX_IGNORED);
+    const latest = [...records]
+      .sort((a, b) => a.at - b.at || compareText(a.itemId, b.itemId))
+      .slice(-MAX_IGNORED);
     const value = latest.length ? this.codec.encode(latest.map(toLine)) : undefined;
     if (value) await this.storage.set("ignored", value, quick);
     else if (this.ignoredValue) await this.storage.delete("ignored");
@@ -128,7 +130,7 @@ export class Mirror {
     try {
       lines = value && this.codec.decode(value);
     } catch {} // the head says whether the key is right
-    const records = parse("ignored", lines ?? []).filter((record) => "views" in record);
+    const records = parse("ignored", lines ?? [], fromLine).filter((record) => "views" in record);
     this.holdIgnored(records, value);
   }
 

@@ -5,6 +5,7 @@ import { bytesToHex } from "@noble/hashes/utils.js";
 import { checkedEvent, type FullEvent } from "../event.js";
 import { encodeText, type Json } from "../format/text.js";
 import { bestRanks, type Comparison, UNLISTED } from "../multileave/multileave.js";
+import { type Mute, storedWhere } from "./mutes.js";
 import { DAY, fromIso, toDate, toIso } from "./time.js";
 
 /** Credit is quadratic in a page's length, so only this much of a page is judged. */
@@ -13,9 +14,14 @@ export const MAX_PAGE_ITEMS = 500;
 export const FORGOTTEN = "";
 export const IGNORED_HALF_LIFE = 2 * DAY;
 const MOST_VIEWS = 100;
+const MAX_ORDER = 2 ** 50; // past the year 9999, with room to count on exactly
 
 export interface StoredEvent extends FullEvent {
   readonly at: number;
+  /** Random, or empty if the event came from an export or a store that had none. */
+  readonly id: string;
+  /** It is 0 until the event is `numbered`. */
+  readonly order: number;
   /** Of the contribution that the user had allowed when it was recorded. No export holds it. */
   readonly label?: string;
 }
@@ -34,6 +40,8 @@ export interface Impression extends Comparison {
   readonly clicked: readonly number[];
   readonly seen: number | null;
   readonly reserved: readonly number[];
+  /** Counts the changes to `clicked`, so that a merge can tell the later of two copies. */
+  readonly revision?: number;
 }
 
 /** An item that was shown and drew no reaction. `views` is how often, as they had faded by then. */
@@ -52,13 +60,34 @@ export const digestOf = (bytes: Uint8Array) => bytesToHex(sha256(bytes).subarray
 export const digest = (itemId: string) => digestOf(encodeText(itemId));
 
 export const isImpression = (record: StoredRecord): record is Impression => "pageId" in record;
-export const byTime = (a: StoredRecord, b: StoredRecord) => a.at - b.at;
-export const storedEvent = (event: FullEvent, at: number, label?: string): StoredEvent => ({
+export const isEvent = (record: StoredRecord): record is StoredEvent => "action" in record;
+export const compareText = (a: string, b: string) => (a < b ? -1 : a > b ? 1 : 0);
+export const storedEvent = (
+  event: FullEvent,
+  at: number,
+  id = "",
+  order = 0,
+  label?: string,
+): StoredEvent => ({
   ...event,
   time: toDate(at),
   at,
+  id,
+  order,
   label,
 });
+
+/** A hybrid logical clock. It keeps one device's order of recording, and interleaves two by time. */
+export const nextOrder = (last: number, at: number) => Math.max(last + 1, Math.floor(at));
+
+/** Each event that has no order comes after the one before it. */
+export function numbered(events: readonly StoredEvent[], last = 0): StoredEvent[] {
+  let order = last;
+  return events.map((event) => {
+    order = event.order || nextOrder(order, event.at);
+    return event.order ? event : { ...event, order };
+  });
+}
 
 export function edited<R extends StoredRecord>(records: Iterable<R>, edit: Edit): R[] {
   return Array.from(records, (record) => edit(record)).filter((record) => record !== undefined);
@@ -69,7 +98,8 @@ export function reacted(page: Impression, event: StoredEvent, liked: boolean): I
   const position = page.items.indexOf(digest(event.itemId));
   if (position < 0 || page.clicked.includes(position) === liked) return page;
   const clicked = liked ? [...page.clicked, position] : page.clicked.filter((other) => other !== position);
-  return { ...page, clicked: clicked.sort((a, b) => a - b), at: Math.min(page.at, event.at) };
+  const revision = (page.revision ?? 0) + 1;
+  return { ...page, clicked: clicked.sort((a, b) => a - b), at: Math.min(page.at, event.at), revision };
 }
 
 /** `count` is of the page's places, the reserved ones too. */
@@ -79,16 +109,15 @@ export function lookedAt(page: Impression, count: number): Impression {
   return seen === page.seen ? page : { ...page, seen };
 }
 
+/** Takes the item out, and with it each page that is left with no click. */
 export function without(itemId: string): Edit {
   const item = digest(itemId);
   return (record) => {
     if (!isImpression(record)) return record.itemId === itemId ? undefined : record;
+    const clicked = record.clicked.filter((position) => record.items[position] !== item);
+    if (!clicked.length) return undefined;
     if (!record.items.includes(item)) return record;
-    return {
-      ...record,
-      items: record.items.map((other) => (other === item ? FORGOTTEN : other)),
-      clicked: record.clicked.filter((position) => record.items[position] !== item),
-    };
+    return { ...record, items: record.items.map((other) => (other === item ? FORGOTTEN : other)), clicked };
   };
 }
 
@@ -102,17 +131,49 @@ export function toJson(record: StoredRecord, label?: string): string {
   const time = toIso(record.at);
   if ("views" in record) return JSON.stringify({ item_id: record.itemId, time, views: record.views });
   if (!isImpression(record)) {
-    const { itemId, action, rating, tags } = record;
-    return JSON.stringify({ item_id: itemId, action, rating, time, tags, label });
+    const { itemId, action, rating, tags, id, order } = record;
+    return JSON.stringify({ item_id: itemId, action, rating, time, tags, id: id || undefined, order, label });
   }
-  const { pageId, items, rankers, choices, clicked, seen } = record;
+  const { pageId, items, rankers, choices, clicked, seen, revision } = record;
   const ranks = record.ranks.map((row) => row.map((rank) => (rank === UNLISTED ? null : rank)));
   const reserved = record.reserved.length ? record.reserved : undefined;
-  return JSON.stringify({ page_id: pageId, time, items, rankers, ranks, choices, clicked, seen, reserved });
+  return JSON.stringify({
+    page_id: pageId,
+    time,
+    items,
+    rankers,
+    ranks,
+    choices,
+    clicked,
+    seen,
+    reserved,
+    revision,
+  });
 }
 
-export function eventFromJson({ item_id: itemId, action = null, rating, time, tags }: Json): StoredEvent {
-  return storedEvent(checkedEvent({ itemId, action, rating, tags }), fromIso(time));
+export function checkedId(id: Json): string {
+  if (typeof id !== "string" || !/^[0-9a-f]{16}$/.test(id))
+    throw new RangeError("an id must be 16 hex digits");
+  return id;
+}
+
+function checkedOrder(order: Json): number {
+  if (!Number.isInteger(order) || order < 0 || order >= MAX_ORDER) {
+    throw new RangeError("its order must be a whole number, of milliseconds since 1970");
+  }
+  return order;
+}
+
+export function eventFromJson(data: Json, label?: string): StoredEvent {
+  const { item_id: itemId, action = null, rating, time, tags, id, order } = data;
+  const [event, at] = [checkedEvent({ itemId, action, rating, tags }), fromIso(time)];
+  // With no order, an `id` is the app's own, from a history that it kept before.
+  if (order === undefined) return storedEvent(event, at, "", 0, label);
+  return storedEvent(event, at, id === undefined ? "" : checkedId(id), checkedOrder(order), label);
+}
+
+export function muteFromJson({ id, order, where }: Json): Mute {
+  return { id: checkedId(id), order: checkedOrder(order), where: storedWhere(where) };
 }
 
 export function ignoredFromJson({ item_id: itemId, time, views }: Json): Ignored {
@@ -125,14 +186,16 @@ export function ignoredFromJson({ item_id: itemId, time, views }: Json): Ignored
 
 /** Throws unless `multileave` could have made this page. */
 export function impressionFromJson(data: Json): Impression {
-  const { page_id: pageId, items, rankers, choices, clicked, seen, reserved = [] } = data;
+  const { page_id: pageId, items, rankers, choices, clicked, seen, reserved = [], revision = 0 } = data;
   const ranks: number[][] = data.ranks.map((row: Json[]) => row.map((rank) => rank ?? UNLISTED));
   const count = items.length;
   if (
     ![items, rankers, choices, clicked, reserved].every(Array.isArray) ||
     count > MAX_PAGE_ITEMS ||
     ![pageId, ...items, ...rankers].every((text) => typeof text === "string") ||
-    ![choices, clicked, reserved, [seen ?? 0], ...ranks].flat().every((n) => Number.isInteger(n) && n >= 0) ||
+    ![choices, clicked, reserved, [seen ?? 0, revision], ...ranks]
+      .flat()
+      .every((n) => Number.isInteger(n) && n >= 0) ||
     ranks.length !== rankers.length ||
     [choices, ...ranks].some((row) => row.length !== count) ||
     clicked.some((position: number) => position >= count) ||
@@ -147,7 +210,8 @@ export function impressionFromJson(data: Json): Impression {
   }
   const clicks = [...new Set<number>(clicked)].sort((a, b) => a - b);
   const at = fromIso(data.time);
-  return { pageId, at, items, rankers, ranks, choices, clicked: clicks, seen: seen ?? null, reserved };
+  const reactions = { clicked: clicks, seen: seen ?? null, revision: revision || undefined };
+  return { pageId, at, items, rankers, ranks, choices, reserved, ...reactions };
 }
 
 export const toLine = (record: StoredRecord) => toJson(record, "label" in record ? record.label : undefined);
@@ -156,5 +220,5 @@ export const toLine = (record: StoredRecord) => toJson(record, "label" in record
 export function fromLine(line: string): StoredRecord {
   const data = JSON.parse(line);
   if ("page_id" in data) return impressionFromJson(data);
-  return "views" in data ? ignoredFromJson(data) : { ...eventFromJson(data), label: data.label };
+  return "views" in data ? ignoredFromJson(data) : eventFromJson(data, data.label);
 }

@@ -5,22 +5,25 @@ import type { Storage } from "../storage.js";
 import { ASIDE, eraseAside } from "./aside.js";
 import { Codec, type RandomBytes, Refused } from "./codec.js";
 import { CONSENT_VERSION, type Consent, newContribution, withdrawn } from "./consent.js";
-import type { Exported } from "./export.js";
-import { type Log, MAX_IMPRESSIONS, type State } from "./log.js";
+import type { Log, State } from "./log.js";
+import { byIdentity, type History, merged, tombstone } from "./merge.js";
 import { Mirror } from "./mirror.js";
+import { MAX_MUTES, type Mute, meaning, type StoredWhere } from "./mutes.js";
 import { PendingImpressions } from "./pending.js";
 import { profileFolder, profileStorage } from "./profile.js";
 import {
-  byTime,
   type Edit,
   edited,
   type Ignored,
   type Impression,
+  isEvent,
+  isImpression,
   lookedAt,
+  nextOrder,
   reacted,
   type StoredEvent,
   storedEvent,
-  toJson,
+  toLine,
   viewedAgain,
   without,
 } from "./records.js";
@@ -50,6 +53,7 @@ export interface View {
 type Tidying = [edit: Edit | undefined, earliest: number, changes?: Partial<State>];
 
 const unchanged: Edit = (record) => record;
+const deleted: Edit = () => undefined;
 
 /** Making one throws for a wrong option. A method that reads or writes rejects with a StoreError. */
 export class Store {
@@ -103,6 +107,21 @@ export class Store {
       events: edited(events, edit),
       impressions: new Map(edited(impressions.values(), edit).map((page) => [page.pageId, page])),
       ignored: new Map(edited(ignored.values(), edit).map((each) => [each.itemId, each])),
+    };
+  }
+
+  /** A new array after every change. */
+  get mutes(): readonly Mute[] {
+    return this.log.marks.mutes;
+  }
+
+  history(): History {
+    const { events, impressions, ignored } = this.view();
+    return {
+      events: [...events],
+      pages: [...impressions.values()],
+      ignored: [...ignored.values()],
+      ...this.log.marks,
     };
   }
 
@@ -184,13 +203,16 @@ export class Store {
   add(given: FullEvent, pageId: string | undefined, liked: boolean): Promise<void> {
     const { log, mirror } = this;
     const reading = this.reading();
-    const labelled = (at: number) => storedEvent(given, at, mirror.consent.contribution?.label);
+    const id = this.codec.newId();
+    const labelled = (at: number) =>
+      storedEvent(given, at, id, nextOrder(log.lastOrder, at), mirror.consent.contribution?.label);
     const entry = { event: labelled(given.time?.getTime() ?? bestTime(reading, log.newest)) };
     this.unsaved.add(entry);
     return this.write(async () => {
       if (mirror.paused) return;
       const event = labelled(given.time?.getTime() ?? this.stamp(given.itemId, reading));
-      if (event.at !== entry.event.at || event.label !== entry.event.label) entry.event = event;
+      // Ranking may have read the provisional event, and starts over if it finds another in its place.
+      entry.event = event.at === entry.event.at ? Object.assign(entry.event, event) : event;
       const page = pageId ? await this.impression(pageId) : undefined;
       const changed = page && reacted(page, entry.event, liked);
       await log.append(changed && changed !== page ? [entry.event, changed] : [entry.event]);
@@ -236,26 +258,53 @@ export class Store {
     });
   }
 
-  /** Adds what the store lacks, all or nothing. Gives the number of events added. */
-  async merge({ events, pages, ignored }: Exported): Promise<number> {
+  /** Muting again renews the id, so that the mute outlasts an unmute that another device made before. */
+  async setMuted(where: StoredWhere, muted: boolean): Promise<void> {
+    const done = await this.write(async () => {
+      const same = this.mutes.filter((mute) => meaning(mute.where) === meaning(where));
+      const mutes = this.mutes.filter((mute) => !same.includes(mute));
+      const order = nextOrder(mutes[mutes.length - 1]?.order ?? 0, this.now());
+      if (muted && mutes.push({ id: this.codec.newId(), order, where }) > MAX_MUTES) return false;
+      const erased = new Set([...this.log.marks.erased, ...same.map((mute) => mute.id)]);
+      if (muted || same.length) await this.log.writeMarks({ mutes, erased });
+      return true;
+    });
+    if (!done) throw new RangeError(`there are ${MAX_MUTES} mutes already, which is the limit`);
+  }
+
+  /**
+   * Makes the store the merge of itself and `theirs`, and gives the number of new events. The marks are written
+   * last, so that importing again completes a merge that was cut off.
+   */
+  async merge(theirs: History): Promise<number> {
     const { log, mirror } = this;
     const count = await this.write(async () => {
-      const held = new Map<string, number>();
-      const counted = (event: StoredEvent, step: number) => {
-        const key = toJson(event);
-        const left = (held.get(key) ?? 0) + step;
-        held.set(key, left);
-        return left;
-      };
-      for (const event of log.events) counted(event, 1);
-      const added = events.filter((event) => counted(event, -1) < 0);
-      const all = new Map(pages.filter((page) => page.clicked.length).map((page) => [page.pageId, page]));
-      for (const [pageId, page] of log.impressions) all.set(pageId, page);
-      const latest = all.size > log.impressions.size ? [...all.values()].sort(byTime) : [];
-      await log.append([...added, ...latest.slice(-MAX_IMPRESSIONS)]);
-      const views = new Map([...ignored, ...mirror.ignored.values()].map((each) => [each.itemId, each]));
-      // The events are stored, and these would soon have faded.
-      await mirror.writeIgnored(views.values(), true).catch(() => {});
+      const ours = this.history();
+      const result = merged(ours, theirs);
+      const [before, after] = [byIdentity(ours.events), byIdentity(result.events)];
+      const added = [...after].flatMap(([key, event]) => (before.has(key) ? [] : event));
+      const changed = [...before].filter(([key, event]) => after.get(key) !== event);
+      const events = new Map(changed.map(([key, event]) => [toLine(event), after.get(key)]));
+      const pages = new Map(result.pages.map((page) => [page.pageId, page]));
+      const edit = ((record) => {
+        if (isImpression(record)) return pages.get(record.pageId);
+        if (!isEvent(record)) return record;
+        return events.has(toLine(record)) || result.erased.has(record.id)
+          ? events.get(toLine(record))
+          : record;
+      }) as Edit;
+      const erases = result.erased.size > ours.erased.size;
+
+      if (added.length || !log.exists) await log.append(added);
+      if (erases || events.size || ours.pages.some((page) => edit(page) !== page)) {
+        await this.edit(edit, -Infinity, erases ? { erasure: Math.random() } : {});
+      }
+      const newPages = result.pages.filter((page) => !log.impressions.has(page.pageId));
+      if (newPages.length) await log.append(newPages);
+      await mirror.writeIgnored(result.ignored, !erases);
+      if (erases || result.mutes.length > ours.mutes.length) {
+        await log.writeMarks({ mutes: result.mutes, erased: result.erased });
+      }
       return added.length;
     });
     await this.tidy();
@@ -263,24 +312,25 @@ export class Store {
   }
 
   forget(itemId: string): Promise<void> {
-    return this.mirror.write(() => this.edit(without(itemId), -Infinity, { erasure: Math.random() }, itemId));
+    const edit = without(itemId);
+    return this.mirror.write(() =>
+      this.erase(edit, this.mutes, () => this.edit(edit, -Infinity, { erasure: Math.random() }, itemId)),
+    );
   }
 
   reset(): Promise<void> {
     const { storage, mirror, codec } = this;
-    return mirror.write(async () => {
-      // What was shared is withdrawn, and what is recorded from now on goes under a new id.
-      const { consent } = mirror;
-      const next = consent.contribution && withdrawn(consent, newContribution(codec.randomBytes));
-      if (next) await mirror.writeConsent(next).catch(() => {});
-      await Promise.all((await storage.keys("events/")).map(storage.delete)); // which makes room in a full storage
-      if (next && next !== mirror.consent) await mirror.writeConsent(next);
-      await this.edit(() => undefined, Infinity, {
-        erasure: Math.random(),
-        segments: 0,
-        aheadSince: undefined,
-      });
-    });
+    return mirror.write(() =>
+      this.erase(deleted, [], async () => {
+        // What was shared is withdrawn, and what is recorded from now on goes under a new id.
+        const { consent } = mirror;
+        const next = consent.contribution && withdrawn(consent, newContribution(codec.randomBytes));
+        if (next) await mirror.writeConsent(next).catch(() => {});
+        await Promise.all((await storage.keys("events/")).map(storage.delete)); // which makes room in a full storage
+        if (next && next !== mirror.consent) await mirror.writeConsent(next);
+        await this.edit(deleted, Infinity, { erasure: Math.random(), segments: 0, aheadSince: undefined });
+      }),
+    );
   }
 
   setAside(): Promise<string[]> {
@@ -299,6 +349,25 @@ export class Store {
     if (consent.version > CONSENT_VERSION)
       throw new Refused("the consent is from a newer SDK: upgrade tacitrec");
     return consent;
+  }
+
+  /**
+   * Around `work`, stores the tombstones of what `edit` deletes and of all mutes but these. They are written first
+   * if there is room. The extra one tells a merge of the erasure even if it took nothing but views.
+   */
+  private async erase(edit: Edit, mutes: readonly Mute[], work: () => Promise<void>): Promise<void> {
+    const { log } = this;
+    const gone = [...log.events, ...log.impressions.values()]
+      .filter((record) => !edit(record))
+      .map(tombstone);
+    const unmuted = this.mutes.filter((mute) => !mutes.includes(mute)).map((mute) => mute.id);
+    const marks = { mutes, erased: new Set([...log.marks.erased, ...gone, ...unmuted, this.codec.newId()]) };
+    const written = await log.writeMarks(marks).then(
+      () => true,
+      () => false,
+    );
+    await work();
+    if (!written) await log.writeMarks(marks);
   }
 
   /** Never before the item's earlier events, since the later time speaks for an item. */

@@ -48,6 +48,8 @@ async function passes(rec: Recommender, step: Json, number: number, pages: Page[
     case "export": {
       const ours = JSON.parse(await rec.export());
       for (const [place, each] of ours.pages.entries()) each.page_id = String(place);
+      for (const [place, each] of ours.events.entries()) each.id = place.toString(16).padStart(16, "0");
+      delete ours.erased;
       return equal(ours, answer);
     }
     case "import_history":
