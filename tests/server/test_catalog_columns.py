@@ -9,7 +9,7 @@ import pytest
 from bundles import as_bundle, tags_contents
 from tacitrec import Ranker
 from tacitrec_server.data.options import ReadOptions
-from tacitrec_server.data.read_catalog import read_catalog
+from tacitrec_server.data.read_catalog import CatalogFromEvents, read_catalog
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.errors import InputError
 from tacitrec_server.release.card import as_text, sections
@@ -49,8 +49,7 @@ def of_column(cells):
 
 def test_a_list_in_a_cell_is_a_list_however_it_is_written(read):
     catalog = read(item=range(9), allergen=["none", "", *NUTTY])
-    assert catalog.columns["allergen"][:3] == [("none",), None, ("nuts", "milk")]
-    assert catalog.to_json()["columns"]["allergen"][:3] == ["none", None, "nuts|milk"]
+    assert catalog.columns["allergen"][:5] == ["none", None, "nuts, milk", "milk;Nuts", ("nuts", "milk")]
     assert passing(catalog, allergen={"not": ["nuts"]}) == {"0", "1"}
     assert passing(catalog, allergen="nuts") == set("2345678")
 
@@ -60,10 +59,17 @@ def test_not_errs_toward_leaving_out_where_the_bundle_holds_the_list_as_written(
     assert passing(catalog, x={"not": "nuts"}) == {"0", "1"}
 
 
-def test_a_name_that_was_read_as_a_list_still_matches_whole_or_can_be_kept(read):
-    columns = {"item": "ab", "artist": ["Earth, Wind & Fire", "Fire"]}
-    assert passing(read(**columns), artist="Earth, Wind & Fire") == {"a"}
-    assert read(options={"text": ["artist"]}, **columns).columns["artist"] == columns["artist"]
+def test_a_name_with_a_comma_matches_whole(read):
+    assert passing(read(item="ab", artist=["Earth, Wind & Fire", "Fire"]), artist="Earth, Wind & Fire") == {
+        "a"
+    }
+
+
+def test_dates_become_iso_so_that_they_compare_unless_they_are_kept_as_text(read):
+    columns = {"item": "ab", "released": ["May 5, 2024", "June 1, 2023"]}
+    assert read(**columns).columns["released"] == ["2024-05-05", "2023-06-01"]
+    assert passing(read(**columns), released={"min": "2024-01-01"}) == {"a"}
+    assert read(options={"text": ["released"]}, **columns).columns["released"] == columns["released"]
 
 
 @pytest.mark.parametrize(
@@ -71,12 +77,13 @@ def test_a_name_that_was_read_as_a_list_still_matches_whole_or_can_be_kept(read)
     [
         ("Description", ["Red, round", "42"]),
         ("note", ["A warm soup for cold days, with leeks", "Quick, cheap. Serves two", "Plain"]),
-        ("released", ["May 5, 2024", "June 1, 2023"]),
+        ("title_de", ["Sir, You Are Being Hunted", "1984"]),
+        ("author", ["Smith, Jo", "Lee; Kim | Park"]),
         ("image", ["https://example.com/w_3,h_4/a.png", "logo@2x.png"]),
         ("details", ['{"a": 1, "b": 2}', "{6F9619FF-8B86}"]),
     ],
 )
-def test_prose_stays_text(read, header, cells):
+def test_text_is_never_changed(read, header, cells):
     assert read(item=range(len(cells)), **{header: cells}).columns == {header: cells}
 
 
@@ -103,34 +110,37 @@ def test_a_bundle_published_with_an_expiry_past_the_calendar_still_serves():
     assert passing(catalog) == {"a", "c"}
 
 
-def test_columns_of_people_are_left_out_unless_named(read):
-    count, said = 20, []
-    events = [*((n + 100, n) for n in range(count)), ("ana", 0), *((n, 0) for n in range(1, 10))]
-    columns = {
-        "item": range(count),
-        "Customer ID": range(500, 500 + count),
-        "InvoiceNo": range(count),
-        "contact": ["Bo <bo@example.com>", *[""] * (count - 1)],
-        "added": ["ana"] * count,
-        "ref": [f"{n + 100}.0" for n in range(count)],
-        "price": [n % 9 + 1 for n in range(count)],  # which are users' ids too
-    }
-    catalog = read(said, events, **columns)
-    assert list(catalog.columns) == ["price"]
-    assert "published: item, price" in said[1] and "'Customer ID'" in said[2]
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [("Customer ID", "56"), ("InvoiceNo", "12"), ("Billing Name", "AB"), ("to", ["Bo <bo@example.com>", ""])],
+)
+def test_beside_people_no_further_column_is_published_unless_named(read, header, cells):
+    columns, said = {"item": "ab", header: cells, "note": ["Ring twice", ""], "price": [1, 2]}, []
+    catalog = read(said, **columns)
+    assert isinstance(catalog, CatalogFromEvents) and not catalog.columns
+    assert said[1].endswith("published: item") and f"{header!r} names people" in said[2]
+    catalog = read(options={"publish": ["price"]}, **columns)
     assert "expires, price\n" in as_text(sections("id", published(catalog)._contents))
-    assert list(read(options={"publish": ["contact"]}, **columns).columns) == ["contact"]
     with pytest.raises(InputError, match="--publish names 'cost'"):
         read(options={"publish": ["cost"]}, **columns)
 
 
-def test_the_id_is_the_column_that_matches_the_events(read):
+def test_a_column_that_holds_the_events_users_is_refused(read):
+    with pytest.raises(InputError, match="'added' holds the events' users"):
+        read(events=[("ana", "a")], item="ab", added=["ana", "ana"])
+
+
+def test_the_id_is_the_column_that_matches_the_events_unless_one_person_would_decide(read):
     columns = {"book_id": [1, 2], "isbn": ["9.78014E+12", ""]}
-    assert read(events=[("u", 1), ("u", 2)], **columns).ids == ["1", "2"]
+    assert read(events=[("u", 1), ("v", 2)], **columns).ids == ["1", "2"]
+    with pytest.raises(InputError, match="--column id=book_id"):
+        read(events=[("u", 1), ("u", 2)], **columns)
 
 
 def test_folding_keeps_every_tag_and_allergen(read):
     columns = {"item": "aab", "title": ["Pie", "", "Tea"], "tags": ["x", "y|x", ""], "price": ["", 4, 2]}
-    catalog = read(options={"fold": True}, allergen=["milk", "nuts", "none"], **columns)
+    columns["allergen"] = ["milk", "nuts", "none"]
+    assert not read(options={"fold": True}, **columns).columns
+    catalog = read(options={"fold": True, "publish": ["allergen", "price"]}, **columns)
     assert (catalog.titles, catalog.tags) == (["Pie", "Tea"], [("x", "y"), ()])
     assert catalog.columns == {"allergen": [("milk", "nuts"), "none"], "price": [4, 2]}

@@ -53,9 +53,8 @@ def shown(site, tmp_path, now=None):
     return set(ids(Ranker(Updater(tmp_path / "data", None).current()).recommend([], 1000, now=now)))
 
 
-def test_a_list_in_a_changed_cell_is_published_as_a_list(shop, change, tmp_path):
+def test_each_entry_of_a_changed_cell_can_be_asked_for(shop, change, tmp_path):
     assert change('id,size\ntea,"S, XL"\n')[0] == 0
-    assert "0 changed" in change("id,size\ntea,S;XL\n")[1]
     ranker = Ranker(shop.device(tmp_path / "data").update(shop.folder))
     assert ids(ranker.recommend([], 5, where={"size": "XL"})) == ["tea"]
 

@@ -46,7 +46,7 @@ def run(capsys):
     [
         ("17.0 18.0 19.0", "17.0 18 99", ["19"], False),
         ("17.0 guest-1 19", "17.0", ["19", "guest-1"], False),
-        ("1.0.0 1.0 7", "1.0.0", ["1.0", "7"], False),
+        ("1.0.0 1.0 7", "1.0.0", ["1", "7"], False),
         ("007 7 8", "7", ["007", "8"], False),
         ("007 8", "7", ["007", "8"], True),
         ("Ana@shop.example bo", "ana@shop.example", ["Ana@shop.example", "bo"], True),

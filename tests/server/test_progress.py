@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from tacitrec_server.console.progress import shown, tracked, working
+from tacitrec_server.console.text import table
 
 # Each step takes two seconds by this clock.
 PROGRAM = """
@@ -26,7 +27,8 @@ def on_terminal(program, columns):
     termios = pytest.importorskip("termios")
     ours, theirs = os.openpty()
     termios.tcsetwinsize(theirs, (24, columns))
-    with subprocess.Popen([sys.executable, "-c", program], stderr=theirs):
+    env = {**os.environ, "TERM": "xterm", "COLUMNS": str(columns)}
+    with subprocess.Popen([sys.executable, "-c", program], stderr=theirs, env=env):
         os.close(theirs)
         written = b""
         while not written.endswith(b"Done\r\n"):
@@ -35,33 +37,28 @@ def on_terminal(program, columns):
     return written.decode()
 
 
-def screen(written):
-    lines = []
-    for line in written.split("\r\n"):
-        cells = ""
-        for part in line.split("\r"):
-            cells = part + cells[len(part) :]
-        lines.append(cells.rstrip())
-    return lines
-
-
-@pytest.mark.parametrize(("columns", "padding"), [(80, 0), (40, 200), (0, 0)])
-def test_a_terminal_gets_a_bar_that_fits_and_leaves_only_the_messages(columns, padding):
+@pytest.mark.parametrize(("columns", "padding"), [(80, 0), (40, 200)])
+def test_a_terminal_gets_a_bar_that_fits_and_is_erased(columns, padding):
     written = on_terminal(PROGRAM % padding, columns)
-    assert re.search(r"\[#+-+\]  25%, 30 s left", written)
-    assert max(map(len, re.split("[\r\n]", written))) < (columns or 80)
-    assert "\x1b" not in written
-    assert screen(written) == ["Warning: half way", "Done", ""]
+    text = re.sub(r"\x1b\[[?\d;]*[A-Za-z]", "", written)
+    assert "25%, 0:00:30 left" in text and "Warning: half way\r\n" in text
+    assert max(map(len, re.split("[\r\n]", text))) <= columns
+    assert "\x1b[31mx" not in written
+    assert written.endswith("\x1b[2KDone\r\n")
+
+
+def test_a_table_aligns_wide_letters_and_takes_no_markup():
+    assert table(["id", "n"], [["東京", 1], ["[b]\n", 2]]) == "id     n\n東京   1\n[b]\\n  2"
 
 
 def test_a_pipe_gets_a_plain_line_now_and_then():
     written = subprocess.run([sys.executable, "-c", PROGRAM % 0], capture_output=True, check=True)
     assert not written.stdout
     assert written.stderr.decode().split(os.linesep) == [
-        r"Reading \x1b[31m: 15%, about 34 s left",
+        r"Reading \x1b[31m: 15%, about 0:00:34 left",
         "Warning: half way",
-        r"Reading \x1b[31m: 55%, about 18 s left",
-        r"Reading \x1b[31m: 95%, about 2 s left",
+        r"Reading \x1b[31m: 55%, about 0:00:18 left",
+        r"Reading \x1b[31m: 95%, about 0:00:02 left",
         "Done",
         "",
     ]
@@ -72,7 +69,7 @@ def test_inner_work_fills_one_step_and_steps_done_before_do_not_count_toward_the
     with shown(clock=lambda: now), working("Auditing", 4, done=2), working("Training", 10) as advance:
         now = 600
         advance(5)
-    assert capsys.readouterr().err == "Auditing: 62%, about 30 min left\n"
+    assert capsys.readouterr().err == "Auditing: 62%, about 0:30:00 left\n"
 
 
 def test_quick_work_hidden_work_and_the_library_show_nothing(capsys):

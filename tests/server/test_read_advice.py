@@ -11,7 +11,7 @@ from tacitrec_server.commands._main import main
 
 FLAG = r"--(?:fold|[a-z-]+ (?:'[^']*'|[^\s,]+?(?=[.,]? |$)))"
 RATINGS = "user,item,rating\nu,1,5\nu,2,2\nv,3,4\nv,1,1\n"
-ORDERS = """ReceiptNo,LineCode,Description,Qty,SoldOn Date,Customer Number
+ORDERS = """ReceiptNo,StockCode,Description,Qty,SoldOn Date,Customer Number
 1,A1,Lamp,2,2024-01-01 08:00:00,17.0
 1,B2,Rug,1,2024-01-01 08:00:00,17.0
 2,A1,Brass lamp,1,2024-01-02 09:00:00,
@@ -71,7 +71,7 @@ def test_an_implausible_reading_names_its_cause(check, events, items, cause):
         (
             RATINGS,
             "item,title,size\n1,Shirt,S\n1,,M\n2,Hat,\n3,Bag,\n",
-            {"catalog.column_types.size": "list"},
+            {"catalog.items": 3},
         ),
         (RATINGS, "item,tags\n1,a\n,b\n2,a\n3,a\n", {"catalog.items": 3, "catalog.tags": 2}),
         (RATINGS, "Handle,Title\n1,Shirt\n2,Hat\n3,Bag\n", {"catalog.missing_items": 0}),

@@ -34,7 +34,7 @@ def test_columns_are_typed_where_the_whole_column_agrees(read):
     }
 
 
-@pytest.mark.parametrize("cells", [("3", "4", "about 5"), ("", "", "$5"), ("yes", "no", "maybe")])
+@pytest.mark.parametrize("cells", [("3", "4", "about 5"), ("$3", "$4", "€5"), ("yes", "no", "maybe")])
 def test_a_column_that_is_nearly_typed_is_reported(read, cells):
     said = []
     catalog = read("item,x", *(f"{n},{cell}" for n, cell in enumerate(cells)), said=said)

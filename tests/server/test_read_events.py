@@ -76,7 +76,8 @@ def test_a_given_scale_overrules_the_inferred_one_and_is_enforced(read):
 
 
 def test_play_counts_are_strength_of_interest(read):
-    events = read(rated([0, 2, 40, 300, 1200, 9000]))
+    assert read(rated([0, 2, 40, 300, 1200, 9000])).weight[0] == 0
+    events = read(rated([0, 2, 40, 300, 1200, 9000]), kind="counts")
     assert events.feedback.kind == "counts"
     assert events.rating.tolist() == [2, 40, 300, 1200, 9000]
     assert events.liked.all()

@@ -32,10 +32,8 @@ def test_several_files_or_their_folder_are_one_log(tmp_path, capsys):
     assert json.loads(capsys.readouterr().out)["events"] == 3
 
     third.write_text("user,item\n19,c\n")
-    with pytest.raises(InputError, match=r"3\.jsonl, row 2: the rating is empty"):
-        read_events(tmp_path)
     said = []
-    read_events(tmp_path, ReadOptions(kind="clicks"), said.append)
+    assert read_events(tmp_path, progress=said.append).user_ids == ["17", "18", "19"]
     assert any("3.jsonl: its columns differ" in line for line in said)
 
 

@@ -45,13 +45,13 @@ def read(request, save):
 
 
 def test_ids_are_opaque(read):
-    ids = {"007", "7", "1e10", "2.0", "2.5", "#1", "{a}"}
+    ids = {"007", "7", "1e10", "2.00", "2.5", "#1", "{a}"}
     assert read(*sorted(ids)) == (ids, "")
 
 
-def test_a_column_of_floats_is_read_as_the_integers_that_it_was(read):
-    ids, warning = read("1001.0", "17.0")
-    assert ids == {"1001", "17"}
+def test_a_float_is_read_as_the_integer_that_it_was_whatever_the_other_ids_are(read):
+    ids, warning = read("1001.0", "17.0", "gift-card")
+    assert ids == {"1001", "17", "gift-card"}
     assert "ends in .0" in warning
 
 
@@ -68,7 +68,6 @@ def test_a_destroyed_id_names_its_row(read, bad, cause):
     [
         (("17", "NULL"), "stands for none"),
         (("17", "1,001"), "thousands"),
-        (("17", "17.0"), "look alike"),
         (("ana", "ANA"), "look alike"),
         (("José", "Jose\u0301"), "look alike"),
     ],

@@ -1,7 +1,6 @@
 """The `tacitrec` command."""
 
 import argparse
-import errno
 import importlib
 import os
 import pkgutil
@@ -14,14 +13,15 @@ from itertools import islice
 from pathlib import Path
 
 from tacitrec_server import commands
+from tacitrec_server.commands._reading import bind_queries, hide_urls
 from tacitrec_server.console.progress import shown
 from tacitrec_server.console.text import say, use_unicode
 from tacitrec_shared.errors import TacitrecError
 from tacitrec_shared.format.archive import SDK_VERSION
 
 _EXTRA_OF = {"onnxruntime": "onnx", "kivy": "demo"}  # every other library is in the server extra
-# What DuckDB, torch, the loader of libraries and `threading` raise in place of MemoryError.
-_OUT_OF_MEMORY = re.compile("OutOfMemory|can't allocate memory|failed to map segment|can't start new thread")
+# The loader of libraries and `threading` have no type for running out of memory.
+_OUT_OF_MEMORY = re.compile("failed to map segment|can't start new thread|can't allocate memory")
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -51,8 +51,11 @@ def _explained(error: Exception) -> str:
     message = str(error)
     if isinstance(error, OSError) and error.filename:
         message = f"{error.filename}: {error.strerror}"
-    if missing := re.fullmatch(rf"(?:cannot read the bundle )?(.+): {os.strerror(errno.ENOENT)}", message):
-        path = Path(missing[1])
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, FileNotFoundError):
+        cause = cause.__context__
+    if cause and cause.filename:
+        path = Path(os.fsdecode(cause.filename))
         with suppress(OSError):
             names = {each.name for each in islice(path.parent.iterdir(), 10_000)} - {path.name}
             if near := get_close_matches(path.name, names, 1, 0.75):
@@ -66,8 +69,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     # torch's threads otherwise spin while they wait, which on a busy machine costs several times the work.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     use_unicode()
-    args = _parse(sys.argv[1:] if argv is None else argv)
+    words, urls = hide_urls(sys.argv[1:] if argv is None else argv)
+    args = _parse(words)
     try:
+        bind_queries(args, urls)
         with shown():
             return args.run(args) or 0
     except ModuleNotFoundError as error:
@@ -81,9 +86,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (OSError, TacitrecError, ValueError) as error:
         say(f"tacitrec: {_explained(error)}")
     except Exception as error:
-        if not isinstance(error, MemoryError) and not _OUT_OF_MEMORY.search(
-            f"{type(error).__name__}: {error}"
-        ):
+        if not isinstance(error, MemoryError) and not _OUT_OF_MEMORY.search(str(error)):
             raise
         say("tacitrec: there is not enough memory for this command")
     except KeyboardInterrupt:

@@ -2,18 +2,25 @@
 
 import argparse
 import math
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from tacitrec_server.config import Config, read_config
-from tacitrec_server.data.options import COLUMN_NAMES, ReadOptions
+from tacitrec_server.data.options import COLUMN_NAMES, Query, ReadOptions
+from tacitrec_server.errors import InputError
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
+_DATABASE_URL = re.compile(r"(?is)(--[\w-]+=|)((?!https?:|file:)[a-z][\w+:]+://.*)")
 
 
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     """The flags that `reading_options` gathers."""
     add = parser.add_argument_group("reading files", "What is left out is inferred and printed.").add_argument
+    add("--query", metavar="SQL", help="the SELECT that gives the events, when they are a postgresql:// URL")
+    add("--items-query", metavar="SQL", help="the same, when the catalog is a postgresql:// URL")
     add("--scale", nargs=2, type=_number, metavar=("LO", "HI"), help="the ends of the rating scale")
     add(
         "--like", type=_number, metavar="RATING", help="the lowest liked rating (default: 70%% of the way up)"
@@ -41,6 +48,11 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     add("--encoding", metavar="NAME", help="such as cp1251 (default: UTF-8, UTF-16 or Windows-1252)")
     add("--decimal", choices=("point", "comma"), help="the decimal mark, which settles 1,234")
     add("--date-order", choices=("dmy", "mdy", "ymd"), help="settles 01/02/2024")
+    add(
+        "--time-unit",
+        choices=("seconds", "milliseconds"),
+        help="of times as numbers (default: by their size)",
+    )
     add("--sheet", action="append", default=[], metavar="NAME", help="a worksheet to read, in an xlsx file")
     add(
         "--skip",
@@ -51,26 +63,62 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--unrated", type=_number, metavar="RATING", help='the value for "not rated", then read as a click')
     add("--tag-separator", metavar="TEXT", help="what separates an item's tags, such as '/' or space")
-    add("--text", action="append", default=[], metavar="HEADER", help="keep this catalog column as written")
+    add(
+        "--text",
+        action="append",
+        default=[],
+        metavar="HEADER",
+        help="keep this column of ids, or of the catalog, as written",
+    )
     add("--fold", action="store_true", help="make one item of the catalog's rows that share an id")
     add(
         "--publish",
         action="append",
         metavar="HEADER",
         help="publish this further column of the catalog, and only those so named; '' for none "
-        "(default: all that do not name people)",
+        "(default: all, unless the catalog names people or is folded)",
     )
 
 
 def add_events_argument(parser: argparse.ArgumentParser, meaning: str, optional: bool = False) -> None:
-    """EVENTS, which becomes a list of paths."""
+    """EVENTS, which becomes a list of paths and queries."""
     parser.add_argument(
         "events",
         nargs="*" if optional else "+",
         type=Path,
         metavar="EVENTS",
-        help=f"{meaning}: files, folders or a collector's inbox",
+        help=f"{meaning}: files, folders, a collector's inbox, or a postgresql:// URL with --query",
     )
+
+
+def add_items_argument(parser: argparse.ArgumentParser, meaning: str = "the catalog") -> None:
+    """`--items`, which becomes a path, a `Query` or None."""
+    meaning += ": a file, a folder, or a postgresql:// URL with --items-query"
+    parser.add_argument("--items", type=Path, metavar="FILE", help=meaning)
+
+
+def hide_urls(words: Sequence[str]) -> tuple[list[str], dict[Path, str]]:
+    """The words with a stand-in for each database URL, so that no message can show its password."""
+    shown: list[str] = []
+    urls: dict[Path, str] = {}
+    for word in words:
+        if found := _DATABASE_URL.fullmatch(word):
+            urls[stand_in := Path(f"<database URL {len(urls) + 1}>")] = found[2]
+            word = f"{found[1]}{stand_in}"
+        shown.append(word)
+    return shown, urls
+
+
+def bind_queries(args: argparse.Namespace, urls: Mapping[Path, str]) -> None:
+    """Put a `Query` in place of each stand-in among the events and the items. Raises `InputError`."""
+    for name, flag in (("events", "--query"), ("items", "--items-query")):
+        given, sql = getattr(args, name, None), getattr(args, flag[2:].replace("-", "_"), None)
+        paths: list[Any] = given if isinstance(given, list) else [given]
+        if any(path in urls for path in paths) != bool(sql):
+            raise InputError(f"a postgresql:// URL for the {name} and {flag} SQL go together")
+        if sql:
+            bound = [Query(urls[path], sql) if path in urls else path for path in paths]
+            setattr(args, name, bound if isinstance(given, list) else bound[0])
 
 
 def add_config_argument(parser: argparse.ArgumentParser, meaning: str) -> None:
@@ -107,6 +155,7 @@ def reading_options(args: argparse.Namespace, config: Config | None = None) -> R
         text=args.text,
         fold=args.fold,
         publish=args.publish,
+        time_unit=args.time_unit,
     )
 
 

@@ -3,13 +3,13 @@
 import argparse
 import json
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tacitrec_server.commands import Subparsers
 from tacitrec_server.commands._reading import (
     add_config_argument,
     add_events_argument,
+    add_items_argument,
     add_reading_arguments,
     given_config,
     reading_options,
@@ -25,7 +25,7 @@ def register(subparsers: Subparsers) -> None:
     summary = "show how an events file and a catalog are read, and what would stop training"
     parser = subparsers.add_parser("check", help=summary, description=summary)
     add_events_argument(parser, "ratings, clicks or actions")
-    parser.add_argument("--items", type=Path, metavar="FILE", help="the catalog")
+    add_items_argument(parser)
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.add_argument(
         "--strict", action="store_true", help="exit with 1 if training would refuse the files"
@@ -38,8 +38,8 @@ def register(subparsers: Subparsers) -> None:
 def run(args: argparse.Namespace) -> int:
     """Print the facts, then the warnings, and return the exit status."""
     from tacitrec_server.data.check import check_files
+    from tacitrec_server.data.options import name_of
     from tacitrec_server.data.read_events import describe_feedback
-    from tacitrec_server.data.table import name_of
 
     check = check_files(args.events, args.items, reading_options(args, given_config(args)))
     if args.json:
@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
         )
         if catalog := check.catalog:
             _show(
-                str(args.items),
+                name_of(args.items),
                 **_layout(catalog.reading),
                 filters=", ".join(f"{name} ({kind})" for name, kind in catalog.column_types.items()),
                 holds=f"{catalog.items:,} items with {catalog.tags:,} tags",

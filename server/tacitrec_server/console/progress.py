@@ -10,17 +10,20 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TypeVar
+from datetime import timedelta
+from typing import TYPE_CHECKING, TypeVar
 
-from tacitrec_server.console.text import erase_status, plain, say, write_status
+from tacitrec_server.console.text import plain, say
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 BAR_AFTER, BAR_EVERY = 1.0, 0.1  # seconds. Quick work shows nothing
 LINE_AFTER, LINE_EVERY = 5.0, 15.0
-_NARROWEST_BAR = 10
 _Item = TypeVar("_Item")
 
 
-@dataclass
+@dataclass(eq=False)
 class _Task:
     name: str
     total: float
@@ -33,6 +36,7 @@ class _Meter:
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock, self._terminal = clock, sys.stderr.isatty()
         self._tasks: list[_Task] = []
+        self._bar: Progress | None = None
 
     @contextmanager
     def running(self, task: _Task) -> Iterator[None]:
@@ -43,9 +47,14 @@ class _Meter:
         try:
             yield
         finally:
-            self._tasks = [other for other in self._tasks if other is not task]
+            self._tasks.remove(task)
             if not self._tasks:
-                erase_status()
+                self.erase()
+
+    def erase(self) -> None:
+        if self._bar:
+            self._bar.stop()
+        self._bar = None
 
     def _share(self) -> float:
         share = 0.0
@@ -60,12 +69,34 @@ class _Meter:
         share = self._reached = max(self._reached, self._share())
         if not self._first < share < 1:
             return
-        name, left = self._tasks[0].name, _span(spent * (1 - share) / (share - self._first))
+        name = self._tasks[0].name
+        left = timedelta(seconds=round(spent * (1 - share) / (share - self._first)))
         if self._terminal:
-            write_status(lambda width: _bar(name, share, f"{left} left", width))
+            self._bar = self._bar or _started_bar(name)
+            self._bar.update(self._bar.task_ids[0], completed=share, left=left, refresh=True)
         else:
             say(f"{name}: {int(100 * share)}%, about {left} left")
         self._due = spent + (BAR_EVERY if self._terminal else LINE_EVERY)
+
+
+def _started_bar(name: str) -> "Progress":
+    """While it runs, rich keeps what is written to stderr above it."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn
+
+    console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    bar = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TextColumn("{task.percentage:3.0f}%, {task.fields[left]} left", markup=False),
+        console=console,
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+    )
+    bar.add_task(plain(name)[: max(console.width - 32, 0)], total=1, left="")
+    bar.start()
+    return bar
 
 
 _meter: ContextVar[_Meter | None] = ContextVar("meter", default=None)
@@ -74,12 +105,13 @@ _meter: ContextVar[_Meter | None] = ContextVar("meter", default=None)
 @contextmanager
 def shown(wanted: bool = True, clock: Callable[[], float] = time.monotonic) -> Iterator[None]:
     """Show the work that this thread does meanwhile on stderr, or hide it if that is not `wanted`."""
-    token = _meter.set(_Meter(clock) if wanted else None)
+    meter = _Meter(clock)
+    token = _meter.set(meter if wanted else None)
     try:
         yield
     finally:
         _meter.reset(token)
-        erase_status()
+        meter.erase()
 
 
 @contextmanager
@@ -102,19 +134,3 @@ def tracked(name: str, items: Collection[_Item]) -> Iterator[_Item]:
         for item in items:
             yield item
             advance()
-
-
-def _span(seconds: float) -> str:
-    if seconds < 90:
-        return f"{max(seconds, 1):.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
-
-
-def _bar(name: str, share: float, left: str, width: int) -> str:
-    """In ASCII, which every terminal can show, and in which each character takes one cell."""
-    figures = f"{int(100 * share):3}%, {left:<11}"
-    name = (
-        plain(name).encode("ascii", "replace").decode()[: max(width - len(figures) - _NARROWEST_BAR - 4, 0)]
-    )
-    cells = min(width - len(name) - len(figures) - 4, 40)
-    return f"{name} [{'#' * int(share * cells):-<{max(cells, 1)}}] {figures}"[:width]

@@ -1,7 +1,6 @@
 """Printing for people: results on stdout, progress and warnings on stderr, and users' text as text."""
 
 import io
-import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -9,7 +8,6 @@ from typing import TypeAlias
 
 Progress: TypeAlias = Callable[[str], None]
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-_status = ""  # the unfinished last line of the terminal, such as a progress bar
 
 
 def use_unicode() -> None:
@@ -25,28 +23,8 @@ def plain(text: str) -> str:
 
 
 def say(message: str) -> None:
-    """A `Progress` that writes to stderr, above the status line."""
-    status = _status
-    erase_status()
+    """A `Progress` that writes to stderr."""
     print(plain(message), file=sys.stderr, flush=True)
-    if status:
-        write_status(lambda width: status[:width])
-
-
-def write_status(line: Callable[[int], str]) -> None:
-    """Replace the last line of stderr, which must be a terminal. `line` is told how wide it may be."""
-    global _status
-    width = (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1  # a full line would wrap
-    _status = line(width).ljust(len(_status))[:width]
-    print(f"\r{_status}", end="", file=sys.stderr, flush=True)
-
-
-def erase_status() -> None:
-    """Leave the cursor at the start of an empty line."""
-    global _status
-    if _status:
-        print(f"\r{' ' * len(_status)}\r", end="", file=sys.stderr, flush=True)
-        _status = ""
 
 
 def quiet(message: str) -> None:
@@ -54,7 +32,13 @@ def quiet(message: str) -> None:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Aligned columns of text."""
-    lines = [[plain(str(cell)) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    """Columns of plain text, aligned by the room that each character takes on a terminal."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    grid = Table.grid(padding=(0, 2))
+    for row in (header, *rows):
+        grid.add_row(*(Text(plain(str(cell))) for cell in row))
+    Console(file=(out := io.StringIO()), width=10**7, color_system=None, force_jupyter=False).print(grid)
+    return "\n".join(map(str.rstrip, out.getvalue().splitlines()))

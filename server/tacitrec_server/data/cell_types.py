@@ -1,4 +1,4 @@
-"""What a catalog's cells are: text, numbers, true or false, or lists."""
+"""What a catalog's cells are: text, numbers, true or false, dates or lists."""
 
 import json
 import math
@@ -13,40 +13,36 @@ from tacitrec_server.data.ids import MISSING, mostly
 from tacitrec_server.data.layout import folded
 from tacitrec_server.data.numbers import Parsed
 from tacitrec_server.data.table import Frame
+from tacitrec_server.data.times import DATE, DAY
+from tacitrec_server.errors import Option
 from tacitrec_shared.arrays import Mask
-from tacitrec_shared.format.catalog import Cell
+from tacitrec_shared.format.catalog import EARLIEST, Cell
 
+TEXT_HEADER = re.compile(r"^(title|name)|description|summary|synopsis|abstract|overview|plot|(text|html)$")
 _TRUTH = {"true": True, "yes": True, "false": False, "no": False}
 _NO_TAGS = (*MISSING, "(no genres listed)")
-_SEPARATORS = "|;,\n"  # of a list; of two that occur, the earlier is taken
 _ENTRY = r"""'([^']*)'|"([^"]*)"|([^\s,:'"\[\]{}][^,:"\[\]{}]*)"""
-_PROSE_HEADER = re.compile(r"description|summary|synopsis|abstract|overview|plot|blurb|address|(text|html)$")
-# A sentence's end, a link, a date, or five words on end.
-PROSE = re.compile(r"(?s).*(\w[.!?](\s|$)|://|base64,|\d, \d{4}|(\w[^\s|;,]* +){4}\w).*")
-_FIGURE = re.compile(r"[$€£¥]? ?[\d.,]+ ?([$€£¥%]|[^\W\d]{1,7})?")  # a number with its unit
+# What stands before a number, the number, and what follows it.
+_QUANTITY = re.compile(
+    r"((?:[A-Z]{0,2}[$€£¥₹₩]|[A-Z]{3}\s)?)\s?([-−]?[\d.,]+(?:[\s'’][\d.,]+)*)(\s?[$€£¥₹₩%円]|\s[^\W\d]{1,4}\.?|)"
+)
+_CODE = re.compile(r"0\d+|\d{16,}")  # as a number it would lose its zeros or its last digits
+_FIGURE = re.compile(r"(?i)\W{0,2}\d.{0,20}|true|false|yes|no")
 # macOS stores an accent apart from its letter, and the same word would then not match itself.
 _composed = partial(unicodedata.normalize, "NFC")
-_MISSING = frozenset(MISSING)
-_NUMBER_START = re.compile(r"[-+−.,．，\d]")
-_LIKE_A_LIST = re.compile(rf"[{_SEPARATORS}\[{{]")
-_CODE = re.compile(r"0\d+|\d{16,}")  # as a number it would lose its zeros or its last digits
 
 
 def split_tags(cells: Sequence[str], separator: str | None = None) -> list[tuple[str, ...]]:
     """Each cell's tags. One separator serves the whole column, so that "salt, fat|heat" is two tags."""
     distinct = set(cells)
-    separator = separator or _separator("".join(distinct))
-    tags_of = {cell: _split(cell, separator) for cell in distinct}
+    text = "".join(distinct)
+    separator = separator or next((mark for mark in "|;,\n" if mark in text), "|")
+    tags_of = {cell: _entries(_listed(cell) or cell.split(separator)) for cell in distinct}
     return [tags_of[cell] for cell in cells]
 
 
-def _separator(text: str) -> str:
-    return next((mark for mark in _SEPARATORS if mark in text), "|")
-
-
-def _split(cell: str, separator: str) -> tuple[str, ...]:
-    entries = (_composed(entry.strip()) for entry in _listed(cell) or cell.split(separator))
-    return tuple(dict.fromkeys(entry for entry in entries if entry not in _NO_TAGS))
+def _entries(texts: Sequence[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(_composed(text) for text in map(str.strip, texts) if text not in _NO_TAGS))
 
 
 def _listed(cell: str) -> list[str] | None:
@@ -64,64 +60,67 @@ def _listed(cell: str) -> list[str] | None:
 
 
 def typed_columns(frame: Frame, names: Sequence[str], as_text: Collection[str]) -> Iterator[Sequence[Cell]]:
-    """Booleans, numbers or lists where a column is such, and otherwise text. An empty cell is None."""
+    """A column has a type if all its filled cells do, and is otherwise text. An empty cell is None."""
     for batch in frame.batches(names):
         cells = dict(zip(batch, frame.texts(batch), strict=True))
-        given = {name: set(cells[name]) - _MISSING for name in batch}
-        free = {name for name in batch if given[name] and not (name in as_text or _is_prose_header(name))}
-        figures = [name for name in batch if name in free and _may_be_numbers(given[name])]
-        parsed = dict(zip(figures, frame.try_numbers_of(figures), strict=True))
+        free = [name for name in batch if not (name in as_text or TEXT_HEADER.search(folded(name)))]
+        given = {name: set(cells[name]).difference(MISSING) for name in free}
+        units = {name: unit for name in free if (unit := _unit(given[name])) is not None}
+        parsed = dict(zip(units, frame.try_numbers_of(units), strict=True))
         for name in batch:
-            yield (
-                _typed(frame, name, cells[name], given[name], parsed.get(name))
-                if name in free
-                else _text(cells[name])
-            )
+            typed = given.get(name) and _typed(frame, name, cells[name], given[name], parsed.get(name))
+            yield typed or [_composed(cell) or None for cell in cells[name]]
 
 
-def _is_prose_header(name: str) -> bool:
-    return bool(_PROSE_HEADER.search(folded(name)))
+def _unit(given: Collection[str]) -> str | None:
+    """The one unit of cells that may be numbers, such as " USD" or "". None if they cannot be."""
+    found = _QUANTITY.fullmatch(next(iter(given), ""))
+    unit = found[1] or found[3] if found else ""
+    figures = (cell.replace(unit, "", 1) if unit in cell else "" for cell in given)
+    return (
+        unit
+        if all(re.match(r"\s?[-+−.,．，\d]", each) and not _CODE.fullmatch(each) for each in figures)
+        else None
+    )
 
 
-def _may_be_numbers(given: Collection[str]) -> bool:
-    return any(map(_NUMBER_START.match, given)) and not any(map(_CODE.fullmatch, given))
-
-
-def _text(cells: Sequence[str]) -> list[Cell]:
-    return [_composed(cell) or None for cell in cells]
-
-
-def _typed(
-    frame: Frame, name: str, cells: list[str], given: set[str], parsed: Parsed | None
-) -> Sequence[Cell]:
-    """`given` has the distinct cells that are not missing. Without `parsed`, none is a number."""
+def _typed(frame: Frame, name: str, cells: list[str], given: set[str], numbers: Parsed | None) -> list[Cell]:
+    """Empty for text. `given` has the distinct cells that are not missing."""
     if all(cell.casefold() in _TRUTH for cell in given):
         return list(map({cell: _TRUTH[cell.casefold()] for cell in given}.get, cells))
-    if parsed or not any(map(_CODE.fullmatch, given)):
-        filled = _rows_with(given, cells)
-        numeric = ~np.isnan(parsed.values) | parsed.ambiguous if parsed else np.zeros(len(cells), bool)
-        if parsed and numeric[filled].all():
-            frame.accept_numbers(name, parsed)
-            return [None if math.isnan(number) else number for number in parsed.values.tolist()]
-        # A filter such as price < 10 would match nothing, so the operator should hear of a near miss.
-        truths = _rows_with({cell for cell in given if cell.casefold() in _TRUTH}, cells)
-        figures = _rows_with(set(filter(_FIGURE.fullmatch, given)), cells)
-        nearest, kind = max((numeric, "a number"), (truths, "true or false"), key=lambda fit: fit[0].sum())
-        if max(figures.sum(), nearest.sum()) > filled.sum() / 2:
-            row = int((filled & ~nearest).argmax())
+    filled = np.fromiter(map(given.__contains__, cells), bool)
+    if numbers and (~np.isnan(numbers.values) | numbers.ambiguous)[filled].all():
+        frame.accept_numbers(name, numbers)
+        return [None if math.isnan(number) else number for number in numbers.values.tolist()]
+    if all(DATE.fullmatch(cell) and re.search(r"\d{4}|/\d+/", cell) for cell in given):
+        return _dates(frame, name, filled & ~frame.matches(name, "0000.*"))
+    if any(cell[0] in "[{" and _listed(cell) and re.search("""[,'"]""", cell) for cell in given):
+        lists = {cell: _entries(entries) or None for cell in given if (entries := _listed(cell))}
+        return [lists.get(cell, _composed(cell) or None) for cell in cells]
+    if mostly(_FIGURE, given) and not any(map(_CODE.fullmatch, given)):
+        # A filter such as price < 10 cannot run on text, so the operator should hear of a near miss.
+        truths = np.array([cell.casefold() in _TRUTH for cell in cells])
+        fits = max(truths, ~np.isnan(frame.try_numbers(name).values), key=np.count_nonzero)
+        if 2 * fits.sum() > filled.sum() or mostly(_QUANTITY, given):
+            odd = filled & ~fits
+            if not fits.any() and (unit := _unit([cells[odd.argmax()]])):
+                odd &= [unit not in cell for cell in cells]
+            row = int(odd.argmax())
             frame.doubts.append(
-                f"{frame.path}, row {frame.row_number(row)}: {cells[row][:60]!r} is not {kind}, "
-                f"so the column {name!r} is read as text"
+                f"{frame.path}, row {frame.row_number(row)}: {cells[row][:60]!r} keeps the column {name!r} "
+                "as text. Write only numbers in one unit, or only true and false, to compare them"
             )
-            return _text(cells)
-    lists = {cell: _split(cell, _separator(cell)) for cell in filter(_LIKE_A_LIST.search, given)}
-    several = [cell for cell, entries in lists.items() if len(entries) > 1 or cell[:2] in ('["', "['")]
-    unlisted = [cell[:300] for cell in several if not _listed(cell)]
-    if not several or mostly(PROSE, unlisted) or any(cell.startswith(("{", "[{")) for cell in unlisted):
-        return _text(cells)
-    lists |= {cell: _split(cell, _separator(cell)) for cell in set(cells).difference(lists)}
-    return [lists[cell] or None for cell in cells]
+    return []
 
 
-def _rows_with(chosen: Collection[str], cells: Sequence[str]) -> Mask:
-    return np.fromiter(map(chosen.__contains__, cells), bool) if chosen else np.zeros(len(cells), bool)
+def _dates(frame: Frame, name: str, filled: Mask) -> list[Cell]:
+    """As ISO 8601 text in UTC, which sorts as the dates do. Empty unless every filled cell is a date."""
+    dates = frame.try_dates(name)
+    if dates.ambiguous.any():
+        frame.doubt(f"the dates in {name!r} stay text. To compare them, {Option('date_order'):pass}")
+    if np.isnan(dates.values[filled]).any():
+        return []
+    known = dates.values >= EARLIEST
+    seconds = np.where(known, dates.values, 0).astype(np.int64)
+    texts = np.datetime_as_string(seconds.astype("M8[s]"), "s" if (seconds % DAY).any() else "D", "UTC")
+    return [text if dated else None for text, dated in zip(texts.tolist(), known, strict=True)]

@@ -4,15 +4,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import SupportsInt
 
 import numpy as np
 
-from tacitrec_server.data.options import INFER, Paths, ReadOptions
+from tacitrec_server.data.options import INFER, ReadOptions, Source, Sources, name_of
 from tacitrec_server.data.read_catalog import read_catalog_rows, refuse_oversized
 from tacitrec_server.data.read_events import merged, read_event_rows
-from tacitrec_server.data.table import Reading, name_of
+from tacitrec_server.data.table import Reading
 from tacitrec_shared.format.catalog import EARLIEST, NEVER
 from tacitrec_shared.format.feedback import Feedback
 
@@ -50,7 +49,7 @@ class Check:
     reasons: Sequence[str]  # those of the warnings for which it is
 
 
-def check_files(events: Paths, items: Path | None = None, options: ReadOptions = INFER) -> Check:
+def check_files(events: Sources, items: Source | None = None, options: ReadOptions = INFER) -> Check:
     """Raises `InputError` only if a file's columns cannot be read. Bad rows become warnings."""
     if items is not None:
         refuse_oversized(items, options)  # before a long log is read
@@ -66,7 +65,7 @@ def check_files(events: Paths, items: Path | None = None, options: ReadOptions =
 
     catalog = None
     if items is not None:
-        listed, reading = read_catalog_rows(items, options, usable, lenient=True)
+        listed, reading = read_catalog_rows(items, options, usable)
         missing = sorted(item_ids.difference(listed.ids))
         types = {name: _kind(column) for name, column in listed.columns.items()}
         catalog = CatalogCheck(len(listed), len(set().union(*set(listed.tags))), len(missing), types, reading)
@@ -74,8 +73,8 @@ def check_files(events: Paths, items: Path | None = None, options: ReadOptions =
         doubts += reading.doubts
         if missing:
             (reasons if len(missing) == len(item_ids) else doubts).append(
-                f"{items}: it lacks {len(missing):,} of the {len(item_ids):,} items in the events, such as "
-                f"{missing[0]!r}. They will have no title or tags"
+                f"{name_of(items)}: it lacks {len(missing):,} of the {len(item_ids):,} items in the events, "
+                f"such as {missing[0]!r}. Their events are left out"
             )
 
     actions: Counter[str] = Counter()

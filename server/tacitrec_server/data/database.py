@@ -25,6 +25,7 @@ def connect(scratch: Path) -> Database:
         }
     )
     db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = true; SET enable_progress_bar_print = false")
+    db.execute("SET pandas_analyze_sample = 0")  # each object becomes its own text, whatever the others are
     return db
 
 

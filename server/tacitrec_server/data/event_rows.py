@@ -8,7 +8,7 @@ import numpy as np
 from tacitrec_server.data.options import Kind, ReadOptions
 from tacitrec_server.data.scale import infer_scale, median
 from tacitrec_server.data.table import Reading
-from tacitrec_server.errors import InputError
+from tacitrec_server.errors import InputError, Option
 from tacitrec_shared.arrays import Floats, Ints, Mask
 from tacitrec_shared.format.feedback import DEFAULT_ACTIONS, LIKE_LEVEL, Feedback
 
@@ -18,6 +18,7 @@ class EventRows:
     """A file's rows before merging. Each array is `(rows,)`, in file order.
 
     `pair` is user × len(item_ids) + item. `action` indexes `actions`, and speaks where `rating` is NaN.
+    `stated_counts` is as in `Events`.
     """
 
     user_ids: Sequence[str]
@@ -30,16 +31,19 @@ class EventRows:
     bad: Mask
     feedback: Feedback
     reading: Reading
+    stated_counts: bool = False
 
 
 def feedback_of(kind: Kind, values: Floats, counts: Ints, options: ReadOptions) -> Feedback:
     """For ratings of this kind, where each of `values` was given `counts` times. Raises `InputError`."""
     low, high = options.scale or (infer_scale(values, counts) if kind == "stars" else (1.0, 5.0))
     if not low < high:
-        raise InputError(f"--scale: the bottom, {low:g}, must be below the top, {high:g}")
+        raise InputError(f"{Option('scale')}: the bottom, {low:g}, must be below the top, {high:g}")
     like = round(low + LIKE_LEVEL * (high - low), 9) if options.like is None else options.like
     if not low < like <= high:
-        raise InputError(f"--like: {like:g} must be above {low:g} and at most {high:g}, as the scale runs")
+        raise InputError(
+            f"{Option('like')}: {like:g} must be above {low:g} and at most {high:g}, as the scale runs"
+        )
     feedback = Feedback(kind, float(low), float(high), float(like), {**DEFAULT_ACTIONS, **options.actions})
     if kind == "counts" and (positive := values > 0).any():
         feedback = replace(feedback, typical_count=median(values[positive], counts[positive]))
@@ -76,6 +80,7 @@ def joined(first: EventRows, second: EventRows) -> EventRows:
         np.concatenate([first.bad, second.bad]),
         second.feedback,
         reading,
+        first.stated_counts,
     )
 
 

@@ -48,6 +48,7 @@ class Events:
     `user` and `item` (int32) index the ids. `level` and `weight` (float32) are as `Feedback` defines them.
     `rating` (float32) is the stars or count as read, NaN for an action. `time` (float64) is the latest, in
     seconds since 1970, NaN where there is none, and is None when no row has one. `repeats` serves `log`.
+    `stated_counts` says that an option or a header, and no one's rating, makes the ratings counts.
     """
 
     user_ids: Sequence[str]
@@ -60,6 +61,7 @@ class Events:
     time: "Floats | None"
     feedback: Feedback
     repeats: Repeats | None = None
+    stated_counts: bool = False
 
     def __len__(self) -> int:
         return len(self.user)
@@ -118,7 +120,8 @@ class Events:
 
     def of_rows(self, keep: Mask) -> "Events":
         """The events merged anew from just these rows of `log`, under the same ids."""
-        return merge(self.user_ids, self.item_ids, _take(self.log, keep), self.feedback)
+        merged = merge(self.user_ids, self.item_ids, _take(self.log, keep), self.feedback)
+        return replace(merged, stated_counts=self.stated_counts)
 
     def of_users(self, keep: Mask) -> "Events":
         """The events of the users in `keep`, `(users,)`, who are numbered anew."""

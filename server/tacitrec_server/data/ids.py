@@ -1,9 +1,12 @@
-"""What spreadsheets and data frames do to ids. Ids are opaque, so two that differ are never made one."""
+"""What spreadsheets and data frames do to ids. Apart from a whole number's `.0`, ids are opaque."""
 
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
+
+from tacitrec_server.data.times import DATE
+from tacitrec_server.errors import Option
 
 ID_COLUMNS = ("user", "account", "item", "id")
 # What R, pandas, SQL and spreadsheets write for a missing value.
@@ -15,14 +18,17 @@ DESTROYED = {
         r"#(N/A|NAME\?|(DIV/0|NULL|NUM|REF|VALUE)!)|\\N"
     ),
     "was rounded by a spreadsheet. Export the column again, as text": re.compile(r"\d[.,]\d+[Ee]\+\d\d"),
+    "is a list. Export a row for each of its entries": re.compile(
+        r"""\[(["'].*["']|[-\d., ]*)\]|\{[^:]*,[^:]*\}"""
+    ),
 }
 # Folded headers of columns that name a person, or one person's order.
+PERSON = "user|customer|member|visitor|client|buyer|shopper|reviewer|rater|subscriber|account|person"
 PERSONAL = re.compile(
-    r".*(user|customer|member|visitor|client|buyer|shopper|reviewer|rater|subscriber|account|person)"
-    r"(ids?|no|number|key|code|name|address|phone)|user|uid|customer|buyer|reviewer|invoice|.*email(address)?"
-    r"|.*phonenumber|ip(address)?|(invoice|order|receipt|session|transaction)(id|no|number)"
+    rf".*({PERSON})(ids?|no|number|key|code|token|(first|last|full)?name|address|phone)|{PERSON}|uid|invoice"
+    r"|.*email(address)?|.*phonenumber|ip(address)?|(invoice|order|receipt|session|transaction)(id|no|number)"
+    r"|(billing|billto|shipping|shipto|delivery|recipient)((first|last)?name|address\w*|street|zip|phone)"
 )
-DATE = re.compile(r"((19|20)\d\d[-/]\d\d?[-/]\d\d?|\d\d?[-/. ](\d\d?|[^\W\d]{3})[-/. ](19|20)\d\d)([T ].*)?")
 FLOAT = re.compile(r"-?[0-9]+\.0")
 _UNLIKE_IDS = {"dates": DATE, "measurements, as in a matrix of ratings": re.compile(r"-?\d{1,3}\.\d{1,17}")}
 _GROUPED = re.compile(r"[0-9]{1,3}([,. \u00a0\u202f][0-9]{3})*")
@@ -53,14 +59,10 @@ def id_warnings(ids: Sequence[str], remedy: str) -> Iterator[str]:
         yield f"{missing[0]!r} is read as an id. If it stands for none, {remedy}"
     for what, form in _UNLIKE_IDS.items():
         if mostly(form, ids):
-            yield f"ids such as {words[0][:60]!r} look like {what}. Say which column is which with --column"
+            yield f"ids such as {words[0][:60]!r} look like {what}. {Option('columns')} names other columns"
     if all(_GROUPED.fullmatch(id_) for id_ in ids if id_):
         yield f"{words[0]!r} is read as written. If that is a thousands separator, export the ids as text"
     keys = list(map(str.casefold, map(partial(unicodedata.normalize, "NFKC"), ids)))
-    keys = [
-        key[:-2] if key.endswith(".0") and FLOAT.fullmatch(id_) else key
-        for id_, key in zip(ids, keys, strict=True)
-    ]
     first: dict[str, str] = {}
     for id_, key in zip(ids, keys, strict=True) if len(set(keys)) < len(keys) else ():
         if first.setdefault(key, id_) != id_:

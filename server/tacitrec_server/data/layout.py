@@ -3,15 +3,13 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from pathlib import Path
 from typing import TypeAlias
 
-from tacitrec_server.data.ids import PERSONAL
-from tacitrec_server.data.options import ReadOptions, flag
-from tacitrec_server.errors import InputError
+from tacitrec_server.data.options import ReadOptions
+from tacitrec_server.errors import InputError, Option
 
 Row: TypeAlias = Sequence[str]
 Aliases: TypeAlias = Mapping[str, Sequence[str]]
@@ -20,7 +18,6 @@ MAX_COLUMNS = 1000
 MAX_WORKBOOK = 2 << 30  # bytes unpacked; a full worksheet of a million events has about a tenth of this
 SAMPLE_ROWS = 200  # read to find the layout
 _HEADER_WITHIN = 50  # rows
-_KEY = re.compile(r"(?i)(id|code|sku|ref|key|no|number|handle|slug|url)$")
 
 
 @dataclass(frozen=True)
@@ -28,7 +25,8 @@ class Schema:
     """The columns that a reader wants, each with its accepted aliases, best first.
 
     `unnamed` names the columns of a file with no header, given its first rows; without it, a header is
-    needed. `flags` holds the names that `--column` knows by another word.
+    needed. `flags` holds the names that `--column` knows by another word. `hints` matches the folded headers
+    that are worth suggesting for a missing column. If `personal`, no row may decide how another is read.
     """
 
     required: Aliases
@@ -36,15 +34,21 @@ class Schema:
     unnamed: Callable[[Sequence[Row]], Sequence[str]] | None = None
     flags: Mapping[str, str] = field(default_factory=dict)
     separators: Sequence[str] = SEPARATORS
+    hints: Mapping[str, str] = field(default_factory=dict)
+    personal: bool = False
 
     @property
     def aliases(self) -> Aliases:
         """The required columns, then the optional ones."""
         return {**self.required, **self.optional}
 
-    def flag(self, name: str, header: str) -> str:
-        """The flag that names this column."""
-        return flag("column", f"{self.flags.get(name, name)}={header}")
+    def option(self, name: str, header: str) -> Option:
+        """The option that names this column."""
+        return Option("columns", {self.flags.get(name, name): header})
+
+    def likely(self, name: str, headers: Iterable[str]) -> list[str]:
+        """Those of the headers whose words say that they hold this column."""
+        return [header for header in headers if re.fullmatch(self.hints.get(name, "(?!)"), folded(header))]
 
     def overrides(self, options: ReadOptions) -> dict[str, str]:
         """What the operator said of these columns, by our names."""
@@ -84,7 +88,7 @@ def choose_separator(split: Callable[[str], Sequence[Row]], schema: Schema, opti
     def fit(separator: str) -> tuple[int, float]:
         rows = filled(separator)
         header = _header_row(rows, schema, options)
-        matched = 0 if header is None else len(_matches(rows[header], schema, schema.overrides(options)))
+        matched = 0 if header is None else len(matches(rows[header], schema, schema.overrides(options)))
         if header is not None and separator == " " and divided_otherwise(header):
             return 0, 0  # "Product Ref,Name" starts with a familiar word, but its spaces separate nothing
         if not rows or (separator == " " and len(schema.required) < 2):
@@ -99,7 +103,7 @@ def choose_separator(split: Callable[[str], Sequence[Row]], schema: Schema, opti
     return best if any(fit(best)) else ","
 
 
-def find_layout(path: Path, rows: Sequence[Row], schema: Schema, options: ReadOptions) -> Layout:
+def find_layout(path: str, rows: Sequence[Row], schema: Schema, options: ReadOptions) -> Layout:
     """The layout of a file with these first rows. Raises `InputError` if a column cannot be placed."""
     filled = [number for number, row in enumerate(rows) if any(row)]
     if not filled:
@@ -119,46 +123,50 @@ def find_layout(path: Path, rows: Sequence[Row], schema: Schema, options: ReadOp
     return replace(named_layout(path, rows[header], schema, options), above=rows[: header + 1])
 
 
-def named_layout(path: Path, header: Row, schema: Schema, options: ReadOptions) -> Layout:
+def named_layout(path: str, header: Row, schema: Schema, options: ReadOptions) -> Layout:
     """The layout under this header. Raises `InputError` if a column is missing or named twice."""
     _check_width(path, len(header))
     overrides = schema.overrides(options)
-    positions = _matches(header, schema, overrides)
+    positions = matches(header, schema, overrides)
     for name in schema.aliases:
         wanted = overrides.get(name)
         if name in positions or not (name in schema.required or wanted):
             continue
         free = [cell for n, cell in enumerate(header) if n not in positions.values()]
-        nested = [cell for cell in free if name in _matches([cell.rpartition(".")[2]], schema, {})]
+        nested = [cell for cell in free if name in matches([cell.rpartition(".")[2]], schema, {})]
         if len(nested) == 1 and name not in overrides:  # such as properties.product_id
             positions[name] = header.index(nested[0])
             continue
-        keys = [cell for cell in nested or free if _KEY.search(cell) and not PERSONAL.fullmatch(folded(cell))]
-        hint = f". Pass {schema.flag(name, 'HEADER')}, or --no-header if that row is data"
-        if keys and schema.required.keys() - positions.keys() == {name}:
-            hint = f". If it is {keys[0]!r}, pass {schema.flag(name, keys[0])}"
-        found = ", ".join(repr(cell[:40]) for cell in header[:12] if cell)
+        hint = f"{schema.option(name, 'HEADER'):Pass}, or {Option('header', False)} if that row is data"
+        if likely := nested or schema.likely(name, free):
+            hint = f"If it is {likely[0]!r}, {schema.option(name, likely[0]):pass}"
+        elif name == "user" and "item" in positions and not wanted:
+            hint = (
+                "The file seems to be one person's history, and training needs many people's. "
+                f"If a column does tell them apart, name it with {schema.option(name, 'HEADER')}"
+            )
+        found = ", ".join(repr(cell[:40]) for cell in header[:60] if cell)
         what = f"no column {wanted!r}" if wanted else f"no {name} column"
-        raise InputError(f"{path}: {what} among {found}{hint if schema.unnamed else ''}")
+        raise InputError(f"{path}: {what} among {found}{f'. {hint}' if schema.unnamed else ''}")
     for name, position in positions.items():
         twins = [str(n + 1) for n, cell in enumerate(header) if folded(cell) == folded(header[position])]
         if len(twins) > 1 and name not in overrides:
             raise InputError(
                 f"{path}: columns {' and '.join(twins)} are both called {header[position]!r}. "
-                f"Choose one with {schema.flag(name, twins[0])}"
+                f"Choose one with {schema.option(name, twins[0])}"
             )
     return Layout([cell or f"column {n + 1}" for n, cell in enumerate(header)], positions)
 
 
 def _unnamed_layout(
-    path: Path, above: Sequence[Row], body: Sequence[Row], schema: Schema, options: ReadOptions
+    path: str, above: Sequence[Row], body: Sequence[Row], schema: Schema, options: ReadOptions
 ) -> Layout:
     assert schema.unnamed
     width = _usual_width(body)
     _check_width(path, width)
     headers = [f"column {n + 1}" for n in range(width)]
     overrides = schema.overrides(options)
-    chosen = _matches(headers, schema, overrides)
+    chosen = matches(headers, schema, overrides)
     used = [n for n in range(width) if any(n < len(row) and row[n] for row in body)]
     names = schema.unnamed([[row[n] if n < len(row) else "" for n in used] for row in body])
     positions = {
@@ -169,18 +177,18 @@ def _unnamed_layout(
     for name in schema.aliases:
         if name in schema.required and name not in positions:
             raise InputError(
-                f"{path}: no {name} column: there is no header, and the rows have {len(used)} "
-                f"{'cell' if len(used) == 1 else 'cells'}. If the separator is unusual, pass --separator"
+                f"{path}: no {name} column: there is no header, and the rows' width is {len(used)}. "
+                f"If the separator is unusual, {Option('separator'):pass}"
             )
         if overrides.get(name) and name not in chosen:
             raise InputError(
                 f"{path}: no column {overrides[name]!r}: there is no header. "
-                f"Give a position from 1 to {width}, or pass --header"
+                f"Give a position from 1 to {width}, or {Option('header', True):pass}"
             )
     return Layout(headers, positions, above, has_header=False)
 
 
-def _matches(header: Row, schema: Schema, overrides: Mapping[str, str]) -> dict[str, int]:
+def matches(header: Row, schema: Schema, overrides: Mapping[str, str]) -> dict[str, int]:
     """The position of each of our names that this row matches, or that the operator placed."""
     cells = [folded(cell) for cell in header[:MAX_COLUMNS]]
     positions: dict[str, int] = {}
@@ -205,8 +213,8 @@ def _header_row(rows: Sequence[Row], schema: Schema, options: ReadOptions) -> in
     by_header = {name: wanted for name, wanted in overrides.items() if not wanted.isdecimal()}
     best, most = None, int(options.header is False)
     for number, row in enumerate(rows[:_HEADER_WITHIN]):
-        matched = len(_matches(row, schema, by_header))
-        if matched <= most or not schema.required.keys() <= _matches(row, schema, overrides).keys():
+        matched = len(matches(row, schema, by_header))
+        if matched <= most or not schema.required.keys() <= matches(row, schema, overrides).keys():
             continue
         below = [cells for cells in rows[number + 1 :] if any(cells)]
         fits = not below or (len(row) > 1) == (_usual_width(below) > 1)
@@ -214,6 +222,12 @@ def _header_row(rows: Sequence[Row], schema: Schema, options: ReadOptions) -> in
         fullest = all(sum(map(bool, cells)) < sum(map(bool, row)) for cells in rows[:number])
         if (fits or number == 0) if matched > 1 else (fits and fullest):
             best, most = number, matched
+            if (
+                schema.personal
+                and fullest
+                and schema.required.keys() <= matches(row, schema, by_header).keys()
+            ):
+                break  # every later row is someone's, whatever it holds
     return best
 
 
@@ -229,7 +243,7 @@ def _looks_like_header(rows: Sequence[Row], schema: Schema) -> bool:
         for n, cell in enumerate(first)
         if any(row[n:] and row[n] for row in rest)
     ]
-    return bool(_matches(first, schema, {})) or (len(first) > 1 and any(figures))
+    return bool(matches(first, schema, {})) or (len(first) > 1 and any(figures))
 
 
 def _usual_width(rows: Sequence[Row]) -> int:
@@ -237,6 +251,6 @@ def _usual_width(rows: Sequence[Row]) -> int:
     return max(counts, key=lambda width: (counts[width], width))
 
 
-def _check_width(path: Path, width: int) -> None:
+def _check_width(path: str, width: int) -> None:
     if width > MAX_COLUMNS:
         raise InputError(f"{path}: the file has {width:,} columns, and the limit is {MAX_COLUMNS:,}")

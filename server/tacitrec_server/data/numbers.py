@@ -1,26 +1,16 @@
 """Numbers as people write them: 4.5, 4,5, 1 234, 1,234.5."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from tacitrec_server.data.database import Database
-from tacitrec_server.data.options import Decimal
 from tacitrec_shared.arrays import Floats, Mask
 
 _GAPS = "[ '’\u00a0\u202f\u2009]"
 _TO_ASCII = "'−．，０１２３４５６７８９', '-.,0123456789'"
 _PLAIN = r"-?[0-9]+(\.[0-9]([0-9]([0-9][0-9]+)?)?)?"  # any decimals but three, which could be thousands
-_EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"  # a thousand, or one and a bit
-
-
-def _pattern(mark: str, group: str) -> str:
-    whole = rf"\d+|[1-9]\d{{0,2}}((\{group}\d\d)*\{group}\d{{3}})+|[1-9]\d{{0,2}}({_GAPS}\d{{3}})+"
-    return rf"[+-]?(({whole})(\{mark}\d*)?|\{mark}\d+)([eE][+-]?\d+)?"
-
-
-_POINT, _COMMA = _pattern(".", ","), _pattern(",", ".")
 
 
 @dataclass(frozen=True)
@@ -32,49 +22,44 @@ class Parsed:
     form: str = ""
 
 
-def parse_numbers(
-    db: Database, columns: Sequence[str], decimal: Decimal | None, semicolons: bool
-) -> list[Parsed]:
-    """Columns of `cells`. The clear cells of each settle its doubtful ones, such as 1,234.
+def both_readings(db: Database, columns: Sequence[str]) -> Iterator[tuple[Floats, Floats]]:
+    """Each of these columns of `cells` with a decimal point and with a decimal comma, or NaN.
 
-    They are stacked as one, since planning these queries takes longer than running them on a short column.
+    They are stacked as one, since planning this query takes longer than running it on a short column.
     """
-    stacked = f"SELECT {columns[0]} AS cell, 0 AS place FROM cells"
-    if columns[1:]:
-        places = f"unnest(range({len(columns)}))"
-        stacked = f"SELECT unnest([{', '.join(columns)}]) AS cell, {places} AS place FROM cells"
-    point, comma, either = (f"regexp_full_match(text, $${form}$$)" for form in (_POINT, _COMMA, _EITHER))
+
+    def reading(mark: str, group: str, plain: str) -> str:
+        whole = rf"\d+|[1-9]\d{{0,2}}((\{group}\d\d)*\{group}\d{{3}})+|[1-9]\d{{0,2}}({_GAPS}\d{{3}})+"
+        form = rf"[+-]?(({whole})(\{mark}\d*)?|\{mark}\d+)([eE][+-]?\d+)?"
+        bare = f"replace(replace(regexp_replace(text, $${_GAPS}$$, '', 'g'), '{group}', ''), ',', '.')"
+        text = f"CASE WHEN plain THEN {plain} WHEN regexp_full_match(text, $${form}$$) THEN {bare} END"
+        return f"coalesce(TRY_CAST({text} AS DOUBLE), 'nan')"
+
     # Numbers such as 12 and 9.99 are nearly all of a large file, and need none of the patterns.
-    cells = f"""(
-        SELECT place, regexp_full_match(cell, '{_PLAIN}') AS plain,
-            CASE WHEN plain THEN cell ELSE translate(cell, {_TO_ASCII}) END AS text FROM ({stacked}))"""
-    points, commas = np.zeros((2, len(columns)), bool)
-    for place, *found in db.sql(f"""
-        SELECT place, bool_or(CASE WHEN plain THEN '.' IN text ELSE {point} AND NOT {comma} END),
-            bool_or(CASE WHEN plain THEN false ELSE {comma} AND NOT {point} END)
-        FROM {cells} GROUP BY place""").fetchall():
-        points[place], commas[place] = found
-    by_comma = np.full(len(columns), decimal == "comma") if decimal else commas & ~points
-    unsettled = (points == commas) & (decimal is None)
-    bare = f"regexp_replace(text, $${_GAPS}$$, '', 'g')"
-    with_comma = f"replace(replace({bare}, '.', ''), ',', '.')"
-    number = f"""CASE WHEN plain THEN text WHEN {_among(by_comma)} AND {comma} THEN {with_comma}
-        WHEN {point} THEN replace({bare}, ',', '') WHEN {comma} THEN {with_comma} END"""
-    doubtful = f"{_among(unsettled)} AND {either} AND ({_among(commas | semicolons)} OR ',' IN text)"
     read = db.sql(f"""
-        SELECT CASE WHEN doubtful OR NOT isfinite(number) THEN 'nan' ELSE coalesce(number, 'nan') END
-            AS number, doubtful
-        FROM (SELECT TRY_CAST({number} AS DOUBLE) AS number,
-            CASE WHEN plain THEN false ELSE {doubtful} END AS doubtful FROM {cells})""").fetchnumpy()
-    values, ambiguous = (
-        np.asarray(read[name]).reshape(-1, len(columns)).T for name in ("number", "doubtful")
-    )
-    forms = np.where(by_comma & commas, "decimal commas", "").tolist()
-    return list(map(Parsed, values, ambiguous, forms))
+        SELECT {reading(".", ",", "text")} AS point,
+            {reading(",", ".", "CASE WHEN '.' NOT IN text THEN text END")} AS comma
+        FROM (SELECT regexp_full_match(cell, '{_PLAIN}') AS plain,
+            CASE WHEN plain THEN cell ELSE translate(cell, {_TO_ASCII}) END AS text
+            FROM (SELECT unnest([{", ".join(columns)}]) AS cell FROM cells))""").fetchnumpy()
+    finite = (np.where(np.isinf(each), np.nan, each).reshape(-1, len(columns)).T for each in read.values())
+    return zip(*finite, strict=True)
 
 
-def _among(chosen: Mask) -> str:
-    """The test that a stacked cell is from one of these columns."""
-    if chosen.all() or not chosen.any():
-        return str(chosen.all())
-    return f"place IN ({', '.join(map(str, np.flatnonzero(chosen)))})"
+def settle(point: Floats, comma: Floats, decimal: str | None, semicolons: bool, strict: bool) -> Parsed:
+    """A column's numbers. A cell that reads two ways takes the mark of the clear cells, if they agree.
+
+    With no clear cell 1.234 has a decimal point, unless `semicolons` separate the cells. If `strict`, a
+    further row never gives such a cell another value: it can only make it ambiguous.
+    """
+    points, commas = (~np.isnan(point) & np.isnan(comma)).any(), (np.isnan(point) & ~np.isnan(comma)).any()
+    presumed = (np.abs(point) < np.abs(comma)) & (not semicolons)
+    by_comma = decimal == "comma" if decimal else commas and not points
+    ambiguous = (np.abs(point - comma) > 0) & (decimal is None)
+    if points != commas:
+        ambiguous &= presumed & (strict and by_comma)
+    elif not points:
+        ambiguous &= ~presumed
+    first, second = (comma, point) if by_comma else (point, comma)
+    values = np.where(ambiguous, np.nan, np.where(np.isnan(first), second, first))
+    return Parsed(values, ambiguous, "decimal commas" if by_comma and commas else "")

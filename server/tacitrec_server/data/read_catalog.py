@@ -1,81 +1,120 @@
-"""Reading an items file."""
+"""Reading a catalog. It is published, so one person's events may get it refused, and never change it."""
 
 import re
 import tempfile
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import replace
-from functools import cached_property
-from itertools import chain, pairwise
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import chain, compress, pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tacitrec_server.console.progress import shown, working
+from tacitrec_server.console.progress import shown, tracked
 from tacitrec_server.console.text import Progress, quiet
-from tacitrec_server.data.cell_types import PROSE, split_tags, typed_columns
+from tacitrec_server.data.cell_types import TEXT_HEADER, split_tags, typed_columns
 from tacitrec_server.data.events import Events
-from tacitrec_server.data.ids import DATE, MISSING, PERSONAL, TOTALS, mostly
-from tacitrec_server.data.layout import Schema, folded
-from tacitrec_server.data.options import INFER, ReadOptions
+from tacitrec_server.data.ids import MISSING, PERSONAL, TOTALS, mostly
+from tacitrec_server.data.layout import Schema, folded, matches
+from tacitrec_server.data.options import INFER, ReadOptions, Source, listed
 from tacitrec_server.data.survey import survey
-from tacitrec_server.data.table import ITEM_SPELLINGS, USER_SPELLINGS, Frame, Reading, parse_condition
-from tacitrec_server.errors import InputError
-from tacitrec_shared.arrays import Floats, Ints
-from tacitrec_shared.format.archive import MAX_BUNDLE_BYTES, MAX_UNPACKED_BYTES, to_json
+from tacitrec_server.data.table import ITEM_HINTS, ITEM_SPELLINGS, Frame, Reading, parse_condition
+from tacitrec_server.data.times import DATE
+from tacitrec_server.errors import EmptyInput, InputError, Option
+from tacitrec_shared.arrays import Floats
+from tacitrec_shared.format.archive import MAX_BUNDLE_BYTES, MAX_UNPACKED_BYTES
 from tacitrec_shared.format.catalog import MAX_ITEMS, NEVER, Catalog
 
+# Beside people, "Name" and "Tags" may be a customer's. These headers can only be an item's.
+_OF_ITEMS = {
+    "title": ("item name", "item title", "product name", "product title", "lineitem name", "movie title"),
+    "tags": ("genres", "genre", "product tags", "product category", "product category name", "item category"),
+    "expires": (),
+}
+_TAGS = ("tags", "tag", "genres", "genre", "categories", "keywords", "labels", "topics", "category")
+_EXPIRES = (
+    "expires", "expires at", "expires on", "expiry", "expiry date", "expiration", "expiration date",
+    "expire date", "expire at", "valid until", "valid through", "valid to", "available until",
+)  # fmt: skip
 ITEM_COLUMNS = Schema(
     # In a catalog of songs "artist" is a column to filter on, and a plain "id" is the song.
     required={"item": ("item id", "item", "id", *ITEM_SPELLINGS)},
     optional={
-        "title": ("title", "name", "item name", "item title", "product name", "movie title", "headline"),
-        "tags": ("tags", "tag", "genres", "genre", "categories", "keywords", "labels", "topics", "category"),
-        "expires": ("expires", "expires at", "expiry", "expiry date", "expiration", "valid until"),
+        "title": ("title", "name", *_OF_ITEMS["title"], "headline"),
+        "tags": (*_TAGS, *_OF_ITEMS["tags"]),
+        "expires": _EXPIRES,
     },
     unnamed=lambda _: ("item", "title", "tags"),
     flags={"item": "id"},
+    hints={
+        "item": ITEM_HINTS,
+        "title": r"(?!.*(categ|type|group|brand)).*(title|description)"
+        r"|(prod|article|book|display).?name|column\d+",
+        "expires": r".*(expir|until|deadline|bestbefore|useby).*|(ends?|clos(es|ing))(at|on|date|time)?",
+    },
 )
 # Words for never, and the year 9999 as digits, as an epoch and as a spreadsheet's day.
 _NEVER = re.compile(r"(?i)never|infinity|9999[-/.]?12.*|25340\d{7}(000)*(999)*(\.\d+)?|2958465(\.\d+)?")
+_FIRST_CHOICE = 1.5  # what a vote for the column with the likeliest header is worth
 _ESTIMATE_MARGIN = 1.1
 _SAMPLE_EVERY = 2**26  # bytes
+_WORDS = re.compile(r"(?s)(?!.*://).*[^\W\d].*")
+_MOMENT = re.compile(rf"{DATE.pattern}|[12]\d{{7,12}}")
 _EMAIL = re.compile(r"(.{0,99}<)?[^\s@/]{1,99}@(?!\dx\.)[\w.-]+\.\w+")  # but not logo@2x.png
-_TITLE_WORDS = re.compile(r"(?i)name|title|description")
+
+
+@dataclass(frozen=True)
+class CatalogFromEvents(Catalog):
+    """A catalog whose source `names_people` or was folded. Its list of items may tell what was bought."""
+
+    names_people: bool = True
+
+
+class Items(Frame):
+    """The rows of a catalog. `personal` has the columns that name people."""
+
+    personal: Sequence[str] = ()
 
 
 def read_catalog(
-    path: Path, options: ReadOptions = INFER, progress: Progress = quiet, events: Events | None = None
+    path: Source, options: ReadOptions = INFER, progress: Progress = quiet, events: Events | None = None
 ) -> Catalog:
-    """The items in the file's order. Raises `InputError` at the first bad row.
+    """The items, in the source's order.
 
-    `events` help to tell which column holds the items' ids, and which hold users.
+    Args:
+        path: A file, folder, pandas or polars frame, Arrow table or `Query`.
+        options: What the rows alone leave open, and which columns to publish.
+        progress: Gets a summary and each warning.
+        events: Of several columns that could be the id, the one that plainly holds their items is. The
+            catalog is refused if a published column holds their users.
+
+    Raises:
+        InputError: At the first bad row.
     """
     refuse_oversized(path, options)
-    with open_items(path, options, events.item_ids if events else None) as frame:
+    with open_items(path, options, events) as frame:
         return read_items(frame, options, progress, events)
 
 
-def read_catalog_rows(
-    path: Path, options: ReadOptions = INFER, events: Events | None = None, *, lenient: bool = False
-) -> tuple[Catalog, Reading]:
-    """The items, and how they were read. Raises `InputError`, though not for a bad row if `lenient`."""
-    refuse_oversized(path, options)
-    with open_items(path, options, events.item_ids if events else None, lenient=lenient) as frame:
+def read_catalog_rows(path: Source, options: ReadOptions, events: Events | None) -> tuple[Catalog, Reading]:
+    """As `read_catalog`, with how it was read. A bad row is noted there, and raises nothing."""
+    with open_items(path, options, events) as frame:
         return _items(frame, options, events), frame.reading()
 
 
 def refuse_oversized(
-    path: Path, options: ReadOptions, most_packed: int = MAX_BUNDLE_BYTES, held: Catalog | None = None
+    source: Source, options: ReadOptions, most_packed: int = MAX_BUNDLE_BYTES, held: Catalog | None = None
 ) -> None:
     """Raises `InputError`, within seconds, if the file is past a limit. Nothing else about it is checked.
 
     `most_packed` is the room, in bytes, for those of its items that are not already `held`. Their size is
     estimated from a sample, so a file close to that limit passes here, and is refused once it is packed.
     """
+    if not isinstance(path := listed([source])[0], Path):
+        return
     rows, judged, size, looked = 0, 0, 0, 0  # `judged` of the rows, and `looked` of the bytes, are in `taken`
     taken, limits = np.zeros(2), np.array([most_packed, MAX_UNPACKED_BYTES])
     with (
@@ -100,187 +139,206 @@ def refuse_oversized(
                 raise InputError(
                     f"{path}: its {'new ' if held else ''}items would take more than the limit of "
                     f"{limits[past][0]:,} bytes{'' if past[0] else ', unpacked'}. Publish fewer columns, "
-                    f"with --publish{', or train a new bundle with them' if held else ''}"
+                    f"with {Option('publish')}{', or train a new bundle with them' if held else ''}"
                 )
 
 
 def _bytes_a_row(path: Path, options: ReadOptions, held: Catalog | None) -> Floats:
-    """Packed and unpacked, in format 1, which every site publishes too. Zeros if the file cannot be read."""
+    """Packed and unpacked. Zeros if the file cannot be read."""
     try:
-        with open_items(path, options, held.ids if held else None, lenient=True) as frame:
+        with open_items(path, options, held) as frame:
             items, rows = _items(frame, options, None), len(frame)
     except InputError:
         return np.zeros(2)
-    text = to_json((items.take(np.flatnonzero(held.rows_of(items.ids) < 0)) if held else items).to_json())
-    return np.array([size / max(rows, 1) for size in (len(zlib.compress(text)), len(text))])
+    _, data = (items.take(np.flatnonzero(held.rows_of(items.ids) < 0)) if held else items).to_columns()
+    return np.array([size / max(rows, 1) for size in (len(zlib.compress(data)), len(data))])
 
 
-def open_items(
-    path: Path, options: ReadOptions, known: Iterable[str] | None, *, lenient: bool = False
-) -> Frame:
-    """Of the columns that could be the id, the one with the most `known` ids is. Raises `InputError`."""
-    schema = _schema(options)
-    frame = Frame(path, schema, options, lenient=True)
-    with ExitStack() as on_leaving:
-        on_leaving.callback(frame.close)
-        if len(frame) > MAX_ITEMS:
-            raise InputError(f"{path}: the catalog has {len(frame):,} rows, and the limit is {MAX_ITEMS:,}")
-        aliases, chosen = set(map(folded, schema.required["item"])), options
-        rivals = [name for name in frame.other_columns if folded(name) in aliases]
-        if rivals and known is not None and "id" not in options.columns:
-            hits = {name: len(set(frame.text(name)).intersection(known)) for name in ("item", *rivals)}
-            if hits[best := max(hits, key=hits.__getitem__)] > 2 * hits["item"]:
-                chosen = replace(options, columns={**options.columns, "id": best})
-        if (skip := _skipped_orders(frame, options)) or chosen is not options:
-            return Frame(path, schema, chosen, lenient=lenient, skip=skip or None)
-        if not lenient:
-            frame.stop_at_bad_rows()
-        on_leaving.pop_all()
+def open_items(path: Source, options: ReadOptions, known: Catalog | Events | None = None) -> Items:
+    """A lenient frame. Of the columns that could be the id, one that holds the `known` items is."""
+    schema, columns, skip = _schema(options), {}, []
+    frame = Items([path], schema, options, lenient=True)
+    if len(frame) > MAX_ITEMS:
+        raise InputError(f"{frame.path}: the catalog has {len(frame):,} rows, and the limit is {MAX_ITEMS:,}")
+    others, user = frame.other_columns, folded(options.columns.get("user", "user"))
+    filled, personal = [], []
+    for name, cells in zip(others, frame.texts(others), strict=True):
+        filled += [name] * any(cells)
+        emails = any(_EMAIL.match(cell.removesuffix(".0")) for cell in cells if "@" in cell)
+        personal += [name] * bool(emails or PERSONAL.fullmatch(folded(name)) or folded(name) == user)
+    for name in set(filter(frame.has, _OF_ITEMS)).difference(options.columns):
+        aliases = _OF_ITEMS[name] if personal else schema.optional[name]
+        usable = [frame.header(name)] * (not frame.is_empty(name).all()) + filled
+        best = next((each for alias in aliases for each in usable if folded(each) == folded(alias)), "")
+        if best != frame.header(name) and (best or personal):
+            columns[name] = best
+    if known and "id" not in options.columns and (better := _better_id(frame, known)):
+        columns["id"] = better
+    if personal:  # a fee that is skipped is no item, and a write-off gives no title. A guest's row still does
+        headers = {*others, *chain(*frame.reading().columns.items())}.difference(personal)
+        skip = [text for text in options.skip if folded(parse_condition(text)[0]) in map(folded, headers)]
+    if columns or skip:
+        frame.close()
+        chosen = replace(options, columns={**options.columns, **columns})
+        frame = Items([path], schema, chosen, lenient=True, skip=skip or None)
+    frame.personal = personal
     return frame
 
 
 def _schema(options: ReadOptions) -> Schema:
-    """The header that holds the events' items may hold the catalog's too."""
+    """The header that the operator gave for the events' items is the catalog's id too, if it has one."""
     header = options.columns.get("item", "")
     if not folded(header) or header.isdecimal():
         return ITEM_COLUMNS
-    return replace(ITEM_COLUMNS, required={"item": (*ITEM_COLUMNS.required["item"], header)})
+    return replace(ITEM_COLUMNS, required={"item": (header, *ITEM_COLUMNS.required["item"])})
 
 
-def _skipped_orders(frame: Frame, options: ReadOptions) -> list[str]:
-    """The conditions that hold for a catalog that is folded from an export of orders.
+def _better_id(frame: Frame, known: Catalog | Events) -> str | None:
+    """Another column that could be the id, and that holds far more of the `known` items.
 
-    A fee that is skipped is no item, and a write-off gives no title or price. A guest's row still does.
+    Each person has one vote. A lead that one person could overturn is refused, so nobody decides alone.
     """
-    users = {"user", *map(folded, (*USER_SPELLINGS, options.columns.get("user", "user")))}
-    headers = set(map(folded, frame.other_columns))
-    if not (options.fold and users & headers):
-        return []
-    headers |= {folded(name) for pair in frame.reading().columns.items() for name in pair}
-    return [text for text in options.skip if folded(parse_condition(text)[0]) in headers - users]
+    rivals = [name for name in frame.other_columns if "item" in matches([name], ITEM_COLUMNS, {})]
+    if not (rivals := rivals + ITEM_COLUMNS.likely("item", frame.other_columns)):
+        return None
+    if isinstance(known, Events):
+        ids, votes, margin = known.item_ids, known.per_item((1 / known.per_user())[known.user]), _FIRST_CHOICE
+    else:
+        ids, votes, margin = known.ids, np.ones(len(known)), -1.0
+    held = {name: votes[[*map(set(frame.text(name)).__contains__, ids)]].sum() for name in ("item", *rivals)}
+    held["item"] *= _FIRST_CHOICE
+    best, second, *_ = sorted(held, key=held.__getitem__, reverse=True)
+    if best != "item" and held[best] - held[second] <= margin + 1e-6:
+        advice = f"If they are in {best!r}, {ITEM_COLUMNS.option('item', best):pass}"
+        raise InputError(f"{frame.path}: {frame.header('item')!r} lacks the events' items. {advice}")
+    return None if best == "item" else best
 
 
 def read_items(
-    frame: Frame, options: ReadOptions, progress: Progress, events: Events | None = None
+    frame: Items, options: ReadOptions, progress: Progress, events: Events | None = None
 ) -> Catalog:
     """As `read_catalog`, from what `open_items` gave."""
     catalog, reading = _items(frame, options, events), frame.reading()
+    if reading.problems:
+        raise InputError(reading.problems[0])
     if not len(catalog):
-        raise InputError(f"{frame.path}: the file has a header and no items")
+        raise EmptyInput(f"{frame.path}: the file has a header and no items")
     progress(f"Read a catalog of {len(catalog):,} items with {len(set().union(*set(catalog.tags))):,} tags")
     progress(f"Columns that are published: {', '.join([*reading.columns, *catalog.columns])}")
-    for doubt in reading.doubts:
-        progress(f"Warning: {doubt}")
+    frame.warn(progress)
     return catalog
 
 
-def _items(frame: Frame, options: ReadOptions, events: Events | None) -> Catalog:
-    with working("Reading the catalog's columns", 2 + 2 * len(frame.other_columns)) as advance:
-        ids, titles = frame.text("item"), frame.text("title")
-        for row in range(1, len(ids)) if options.fold else ():
-            ids[row] = ids[row] or ids[row - 1]
-        nameless = ~np.fromiter(map(bool, ids), bool)
-        frame.refuse(nameless, "is empty. If the row continues the one above, pass --fold", "item")
-        if ids and ids[-1].casefold() in TOTALS and not titles[-1]:
-            frame.refuse(np.arange(len(ids)) == len(ids) - 1, "looks like a row of totals. Delete it", "item")
-        named = next(filter(_TITLE_WORDS.search, frame.other_columns), "")
-        if events and named and not frame.has("title") and "title" not in options.columns:
-            frame.doubt(f"if {named!r} holds the titles, pass {ITEM_COLUMNS.flag('title', named)}")
-        people, personal = _People(ids if not options.fold else frame.text("item"), events), []
-        for name, cells in zip(frame.other_columns, frame.texts(frame.other_columns), strict=True):
-            advance()
-            personal += [name] * people.fill(name, cells)
-        names = _published(frame, personal, options.publish)
-        columns: list[Sequence[Any]] = [titles, _tags(frame, options), _expiries(frame)]
-        advance(2)
-        for column in typed_columns(frame, names, options.text):
-            columns.append(column)
-            advance()
+def _items(frame: Items, options: ReadOptions, events: Events | None) -> Catalog:
+    ids, titles = frame.text("item"), frame.text("title")
+    for row in range(1, len(ids)) if options.fold else ():
+        ids[row] = ids[row] or ids[row - 1]
+    nameless = ~np.fromiter(map(bool, ids), bool)
+    if nameless.any():
+        titled = np.fromiter(map(bool, titles), bool)
+        frame.refuse(nameless & titled, "is empty. Give it an id, or delete the row", "item")
+        frame.refuse(
+            nameless, f"is empty. If the row continues the one above, {Option('fold', True):pass}", "item"
+        )
+    if ids and ids[-1].casefold() in TOTALS and not titles[-1]:
+        frame.refuse(np.arange(len(ids)) == len(ids) - 1, "looks like a row of totals. Delete it", "item")
+    names = _published(frame, options)
+    if events:
+        _check_against(events, frame, names, options)
+    _suggest_columns(frame, ids, titles, options)
+    columns: list[Sequence[Any]] = [titles, _tags(frame, options), _expiries(frame)]
+    steps = tracked("Reading the catalog's columns", names)
+    columns += [column for _, column in zip(steps, typed_columns(frame, names, options.text), strict=True)]
     rows = len(ids)
     if nameless.any() or len(set(ids)) < rows:
-        ids, columns = _one_row_each(frame, ids, columns, options.fold, gather=not personal)
+        # In an export of orders the further values are other people's, so they are not gathered.
+        gather = [not (frame.personal or TEXT_HEADER.search(folded(name))) for name in names]
+        ids, columns = _one_row_each(frame, ids, columns, options.fold, [False, True, False, *gather])
     if options.fold:
         frame.doubt(f"folded {rows - len(ids):,} rows into an earlier row of the same item")
-    return Catalog(ids, columns[0], columns[1], columns[2], dict(zip(names, columns[3:], strict=True)))
+    fields = ids, columns[0], columns[1], columns[2], dict(zip(names, columns[3:], strict=True))
+    return (
+        CatalogFromEvents(*fields, bool(frame.personal))
+        if frame.personal or options.fold
+        else Catalog(*fields)
+    )
+
+
+def _published(frame: Items, options: ReadOptions) -> list[str]:
+    """The further columns. Of a source that names people or is folded, only those that the operator names."""
+    others, wanted = frame.other_columns, options.publish
+    if wanted is None and (frame.personal or options.fold):
+        why = f"{frame.personal[0]!r} names people" if frame.personal else "folded rows may be orders"
+        if others:
+            advice = f"Name each that describes an item with {Option('publish')}"
+            frame.doubt(f"{why}, so no further column is published. {advice}")
+        return []
+    ours = {"", *frame.reading().columns.values()}
+    if unknown := sorted(set(wanted or ()).difference(others, ours)):
+        raise InputError(f"{frame.path}: {Option('publish')} names {unknown[0]!r}, not one of {others}")
+    return [name for name in others if wanted is None or name in wanted]
+
+
+def _check_against(events: Events, frame: Frame, published: Sequence[str], options: ReadOptions) -> None:
+    users = {user for user in events.user_ids if not user.isdecimal()}  # a price may equal a user's number
+    for name, cells in zip(published, frame.texts(published), strict=True) if options.publish is None else ():
+        if 2 * sum(map(users.__contains__, cells)) > sum(map(bool, cells)):
+            advice = f"{Option('publish', []):Pass}, or name each column that is fit to publish"
+            frame.fail(f"{frame.path}: {name!r} holds the events' users, and the catalog is public. {advice}")
+
+
+def _suggest_columns(frame: Items, ids: Sequence[str], titles: Sequence[str], options: ReadOptions) -> None:
+    """Warn of a column whose header and cells both say that it holds what the catalog lacks."""
+
+    def varied(cells: Sequence[str]) -> bool:  # a category is shared by many items, and a title is not
+        return 2 * len(set(cells).difference(MISSING)) > len(set(compress(ids, cells)))
+
+    def fits(name: str, cells: Sequence[str]) -> bool:
+        if name == "title":
+            return varied(cells) and mostly(_WORDS, cells[:200])
+        return mostly(_MOMENT, set(cells).difference(MISSING))
+
+    shared = len(ids) > 3 and len(set(titles)) > 1 and not varied(titles)
+    for name, what in (("title", "titles"), ("expires", "times at which items expire")):
+        if name in options.columns or (frame.has(name) and not (name == "title" and shared)):
+            continue
+        likely = ITEM_COLUMNS.likely(name, frame.other_columns)
+        if found := next((each for each in likely if fits(name, frame.text(each))), None):
+            frame.doubt(f"if {found!r} holds the {what}, {ITEM_COLUMNS.option(name, found):pass}")
+        elif frame.has(name):
+            frame.doubt(f"the titles in {frame.header(name)!r} repeat, as categories do")
 
 
 def _one_row_each(
-    frame: Frame, ids: list[str], columns: list[Sequence[Any]], fold: bool, gather: bool
+    frame: Frame, ids: list[str], columns: list[Sequence[Any]], fold: bool, gather: Sequence[bool]
 ) -> tuple[list[str], list[Sequence[Any]]]:
-    """In an export of orders the further values are other people's, so they are not to `gather`."""
-    first: dict[str, int] = {}
-    repeated: dict[str, list[int]] = {}
+    rows_of: dict[str, list[int]] = {}
     for row, item_id in enumerate(ids):
-        if first.setdefault(item_id, row) != row:
-            repeated.setdefault(item_id, [first[item_id]]).append(row)
+        rows_of.setdefault(item_id, []).append(row)
+    rows_of.pop("", None)
     # Two different rows for one item may disagree on an allergen, so neither is chosen silently.
     differs = np.zeros(len(ids), bool)
-    for earliest, *later in () if fold else repeated.values():
-        differs[later] = [any(column[earliest] != column[row] for column in columns) for row in later]
+    for first, *later in () if fold else rows_of.values():
+        for row in later:
+            differs[row] = any(column[first] != column[row] for column in columns)
     if differs.any():
-        cause = f"is already in row {frame.row_number(first[ids[differs.argmax()]])}, with other values"
-        frame.refuse(differs, f"{cause}. To make them one item, pass --fold", "item")
-    first.pop("", None)
-
-    def folded_column(column: Sequence[Any], gathered: bool) -> list[Any]:
-        rows = first.items()
-        return [
-            _fold(column, repeated[id_], gathered) if id_ in repeated else column[row] for id_, row in rows
-        ]
-
-    return list(first), [folded_column(each, n == 1 or (n > 2 and gather)) for n, each in enumerate(columns)]
-
-
-class _People:
-    """Tells the columns that identify people. `ids` has each row's item."""
-
-    def __init__(self, ids: Sequence[str], events: Events | None) -> None:
-        self._ids, self._events = ids, events
-        self._user_of = {user: n for n, user in enumerate(events.user_ids)} if events else {}
-
-    @cached_property
-    def _acted(self) -> tuple[Ints, Any]:
-        """Each row's item, `(rows,)`, and who has acted on what, `(users, items)`."""
-        assert self._events
-        item_of = {item: n for n, item in enumerate(self._events.item_ids)}
-        items = np.array([item_of.get(item_id, 0) for item_id in self._ids])
-        return items, self._events.matrix(np.ones(len(self._events), np.float32))
-
-    def fill(self, name: str, cells: Sequence[str]) -> bool:
-        """Whether they fill the column with this header and these cells."""
-        emails = (_EMAIL.match(cell.removesuffix(".0")) for cell in cells if "@" in cell)
-        if PERSONAL.fullmatch(folded(name)) or any(emails):
-            return True
-        if not self._user_of:
-            return False
-        cells = [cell.removesuffix(".0") for cell in cells]
-        known = [row for row, cell in enumerate(cells) if cell in self._user_of]
-        if 2 * len(known) <= sum(map(bool, cells)):
-            return False
-        if not all(cells[row].isdecimal() for row in known):
-            return True
-        # A price may equal a user's number by chance. A buyer also has an event on that item.
-        items, acted = self._acted
-        user, item = np.array([self._user_of[cells[row]] for row in known]), items[known]
-        return bool(acted[user, item].sum() > max(len(known) / 2, 2 * acted[user[::-1], item].sum() + 5))
-
-
-def _published(frame: Frame, personal: Sequence[str], wanted: Sequence[str] | None) -> list[str]:
-    if wanted is None and personal:
-        frame.doubt(
-            f"{', '.join(map(repr, personal))}: left out, as this seems to identify people. If other columns "
-            "describe their orders, pass --publish '' to publish none, or name each that is fit to publish"
-        )
-    if unknown := sorted(set(filter(None, wanted or ())).difference(frame.other_columns)):
-        raise InputError(f"{frame.path}: --publish names {unknown[0]!r}, not one of {frame.other_columns}")
-    chosen = set(frame.other_columns).difference(personal) if wanted is None else wanted
-    return [name for name in frame.other_columns if name in chosen]
+        cause = f"is already in row {frame.row_number(rows_of[ids[differs.argmax()]][0])}, with other values"
+        frame.refuse(differs, f"{cause}. To make them one item, {Option('fold', True):pass}", "item")
+    return list(rows_of), [
+        [_fold(column, rows, gathered) if rows[1:] else column[rows[0]] for rows in rows_of.values()]
+        for column, gathered in zip(columns, gather, strict=True)
+    ]
 
 
 def _fold(column: Sequence[Any], rows: Sequence[int], gather: bool) -> Any:
-    """The first filled cell of an item's rows or, to `gather`, all their words as one list."""
+    """The first filled cell of an item's rows or, to `gather`, all their distinct values as one list."""
     cells = list(dict.fromkeys(column[row] for row in rows if column[row] not in (None, "", ())))
-    if not (cells[1:] and gather) or isinstance(cells[0], float | bool) or PROSE.match(str(cells[0])[:300]):
+    if (
+        not (cells[1:] and gather)
+        or isinstance(cells[0], float | bool)
+        or "://" in cells[0]
+        or DATE.fullmatch(str(cells[0]))
+    ):
         return cells[0] if cells else column[rows[0]]
     return tuple(dict.fromkeys(chain(*([cell] if isinstance(cell, str) else cell for cell in cells))))
 
@@ -298,8 +356,11 @@ def _tags(frame: Frame, options: ReadOptions) -> list[tuple[str, ...]]:
     distinct = set().union(*set(tags))
     words = Counter(word for tag in distinct for word in set(tag.split()))
     if mostly(DATE, distinct):
-        frame.doubt(f"tags such as {min(distinct)!r} look like dates. To read no tags, pass --column tags=")
+        advice = f"To read none, {ITEM_COLUMNS.option('tags', ''):pass}"
+        frame.doubt(f"tags such as {min(distinct)!r} look like dates. {advice}")
     elif max(map(len, tags), default=0) == 1 and 2 * sum(n > 1 for n in words.values()) > len(words):
         longest = max(sorted(distinct), key=len)[:60]
-        frame.doubt(f"{longest!r} is read as one tag. If it is several, pass --tag-separator space")
+        frame.doubt(
+            f"{longest!r} is read as one tag. If it is several, {Option('tag_separator', 'space'):pass}"
+        )
     return tags

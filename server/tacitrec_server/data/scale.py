@@ -31,6 +31,8 @@ def looks_like_counts(values: Floats, counts: Ints) -> bool:
     """
     if values[0] < 0 or values[-1] <= 10 or _scale_with_outliers(values, counts):
         return False
+    if _ends_in_nines(values):
+        return False
     return bool(values[-1] > 100 or median(values, counts) <= values[-1] / 5)
 
 
@@ -53,6 +55,8 @@ def infer_scale(values: Floats, counts: Ints) -> tuple[float, float]:
     """The ends of the scale. Ratings outside them are the outliers, for the caller to name."""
     if scale := _scale_with_outliers(values, counts):
         return scale
+    if _ends_in_nines(values):
+        return infer_scale(values[:-1], counts[:-1])
     low, high = float(values[0]), float(values[-1])
     if counts.sum() >= _ENOUGH and low < high <= 10 and high.is_integer() and low in (0, 0.5, 1, -high):
         return low, high
@@ -60,6 +64,11 @@ def infer_scale(values: Floats, counts: Ints) -> tuple[float, float]:
         if bottom <= low and high <= top:
             return float(bottom), float(top)
     return float(math.floor(low)), float(max(math.ceil(high), math.floor(low) + 1))
+
+
+def _ends_in_nines(values: Floats) -> bool:
+    """Surveys write 99 or 999 for no answer."""
+    return bool(len(values) > 3 and values[-2] <= 10 and values[-1] in (99, 999, 9999))
 
 
 def _scale_with_outliers(values: Floats, counts: Ints) -> tuple[float, float] | None:

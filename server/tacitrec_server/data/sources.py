@@ -1,4 +1,4 @@
-"""Each kind of file as one SQL query that yields its cells as text."""
+"""Each kind of file, data frame or query as one SQL query that yields its cells as text."""
 
 import glob
 import gzip
@@ -8,12 +8,12 @@ import math
 import re
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
 from urllib.parse import unquote
 
 from charset_normalizer import from_bytes
@@ -28,10 +28,11 @@ from tacitrec_server.data.layout import (
     Schema,
     choose_separator,
     find_layout,
+    matches,
     named_layout,
 )
-from tacitrec_server.data.options import ReadOptions
-from tacitrec_server.errors import InputError
+from tacitrec_server.data.options import DataFrame, Query, ReadOptions, name_of
+from tacitrec_server.errors import EmptyInput, InputError, Option
 
 MAX_LINE = 1_000_000  # characters
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -40,6 +41,8 @@ _BLOCK = 1 << 22
 _SPARE_CELLS = 4  # read past the last column, to notice rows that are too long
 _PREAMBLE = re.compile(r'\A(```\w*|"?sep=."?)$', re.MULTILINE)  # a code fence, or Excel's hint
 JSON_START = re.compile(r"""\s*((#|//).*\n\s*)?(\[\s*)?\{\s*["'}]""")  # a GUID starts with a brace too
+_XML_START = re.compile(r"(?i)\s*<(\?xml|!doctype|!--|[\w:]+(\s[^<>]*)?>\s*<)")
+_ENCODING = Option("encoding")
 _SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}
 _HIDDEN = re.compile(r"[.~].*|_[^=]*|Thumbs\.db|desktop\.ini")
 # These tables keep deleted rows in their files, and only their own log says which.
@@ -53,7 +56,7 @@ FAULTS = {
 
 
 @dataclass(frozen=True)
-class Source:
+class Cells:
     """`query` yields `line`, `fault` (0, or a key of FAULTS), and the layout's columns as `c0`, `c1`, ..."""
 
     query: str
@@ -78,7 +81,7 @@ def cleaned(cell: str) -> str:
         WHEN unicode({cell}) NOT IN ({padding}, {ord("'")}, {ord("=")})
             AND unicode(right({cell}, 1)) NOT IN ({padding}) THEN {cell}
         WHEN regexp_matches({trimmed}, {literal("^'" + FORMULA)}) THEN {trimmed}[2:]
-        WHEN regexp_full_match({trimmed}, '="[0-9]+"') THEN {trimmed}[3:-2]
+        WHEN regexp_full_match({trimmed}, '="[0-9A-Za-z-]*"') THEN {trimmed}[3:-2]
         ELSE {trimmed} END"""
 
 
@@ -104,19 +107,33 @@ def list_files(path: Path) -> Iterator[tuple[Path, dict[str, str]]]:
 
 
 def open_source(
-    db: Database, path: Path, folders: _Named, scratch: Path, schema: Schema, options: ReadOptions
-) -> Source:
+    db: Database,
+    path: Path | Query | DataFrame,
+    folders: _Named,
+    scratch: Path,
+    schema: Schema,
+    options: ReadOptions,
+) -> Cells:
     """Tells the format by content, since names such as .dat say nothing. Raises `InputError` or `OSError`."""
     staged = scratch / "cells"
+    if isinstance(path, Query):
+        from tacitrec_server.data.postgres import json_lines
+
+        with closing(json_lines(path)) as blocks:
+            return replace(_json(db, str(path), blocks, staged, schema, options), format="PostgreSQL")
+    if isinstance(path, DataFrame):
+        db.register("given", _scannable(path))
+        return _typed(db, name_of(path), "given", {}, schema, options)
     with path.open("rb") as file:
         magic = file.peek(4)[:4]
         if magic == b"PAR1":
-            return _parquet(db, path, folders, schema, options)
+            table = f"read_parquet({literal(glob.escape(str(path.resolve())))}, hive_partitioning = false)"
+            return replace(_typed(db, str(path), table, folders, schema, options), format="Parquet")
         if magic == b"PK\x03\x04":
             from tacitrec_server.data.workbook import stage_workbook  # openpyxl is slow to import
 
             title, layout = stage_workbook(path, staged, schema, options)
-            return Source(_staged_cells(staged, layout), layout, f"worksheet {title!r}")
+            return Cells(_staged_cells(staged, layout), layout, f"worksheet {title!r}")
         if magic == b"\xd0\xcf\x11\xe0":
             raise InputError(
                 f"{path}: this is an .xls or password-protected workbook. Save it as .xlsx or CSV"
@@ -126,7 +143,7 @@ def open_source(
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise InputError(f"{path}: the gzip file is damaged or cut short ({error})") from None
         except UnicodeError as error:
-            raise InputError(f"{path}: cannot read the text ({error}). Pass --encoding") from None
+            raise InputError(f"{path}: cannot read the text ({error}). {_ENCODING:Pass}") from None
         except io.UnsupportedOperation:
             raise InputError(f"{path}: this is a pipe. Save it to a file first") from None
 
@@ -148,10 +165,20 @@ def decoded(path: Path, stream: IO[bytes], options: ReadOptions) -> Iterator[tup
     try:
         text = io.TextIOWrapper(stream, encoding)
     except LookupError:
-        raise InputError(f"--encoding: {encoding!r} is not a known encoding") from None
+        raise InputError(f"{_ENCODING}: {encoding!r} is not a known encoding") from None
     with text:
         blocks = _blocks(path, text)
+        if encoding == "cp1252" and not options.encoding:
+            blocks = map(partial(_unmixed, path), blocks)
         yield encoding, _PREAMBLE.sub("", next(blocks, "")), blocks
+
+
+def _unmixed(path: Path, block: str) -> str:
+    """Raises `InputError` at a line of UTF-8, which another row's stray byte would otherwise garble."""
+    for line in block.encode("cp1252").split(b"\n"):
+        if not line.isascii() and (text := line.decode(errors="ignore")).encode() == line:
+            raise InputError(f"{path}: {text[:60]!r} is UTF-8, and other rows are not. {_ENCODING:Pass}")
+    return block
 
 
 def delimited_layout(path: Path, first: str, schema: Schema, options: ReadOptions) -> tuple[str, Layout]:
@@ -159,12 +186,12 @@ def delimited_layout(path: Path, first: str, schema: Schema, options: ReadOption
     sample = "\n".join(first.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS])
     rows = cache(partial(first_rows, sample))
     separator = choose_separator(rows, schema, options)
-    return separator, find_layout(path, rows(separator), schema, options)
+    return separator, find_layout(str(path), rows(separator), schema, options)
 
 
 def _text(
     db: Database, path: Path, file: io.BufferedReader, staged: Path, schema: Schema, options: ReadOptions
-) -> Source:
+) -> Cells:
     with (
         decoded(path, unzipped(file), options) as (encoding, first, rest),
         working(f"Reading {path.name}", path.stat().st_size) as advance,
@@ -178,13 +205,15 @@ def _text(
                 done = file.tell()
 
         blocks = reported()
+        if _XML_START.match(first):
+            raise InputError(f"{path}: XML and HTML are not read. Export the feed as TSV or CSV")
         if JSON_START.match(first):
-            return replace(_json(db, path, blocks, staged, schema, options), encoding=encoding)
+            return replace(_json(db, str(path), blocks, staged, schema, options), encoding=encoding)
         separator, layout = delimited_layout(path, first, schema, options)
         with staged.open("w", encoding="utf-8", newline="") as out:
             out.writelines(staged_text(block, separator) for block in blocks)
     name = _SEPARATOR_NAMES.get(separator, repr(separator))
-    return Source(_staged_cells(staged, layout), layout, f"text separated by {name}", encoding, separator)
+    return Cells(_staged_cells(staged, layout), layout, f"text separated by {name}", encoding, separator)
 
 
 def _blocks(path: Path, text: IO[str]) -> Iterator[str]:
@@ -202,7 +231,7 @@ def _blocks(path: Path, text: IO[str]) -> Iterator[str]:
                     break
         if "\0" in block:
             row = done + block.count("\n", 0, block.index("\0")) + 1
-            raise InputError(f"{path}, row {row}: this is binary data, or text that needs --encoding")
+            raise InputError(f"{path}, row {row}: this is binary data, or text that needs {_ENCODING}")
         start = 0
         while len(block) - start > MAX_LINE and not array:
             end = block.rfind("\n", start, start + MAX_LINE + 1)
@@ -235,9 +264,10 @@ def _staged_cells(staged: Path, layout: Layout) -> str:
 
 
 def _json(
-    db: Database, path: Path, blocks: Iterator[str], staged: Path, schema: Schema, options: ReadOptions
-) -> Source:
-    first = next(blocks)
+    db: Database, path: str, blocks: Iterator[str], staged: Path, schema: Schema, options: ReadOptions
+) -> Cells:
+    if not (first := next(blocks, "")):
+        raise EmptyInput(f"{path}: there are no rows")
     is_array = first.lstrip().startswith("[")
     if is_array:
         try:
@@ -251,13 +281,10 @@ def _json(
         SELECT line, CASE WHEN json_valid(c0) AND starts_with(ltrim(c0, ' \t'), '{{') THEN c0 END AS object
         FROM {_read_staged(staged, 1)} WHERE trim(c0, ' \t') NOT IN ('', '```')
     )"""
-    found = db.sql(f"""
-        SELECT key FROM (SELECT line, unnest(keys) AS key, generate_subscripts(keys, 1) AS place FROM (
-            SELECT json_keys(object) AS keys, min(line) AS line FROM {objects} GROUP BY keys))
-        GROUP BY key ORDER BY min((line, place))""").fetchall()
-    if not found:
+    shapes = db.sql(f"SELECT json_keys(object), min(line) FROM {objects} GROUP BY 1 ORDER BY 2").fetchall()
+    if not (found := dict.fromkeys(key for keys, _ in shapes for key in keys or ())):
         raise InputError(f"{path}: no line is a JSON object. JSON Lines has one whole object on each line")
-    pointers = {key: "/" + key.replace("~", "~0").replace("/", "~1") for (key,) in found}
+    pointers = {key: "/" + key.replace("~", "~0").replace("/", "~1") for key in found}
 
     def nested() -> dict[str, str]:
         found = db.sql(f"""
@@ -266,16 +293,24 @@ def _json(
         return {key[2:].replace('"', ""): key for (key,) in found}
 
     layout, paths = _nested_layout(path, pointers, nested, schema, options)
+    for keys, line in shapes if schema.personal else ():
+        for name, place in matches(keys or (), schema, {}).items():
+            chosen = layout.headers[layout.positions[name]] if name in layout.positions else keys[place]
+            if chosen not in keys and name not in options.columns:
+                raise InputError(
+                    f"{path}, row {line}: the {name} is under {keys[place]!r}, and in other rows under "
+                    f"{chosen!r}. Use one key, or choose with {schema.option(name, keys[place])}"
+                )
     cells = ", ".join(f"cells[{n + 1}] AS c{n}" for n in range(len(paths)))
     wanted = ", ".join(map(literal, paths))
     query = f"""
         SELECT line, 3 * (object IS NULL)::INT AS fault, {cells}
         FROM (SELECT *, json_extract_string(object, [{wanted}]) AS cells FROM {objects})"""
-    return Source(query, layout, "a JSON array" if is_array else "JSON Lines")
+    return Cells(query, layout, "a JSON array" if is_array else "JSON Lines")
 
 
 def _nested_layout(
-    path: Path, top: _Named, nested: Callable[[], _Named], schema: Schema, options: ReadOptions
+    path: str, top: _Named, nested: Callable[[], _Named], schema: Schema, options: ReadOptions
 ) -> tuple[Layout, list[str]]:
     """The layout, and each column's source. Nested fields count only where the top ones fall short."""
     try:
@@ -285,9 +320,18 @@ def _nested_layout(
         return named_layout(path, list(columns), schema, options), list(columns.values())
 
 
-def _parquet(db: Database, path: Path, folders: _Named, schema: Schema, options: ReadOptions) -> Source:
-    table = f"read_parquet({literal(glob.escape(str(path.resolve())))}, hive_partitioning = false)"
+def _scannable(frame: Any) -> Any:
+    """DuckDB reads pandas itself, mixed columns included, but not its index. The rest goes through Arrow."""
+    if hasattr(frame, "reset_index"):
+        return frame.reset_index([name for name in frame.index.names if name and name not in frame.columns])
+    import pyarrow
 
+    return pyarrow.table(frame)
+
+
+def _typed(
+    db: Database, path: str, table: str, folders: _Named, schema: Schema, options: ReadOptions
+) -> Cells:
     def as_text(cell: str, kind: object) -> str:
         if str(kind).endswith("]"):
             return f"to_json({cell})::VARCHAR"
@@ -303,4 +347,4 @@ def _parquet(db: Database, path: Path, folders: _Named, schema: Schema, options:
     top |= {key: literal(value) for key, value in folders.items() if key.lower() not in map(str.lower, top)}
     layout, texts = _nested_layout(path, top, lambda: nested, schema, options)
     cells = ", ".join(f"{text} AS c{n}" for n, text in enumerate(texts))
-    return Source(f"SELECT row_number() OVER () AS line, 0 AS fault, {cells} FROM {table}", layout, "Parquet")
+    return Cells(f"SELECT row_number() OVER () AS line, 0 AS fault, {cells} FROM {table}", layout, "a table")

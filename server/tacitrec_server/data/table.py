@@ -1,4 +1,4 @@
-"""Any supported file as named columns whose rows can be traced back to the file."""
+"""Any source as named columns whose rows can be traced back to it."""
 
 import re
 import shutil
@@ -17,15 +17,17 @@ from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.data.database import Database, connect, distinct_text, execute_long
 from tacitrec_server.data.ids import DESTROYED, FLOAT, ID_COLUMNS, MISSING, id_warnings
 from tacitrec_server.data.layout import Aliases, Schema, folded
-from tacitrec_server.data.numbers import Parsed, parse_numbers
-from tacitrec_server.data.options import INFER, Paths, ReadOptions, flag
-from tacitrec_server.data.sources import FAULTS, Source, cleaned, list_files, literal, open_source
-from tacitrec_server.data.times import from_epochs, parse_dates
-from tacitrec_server.errors import InputError
+from tacitrec_server.data.numbers import Parsed, both_readings, settle
+from tacitrec_server.data.options import INFER, ReadOptions, Source, Sources, listed
+from tacitrec_server.data.options import name_of as name_of
+from tacitrec_server.data.sources import FAULTS, Cells, cleaned, list_files, literal, open_source
+from tacitrec_server.data.times import DAY, from_numbers, parse_dates
+from tacitrec_server.errors import InputError, Option
 from tacitrec_shared.arrays import Array, Floats, Ints, Mask
 
 _NO_ROW = 255  # in place of a fault, until such lines are deleted
 _BATCH_CELLS = 500_000
+_YEAR_1905 = -2_051_222_400
 
 
 def _with_keys(*nouns: str) -> tuple[str, ...]:
@@ -43,6 +45,9 @@ ITEM_SPELLINGS = (
     *_with_keys("product", "movie", "film", "article", "book", "recipe", "track", "song", "video", "game"),
     *_with_keys("content", "show", "anime", "business", "artist"),
 )  # fmt: skip
+ITEM_HINTS = (
+    r".*(sku|isbn\d*|asin|gtin)|ean|upc|handle|slug|.*(item|product|article|stock|object)(ids?|code|ref|no)"
+)
 
 
 @dataclass(frozen=True)
@@ -70,11 +75,12 @@ class Frame:
     A column is named by one of the schema's names, or by its header if it is among `other_columns` and any
     `keep` accepts it. Arrays are `(rows,)`. A bad row raises `InputError`; a `lenient` frame notes it in
     `problems` and `bad` instead. `skip` holds the conditions of `--skip`, where that flag applies.
+    `samples` has the first filled cells of each column that `keep` refused.
     """
 
     def __init__(
         self,
-        path: Paths,
+        path: Sources,
         schema: Schema,
         options: ReadOptions = INFER,
         *,
@@ -82,26 +88,30 @@ class Frame:
         keep: Callable[[str], object] | None = None,
         skip: Sequence[str] | None = None,
     ) -> None:
-        paths = [Path(path)] if isinstance(path, str | Path) else list(map(Path, path))
+        paths, self._personal = listed(path), schema.personal
         self.path, self._options, self._lenient, self._skips = name_of(paths), options, lenient, skip
+        self.samples: dict[str, list[str]] = {}
         self.problems: list[str] = []
         self.doubts: list[str] = []
         self._forms: dict[str, str] = {}
         self._headers: dict[str, str] = {}
         self._columns: dict[str, str] = {}  # in the table `cells`
-        self._sources: list[tuple[Path, Source]] = []
+        self._sources: list[tuple[str, Cells]] = []
         scratch = Path(tempfile.mkdtemp(prefix="tacitrec-"))
         self._db = connect(scratch)
         self.close = weakref.finalize(self, _discard, self._db, scratch)
-        file, conditions = paths[0], [parse_condition(text) for text in skip or ()]
+        file, conditions = self.path, [parse_condition(text) for text in skip or ()]
         try:
             tested = [folded(header) for header, _, _ in conditions]
-            files = [found for given in paths for found in list_files(given)]
-            with working(
-                f"Reading {name_of([Path(path.name) for path in paths])}", 2 * len(files)
-            ) as advance:
-                for file, folders in files:
-                    source = open_source(self._db, file, folders, scratch, schema, options)
+            parts = [
+                part
+                for each in paths
+                for part in (list_files(each) if isinstance(each, Path) else [(each, {})])
+            ]
+            with working(f"Reading {Path(self.path).name}", 2 * len(parts)) as advance:
+                for part, folders in parts:
+                    file = name_of(part)
+                    source = open_source(self._db, part, folders, scratch, schema, options)
                     advance()
                     self._append(file, source, keep and (lambda name: keep(name) or folded(name) in tested))
                     advance()
@@ -109,18 +119,18 @@ class Frame:
                     if folders and source.format != "Parquet":
                         self.doubt("only beside Parquet are folders' names read as columns")
             self._db.execute(f"DELETE FROM cells WHERE fault = {_NO_ROW}")
-            for each in conditions:
-                self._skip(*each)
-            self._check()
+            self._check(conditions)
         except BaseException as error:
             self.close()
             if isinstance(error, OSError):
                 raise InputError(f"{error.filename or file}: {error.strerror or error}") from None
+            if isinstance(error, duckdb.OutOfMemoryException):
+                raise MemoryError from None
             if isinstance(error, duckdb.Error):
                 raise InputError(f"{file}: cannot be read: {str(error).splitlines()[0]}") from None
             raise
 
-    def _append(self, file: Path, source: Source, keep: Callable[[str], object] | None) -> None:
+    def _append(self, file: str, source: Cells, keep: Callable[[str], object] | None) -> None:
         layout, kept, added = source.layout, {}, []
         ours = {position: name for name, position in layout.positions.items()}
         for n, header in enumerate(layout.headers):
@@ -138,6 +148,12 @@ class Frame:
             )
         for column in added if self._sources else ():
             self._db.execute(f"ALTER TABLE cells ADD {column}")
+        if len(kept) < len(layout.headers) and not self._sources:
+            first = self._db.sql(f"FROM ({source.query}) LIMIT 200").fetchall()
+            for n in sorted(set(range(len(layout.headers))).difference(kept)):
+                self.samples[layout.headers[n]] = [
+                    row[n + 2] for row in first if row[n + 2] not in (None, *MISSING)
+                ]
         # The cells are cleaned as one list, since an expression for each column is slow to plan.
         texts = f"list_transform([{', '.join(f'c{n}' for n in kept)}], lambda cell: {cleaned('cell')})"
         cell = {n: f"texts[{place}]" for place, n in enumerate(kept, 1)}
@@ -158,27 +174,35 @@ class Frame:
                 CASE WHEN fault = 0 AND ({unwanted}) THEN {_NO_ROW} ELSE fault END AS fault,
                 {", ".join(f"{cell[n]} AS {column}" for n, column in kept.items())}
             FROM (SELECT line, fault, {texts} AS texts FROM ({source.query}))"""
-        execute_long(self._db, f"Reading {file.name}", statement)
+        execute_long(self._db, f"Reading {Path(file).name}", statement)
         self._sources.append((file, source))
         if layout.positions.keys() != self._sources[0][1].layout.positions.keys():
             self.doubts.append(f"{file}: its columns differ from those of {self._sources[0][0]}")
         if source.encoding == "cp1252" and not self._options.encoding:
-            self.doubts.append(f"{file}: read as Windows-1252. If its letters look wrong, pass --encoding")
+            self.doubts.append(
+                f"{file}: read as Windows-1252. If its letters look wrong, {Option('encoding'):pass}"
+            )
 
     def _skip(self, header: str, sign: str, value: str) -> None:
         named = [name for name in self._columns if folded(header) in map(folded, (name, self.header(name)))]
         if not named:
-            raise InputError(f"{self.path}: --skip names the column {header!r}, and there is none")
+            raise InputError(f"{self.path}: {Option('skip')} names the column {header!r}, and there is none")
         if sign == "=":
             rows = self.is_empty(named[0], [value, f"{value}.0"] if value else MISSING)
         else:
-            rows = (np.less if sign == "<" else np.greater)(self.try_numbers(named[0]).values, float(value))
+            if (parsed := self.try_numbers(named[0])).ambiguous.any():
+                raise InputError(
+                    f"{self.path}: a number in {header!r} {_two_ways('decimal', 'point', 'comma')}"
+                )
+            rows = (np.less if sign == "<" else np.greater)(parsed.values, float(value))
         self._db.register("skipped", {"row": self._fetch("rowid")[rows]})
         self._db.execute("DELETE FROM cells WHERE rowid IN (FROM skipped)")
         whose = "" if self.has("user") else " of the catalog"
         self.doubt(f"skipped {rows.sum():,} rows{whose} with {header}{sign}{value}")
 
-    def _check(self) -> None:
+    def _check(self, conditions: Sequence[tuple[str, str, str]]) -> None:
+        for each in conditions:
+            self._skip(*each)
         faults = self._fetch("fault")
         self.bad: Mask = np.zeros(len(faults), bool)
         ours = {name for _, source in self._sources for name in source.layout.positions}
@@ -193,7 +217,8 @@ class Frame:
         for fault, cause in FAULTS.items():
             self.refuse(faults == fault, cause)
         for name in filter(ours.__contains__, ID_COLUMNS):
-            self._check_ids(name)
+            if not {name, self.header(name)}.intersection(self._options.text):
+                self._check_ids(name)
 
     def _check_ids(self, name: str) -> None:
         column = self._columns[name]
@@ -201,24 +226,23 @@ class Frame:
         ids = self._db.sql(distinct).fetchnumpy()[column].tolist()
         for cause, form in DESTROYED.items():
             if any(map(form.fullmatch, ids)):
-                self.refuse(self._fetch(f"regexp_full_match({column}, {literal(form.pattern)})"), cause, name)
-        # Once one id is missing, pandas writes every other in that file as a float.
-        floats = f"""
-            UPDATE cells SET {column} = regexp_replace({column}, '\\.0$', '') WHERE file IN (
-                SELECT file FROM cells WHERE {column} NOT IN ({", ".join(map(literal, MISSING))})
-                GROUP BY file HAVING bool_and(regexp_full_match({column}, '{FLOAT.pattern}')))"""
-        if any(map(FLOAT.fullmatch, ids)) and self._db.execute(floats).fetchall()[0][0]:
-            self.doubt(f"every {name} ends in .0, so 12.0 is read as 12")
+                self.refuse(self.matches(name, form.pattern), cause, name)
+        if number := next(filter(FLOAT.fullmatch, ids), None):  # as pandas writes ids once one is missing
+            floats = f"regexp_full_match({column}, '{FLOAT.pattern}')"
+            self._db.execute(f"UPDATE cells SET {column} = {column}[:-3] WHERE {floats}")
+            self.doubt(f"the {name} {number} ends in .0, and is read as {number[:-2]}, as are any like it")
             ids = self._db.sql(distinct).fetchnumpy()[column].tolist()
-        remedy = "delete its rows" if self._skips is None else f"pass {flag('skip', f'{name}=')}"
+        remedy = "delete its rows" if self._skips is None else f"{Option('skip', [f'{name}=']):pass}"
         for sign in id_warnings(ids, remedy):
             self.doubts.append(f"{self.path}, column {self.header(name)!r}: {sign}")
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: object, __: object) -> None:
         self.close()
+        if isinstance(error, duckdb.OutOfMemoryException):
+            raise MemoryError from None
 
     def __len__(self) -> int:
         return len(self.bad)
@@ -258,20 +282,33 @@ class Frame:
         """The rows whose cell is one of these."""
         return self._fetch(f"{self._columns[name]} IN ({', '.join(map(literal, texts))})")
 
+    def matches(self, name: str, pattern: str) -> Mask:
+        """The rows whose whole cell matches."""
+        return self._fetch(f"regexp_full_match({self._columns[name]}, {literal(pattern)})")
+
+    def lacks(self, name: str) -> Mask:
+        """The rows of the files that have no such column."""
+        having = [name in source.layout.positions for _, source in self._sources]
+        return ~np.array(having)[self._fetch("file") if len(having) > 1 else np.zeros(len(self), np.int8)]
+
     def try_numbers(self, name: str) -> Parsed:
         """The cells that are numbers, with no row refused."""
-        return self.try_numbers_of([name])[0]
+        return self.try_numbers_of({name: ""})[0]
 
-    def try_numbers_of(self, batch: Sequence[str]) -> list[Parsed]:
-        """As `try_numbers`, for each column of one of the `batches`."""
+    def try_numbers_of(self, units: Mapping[str, str]) -> list[Parsed]:
+        """As `try_numbers`, for columns of one of the `batches`, each without its unit."""
         semicolons = any(source.separator == ";" for _, source in self._sources)
-        columns = [self._columns[name] for name in batch]
-        return parse_numbers(self._db, columns, self._options.decimal, semicolons) if batch else []
+        columns = [
+            f"trim(replace({self._columns[name]}, {literal(unit)}, ''))" if unit else self._columns[name]
+            for name, unit in units.items()
+        ]
+        readings = both_readings(self._db, columns) if columns else ()
+        return [settle(*each, self._options.decimal, semicolons, self._personal) for each in readings]
 
     def accept_numbers(self, name: str, parsed: Parsed) -> None:
         """Note that the column is read as these numbers, and refuse the rows that could be two."""
         self._forms[name] = parsed.form
-        self.refuse(parsed.ambiguous, "can be read two ways. Pass --decimal point or --decimal comma", name)
+        self.refuse(parsed.ambiguous, _two_ways("decimal", "point", "comma"), name)
 
     def numbers(self, name: str, optional: "Mask | bool" = False) -> Floats:
         """Finite numbers. The rows that are `optional` may be missing, and give NaN."""
@@ -282,17 +319,29 @@ class Frame:
             self.refuse(unread & ~(self.is_empty(name, MISSING) & optional), "is not a number", name)
         return parsed.values
 
+    def try_dates(self, name: str) -> Parsed:
+        """The cells that are written dates, with no row refused."""
+        return parse_dates(self._db, self._columns[name], self._options.date_order)
+
     def times(self, name: str, missing: Sequence[str] = MISSING) -> Floats:
-        """Seconds since 1970, and NaN where the time is missing."""
-        seconds, self._forms[name] = from_epochs(self.try_numbers(name).values)
-        unread = np.isnan(seconds) & ~self.is_empty(name, missing)
-        if unread.any():
-            dates = parse_dates(self._db, self._columns[name], self._options.date_order)
+        """Seconds since 1970. NaN where the time is missing, or is a program's zero, such as 0001-01-01."""
+        numbers = from_numbers(self.try_numbers(name).values, self._options.time_unit)
+        unit = Option("time_unit", "seconds")
+        self.refuse(numbers.ambiguous, f"could be a date or a counter. For a counter, {unit:pass}", name)
+        seconds, self._forms[name] = numbers.values, numbers.form
+        zero = ((seconds == 0) | (seconds < _YEAR_1905)) & (not self._options.time_unit)
+        if (unread := np.isnan(seconds) & ~self.is_empty(name, missing)).any():
+            dates = self.try_dates(name)
             seconds, self._forms[name] = np.where(unread, dates.values, seconds), dates.form
-            advice = "can be read day first or month first. Pass --date-order dmy or --date-order mdy"
-            self.refuse(dates.ambiguous, advice, name)
-            self.refuse(unread & np.isnan(seconds), "is not a date or an epoch", name)
-        return seconds
+            zero |= unread & ((seconds < DAY) | self.matches(name, "(0000.00.00|00.00.0000|0?1.0?1.0001).*"))
+            self.refuse(dates.ambiguous & ~zero, _two_ways("date_order", "dmy", "mdy"), name)
+            cause = "is not a date or an epoch. Write it as 2024-05-01, or as 2024-05-01T18:00:00+08:00"
+            self.refuse(unread & np.isnan(seconds) & ~zero, cause, name)
+        if zero.any():
+            self.doubt(
+                f"{zero.sum():,} rows have a zero date in {self.header(name)!r}, which is read as none"
+            )
+        return np.where(zero, np.nan, seconds)
 
     def join_clock(self, name: str, clock: str) -> None:
         """Add a column with the time of day to a column of bare dates."""
@@ -312,17 +361,14 @@ class Frame:
         if name is not None:
             cell = self._at(first, self._columns[name])
             cause = f"the {name} {cell[:60]!r} {cause}" if cell else f"the {name} {cause}"
-        message = f"{file}, row {line}{f' (and {more:,} more)' if more else ''}: {cause}"
-        if not self._lenient:
-            raise InputError(message)
-        self.problems.append(message)
+        self.fail(f"{file}, row {line}{f' (and {more:,} more)' if more else ''}: {cause}")
         self.bad |= rows
 
-    def stop_at_bad_rows(self) -> None:
-        """Be `lenient` no longer. Raises `InputError` for the first problem so far."""
-        self._lenient = False
-        if self.problems:
-            raise InputError(self.problems[0])
+    def fail(self, problem: str) -> None:
+        """Raise `InputError` or, if `lenient`, note the problem."""
+        if not self._lenient:
+            raise InputError(problem)
+        self.problems.append(problem)
 
     def doubt(self, guess: str) -> None:
         """Note a guess that the operator should know of."""
@@ -357,26 +403,28 @@ class Frame:
         return np.asarray(self._db.sql(f"SELECT {expression} AS value FROM cells").fetchnumpy()["value"])
 
 
-def name_of(path: Paths) -> str:
-    """What messages call these files."""
-    first, *rest = [path] if isinstance(path, str | Path) else path
-    return f"{first} and {len(rest):,} more" if rest else str(first)
+def _two_ways(key: str, one: str, other: str) -> str:
+    return f"can be read two ways. {Option(key, one):Pass} or {Option(key, other)}"
 
 
 def read_columns(
-    path: Path, required: Aliases, optional: Aliases | None = None, options: ReadOptions = INFER
+    path: Source, required: Aliases, optional: Aliases | None = None, options: ReadOptions = INFER
 ) -> Frame:
     """A file with a header. The mappings give each column's aliases. Raises `InputError`."""
     return Frame(path, Schema(required, optional or {}), options)
 
 
-def read_ids(path: Path, options: ReadOptions = INFER, progress: Progress = quiet) -> list[str]:
+def read_ids(path: Source, options: ReadOptions = INFER, progress: Progress = quiet) -> list[str]:
     """The distinct ids of a list, or of a table whose header names them, in order. Raises `InputError`."""
     aliases = (*USER_SPELLINGS, *ITEM_SPELLINGS, "id", "ids", "users", "items")
     schema = Schema({"id": aliases}, unnamed=lambda _: ["id"], separators=("\t", ";", ","))
-    with Frame(path, schema, ReadOptions(encoding=options.encoding, sheets=options.sheets)) as frame:
+    with Frame(
+        path, schema, ReadOptions(encoding=options.encoding, sheets=options.sheets, text=options.text)
+    ) as frame:
         if frame.other_columns and frame.header("id") == "column 1":
-            raise InputError(f"{path}: expected one id on each line, or a header such as user_id or item_id")
+            raise InputError(
+                f"{frame.path}: expected one id on each line, or a header such as user_id or item_id"
+            )
         frame.refuse(frame.is_empty("id"), "is empty", "id")
         ids = frame.text("id")
         # The rows above a late header may be a title, or people who asked to be left out.
@@ -390,7 +438,7 @@ def read_ids(path: Path, options: ReadOptions = INFER, progress: Progress = quie
 def parse_condition(text: str) -> tuple[str, str, str]:
     """The header, sign and value of a `--skip`. Raises `InputError`."""
     if not (found := re.fullmatch(r"(.+?) *(=|[<>](?= *-?\d*\.?\d+$)) *(.*)", text)):
-        raise InputError(f"--skip: {text!r} is not HEADER=TEXT, HEADER<NUMBER or HEADER>NUMBER")
+        raise InputError(f"{Option('skip')}: {text!r} is not HEADER=TEXT, HEADER<NUMBER or HEADER>NUMBER")
     return found[1], found[2], found[3]
 
 

@@ -1,124 +1,106 @@
 """Dates and epochs as seconds since 1970. A time with no zone is in UTC."""
 
 import re
-from datetime import UTC, datetime
+from datetime import datetime
+from functools import partial
 
 import numpy as np
+from dateutil import parser
 
 from tacitrec_server.data.database import Database, distinct_text
 from tacitrec_server.data.numbers import Parsed
-from tacitrec_server.data.options import DateOrder
 from tacitrec_shared.arrays import Floats
 
-_DAY = 86_400
+DAY = 86_400
+AROUND_1970 = 1e8  # seconds, or 1973. Smaller numbers are more likely counters or prices than times
+_MONTH = r"(?<![a-z])(jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_NUMERIC = re.compile(r"(?:\w+day,? |[A-Za-z]{3},? )?(\d{1,4})([-/. 年])[ ]?(\d\d?)[-/. 月][ ]?(\d{1,4})")
+DATE = re.compile(rf"(?i)({_NUMERIC.pattern}|\d{{8}}T|.{{0,20}}{_MONTH}.{{0,7}}\d\d).{{0,70}}")
+_ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)?)?"
+_DIGITS = r"(19|2[01])\d{6}(\d{6})?(\.0)?"
+_CLOCK = r"^(.*?)[T ,:]+(\d\d?):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?(.*)$"
+# A zone's name beside its offset, which dateutil would take for the POSIX form with the opposite sign.
+_NOISE = re.compile(r"\(.*\)$|(GMT|UTC)(?= ?[+-]\d)|(?<=[+-]\d{4}) \S*[A-Z]+$|[年月日]|^\w+day,?")
 _SERIAL_1970, _SERIAL_2100 = 25_569, 73_051  # spreadsheets count days from 1899-12-30
 _LAST = 253_402_300_800  # the end of the year 9999
-_ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)?)?"
-_CLOCK = (
-    r"(?i)^(.*?)(?:(?:T|[ ,:]+(?:at )?)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)?"
-    r" ?(?:Z|UTC|GMT)? ?(?:([+-])(\d\d):?(\d\d)?)?( \d{4})?)?$"
-)
-_MONTHS = (  # calendar.month_name would follow the locale
-    "january", "february", "march", "april", "may", "june", "july", "august", "september", "october",
-    "november", "december",
-)  # fmt: skip
-_FILLER = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\bof\b|[年月日]")
-_ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 
 
-def from_epochs(numbers: Floats) -> tuple[Floats, str]:
-    """Times written as numbers, `(rows,)`, and the name of their form. Their size tells the unit."""
-    known = numbers[~np.isnan(numbers)]
-    if not len(known):
-        return numbers, ""
-    low, high = known.min(), known.max()
-    if low >= _SERIAL_1970 and high < _SERIAL_2100:
-        return np.round((numbers - _SERIAL_1970) * _DAY), "spreadsheet day numbers"
-    for unit in (1, 1_000_000):
-        if 1900_01_01 * unit <= low and high < 2200_00_00 * unit:
-            days, clock = np.divmod(numbers, unit)
-            distinct, which = np.unique(np.nan_to_num(days, nan=1970_01_01), return_inverse=True)
-            starts = np.array([_midnight(d // 10000, d // 100 % 100, d % 100) for d in map(int, distinct)])
-            if np.isnan(starts).mean() < 0.5:
-                seconds = clock // 10000 * 3600 + clock // 100 % 100 * 60 + clock % 100
-                return starts[which] + seconds, "digits, year first"
-    seconds, unit_name = numbers.copy(), "seconds"
+def from_numbers(numbers: Floats, unit: str | None) -> Parsed:
+    """Times written as numbers. Unless the `unit` is given, each one's own size tells it.
+
+    Dates such as 20240131 are left NaN. A counter passes through their range, and through that of a
+    spreadsheet's days, so both are ambiguous beside several small numbers.
+    """
+    if unit:
+        return Parsed(numbers / (1 if unit == "seconds" else 1000), np.zeros(len(numbers), bool), unit)
+    serial = (numbers >= _SERIAL_1970) & (numbers < _SERIAL_2100)
+    digits = ((numbers >= 19e6) & (numbers < 22e6)) | ((numbers >= 19e12) & (numbers < 22e12))
+    seconds, form = np.where(digits, np.nan, numbers), "seconds since 1970"
     for name in ("milliseconds", "microseconds", "nanoseconds"):
         if (large := np.abs(seconds) >= 1e11).any():  # as seconds, past the year 5000
             seconds[large] /= 1000
-            unit_name = name
+            form = f"{name} since 1970"
     seconds[np.abs(seconds) >= _LAST] = np.nan
-    return seconds, f"{unit_name} since 1970"
+    small = seconds[(seconds > 0) & (seconds < AROUND_1970) & ~serial]
+    seconds[serial] = np.round((numbers[serial] - _SERIAL_1970) * DAY)
+    ambiguous = (serial | digits) & bool((small != small[:1]).any())
+    return Parsed(seconds, ambiguous, "spreadsheet day numbers" if serial.any() else form)
 
 
-def parse_dates(db: Database, column: str, order: DateOrder | None) -> Parsed:
-    """The written dates in a column of `cells`. One clear date, such as 13/02/2024, settles the others."""
+def parse_dates(db: Database, column: str, order: str | None) -> Parsed:
+    """The written dates in a column of `cells`. 01/02/2024 takes the order of clear dates that agree."""
+    other = f"{column} != '' AND NOT regexp_full_match({column}, '{_ISO}|[-+0-9.,]{{1,7}}|[0-9]+[.,]?[0-9]*')"
     found = db.sql(f"""
-        SELECT coalesce(CASE WHEN iso THEN epoch(TRY_CAST(text AS TIMESTAMPTZ)) END, 'nan') AS seconds,
-            text != '' AND NOT iso AS other
-        FROM (SELECT {column} AS text, regexp_full_match({column}, '{_ISO}') AS iso FROM cells)
-        """).fetchnumpy()
-    seconds, other = np.array(found["seconds"]), np.asarray(found["other"])
-    ambiguous = np.zeros(len(seconds), bool)
-    if not other.any():
-        return Parsed(seconds, ambiguous, "ISO dates")
+        SELECT coalesce(CASE WHEN regexp_full_match(text, '{_ISO}') THEN epoch(TRY_CAST(text AS TIMESTAMPTZ))
+            WHEN regexp_full_match(text, '{_DIGITS}')
+            THEN epoch(try_strptime(rpad(replace(text, '.0', ''), 14, '0'), '%Y%m%d%H%M%S')) END, 'nan'),
+            other
+        FROM (SELECT {column} AS text, {other} AS other FROM cells)""").fetchnumpy()
+    seconds, written = map(np.array, found.values())
+    if not written.any():
+        return Parsed(seconds, written, "ISO dates")
 
-    # The clock is read in SQL. Days are few, so each distinct one is read in Python.
+    # Most of each clock is set aside, which leaves dateutil a few distinct texts for each day.
     db.execute(f"""
         CREATE OR REPLACE TABLE dates AS
-        SELECT p.day || p.year AS day, CASE WHEN hour > 23 OR hour > 12 AND p.half != '' OR minute > 59
-            OR second >= 61 THEN 'nan'::DOUBLE ELSE
-            3600 * (CASE lower(p.half) WHEN 'a' THEN hour % 12 WHEN 'p' THEN hour % 12 + 12 ELSE hour END)
-            + 60 * minute + second
-            - (p.sign || '1')::INT * (3600 * ('0' || p.zh)::INT + 60 * ('0' || p.zm)::INT) END AS clock
-        FROM (
-            SELECT p, ('0' || p.h)::INT AS hour, ('0' || p.m)::INT AS minute,
-                ('0' || replace(p.s, ',', '.'))::DOUBLE AS second
-            FROM (
-                SELECT regexp_extract(regexp_replace({column}, '[\\s\u00a0\u202f]+', ' ', 'g'), '{_CLOCK}',
-                    ['day', 'h', 'm', 's', 'half', 'sign', 'zh', 'zm', 'year']) AS p
-                FROM cells WHERE {column} != '' AND NOT regexp_full_match({column}, '{_ISO}')))""")
-    days, which = distinct_text(db, "dates", "day")
-    readings = {name: np.array([_day(text, name) for text in days]) for name in _ORDERS}
-    readable = {name: np.count_nonzero(~np.isnan(starts)) for name, starts in readings.items()}
-    # 01/02/03 with the year first is rare enough to be taken only when nothing else fits.
-    fitting = [name for name in _ORDERS[:2] if readable[name] == max(readable.values())] or ["ymd"]
-    if order:
-        fitting = [order]
-    elif all(text.count(".") >= 2 for text in days):
-        fitting = fitting[:1]  # the countries that write 01.02.2024 put the day first
-    starts = readings[fitting[0]]
-    doubtful = ~np.isnan(starts) & (starts != readings[fitting[-1]])
-    clock = np.asarray(db.sql("SELECT clock FROM dates").fetchnumpy()["clock"])
-    seconds[other] = np.where(doubtful, np.nan, starts)[which] + clock
-    ambiguous[other] = doubtful[which]
-    db.execute("DROP TABLE dates")
-    first = {"dmy": "day", "mdy": "month", "ymd": "year"}[fitting[0]]
-    return Parsed(seconds, ambiguous, f"dates, {first} first" if len(set(readable.values())) > 1 else "dates")
+        SELECT CASE WHEN p.h = '' THEN text ELSE concat(p.day, ' ', hour - later, ':00', p.rest) END AS text,
+            3600 * later + 60 * ('0' || p.m)::INT + ('0' || replace(p.s, ',', '.'))::DOUBLE AS rest
+        FROM (SELECT regexp_replace({column}, '[\\s\u00a0\u202f]+', ' ', 'g') AS text,
+            regexp_extract(text, '{_CLOCK}', ['day', 'h', 'm', 's', 'rest']) AS p,
+            ('0' || p['h'])::INT AS hour, greatest(hour % 12 - 1, 0) AS later FROM cells WHERE {other})""")
+    texts, which = distinct_text(db, "dates", "text")
+    orders = [order] if order else ["dmy", "mdy"]
+    readings = np.array([[_moment(text, each, bool(order)) for text in texts] for each in orders])
+    readable = ~np.isnan(readings)
+    fits = (readable == readable.any(axis=0)).all(axis=1)
+    starts = readings[fits.argmax()]
+    doubtful = readable.any(axis=0) & (readings[0] != readings[-1]) & (fits.sum() != 1)
+    rest = np.asarray(db.sql("SELECT rest FROM dates").fetchnumpy()["rest"])
+    ambiguous = np.zeros(len(seconds), bool)
+    seconds[written], ambiguous[written] = np.where(doubtful, np.nan, starts)[which] + rest, doubtful[which]
+    first = {"d": "day", "m": "month", "y": "year"}[orders[fits.argmax()][0]]
+    return Parsed(seconds, ambiguous, f"dates, {first} first" if fits.sum() == 1 else "dates")
 
 
-def _day(text: str, order: DateOrder) -> float:
-    """The start of a day, or NaN. `order` applies where neither a month's name nor a leading year decides."""
-    parts = re.findall(r"[0-9]+|[^\W\d_]+", _FILLER.sub(" ", text.lower()))
-    numbers = [part for part in parts if part.isascii() and part.isdecimal() and len(part) <= 4]
-    months = [n + 1 for part in parts for n, name in enumerate(_MONTHS) if part[2:] and name.startswith(part)]
-    if len(parts) != 3 or len(numbers) + len(months) != 3 or len(months) > 1:
+def _moment(text: str, order: str, stated: bool) -> float:
+    """NaN unless `text` has a year, a month and a day, in this order where it leaves that open."""
+    if not DATE.fullmatch(text):
         return np.nan
-    if months:
-        day, year = reversed(numbers) if len(numbers[0]) == 4 else numbers
-        month = str(months[0])
-    else:
-        if len(numbers[0]) == 4:
-            order = "ymd"
-        year, month, day = (numbers[order.index(letter)] for letter in "ymd")
-    if len(year) not in (2, 4) or len(day) > 2:
-        return np.nan
-    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000  # as POSIX strptime does
-    return _midnight(century + int(year), int(month), int(day))
-
-
-def _midnight(year: int, month: int, day: int) -> float:
+    if numeric := _NUMERIC.match(text):
+        # The countries that write 01.02.2024 put the day first.
+        order = "ymd" if len(numeric[1]) == 4 else "dmy" if numeric[2] == "." and not stated else order
+    dayfirst, yearfirst = bool(numeric) and order == "dmy", order == "ymd"
+    parse = partial(parser.parse, dayfirst=dayfirst, yearfirst=yearfirst, tzinfos=_offset)
     try:
-        return datetime(year, month, day, tzinfo=UTC).timestamp()
-    except ValueError:
+        moment, again = (parse(_NOISE.sub(" ", text), default=datetime(n, n, n)) for n in (1, 3))  # noqa: DTZ001
+        # dateutil fills in what is missing, and swaps a month past 12 with the day.
+        swapped = numeric and moment.month != int(numeric[1 if order == "mdy" else 3])
+        return np.nan if moment != again or swapped else moment.timestamp()
+    except (ValueError, OverflowError):
         return np.nan
+
+
+def _offset(zone: str | None, seconds: int | None) -> int:
+    if zone and seconds is None:
+        raise ValueError(f"{zone} names several zones")
+    return seconds or 0

@@ -15,7 +15,7 @@ from tacitrec_server.console.progress import working
 from tacitrec_server.data.delimited import staged_row
 from tacitrec_server.data.layout import MAX_WORKBOOK, SAMPLE_ROWS, Layout, Schema, find_layout
 from tacitrec_server.data.options import ReadOptions
-from tacitrec_server.errors import InputError
+from tacitrec_server.errors import InputError, Option
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, OSError, SyntaxError, TypeError, ValueError)
 
@@ -51,14 +51,16 @@ def _choose(path: Path, book: Any, schema: Schema, options: ReadOptions) -> tupl
     if options.sheets:
         sheets = [sheet for sheet in book.worksheets if sheet.title in options.sheets]
     if not sheets:
-        raise InputError(f"{path}: pass --sheet with one of {', '.join(map(repr, book.sheetnames))}")
+        raise InputError(
+            f"{path}: {Option('sheets'):pass} with one of {', '.join(map(repr, book.sheetnames))}"
+        )
     layouts, refusals = {}, []
     for sheet in sheets:
         rows = list(islice(_rows(sheet), SAMPLE_ROWS))
         width = max((n + 1 for row in rows for n, cell in enumerate(row) if cell), default=0)
         padded = [list(islice(chain(row, [""] * width), width)) for row in rows]
         try:
-            layouts[sheet.title] = find_layout(path, padded, schema, options)
+            layouts[sheet.title] = find_layout(str(path), padded, schema, options)
         except InputError as refusal:
             refusals.append(refusal)
     if not layouts:
@@ -66,7 +68,9 @@ def _choose(path: Path, book: Any, schema: Schema, options: ReadOptions) -> tupl
     matched = {title: layout.has_header * len(layout.positions) for title, layout in layouts.items()}
     best = [title for title in layouts if matched[title] == max(matched.values())]
     if len(best) > 1:
-        raise InputError(f"{path}: worksheets {' and '.join(map(repr, best))} both fit. Choose with --sheet")
+        raise InputError(
+            f"{path}: worksheets {' and '.join(map(repr, best))} both fit. {Option('sheets'):Pass}"
+        )
     return best[0], layouts[best[0]]
 
 

@@ -32,7 +32,7 @@ def read_changes(path: Path, site: Path, options: ReadOptions = INFER, progress:
     current = index.update(general).apply(index.contents(general).catalog)
     refuse_oversized(path, options, MAX_UPDATE_BYTES, current)
     known_tags = {tag for tags in distinct(current.tags)[0] for tag in tags}
-    with open_items(path, options, current.ids) as sheet:
+    with open_items(path, options, current) as sheet:
         items = read_items(sheet, options, progress)
         unnamed = [name for name in current.columns if name not in items.columns]
 
