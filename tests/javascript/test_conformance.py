@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from conformance.parts import PARTS
 
 from bundles import ROOT, world_bundle, world_bundle_path
+from conformance.parts import PARTS
 from javascript.engines import ENGINES, build, need_node, runner
 from javascript.probe import probe
 from tacitrec_server.commands._main import main

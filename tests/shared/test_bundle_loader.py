@@ -1,6 +1,8 @@
 import io
 import json
 import zipfile
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import onnx
@@ -47,8 +49,9 @@ def members_of(packed):
 
 
 def refusal(data):
-    with pytest.raises(BundleError) as caught:
-        parse_contents(data, "the.bundle")
+    with TemporaryDirectory() as folder, pytest.raises(BundleError) as caught:
+        Path(folder, "the.bundle").write_bytes(data)
+        Bundle.load(Path(folder, "the.bundle"))
     assert "the.bundle" in str(caught.value)
     return str(caught.value)
 

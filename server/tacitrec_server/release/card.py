@@ -14,6 +14,7 @@ from tacitrec import Bundle
 from tacitrec_server.console.text import plain
 from tacitrec_server.privacy.guarantee import Guarantee
 from tacitrec_shared.format.contents import Contents
+from tacitrec_shared.scorers.interface import SCORERS
 
 if TYPE_CHECKING:
     from tacitrec_server.data.events import Events
@@ -112,7 +113,7 @@ def _contents_rows(bundle_id: str, contents: Contents) -> Iterator[tuple[str, st
     yield "Items", f"{len(contents.catalog):,}, of which {contents.learned:,} are learned"
     yield "Published columns", ", ".join(["item", "title", "tags", "expires", *contents.catalog.columns])
     yield "Feedback", stars if feedback.kind == "stars" else f"{feedback.kind}, so no rating is predicted"
-    yield "Scorer", contents.scorer_type.summary
+    yield "Scorer", SCORERS[contents.scorer].summary
     yield "Modes", ", ".join(Bundle(bundle_id, contents).modes)
     for label, groups in (("Accounts", contents.accounts), ("Panel groups", contents.panel)):
         least = min((group.size for group in groups), default=0)

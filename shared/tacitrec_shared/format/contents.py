@@ -20,7 +20,6 @@ from tacitrec_shared.format.promotions import Promotion
 from tacitrec_shared.format.settings import Reranking, Settings
 from tacitrec_shared.format.tables import Table
 from tacitrec_shared.format.trends import CURRENT, Trends
-from tacitrec_shared.scorers.interface import SCORERS, Scorer
 
 MAX_GROUPS = 1000
 
@@ -30,8 +29,8 @@ class Contents:
     """The catalog's first `learned` rows are the items with enough raters, most rated first.
 
     Two tables are always present: `popularity`, `(learned,)`, the share of contributors who liked each,
-    and `quality`, `(items,)`, in standard deviations from a typical item. `scorer` names a kind in
-    `SCORERS`, which may need more tables, `onnx`, and `tags`, the names of its tables' last rows.
+    and `quality`, `(items,)`, in standard deviations from a typical item. `scorer` names a kind of
+    scorer, which may need more tables, `onnx`, and `tags`, the names of its tables' last rows.
     `trends` is None where the log had no times. `promotions` come only with a catalog update.
     """
 
@@ -49,10 +48,6 @@ class Contents:
     trends: Trends | None = None
     format: int = archive.FORMAT
     promotions: Sequence[Promotion] = ()
-
-    @property
-    def scorer_type(self) -> type[Scorer]:
-        return SCORERS[self.scorer]
 
     @property
     def trained(self) -> int:
@@ -177,7 +172,7 @@ def _parse(manifest: dict[str, Any], members: dict[str, bytes]) -> Contents:
         catalog,
         Feedback(**manifest["feedback"]),
         manifest["learned"],
-        manifest["scorer"],
+        str(manifest["scorer"]),
         {name: Table.from_npy(members[f"{name}.npy"], **form) for name, form in manifest["tables"].items()},
         Settings(**{**settings, "reranking": Reranking(**settings["reranking"])}),
         groups("accounts.json"),
@@ -192,10 +187,8 @@ def _parse(manifest: dict[str, Any], members: dict[str, bytes]) -> Contents:
         raise ValueError("the count of learned items does not fit the catalog")
     if unknown := set(contents.settings.reranking.caps) - {"tags", *catalog.columns}:
         raise ValueError(f"it caps {sorted(unknown)}, which the catalog lacks")
-    if contents.scorer not in SCORERS:
-        raise BundleError(f"its scorer, {contents.scorer!r}, is newer than this SDK: upgrade tacitrec")
     shapes = {"popularity": (contents.learned,), "quality": (len(catalog),)}
-    for name, shape in (shapes | contents.scorer_type.shapes(contents)).items():
+    for name, shape in shapes.items():
         if (found := contents.tables[name].stored.shape) != shape:
             raise ValueError(f"the table {name} has the shape {found}, and not {shape}")
     onnx_guard.check(contents.onnx)

@@ -1,7 +1,5 @@
 /** What a bundle holds, and its way from bytes. docs/spec/bundle.md is the specification. */
 
-import { BundleError } from "../errors.js";
-import { scorerShapes } from "../scorers/kinds.js";
 import { type Archive, checkLimit, MAX_BUNDLE_BYTES, reading, unpack } from "./archive.js";
 import { Catalog } from "./catalog.js";
 import { Feedback } from "./feedback.js";
@@ -154,10 +152,7 @@ function parse({ manifest, member }: Archive): Fields {
 }
 
 function checkShapes(contents: Contents): void {
-  const scorers = scorerShapes(contents);
-  if (!scorers)
-    throw new BundleError(`its scorer, '${contents.scorer}', is newer than this SDK: upgrade tacitrec`);
-  const needed = { popularity: [contents.learned], quality: [contents.catalog.length], ...scorers };
+  const needed = { popularity: [contents.learned], quality: [contents.catalog.length] };
   for (const [name, shape] of Object.entries(needed)) {
     const found = contents.tables[name]?.shape;
     demand(`${found}` === `${shape}`, `the table ${name} has the shape (${found}), and not (${shape})`);
