@@ -5,6 +5,7 @@ import json
 import socketserver
 import threading
 from contextlib import closing, contextmanager
+from itertools import takewhile
 
 from tacitrec_server.data.inbox import contributions
 from tacitrec_server.experiments import results
@@ -47,8 +48,10 @@ def held(inbox):
     return found
 
 
-class Relay(socketserver.TCPServer):
+class Relay(socketserver.ThreadingTCPServer):
     """`wire` has each request's every byte. `fault` is "request" or "answer" to lose it, or an answer."""
+
+    daemon_threads = True
 
     def __init__(self, port):
         super().__init__(("127.0.0.1", 0), _Relaying)
@@ -65,7 +68,8 @@ class Relay(socketserver.TCPServer):
 
 class _Relaying(socketserver.StreamRequestHandler):
     def handle(self):
-        lines = list(iter(self.rfile.readline, b"\r\n"))
+        if not (lines := list(takewhile(bytes.strip, self.rfile))):
+            return  # Node opens a spare connection after it aborts one
         (length,) = (int(line.split()[1]) for line in lines if line.lower().startswith(b"content-length"))
         self.server.wire.append(request := b"".join(lines) + b"\r\n" + self.rfile.read(length))
         fault = self.server.fault

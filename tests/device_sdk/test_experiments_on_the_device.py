@@ -252,6 +252,14 @@ def test_a_refused_bit_does_not_hold_up_the_history(site, device, relay):
     assert [sorted(json.loads(body))[0] for body in relay.bodies] == ["bit", "events"]
 
 
+def test_a_bit_that_comes_after_the_close_is_not_sent_again(site, device, relay):
+    start(site)
+    _, sharing, clock = device()
+    clock.advance(days=2)
+    relay.fault = b"HTTP/1.1 410 X\r\n\r\n"
+    assert [len(sharing.send(relay.url)) for _ in range(2)] == [1, 0]
+
+
 def test_an_epsilon_above_the_devices_cap_is_not_joined(site, device):
     start(site, epsilon=4.5)
     rec, sharing, clock = device()

@@ -151,14 +151,32 @@ def test_consent_is_one_profiles_and_needs_its_key_and_is_not_exported(device, r
     assert its_sharing.status().contributor_id != sharing.status().contributor_id
 
 
-def test_while_paused_nothing_new_goes_and_forgetting_still_does(device, relay, inbox):
+def test_while_paused_no_event_goes_and_forgetting_still_reaches_the_inbox(device, relay, inbox):
     rec, sharing = device("a", "b")
     sharing.send(relay.url)
-    rec.personalize(False)
     rec.record("c")
+    rec.personalize(False)
+    assert sharing.preview() == sharing.send(relay.url) == []
     rec.forget("a")
+    (request,) = sharing.send(relay.url)
+    assert (json.loads(request.body)["events"], request.replaces, items(inbox)) == ([], True, [])
+    rec.personalize(True)
     sharing.send(relay.url)
-    assert items(inbox) == [["b"]]
+    assert items(inbox) == [["b", "c"]]
+
+
+def test_a_deletion_is_shown_as_one_and_the_count_stays_until_it_arrives(device, relay):
+    rec, sharing = device(*"abcde")
+    assert [request.replaces for request in sharing.send(relay.url)] == [False]
+    rec.forget("a")
+    relay.fault = "request"
+    for _ in range(2):
+        with pytest.raises(TransferError):
+            sharing.send(relay.url)
+        assert (sharing.status().events_shared, sharing.preview()[0].replaces) == (5, True)
+    relay.fault = None
+    sharing.send(relay.url)
+    assert sharing.status().events_shared == 4
 
 
 def test_an_event_whose_answer_was_lost_counts_once_and_can_be_forgotten(device, relay, inbox):
@@ -235,10 +253,16 @@ def test_what_the_user_erases_during_a_send_does_not_go_in_its_later_requests(
     assert items(inbox) == [list("abce")]
     for item_id in "fgh":
         rec.record(item_id)
+    changes.append(lambda: rec.personalize(False))
+    sharing.send(relay.url)
+    assert items(inbox) == [list("abcefg")]
+    rec.personalize(True)
+    for item_id in "ij":
+        rec.record(item_id)
     changes.append(lambda: sharing.allow(history=False))
     sharing.send(relay.url)
     assert items(inbox) == []
-    assert not any(item in body for body in relay.bodies for item in (b'"d"', b'"h"'))
+    assert not any(item in body for body in relay.bodies for item in (b'"d"', b'"j"'))
 
 
 def test_two_apps_on_one_profile_record_and_send_at_once(device, relay, inbox):
@@ -285,6 +309,45 @@ def test_an_inbox_restored_from_a_backup_is_filled_again(device, relay, inbox, t
     rec.record("b")
     sharing.send(relay.url)
     assert items(inbox) == [["a", "b"]]
+
+
+def test_an_inbox_restored_from_before_a_deletion_is_mended_by_the_next_send(device, relay, inbox, tmp_path):
+    rec, sharing = device(*"abc")
+    sharing.send(relay.url)
+    shutil.copy(inbox / "inbox.sqlite", tmp_path / "backup")
+    rec.forget("a")
+    sharing.send(relay.url)
+    (tmp_path / "backup").replace(inbox / "inbox.sqlite")
+    rec.record("d")
+    sharing.send(relay.url)
+    assert items(inbox) == [list("bcd")]
+
+
+def test_a_device_restored_from_before_its_first_send_can_withdraw(device, relay, inbox, tmp_path):
+    _, sharing = device("a")
+    shutil.copytree(tmp_path / "data", tmp_path / "restored")
+    sharing.send(relay.url)
+    _, sharing = device(name="restored")
+    sharing.allow(history=False)
+    sharing.send(relay.url)
+    assert items(inbox) == []
+
+
+@pytest.mark.parametrize("leaver", [0, 1])
+def test_two_copies_of_a_device_share_one_id_and_either_withdraws_it(device, relay, inbox, tmp_path, leaver):
+    device("a")[1].send(relay.url)
+    shutil.copytree(tmp_path / "data", tmp_path / "new")
+    copies, (contributor,) = [device(name="new"), device()], held(inbox)
+    for number, (rec, sharing) in enumerate(copies * 3):
+        rec.record(str(number))
+        sharing.send(relay.url)
+        assert held(inbox) == {contributor: [event.item_id for event in rec.history()]}
+    copies.pop(leaver)[1].allow(history=False)
+    device(name=["new", "data"][leaver])[1].send(relay.url)
+    ((rec, sharing),) = copies
+    rec.record("later")
+    sharing.send(relay.url)
+    assert (items(inbox), sharing.status().history) == ([], False)
 
 
 @pytest.mark.parametrize("withdrew", [False, True])

@@ -157,23 +157,59 @@ def test_a_long_history_goes_in_parts_that_the_collector_takes(node, relay, inbo
     assert items(inbox) == [ids] and len(relay.wire) == 3
 
 
-def test_a_backup_restored_at_either_end_is_set_right(app, relay, inbox, tmp_path):
+def test_copies_of_a_device_share_one_id_and_any_of_them_withdraws_it(app, relay, inbox, tmp_path):
     app.call("sharing.allow", {"history": True})
-    for name in "ab":
-        app.like(name)
-        app.call("sharing.send", relay.url)
-        shutil.copytree(tmp_path / "device", tmp_path / name)
-    app.open(tmp_path / "a").like("c")
+    shutil.copytree(tmp_path / "device", tmp_path / "unsent")
+    app.like("a")
     app.call("sharing.send", relay.url)
-    assert items(inbox) == [["a", "c"]]  # under a new id
-    app.open(tmp_path / "b").like("d")
-    app.call("sharing.send", relay.url)
-    assert items(inbox) == [["a", "c"]] and not app.call("sharing.status")["history"]
-    with Collector(tmp_path / "emptied") as emptied:
-        relay.port = emptied.port
-        app.open(tmp_path / "a").like("e")
+    shutil.copytree(tmp_path / "device", tmp_path / "new")
+    ids = held(inbox).keys()
+    for number, name in enumerate(["new", "device"] * 3):
+        app.open(tmp_path / name).like(str(number))
         app.call("sharing.send", relay.url)
-    assert items(tmp_path / "emptied") == [["a", "c", "e"]]
+        assert held(inbox) == dict.fromkeys(ids, app.history())
+    app.open(tmp_path / "unsent").call("sharing.allow", {"history": False})
+    app.call("sharing.send", relay.url)
+    app.open(tmp_path / "new").like("later")
+    app.call("sharing.send", relay.url)
+    assert items(inbox) == [] and not app.call("sharing.status")["history"]
+
+
+def test_a_deletion_is_shown_as_one_and_outlasts_a_failure_and_a_restored_inbox(app, relay, inbox, tmp_path):
+    app.call("sharing.allow", {"history": True})
+    app.like(*"abc")
+    assert not app.call("sharing.send", relay.url)[0]["replaces"]
+    shutil.copy(inbox / "inbox.sqlite", tmp_path / "backup")
+    app.call("rec.forget", "a")
+    relay.fault = "request"
+    with pytest.raises(Thrown, match="TransferError"):
+        app.call("sharing.send", relay.url)
+    assert app.call("sharing.status")["eventsShared"] == 3 and app.call("sharing.preview")[0]["replaces"]
+    relay.fault = None
+    app.call("sharing.send", relay.url)
+    assert app.call("sharing.status")["eventsShared"] == 2
+    (tmp_path / "backup").replace(inbox / "inbox.sqlite")
+    app.like("d")
+    app.call("sharing.send", relay.url)
+    assert items(inbox) == [list("bcd")]
+
+
+def test_another_tabs_consent_and_pause_hold_at_once(app, relay, inbox, tmp_path):
+    assert not app.call("sharing.status")["history"]
+    app("globalThis.tab = await sdk.Recommender.open({ storage: sdk.storage(at) })", at=tmp_path / "device")
+    app("await new sdk.Sharing(tab).allow({ history: true })")
+    assert app.call("sharing.status")["history"]
+    app.like("a", "b")
+    app.call("sharing.send", relay.url)
+    app.like("c")
+    app.call("tab.personalize", False)
+    assert app.call("sharing.preview") == app.call("sharing.send", relay.url) == []
+    app.call("tab.forget", "a")
+    (request,) = app.call("sharing.send", relay.url)
+    assert (json.loads(request["body"])["events"], items(inbox)) == ([], [])
+    app("await tab.personalize(true); await tab.close()")
+    app.call("sharing.send", relay.url)
+    assert items(inbox) == [["b", "c"]]
 
 
 def test_only_the_collectors_own_answer_counts(app, relay, inbox):
@@ -288,8 +324,10 @@ def test_each_device_that_allows_it_sends_one_bit_and_nothing_else(node, site, b
         preview = app.call("sharing.preview")
         app.call("rec.reset")  # the bit is drawn, and stays
         app.open(tmp_path / str(number), site.root, experiment.end)
+        # The collector's word that the experiment has closed is as final as an acknowledgement.
+        relay.fault = None if favoured else b"HTTP/1.1 410 X\r\nConnection: close\r\n\r\n"
         assert app.call("sharing.send", relay.url) == preview and app.call("sharing.send", relay.url) == []
         bits += [json.loads(request["body"])["bit"] for request in preview]
     assert bits[:2] == [1, 0] and len(bits) == 3  # at this ε, one bit in 22,000 is flipped
     assert {re.sub(rb"[01]}$", b"", request) for request in relay.wire} == {relay.wire[0][:-2]}
-    assert bit_counts(inbox, "x") == (bits.count(0), bits.count(1))
+    assert bit_counts(inbox, "x") == (1, 1)

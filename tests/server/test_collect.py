@@ -1,6 +1,7 @@
 import hashlib
 import json
 import logging
+import os
 import random
 import re
 import runpy
@@ -21,6 +22,7 @@ from devices import everything_in
 from sites import make_site
 from tacitrec_server.commands._main import build_parser, main
 from tacitrec_server.data.inbox import bit_counts, erased_since, summary
+from tacitrec_server.data.inbox_file import create_inbox
 from tacitrec_server.data.withdrawals import remember_withdrawals, withdrawn_among
 from tacitrec_server.experiments import Side, result, start
 from tacitrec_server.web.collect.app import Collector
@@ -326,6 +328,24 @@ def test_no_address_is_logged_or_stored(port, inbox, caplog, capfd):
     assert [stat.S_IMODE(path.stat().st_mode) for path in (inbox, *inbox.iterdir())] == [0o700, 0o600]
 
 
+def test_its_unit_has_a_user_of_its_own_and_shares_the_inbox_with_its_group_alone(inbox):
+    units = Path(__file__).parents[2] / "examples/nightly"
+    unit, release = (
+        dict(re.findall(r"(?m)^(\w+)=(.*)", (units / f"tacitrec-{name}.service").read_text()))
+        for name in ("collect", "release")
+    )
+    assert unit["User"] != release["User"]
+    assert build_parser().parse_args(unit["ExecStart"].split()[1:]).site == Path(unit["BindReadOnlyPaths"])
+    inbox.mkdir()
+    inbox.chmod(int(unit["StateDirectoryMode"], 8))
+    before = os.umask(int(unit["UMask"], 8))
+    try:
+        create_inbox(inbox)
+    finally:
+        os.umask(before)
+    assert stat.S_IMODE((inbox / "inbox.sqlite").stat().st_mode) == 0o660
+
+
 def test_the_command_is_on_loopback_and_refuses_what_is_no_inbox(tmp_path, capsys):
     assert build_parser().parse_args(["collect", "--inbox", "x"]).host == "127.0.0.1"
     for name, script in (("other", "CREATE TABLE t (x)"), ("newer", "PRAGMA user_version = 3")):
@@ -363,8 +383,6 @@ def test_the_same_check_catches_one_lost_batch(inbox):
 
 ONE_REQUEST = """
 import pathlib, sys, urllib.request
-from tacitrec_server.data.withdrawals import remember_withdrawals, withdrawn_among
-from tacitrec_server.experiments import Side, result, start
 from tacitrec_server.web.collect.app import Collector
 with Collector(pathlib.Path(sys.argv[1])) as collector:
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))

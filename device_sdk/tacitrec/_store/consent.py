@@ -24,7 +24,8 @@ class Contribution:
     """The events that were recorded under `label`, which never leaves the device.
 
     `revision` is the last that may have been sent. The collector at `url` is known to hold the first `held`
-    events, which hash to `digest`. Unless `settled`, it may hold more after them.
+    events, which hash to `digest`. Unless `settled`, it may hold more after them. `stale` is how many it had
+    acknowledged when the sending had to start over, until it acknowledges their replacement.
     """
 
     secret: str = field(default_factory=partial(secrets.token_hex, 32), repr=False)
@@ -34,6 +35,7 @@ class Contribution:
     held: int = 0
     digest: str = ""
     settled: bool = True
+    stale: int = 0
 
 
 @dataclass(frozen=True)
@@ -62,8 +64,8 @@ class Consent:
     bytes_sent: int = 0
 
     def withdrawn(self) -> "Consent":
-        """With no contribution. One that never left the device needs no withdrawal."""
-        sent = (self.contribution.secret,) if self.contribution and self.contribution.revision else ()
+        """With no contribution. Even an unsent one is withdrawn, since a copy may have sent it."""
+        sent = (self.contribution.secret,) if self.contribution else ()
         return replace(self, contribution=None, withdrawals=self.withdrawals + sent)
 
     def started_over(self) -> "Consent":

@@ -14,6 +14,7 @@ from tacitrec_shared.format import sharing
 _EPOCH, _MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
 _ENVELOPE_BYTES = 256  # more than a request needs beside its events
 _DROPPED_AT_ONCE = 10_000  # of the oldest events, since dropping any means sending the rest again
+_REVISION_JUMP = 2**20  # more requests than another copy of the device will have made
 
 
 @dataclass(frozen=True)
@@ -37,24 +38,35 @@ def lines_of(events: Iterable[Event]) -> list[bytes]:
     return lines[math.ceil(excess / _DROPPED_AT_ONCE) * _DROPPED_AT_ONCE :]
 
 
-def steps(state: Contribution, lines: Sequence[bytes], url: str) -> Iterator[Step]:
-    """Only the new events go while the earlier ones are as they were. Otherwise they all go again."""
+def steps(state: Contribution, lines: Sequence[bytes], url: str, paused: bool) -> Iterator[Step]:
+    """Only the new events go while the earlier ones are as they were. Otherwise they all go again.
+
+    While `paused` no event goes, so a deletion empties the collector's copy until the pause ends.
+    """
     running = hashlib.sha256(b"".join(lines[: state.held]))
     if state.revision and (url != state.url or (state.held and running.hexdigest() != state.digest)):
         state, running = from_the_start(state), hashlib.sha256()
+    if paused:
+        lines = lines[: state.held]
     while state.held < len(lines) or not state.settled:
         batch = _fitting(lines[state.held : state.held + sharing.MAX_REQUEST_EVENTS])
         before = replace(state, revision=state.revision + 1, url=url, settled=False)
         fields = {"secret": before.secret, "revision": before.revision, "keep": before.held, "events": []}
         body = encode(fields).removesuffix(b"]}") + b",".join(batch) + b"]}"
         running.update(b"".join(batch))
-        state = replace(before, held=before.held + len(batch), digest=running.hexdigest(), settled=True)
-        yield Step(before, Request(sharing.CONTRIBUTION, body), state)
+        held = before.held + len(batch)
+        state = replace(before, held=held, digest=running.hexdigest(), settled=True, stale=0)
+        yield Step(before, Request(sharing.CONTRIBUTION, body, bool(before.stale) or not batch), state)
 
 
 def from_the_start(state: Contribution) -> Contribution:
     """For a collector that may hold anything."""
-    return replace(state, held=0, digest="", settled=False)
+    return replace(state, held=0, digest="", settled=False, stale=state.held or state.stale)
+
+
+def overtaking(state: Contribution) -> Contribution:
+    """For a collector that has a later revision, from a copy of this device or from before a restore."""
+    return replace(from_the_start(state), revision=state.revision + _REVISION_JUMP)
 
 
 def withdrawal(secret: str) -> Request:

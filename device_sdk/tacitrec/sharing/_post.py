@@ -12,18 +12,26 @@ from tacitrec_shared.errors import TransferError
 _COMPACT = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 _MEANING = {
+    HTTPStatus.CONFLICT: "it does not take that yet",
     HTTPStatus.TOO_MANY_REQUESTS: "it is busy, so send again later",
     HTTPStatus.SERVICE_UNAVAILABLE: "it cannot store anything just now",
-    HTTPStatus.INSUFFICIENT_STORAGE: "its inbox is full",
+    HTTPStatus.INSUFFICIENT_STORAGE: "its inbox, or this contribution, is full",
 }
 
 
 @dataclass(frozen=True)
 class Request:
-    """A POST to `path` under the collector's URL. `body` is JSON in UTF-8, byte for byte."""
+    """A POST to a collector.
+
+    Args:
+        path: Under the collector's URL.
+        body: JSON in UTF-8, byte for byte.
+        replaces: Whether it deletes events that were sent before, and puts its own, if any, in their place.
+    """
 
     path: str
     body: bytes = field(repr=False)
+    replaces: bool = False
 
 
 def encode(value: Any) -> bytes:

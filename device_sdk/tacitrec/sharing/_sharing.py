@@ -11,7 +11,7 @@ from tacitrec._recommender import Recommender
 from tacitrec._store.consent import Consent, Contribution, Trial
 from tacitrec._store.database import Unavailable
 from tacitrec._store.store import Store
-from tacitrec.sharing._contribution import Step, from_the_start, lines_of, steps, withdrawal
+from tacitrec.sharing._contribution import Step, from_the_start, lines_of, overtaking, steps, withdrawal
 from tacitrec.sharing._post import Request, checked_url, encode, post, refusal
 from tacitrec_shared.errors import StoreError, TransferError
 from tacitrec_shared.format.sharing import BIT, contributor_id
@@ -26,8 +26,8 @@ class SharingStatus:
     """What is allowed, and what has gone.
 
     `contributor_id` is what the operator knows the contribution by, and `events_shared` is how many events
-    the collector has acknowledged. `withdrawals` counts those that wait for a `send`. `bytes_sent` is the
-    size of all the bodies that this profile has ever tried to send.
+    the collector held at its last acknowledgement. `withdrawals` counts those that wait for a `send`.
+    `bytes_sent` is the size of all the bodies that this profile has ever tried to send.
     """
 
     history: bool
@@ -42,11 +42,14 @@ class SharingStatus:
 class Sharing:
     """What one profile of a `Recommender` shares with the operator, which at first is nothing.
 
-    A request fails when it stalls for `timeout` seconds. `on_request(request)` hears of each one just before
-    it goes. `allow_http` permits a URL without TLS on another machine.
-
     Raises ValueError for a bad argument. Every method raises ValueError once the `Recommender` is closed,
     and StoreError if its files cannot be read or written.
+
+    Args:
+        recommender: Its profile is the one that shares.
+        timeout: A request fails when it stalls for this many seconds.
+        on_request: Hears of each request just before it goes.
+        allow_http: Permits a URL without TLS on another machine.
     """
 
     def __init__(
@@ -73,9 +76,13 @@ class Sharing:
     ) -> None:
         """Store the user's choices. What is left out stays as it was. This sends nothing.
 
-        `history` lets the events that are recorded from now on be sent, and False withdraws them at the next
-        `send`. `experiments` lets the device join the site's experiments, and answer each with one randomized
-        bit. It joins none whose ε is above `max_epsilon`, which starts at 4.
+        Args:
+            history: True lets the events that are recorded from now on be sent. False withdraws them at the
+                next `send`: they are deleted at once, and no later sum reads them. What is already in
+                noised sums stays under the guarantee and ages out. If the operator has turned the guarantee
+                off, the next release leaves them out.
+            experiments: Lets the device join the site's experiments, and answer each with one randomized bit.
+            max_epsilon: The device joins no experiment with a larger ε. It starts at 4.
         """
         for name, value in (("history", history), ("experiments", experiments)):
             if not isinstance(value, bool | None):
@@ -107,13 +114,17 @@ class Sharing:
             experiments=consent.experiments,
             max_epsilon=consent.max_epsilon,
             contributor_id=contributor_id(contribution.secret) if contribution else None,
-            events_shared=contribution.held if contribution else 0,
+            events_shared=(contribution.held or contribution.stale) if contribution else 0,
             withdrawals=len(consent.withdrawals),
             bytes_sent=consent.bytes_sent,
         )
 
     def preview(self, url: str | None = None) -> list[Request]:
-        """The requests that `send` would make now, byte for byte. `url` defaults to the last one used."""
+        """The requests that `send` would make now, byte for byte.
+
+        Args:
+            url: The collector's. By default it is the last one used.
+        """
         url = None if url is None else checked_url(url, self._allow_http)
         return [
             *map(_bit, self._bits()),
@@ -122,10 +133,14 @@ class Sharing:
         ]
 
     def send(self, url: str) -> list[Request]:
-        """Send what is allowed and due, and any withdrawal, to the collector at `url`. Returns what went.
+        """Send what is allowed and due, and any withdrawal, and return what went.
 
         With nothing to send it uses no network. Other threads keep ranking and recording meanwhile. It raises
         TransferError unless the collector acknowledges everything, and the next call goes on from there.
+        While personalization is off, no event goes.
+
+        Args:
+            url: The collector's.
         """
         url = checked_url(url, self._allow_http)
         sent: list[Request] = []
@@ -147,23 +162,24 @@ class Sharing:
 
     def _send_bits(self, url: str, sent: list[Request]) -> None:
         while due := self._bits():
-            if (status := self._post(url, _bit(due[0]), sent)) != HTTPStatus.NO_CONTENT:
+            status = self._post(url, _bit(due[0]), sent)
+            if status not in (HTTPStatus.NO_CONTENT, HTTPStatus.GONE):  # after the close no retry can help
                 raise refusal(url, status)
             with self._participant() as participant:
                 participant.acknowledge(due[0])
 
     def _send_history(self, url: str, sent: list[Request]) -> None:
-        """The user may forget or withdraw while a request is under way, and then the plan is made anew."""
+        """The plan is made anew if the user forgets, pauses or withdraws while a request is under way."""
         recoveries = 0
         while True:
             for secret in self._consent().withdrawals:
                 self._withdraw(url, secret, sent)
             with self._store() as store:
-                planned, events = self._steps(url), store.events
+                paused, planned, events = store.paused, self._steps(url), store.events
             for step in planned:
                 with self._store() as store:
                     store.refresh()
-                    if store.events is not events or not self._advance(step.before):
+                    if store.events is not events or store.paused != paused or not self._advance(step.before):
                         break
                 status = self._post(url, step.request, sent)
                 if status == HTTPStatus.NO_CONTENT:
@@ -187,17 +203,12 @@ class Sharing:
 
     def _recover(self, status: int, state: Contribution) -> bool:
         """From a backup having been restored, at either end. False if the status means something else."""
-
-        def if_current(change: Callable[[Consent], Consent]) -> None:
-            self._change(lambda consent: change(consent) if _is_current(consent, state) else consent)
-
-        if status == HTTPStatus.CONFLICT:  # the inbox has lost events
+        if status == HTTPStatus.CONFLICT:  # the inbox may have missed a change
             self._advance(from_the_start(state))
-        elif status == HTTPStatus.PRECONDITION_FAILED:  # this device has lost count, so it takes a new id
-            renamed = Contribution(label=state.label)
-            if_current(lambda consent: replace(consent.withdrawn(), contribution=renamed))
+        elif status == HTTPStatus.PRECONDITION_FAILED:  # the id stays, so that any copy can withdraw it
+            self._advance(overtaking(state))
         elif status == HTTPStatus.GONE:  # the user withdrew, and this copy of the device never heard of it
-            if_current(Consent.withdrawn)
+            self._change(lambda old: replace(old, contribution=None) if _is_current(old, state) else old)
         else:
             return False
         return True
@@ -206,8 +217,8 @@ class Sharing:
         with self._store() as store:
             if (state := store.consent().contribution) is None:
                 return iter(())
-            events = store.recorded_under(state.label)
-        return steps(state, lines_of(events), url or state.url)
+            events, paused = store.recorded_under(state.label), store.paused
+        return steps(state, lines_of(events), url or state.url, paused)
 
     def _advance(self, state: Contribution) -> bool:
         """Store how far the contribution has got. False if it has been withdrawn."""

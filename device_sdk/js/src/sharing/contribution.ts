@@ -15,6 +15,7 @@ const MAX_ACTION_BYTES = 100;
 const MAX_RATING = 1e14;
 const ENVELOPE_BYTES = 256; // more than a request needs beside its events
 const DROPPED_AT_ONCE = 10_000; // of the oldest events, since dropping any means sending the rest again
+const REVISION_JUMP = 2 ** 20; // more requests than another copy of the device will have made
 
 type SharedEvent = [itemId: string, action: string, rating: number | null, milliseconds: number];
 
@@ -37,6 +38,13 @@ export const fromTheStart = (state: Contribution): Contribution => ({
   held: 0,
   digest: "",
   settled: false,
+  stale: state.held || state.stale,
+});
+
+/** For a collector that has a later revision, from a copy of this device or from before a restore. */
+export const overtaking = (state: Contribution): Contribution => ({
+  ...fromTheStart(state),
+  revision: state.revision + REVISION_JUMP,
 });
 
 const fits = (text: string, limit: number) =>
@@ -58,8 +66,17 @@ function sharedEvents(events: readonly StoredEvent[], label: string): SharedEven
   return shared.slice(Math.ceil(excess / DROPPED_AT_ONCE) * DROPPED_AT_ONCE);
 }
 
-/** Only the new events go while the earlier ones are as they were. Otherwise they all go again. */
-export function steps(from: Contribution, stored: readonly StoredEvent[], url: string): Step[] {
+/**
+ * Only the new events go while the earlier ones are as they were. Otherwise they all go again.
+ *
+ * While `paused` no event goes, so a deletion empties the collector's copy until the pause ends.
+ */
+export function steps(
+  from: Contribution,
+  stored: readonly StoredEvent[],
+  url: string,
+  paused: boolean,
+): Step[] {
   const events = sharedEvents(stored, from.label);
   let [state, running] = [from, sha256.create()];
   const digest = () => bytesToHex(running.clone().digest());
@@ -67,6 +84,7 @@ export function steps(from: Contribution, stored: readonly StoredEvent[], url: s
   if (state.revision && (url !== state.url || (state.held && digest() !== state.digest))) {
     [state, running] = [fromTheStart(state), sha256.create()];
   }
+  if (paused) events.splice(state.held);
   const planned: Step[] = [];
   while (state.held < events.length || !state.settled) {
     const before = { ...state, revision: state.revision + 1, url, settled: false };
@@ -79,9 +97,10 @@ export function steps(from: Contribution, stored: readonly StoredEvent[], url: s
       running.update(line);
       held++;
     }
-    state = { ...before, held, digest: digest(), settled: true };
+    state = { ...before, held, digest: digest(), settled: true, stale: 0 };
     const fields = { secret, revision, keep, events: events.slice(keep, held) };
-    planned.push({ before, request: request("/v1/contribution", fields), after: state });
+    const replaces = !!before.stale || held === keep;
+    planned.push({ before, request: request("/v1/contribution", fields, replaces), after: state });
   }
   return planned;
 }

@@ -16,15 +16,18 @@ const ANONYMOUS = {
 const ADDRESS = /^(https?):\/\/(\[[\da-f:.]+\]|[^\s/\\:@?#[\]]+)(:0*[1-9]\d*)?(\/[^\s\\?#]*)?$/i;
 const LOOPBACK = ["127.0.0.1", "[::1]", "localhost"];
 const MEANINGS: Record<number, string> = {
+  409: "it does not take that yet",
   429: "it is busy, so send again later",
   503: "it cannot store anything just now",
-  507: "its inbox is full",
+  507: "its inbox, or this contribution, is full",
 };
 
 /** A POST to `path` under the collector's URL. `body` is JSON in UTF-8, byte for byte. */
 export interface SharingRequest {
   readonly path: string;
   readonly body: Uint8Array;
+  /** Whether it deletes events that were sent before, and puts its own, if any, in their place. */
+  readonly replaces: boolean;
 }
 
 /** The standard `fetch`, or anything of its shape. `init.body` is a Uint8Array, and `init.signal` an AbortSignal. */
@@ -34,7 +37,11 @@ export type Post = (
   init: typeof ANONYMOUS & { headers: Record<string, string>; body: any; signal?: any },
 ) => Promise<{ readonly status: number }>;
 
-export const request = (path: string, fields: object): SharingRequest => ({ path, body: toJson(fields) });
+export const request = (path: string, fields: object, replaces = false): SharingRequest => ({
+  path,
+  body: toJson(fields),
+  replaces,
+});
 
 /** Without a final slash. Throws a TypeError. */
 export function checkedUrl(url: string, allowHttp: boolean): string {

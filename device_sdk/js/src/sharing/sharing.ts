@@ -8,9 +8,10 @@ import type { Recommender } from "../recommender.js";
 import { type Consent, type Contribution, newContribution, type Trial, withdrawn } from "../store/consent.js";
 import type { Store } from "../store/store.js";
 import { acknowledged, answered, bitRequest, due } from "./bits.js";
-import { contributorId, fromTheStart, type Step, steps, withdrawal } from "./contribution.js";
+import { contributorId, fromTheStart, overtaking, type Step, steps, withdrawal } from "./contribution.js";
 import { ACKNOWLEDGED, checkedUrl, type Post, post, refusal, type SharingRequest } from "./post.js";
 
+const GONE = 410;
 const RECOVERIES = 3; // in one `send`, so that it ends whatever a server answers
 const PLANS = 100; // and whatever the storage does
 
@@ -27,7 +28,11 @@ export interface SharingOptions {
 
 /** What is left out stays as it was. */
 export interface Choices {
-  /** Lets the events that are recorded from now on be sent. False withdraws them at the next `send`. */
+  /**
+   * True lets the events that are recorded from now on be sent. False withdraws them at the next `send`: they
+   * are deleted at once, and no later sum reads them. What is already in noised sums stays under the guarantee
+   * and ages out. If the operator has turned the guarantee off, the next release leaves them out.
+   */
   readonly history?: boolean;
   /** Lets the device join the site's experiments, and answer each with one randomized bit. */
   readonly experiments?: boolean;
@@ -39,7 +44,7 @@ export interface Choices {
 export interface SharingStatus extends Required<Choices> {
   /** What the operator knows the contribution by. */
   readonly contributorId: string | null;
-  /** How many events the collector has acknowledged. */
+  /** How many events the collector held at its last acknowledgement. */
   readonly eventsShared: number;
   /** How many wait for a `send`. */
   readonly withdrawals: number;
@@ -107,7 +112,7 @@ export class Sharing {
       experiments,
       maxEpsilon,
       contributorId: contribution ? contributorId(contribution.secret) : null,
-      eventsShared: contribution?.held ?? 0,
+      eventsShared: contribution?.held || contribution?.stale || 0,
       withdrawals: withdrawals.length,
       bytesSent,
     };
@@ -129,7 +134,8 @@ export class Sharing {
    * Sends what is allowed and due, and any withdrawal, to the collector at `url`, and gives what went.
    *
    * With nothing to send it uses no network. Pages and recording go on meanwhile. It rejects with a
-   * TransferError unless the collector acknowledges everything, and the next call goes on from there.
+   * TransferError unless the collector acknowledges everything, and the next call goes on from there. While
+   * personalization is off, no event goes.
    */
   async send(url: string): Promise<SharingRequest[]> {
     const target = checkedUrl(url, !!this.options.allowHttp);
@@ -156,7 +162,7 @@ export class Sharing {
     let failure: TransferError | undefined;
     try {
       for (let [trial] = await this.bits(); trial; [trial] = await this.bits()) {
-        await this.deliver(url, bitRequest(trial), sent);
+        await this.deliver(url, bitRequest(trial), sent, GONE); // after the close no retry can help
         await this.store.changeConsent((consent) => acknowledged(consent, trial.name));
       }
     } catch (error) {
@@ -181,9 +187,9 @@ export class Sharing {
     return due(consent, now);
   }
 
-  /** The user may forget or withdraw while a request is under way, and then the plan is made anew. */
+  /** The user may forget, pause or withdraw while a request is under way, and then the plan is made anew. */
   private async sendHistory(url: string, sent: SharingRequest[]): Promise<void> {
-    const { log } = this.store.mirror;
+    const { mirror } = this.store;
     let [recoveries, plans] = [0, 0];
     planning: for (;;) {
       const consent = await this.store.consent();
@@ -197,39 +203,42 @@ export class Sharing {
         continue;
       }
       if (++plans > PLANS) throw new StoreError("the history keeps changing as it is sent: send again");
-      const { events } = log;
+      const [{ events }, { paused }] = [mirror.log, mirror];
+      const unchanged = () => mirror.log.events === events && mirror.paused === paused;
       for (const { before, request, after } of this.steps(consent, url)) {
         // The count of bytes is stored in the same write, so that nothing comes between this check and the request.
         const stored = await this.change(before, (latest) =>
-          log.events === events ? counted({ ...latest, contribution: before }, request) : latest,
+          unchanged() ? counted({ ...latest, contribution: before }, request) : latest,
         );
-        if (log.events !== events || !isCurrent(stored, before)) continue planning;
+        if (!unchanged() || !isCurrent(stored, before)) continue planning;
         const status = await this.post(url, request, sent);
         if (status === ACKNOWLEDGED)
           await this.change(before, (latest) => ({ ...latest, contribution: after }));
         else if (recoveries++ < RECOVERIES && (await this.recover(status, before))) continue planning;
         else throw refusal(url, status);
       }
-      if (log.events === events && !this.store.mirror.consent.withdrawals.length) return;
+      if (unchanged() && !mirror.consent.withdrawals.length) return;
     }
   }
 
   /** From a backup having been restored, at either end. False if the status means something else. */
   private async recover(status: number, state: Contribution): Promise<boolean> {
     const remedies: Record<number, (consent: Consent) => Consent> = {
-      // The inbox has lost events.
+      // The inbox may have missed a change.
       409: (consent) => ({ ...consent, contribution: fromTheStart(state) }),
       // The user withdrew, and this copy of the device never heard of it.
-      410: (consent) => withdrawn(consent),
-      // This device has lost count, so it takes a new id.
-      412: (consent) => withdrawn(consent, newContribution(this.store.codec.randomBytes, state.label)),
+      [GONE]: (consent) => ({ ...consent, contribution: undefined }),
+      // The id stays, so that any copy of the device can withdraw it.
+      412: (consent) => ({ ...consent, contribution: overtaking(state) }),
     };
     if (status in remedies) await this.change(state, remedies[status]);
     return status in remedies;
   }
 
   private steps({ contribution }: Consent, url?: string): Step[] {
-    return contribution ? steps(contribution, this.store.view().events, url ?? contribution.url) : [];
+    const { store } = this;
+    if (!contribution) return [];
+    return steps(contribution, store.view().events, url ?? contribution.url, store.mirror.paused);
   }
 
   /** Unless this contribution has been withdrawn meanwhile. */
@@ -237,11 +246,12 @@ export class Sharing {
     return this.store.changeConsent((consent) => (isCurrent(consent, state) ? change(consent) : consent));
   }
 
-  private async deliver(url: string, request: SharingRequest, sent: SharingRequest[]): Promise<void> {
+  /** Rejects unless the answer is an acknowledgement, or has the status `alsoFinal`. */
+  private async deliver(url: string, request: SharingRequest, sent: SharingRequest[], alsoFinal?: number) {
     // A full storage must not hold up a withdrawal.
     await this.store.changeConsent((consent) => counted(consent, request)).catch(() => {});
     const status = await this.post(url, request, sent);
-    if (status !== ACKNOWLEDGED) throw refusal(url, status);
+    if (status !== ACKNOWLEDGED && status !== alsoFinal) throw refusal(url, status);
   }
 
   private post(url: string, request: SharingRequest, sent: SharingRequest[]): Promise<number> {

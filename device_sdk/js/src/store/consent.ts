@@ -25,6 +25,8 @@ export interface Contribution {
   readonly held: number;
   readonly digest: string;
   readonly settled: boolean;
+  /** How many it had acknowledged when the sending had to start over, until it acknowledges their replacement. */
+  readonly stale?: number;
 }
 
 /** An experiment that the device has joined. `bit` is drawn once, when it has ended. Times are in seconds. */
@@ -62,10 +64,10 @@ export const NO_CONSENT: Consent = {
   bytesSent: 0,
 };
 
-export function newContribution(randomBytes: RandomBytes, label = bytesToHex(randomBytes(8))): Contribution {
+export function newContribution(randomBytes: RandomBytes): Contribution {
   return {
     secret: bytesToHex(randomBytes(32)),
-    label,
+    label: bytesToHex(randomBytes(8)),
     revision: 0,
     url: "",
     held: 0,
@@ -74,9 +76,9 @@ export function newContribution(randomBytes: RandomBytes, label = bytesToHex(ran
   };
 }
 
-/** With `next` in place of its contribution. One that never left the device needs no withdrawal. */
+/** With `next` in place of its contribution. Even an unsent one is withdrawn: a copy of the device may have sent it. */
 export function withdrawn(consent: Consent, next?: Contribution): Consent {
-  const sent = consent.contribution?.revision ? [consent.contribution.secret] : [];
+  const sent = consent.contribution ? [consent.contribution.secret] : [];
   return { ...consent, contribution: next, withdrawals: [...consent.withdrawals, ...sent] };
 }
 
