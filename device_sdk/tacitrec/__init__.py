@@ -11,10 +11,10 @@ from tacitrec._status import Status
 from tacitrec._update.installed import Release
 from tacitrec._updater import Updater
 from tacitrec_shared.errors import BundleError, StoreError, TacitrecError, TransferError
-from tacitrec_shared.format.archive import SDK_VERSION
+from tacitrec_shared.format.archive import SDK_VERSION as _VERSION
 from tacitrec_shared.format.settings import Reranking
 
-__version__ = SDK_VERSION
+__version__ = _VERSION
 
 __all__ = [
     "MODES",

@@ -177,21 +177,13 @@ def test_a_rating_speaks_instead_of_the_action_and_a_glance_undoes_no_opinion(ra
     )
 
 
-def test_a_reason_cites_the_like_whose_removal_costs_the_item_most(ranker, thai):
-    history = thai + reactions("Italian")
-
-    def standing(events, item_id):
-        scores = ranker.scores(events).astype(float)
-        return scores[ranker.bundle.item_ids.index(item_id)] - scores.mean()
-
-    citing = [
-        item for item in ranker.recommend(history, 12, mode="accurate") if item.reason.kind == "history"
-    ]
-    assert len(citing) >= 6
+def test_a_reason_cites_a_like_of_the_items_own_cuisine(ranker, thai):
+    page = ranker.recommend(thai + reactions("Italian"), 12, mode="accurate")
+    citing = [item for item in page if item.reason.item_id]
+    assert len(citing) >= 6 and {item.tags[0] for item in citing} == {"Thai", "Italian"}
     for item in citing:
-        without = {e.item_id: standing([o for o in history if o is not e], item.item_id) for e in history}
-        assert item.reason.item_id == min(without, key=without.get)
-        assert ranker.bundle.item(item.reason.item_id).title in item.reason.text
+        cited = ranker.bundle.item(item.reason.item_id)
+        assert cited.tags[0] == item.tags[0] and cited.title in item.reason.text
 
 
 def test_a_reason_cites_no_like_for_an_item_that_the_history_did_not_lift(ranker, thai):
@@ -209,7 +201,6 @@ def test_an_actions_letter_case_does_not_matter(ranker, action):
 
 
 def test_similar_items_share_a_tag(ranker):
-    # Over many items, since the noise in a bundle can move any one. Items drawn at random would give a fifth.
     sharing = []
     for item_id in ranker.bundle.item_ids[::4]:
         tags = set(ranker.bundle.item(item_id).tags) - {"vegetarian", "vegan"}
@@ -254,7 +245,6 @@ def test_each_reranking_setting_does_its_job(ranker, thai):
 
 
 def test_variety_brings_in_other_cuisines_for_people_who_like_only_one(ranker):
-    # Summed over every cuisine: one page alone can turn on how the processor rounds in training.
     cuisines = {ranker.bundle.item(item_id).tags[0] for item_id in ranker.bundle.item_ids}
 
     def cuisines_shown(variety):
@@ -263,7 +253,7 @@ def test_variety_brings_in_other_cuisines_for_people_who_like_only_one(ranker):
         pages = (ranker.recommend(history, 10, reranking=settings) for history in histories)
         return sum(len({item.tags[0] for item in page}) for page in pages)
 
-    assert cuisines_shown(1) >= 1.15 * cuisines_shown(0)
+    assert cuisines_shown(1) >= 1.5 * cuisines_shown(0)
 
 
 def test_the_operators_settings_are_the_default(thai):
@@ -291,9 +281,10 @@ def test_balanced_pages_have_higher_true_quality_and_fewer_of_the_rings_items_th
     assert pushed[0] < pushed[1]
 
 
-def test_discover_gives_three_places_in_ten_to_exploring(ranker, thai):
-    kinds = [item.reason.kind for item in ranker.recommend(thai, 10, mode="discover")]
-    assert kinds.count("explore") == 3
+def test_discover_gives_every_second_place_to_other_tastes(ranker, thai):
+    page, obvious = ranker.recommend(thai, 10, mode="discover"), ids(ranker.recommend(thai, 10))
+    assert [item.reason.kind == "explore" for item in page] == [False, True] * 5
+    assert not any("Thai" in item.tags or item.item_id in obvious for item in page[1::2])
 
 
 def test_the_questions_are_well_known_and_spread_over_the_cuisines(ranker):
@@ -335,7 +326,7 @@ def test_a_like_is_cited_only_for_an_item_that_resembles_it(ranker, thai):
     history, scorer = thai + reactions("Italian"), ranker._model.scorer
     page = ranker.recommend(history, 120, mode="accurate")
     pairs = [(item.item_id, item.reason.item_id) for item in page if item.reason.kind == "history"]
-    assert min(scorer.likeness(np.array(ranker._model.rows(list(pair))))[0, 1] for pair in pairs) >= 0.4
+    assert min(scorer.likeness(*np.array(ranker._model.rows(pair))[:, None]).item() for pair in pairs) >= 0.4
     assert "taste" in {item.reason.kind for item in page}
 
 

@@ -10,7 +10,6 @@ from tacitrec_shared.scorers.interface import SCORERS, History
 from tacitrec_shared.scorers.mixture import Mixture
 from tacitrec_shared.scorers.words import words
 
-WATCHED = 12
 TEXTS = [
     "Crème BRÛLÉE, 2nd ed. (1997) 12 x 345",
     "Straße STRASSE ẞ İstanbul ıI ǅ ﬁne",
@@ -92,16 +91,13 @@ def probe(contents, update, seed=0):
         profile = scorer.profile(history)
         own = history.rows[history.rows >= 0][:2]
         asked = np.array([*np.argsort(-profile.relevance)[:10], *own, *rows[-6:]])
-        chances = rng.uniform(0.1, 1, len(asked)).astype(np.float32)
         answers = {
             "name": name,
             "asked": asked,
-            "chances": chances,
             "personalized": bool(profile.personalized),
             "relevance": profile.relevance,
             "similarity": profile.similarity(),
             "predictions": profile.predict(np.append(-1, asked)),
-            "influence": profile.influence(asked, chances, WATCHED),
             "causes": [cause or (None, None) for cause in profile.causes(asked)],
         }
         if mixture:
@@ -116,8 +112,6 @@ def probe(contents, update, seed=0):
         "catalog": contents.catalog.to_json(),
         "trends": trends and trends.to_json() | {"counts": plain(trends.counts.values().ravel())},
         "rows": plain(rows),
-        "watched": WATCHED,
-        "likeness": plain(scorer.likeness(rows)),
-        "leanings": plain(scorer.leanings(len(rows), WATCHED)),
+        "likeness": plain(scorer.likeness(rows, rows)),
         "cases": [case(*each) for each in histories.items()],
     }

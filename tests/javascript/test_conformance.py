@@ -15,7 +15,7 @@ from tacitrec_server.commands._main import main
 from tacitrec_shared.format.contents import read_contents
 from tacitrec_shared.format.tables import Table
 from tacitrec_shared.scorers.interface import SCORERS
-from tacitrec_shared.scorers.sequence_network import LEADING
+from tacitrec_shared.scorers.legacy.sequence import LEADING
 
 ITEMS, LEARNED, WIDTH, HIDDEN = 100, 70, 8, 12
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from robot import visit
 
-from tacitrec_demo import launch
+from tacitrec_demo import launch, wording
 
 
 def titles(robot):
@@ -64,7 +64,7 @@ def first_visit(robot):
     place, card = robot.app.screen.list.offset, robot.cards()[2]
     picks = robot.app.feed.picks[:]
     robot.click(card)
-    assert robot.sees("% chance that you like it") or robot.sees("Hard to say")
+    assert robot.sees(wording.chance(robot.rec.predict([card.pick.item_id])[0].probability))
     assert robot.sees("More like this") and card.pick.title not in titles(robot) and titles(robot)
     assert history(robot)[-1] == [card.pick.item_id, "click"]
     check_targets(robot)

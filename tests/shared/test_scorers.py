@@ -51,16 +51,12 @@ def test_a_scorer_answers_every_question_of_the_interface(bundle):
     for scores in (profile.relevance, profile.similarity(), scorer.baseline):
         assert scores.shape == (len(bundle.item_ids),) and np.isfinite(scores).all()
     assert not np.allclose(profile.relevance, scorer.baseline)
-    head, bound = profile.head()
-    assert (head == profile.relevance[: len(head)]).all()
-    assert (profile.relevance[len(head) :] <= bound).all()
     assert np.isfinite(profile.predict(np.append(rows, -1))).all()
     assert profile.predict(rows).shape == (4, 3)
-    likeness = scorer.likeness(rows)
+    likeness = scorer.likeness(rows, rows)
     assert likeness == pytest.approx(likeness.T, abs=1e-5)
     assert likeness.diagonal() == pytest.approx(1, abs=1e-3)
-    assert len(profile.influence(rows, np.full(4, 0.5, np.float32), 3)) == 4
-    assert scorer.leanings(20, 3).shape == (20, 3)
+    assert scorer.likeness(rows[:1], rows[1:]) == pytest.approx(likeness[:1, 1:], abs=1e-5)
 
 
 def test_a_cause_is_a_liked_entry_that_lifts_the_item(bundle):
@@ -88,16 +84,13 @@ def test_one_class_adds_a_kind_of_scorer(monkeypatch):
     monkeypatch.setitem(SCORERS, "next-row", None)  # so that it is taken out again
 
     class NextRow(Scorer):
-        kind, summary, lowest_sdk = "next-row", "the rows after the latest event's", "0.1.7"
+        kind, summary = "next-row", "the rows after the latest event's"
 
         def profile(self, history):
             return After(self, history)
 
-        def likeness(self, rows):
-            return np.eye(len(rows), dtype=np.float32)
-
-        def leanings(self, count, watched):
-            return np.zeros((min(count, len(self.contents.catalog)), watched), np.float32)
+        def likeness(self, rows, others):
+            return np.equal.outer(rows, others).astype(np.float32)
 
     class After(Profile):
         personalized = True
@@ -109,9 +102,6 @@ def test_one_class_adds_a_kind_of_scorer(monkeypatch):
 
         def causes(self, rows):
             return [Cause("history", self.history.event_entries[-1])] * len(rows)
-
-        def influence(self, rows, chances, watched):
-            return np.ones((len(rows), 1), np.float32)
 
     contents = tags_contents(dict.fromkeys("abcdefgh", ()), scorer="next-row")
     ranker, history = Ranker(as_bundle(contents)), [Event("b"), Event("f"), Event("b")]

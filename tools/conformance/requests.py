@@ -16,6 +16,8 @@ from tacitrec_shared.format.promotions import Promotion
 from tacitrec_shared.scorers.recency import DAY
 
 NEW_IDS = ["__proto__", "constructor", "10", "9", "\U0001f350", "\uff21", *(f"new {n}" for n in range(6))]
+# The last new items have these titles, in pairs of near twins.
+TWINS = ["ต้มยำกุ้งน้ำข้น", "ต้มยำปลา", "된장찌개", "차돌된장찌개", "Große Tasse", "GROSSE Schale"]
 NUMBER, TRUTH, LIST, TEXT = "case number", "case truth", "case list", "__proto__"
 DATE, CODE, PATH = "case date", "case code", "case path"
 CELLS: dict[str, list[Cell]] = {
@@ -108,7 +110,9 @@ def catalog_update(bundle_id: str, contents: Contents, now: float) -> CatalogUpd
     ids = [*old, *new]
     columns = {name: [cells[row % len(cells)] for row in range(len(ids))] for name, cells in CELLS.items()}
     expires = [now + (row % 3 - 1) if row % 13 == 5 else None for row in range(len(ids))]
-    items = Catalog(ids, copied.titles, copied.tags, expires, {**copied.columns, **columns})
+    titles = [*copied.titles[: -len(TWINS)], *TWINS][-len(ids) :]
+    tags = [*copied.tags[: -len(TWINS)], *[()] * len(TWINS)][-len(ids) :]
+    items = Catalog(ids, titles, tags, expires, {**copied.columns, **columns})
     update = CatalogUpdate(bundle_id, 1, items, frozenset(ids[2::17]))
     start = max(now, 0) + DAY  # so that most calls are free of them
     promotions = (
@@ -213,6 +217,8 @@ def _filtered(modes: Sequence[str], ids: list[str], names: Iterator[str], now: f
     yield _call("rerank", "three likes", item_ids=[*ids[:12], UNKNOWN], muted=MUTES)
     for locale in ("de", "de-AT", "de_CH.UTF-8", "pt", "fr"):
         yield _call("similar", None, item_id=ids[2], k=12, candidates=ids[:16]) | {"locale": locale}
+    for twin in ids[-len(TWINS) :]:
+        yield _call("similar", None, item_id=twin, k=1, candidates=ids[-len(TWINS) :])
     yield _call("ask", "three likes", k=5, where={TRUTH: True})
     yield _call("similar", None, item_id=ids[:2], k=5, where={LIST: "milk"})
     for conditions in ({TRUTH: False}, {}):
@@ -242,10 +248,11 @@ def _promoted(contents: Contents, modes: Sequence[str], ids: list[str], now: flo
 
 
 def _refused(modes: Sequence[str], ids: list[str]) -> Iterator[Json]:
+    mutes: list[object] = [MUTES[0], [{}], [{LIST: []}], [{NUMBER: {"min": None}}]]
     wrong: list[Json] = [
         *({"mode": mode} for mode in ("adaptive", "constructor", "panel", "trending") if mode not in modes),
         *({"where": each} for each in REFUSED),
-        *({"muted": each} for each in (MUTES[0], [{}], [{LIST: []}], [{NUMBER: {"min": None}}])),
+        *({"muted": each} for each in mutes),
         *({"pins": each} for each in ({ids[0]: -1}, {ids[0]: 1, ids[1]: 1})),
         *({"boosts": [each]} for each in ([{TRUTH: True}, 0], [{UNKNOWN: 1}, 2])),
         *({"reranking": each} for each in ({"variety": 2}, {"caps": {"tags": 0}})),

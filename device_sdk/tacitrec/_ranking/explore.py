@@ -1,8 +1,6 @@
-"""Choosing the places of a `discover` page that would teach the model most.
+"""Choosing the places of a `discover` page: likely items, from tastes that the history says nothing of.
 
-An item is worth showing by the chance of an answer, times how far that answer would move the scores at the
-top of the page. For a model that predicts well, that move is the doubt that the answer removes. It is not an
-entropy: it is small for a divisive item once the model knows which side the user is on.
+An answer about an item that is like nothing in the history is one that the model could not have guessed.
 """
 
 import numpy as np
@@ -11,36 +9,28 @@ from tacitrec._ranking.order import OUT, best
 from tacitrec_shared.arrays import Floats
 from tacitrec_shared.scorers.interface import Profile
 
-POOL = 200  # the most relevant items, among which the choice is made
-WATCHED = 48  # the most relevant of those, whose scores the answers are judged by
-OVERLAP = 0.7  # how much of an answer's influence is taken as known, once its item is on the page
+OBVIOUS, POOL = 20, 200  # The choice is among the items that rank between these places.
+MOST_COMPARED = 50  # Only so many of the history's last entries count as known ground.
+NOVELTY = 8.0  # An item loses these log-odds for being the twin of a known one.
 
 
 class Explorer:
-    """Serves one page. Each choice lowers the worth of the items that would say the same."""
+    """Serves one page. What is on the page counts as known too."""
 
     def __init__(self, profile: Profile, utility: Floats) -> None:
-        self._pool = pool = best(utility, POOL)
-        self._chance = 1 / (1 + np.exp(-np.clip(utility[pool], -30, 30)))
-        self._influence = profile.influence(pool, self._chance, WATCHED) if len(pool) else np.empty((0, 0))
-        # Nobody's opinion of a new item is known yet, so it is as open a question as any.
-        self._least = np.where(pool >= profile.scorer.contents.trained, self._moves().max(initial=0), 0)
-        self._place = {row: place for place, row in enumerate(pool.tolist())}
-        self._counted = 0
+        self._scorer, self._pool = profile.scorer, best(utility, POOL)[OBVIOUS:]
+        self._closest = np.zeros(len(self._pool), np.float32)
+        rows, self._counted = profile.history.rows, 0
+        self._know(rows[rows >= 0][-MOST_COMPARED:].tolist())
+        self._closest[self._pool >= self._scorer.contents.trained] = 0  # Nobody has tried a new item yet.
 
-    def _moves(self) -> Floats:
-        moves: Floats = np.sqrt(np.einsum("ij,ij->i", self._influence, self._influence))
-        return moves
+    def _know(self, rows: list[int]) -> None:
+        likeness = self._scorer.likeness(np.array(rows, np.intp), self._pool)
+        np.maximum(self._closest, likeness.max(axis=0, initial=0), out=self._closest)
 
     def choose(self, utility: Floats, listed: list[int]) -> int | None:
-        """The best row that is not OUT, supposing that those in `listed` get their answers."""
-        for row in listed[self._counted :]:
-            if (place := self._place.get(row)) is not None:
-                known = self._influence[place].copy()
-                self._influence -= np.outer(
-                    self._influence @ known * (OVERLAP / (known @ known + 1e-12)), known
-                )
+        """The best row that is not OUT, given the rows that are `listed` so far."""
+        self._know(listed[self._counted :])
         self._counted = len(listed)
-        worth = self._chance * np.maximum(self._moves(), self._least)
-        worth[utility[self._pool] == OUT] = OUT
+        worth = utility[self._pool] - NOVELTY * self._closest
         return int(self._pool[worth.argmax()]) if worth.max(initial=OUT) > OUT else None

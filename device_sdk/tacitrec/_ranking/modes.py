@@ -8,7 +8,6 @@ from tacitrec._page import Page, Reason, reason
 from tacitrec._ranking import reasons
 from tacitrec._ranking.explore import Explorer
 from tacitrec._ranking.history import Again
-from tacitrec._ranking.order import OUT, best
 from tacitrec._ranking.query import Query, page_size
 from tacitrec._ranking.rerank import rerank
 from tacitrec_shared.format.contents import Contents
@@ -62,18 +61,7 @@ def _balanced(query: Query, k: int, exploring: bool = False) -> Page:
 
 @mode("accurate", "Best match", "What you are most likely to want next.", _has_model)
 def _accurate(query: Query, k: int) -> Page:
-    """The later rows are not scored unless one could reach the page."""
-    if query.lift is not None or query.reranking.caps:
-        return query.top(query.profile.relevance, k, "accurate", query.reasons.by_history)
-    profile = query.profile.for_top(k, query.blocked)
-    head, bound = profile.head()
-    scores = head.copy()
-    scores[query.blocked[: len(head)]] = OUT
-    rows = best(scores, k)
-    values = scores[rows].tolist()
-    if len(values) == k and (not k or values[-1] > bound):
-        return query.assemble(rows.tolist(), values, "accurate", query.reasons.by_history)
-    return query.top(profile.relevance, k, "accurate", query.reasons.by_history)
+    return query.top(query.profile.relevance, k, "accurate", query.reasons.by_history)
 
 
 mode("discover", "Discover", "Good matches, and a few that would say more about your taste.", _has_model)(

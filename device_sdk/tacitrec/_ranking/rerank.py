@@ -12,7 +12,7 @@ from tacitrec_shared.format.settings import Reranking
 
 SHORTLIST = 32  # the items weighed against each other for variety, and how many slots one shortlist fills
 SLOTS = 16
-EXPLORING = 0.3  # the share of a `discover` page that explores
+EXPLORING = 0.5  # the share of a `discover` page that explores
 VARIETY_SCALE = 2.0  # the relevance that an item loses for being the twin of a listed one, at variety 1
 
 
@@ -26,7 +26,7 @@ def rerank(
     k: int,
     settings: Reranking,
     tail_start: int,
-    likeness: Callable[[Ints], Floats],
+    likeness: Callable[[Ints, Ints], Floats],
     caps: Caps | None,
     explorer: Explorer | None,
 ) -> tuple[list[int], set[int]]:
@@ -47,7 +47,7 @@ def rerank(
         if settings.variety:
             # Row j: every item's utility, were item j the only one listed. Greedy MMR (Carbonell and
             # Goldstein, 1998) then takes the least of the listed items' rows.
-            beside = adjusted - np.maximum(likeness(shortlist), 0) * np.float32(
+            beside = adjusted - np.maximum(likeness(shortlist, shortlist), 0) * np.float32(
                 VARIETY_SCALE * settings.variety
             )
         for _ in range(min(SLOTS, k - len(listed))):

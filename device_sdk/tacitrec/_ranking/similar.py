@@ -66,6 +66,6 @@ def _completions(query: Query, basket: list[str]) -> tuple[Floats, Ints]:
     popularity = model.contents.popularity
     prior = POPULARITY_WEIGHT * np.log(popularity + max(float(popularity.mean()), 1e-9))
     shortlist = best(query.allowed(np.log(chances.sum(axis=0)) + prior), SHORTLIST)
-    likeness = model.scorer.likeness(np.concatenate([rows, shortlist]))[: len(rows), len(rows) :]
+    likeness = model.scorer.likeness(np.array(rows), shortlist)
     chances[:, shortlist] *= np.exp(LIKENESS_WEIGHT * np.maximum(likeness, 0))
     return np.log(chances.sum(axis=0)) + prior, chances.argmax(axis=0)

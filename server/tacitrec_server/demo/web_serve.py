@@ -19,9 +19,8 @@ from tacitrec_server.web.app import Server, create_app, is_loopback
 from tacitrec_server.web.collect.app import Collector
 
 USUAL_PORT = 8600  # a browser keeps a history for each port, so it is the same one whenever that is free
-# The SDK multiplies matrices in a few bytes of WebAssembly.
 POLICY = (
-    "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; img-src 'self'; "
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; manifest-src 'self'; worker-src 'self'; base-uri 'none'; form-action 'none'; "
     "frame-ancestors 'none'"
 )

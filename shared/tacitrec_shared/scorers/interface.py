@@ -79,7 +79,6 @@ class Scorer(ABC):
 
     kind: ClassVar[str]
     summary: ClassVar[str]  # for the model card
-    lowest_sdk: ClassVar[str]  # the first version that runs this kind
     personal: ClassVar[bool] = True  # whether its own relevance is worth a mode
 
     def __init_subclass__(cls) -> None:
@@ -99,12 +98,8 @@ class Scorer(ABC):
         """What the model makes of this history."""
 
     @abstractmethod
-    def likeness(self, rows: Ints) -> Floats:
-        """The cosines among these items' vectors, `(rows, rows)`."""
-
-    @abstractmethod
-    def leanings(self, count: int, watched: int) -> Floats:
-        """Which way a like of each of the first items tilts a page: at most `(count, watched)`, centred."""
+    def likeness(self, rows: Ints, others: Ints) -> Floats:
+        """How alike items are, from -1 to 1, `(rows, others)`. It is quickest if `rows` are the fewer."""
 
     @cached_property
     def baseline(self) -> Floats:
@@ -134,27 +129,12 @@ class Profile(ABC):
     def causes(self, rows: Ints) -> list[Cause | None]:
         """What lifted each of these items, where one thing clearly did."""
 
-    @abstractmethod
-    def influence(self, rows: Ints, chances: Floats, watched: int) -> Floats:
-        """How a like of each item would move the top of the page: at most `(rows, watched)`.
-
-        `rows` are the most relevant items, best first, and `chances` how likely each is to be answered.
-        """
-
     def cause(self, row: int) -> Cause | None:
         """One of `causes`."""
         if row not in self._causes:
             rows = list({row, *self.upcoming}.difference(self._causes, [-1]))
             self._causes.update(zip(rows, self.causes(np.array(rows, np.intp)), strict=True))
         return self._causes[row]
-
-    def head(self) -> tuple[Floats, float]:
-        """The first rows' relevance, and a bound on the others'. It may cost less than `relevance`."""
-        return self.relevance, -math.inf
-
-    def for_top(self, k: int, blocked: Mask) -> "Profile":
-        """A profile that may be quicker, whose relevance need only be right for the best `k` not blocked."""
-        return self
 
     def similarity(self) -> Floats:
         """What goes with the history more than with anyone's, `(items,)`."""

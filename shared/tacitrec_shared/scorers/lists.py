@@ -9,7 +9,7 @@ from tacitrec_shared.scorers.tags import TIE_BREAK, TagProfile, TagScorer
 
 
 class ListScorer(TagScorer):
-    kind, summary, lowest_sdk = "none", "none: the accounts' lists alone", "0.1.0"
+    kind, summary = "none", "none: the accounts' lists alone"
     personal = False  # its relevance is the "accounts" mode's
 
     @cached_property

@@ -1,7 +1,7 @@
 """The "tags" scorer, for a bundle that learned nothing. The other kinds fall back on it for new items."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -13,20 +13,13 @@ from tacitrec_shared.scorers.term_index import TermIndex
 from tacitrec_shared.scorers.words import ItemTerms
 
 PERFECT_MATCH = np.float32(4.0)  # log-odds, about what a trained model adds to a user's best item
-REMEMBERED_TERMS = 4096  # items' worth
 TIE_BREAK = np.float32(0.01)  # for each standard deviation of quality
 
 
 class TagScorer(Scorer):
     """Relevance is the cosine between an item's terms and the history's (Salton and Buckley, 1988)."""
 
-    kind, summary, lowest_sdk = "tags", "tags and words alone: nothing was learned", "0.1.0"
-    scored = 0  # a subclass's model scores the rows before this one, and terms place the rest
-
-    @cached_property
-    def terms_of(self) -> Callable[[int], Sequence[str]]:
-        """A row's `terms`. It remembers the latest, since each page asks again for the history's."""
-        return lru_cache(REMEMBERED_TERMS)(self.terms.__getitem__)
+    kind, summary = "tags", "tags and words alone: nothing was learned"
 
     @cached_property
     def terms(self) -> Sequence[Sequence[str]]:
@@ -34,23 +27,14 @@ class TagScorer(Scorer):
         return ItemTerms(self.contents.catalog)
 
     @cached_property
-    def described(self) -> bool:
-        return not self.term_index.empty
-
-    @cached_property
     def term_index(self) -> TermIndex:
-        return TermIndex(self.terms, self.scored)
+        return TermIndex(self.terms)
 
     def profile(self, history: History) -> "TagProfile":
         return TagProfile(self, history)
 
-    def likeness(self, rows: Ints) -> Floats:
-        return self.term_index.cosines(rows, rows)
-
-    def leanings(self, count: int, watched: int) -> Floats:
-        tags = self.term_index.table(self.terms[:count], watched)
-        centred: Floats = tags - tags.sum(axis=0) / max(len(tags), 1)
-        return centred
+    def likeness(self, rows: Ints, others: Ints) -> Floats:
+        return self.term_index.cosines(rows, others)
 
 
 class TagProfile(Profile):
@@ -66,12 +50,6 @@ class TagProfile(Profile):
         return self.faded
 
     @lazy
-    def terms(self) -> list[Sequence[str]]:
-        """Each entry's: the catalog's, or those remembered with the event where the item has gone."""
-        tags, remembered = self.scorer.terms_of, self.history.remembered
-        return [tags(row) if row >= 0 else remembered[n] for n, row in enumerate(self.history.rows.tolist())]
-
-    @lazy
     def pulls(self) -> Floats:
         """Each entry's pull on items with its terms: its weight if liked, down to minus that."""
         levels, like_level = self.history.levels, self.scorer.contents.feedback.like_level
@@ -80,9 +58,7 @@ class TagProfile(Profile):
 
     @lazy
     def term_vector(self) -> "Floats | None":
-        """The history's blend of terms. There is none where no item needs placing by them."""
-        if self.scorer.scored == len(self.scorer.contents.catalog) or not self.scorer.described:
-            return None
+        """The direction of the history's terms, if it has one."""
         rows, pulls = self.history.rows, self.pulls
         gone = [(tags, pulls.item(entry)) for entry, tags in self.history.remembered.items()]
         known = ((rows >= 0) & (pulls != 0)).nonzero()[0]
@@ -99,22 +75,18 @@ class TagProfile(Profile):
 
     def causes(self, rows: Ints) -> list[Cause | None]:
         index, entries = self.scorer.term_index, (self.pulls > 0).nonzero()[0]
-        if not (len(entries) and self.scorer.described):
+        if not len(entries):
             return [None] * len(rows)
         liked = self.history.rows[entries]
-        overlap = index.cosines(rows, liked)
+        overlap = index.cosines(rows, np.maximum(liked, 0))
         for column in (liked < 0).nonzero()[0].tolist():
-            other = index.vector(self.history.remembered[entries.item(column)])
-            units = (index.vector(self.scorer.terms_of(row)) for row in rows.tolist())
-            overlap[:, column] = [sum(unit.get(term, 0) * other[term] for term in other) for unit in units]
+            blend = index.blend(
+                rows[:0], self.pulls[:0], [(self.history.remembered[entries.item(column)], 1)]
+            )
+            places, numbers, shares = index.cells(rows)
+            overlap[:, column] = (
+                0 if blend is None else np.bincount(places, shares * blend[numbers], len(rows))
+            )
         gains = self.pulls[entries] * overlap * (liked != rows[:, None])  # not its own reason
         found = zip(entries[gains.argmax(axis=1)].tolist(), gains.max(axis=1).tolist(), strict=True)
         return [Cause("tags", entry) if gain > 0 else None for entry, gain in found]
-
-    def influence(self, rows: Ints, chances: Floats, watched: int) -> Floats:
-        """Each item's terms, each counting for less the more the history has said of it."""
-        table = self.scorer.term_index.table(
-            [*map(self.scorer.terms_of, rows.tolist()), *self.terms], watched
-        )
-        moves: Floats = table[: len(rows)] / (1 + 2 * self.weights @ table[len(rows) :] ** 2)
-        return moves

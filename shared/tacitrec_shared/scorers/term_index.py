@@ -1,45 +1,74 @@
-"""Matching by tags and words (TF-IDF), for the items that nothing was learned about."""
+"""Matching items by their tags and words (TF-IDF), through an inverted index."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 
 import numpy as np
 
-from tacitrec_shared.arrays import Floats, Ints, Mask
-from tacitrec_shared.format.columns import lists
-from tacitrec_shared.scorers.term_matrix import TermMatrix, blocks_of
+from tacitrec_shared.arrays import Floats, Ints
+from tacitrec_shared.format.columns import lists, spans
 from tacitrec_shared.scorers.vocabulary import Vocabulary
 from tacitrec_shared.scorers.words import ItemTerms
 
-_AT_ONCE = 2**20  # numbers that are counted, since counting copies them
+BLOCK = 2**13  # Rows are read so many at a time, which bounds the memory.
+MOST_POSTINGS = 2**19  # A match reads no more. Only a catalog of 50,000 items or so has as many.
 
 
 class TermIndex:
-    """Items as unit vectors over their terms, where a rarer one weighs more. It matches rows from `start`.
+    """Items as unit vectors over their terms, in which a rarer term weighs more.
 
-    A *blend* is such a vector in full, `(terms,)`.
+    A *blend* is any vector over the terms, `(size,)`. A term's *postings* are the rows that have it.
     """
 
-    def __init__(self, terms: Sequence[Sequence[str]], start: int) -> None:
-        self._terms, self._start = terms, start
+    def __init__(self, terms: Sequence[Sequence[str]]) -> None:
+        self._terms = terms
         named = lists(terms.tags if isinstance(terms, ItemTerms) else terms)
         self._vocabulary = Vocabulary(named.texts)
-        blocks = (
+        texts = (
             (rows, terms.joined_texts(rows) if isinstance(terms, ItemTerms) else b"")
-            for rows in blocks_of(len(terms), start)
+            for rows in self._blocks()
         )
-        self._matrix = TermMatrix(self._vocabulary.numbered(named, blocks), len(terms))
-        self.size, numbers = len(self._vocabulary), self._matrix.numbers
-        self.empty = not len(numbers)
-        holders = np.zeros(self.size)
-        for first in range(0, len(numbers), _AT_ONCE):
-            holders += np.bincount(numbers[first : first + _AT_ONCE], minlength=self.size)
-        self._rarity = np.log(1 + len(terms) / np.maximum(holders, 1)) * (holders > 0)
-        self._scales = np.empty(len(terms))  # what brings each item's rarities to length 1
-        for rows, squares in self._matrix.sums(self._rarity**2):
-            self._scales[rows] = 1 / np.sqrt(np.maximum(squares, 1e-9))
+        counts, cells = bytearray(4), bytearray()  # They grow in place, where joining arrays would copy.
+        for block_counts, numbers in self._vocabulary.numbered(named, texts):
+            counts += block_counts.astype(np.int32).data
+            cells += numbers.data
+        self._starts = np.frombuffer(counts, np.int32).cumsum(dtype=np.int32)
+        self._numbers = np.frombuffer(cells, np.int32)
+        self.size, self.empty = len(self._vocabulary), not cells
+        self._holders = np.zeros(self.size, np.intp)
+        np.add.at(self._holders, self._numbers, 1)
+        self._rarity = np.log(1 + len(terms) / np.maximum(self._holders, 1)) * (self._holders > 0)
+        self._scales = np.empty(len(terms), np.float32)  # They bring each item's rarities to length 1.
+        for rows in self._blocks():
+            places, numbers = self._take(rows)
+            squares = np.bincount(places, self._rarity[numbers] ** 2, len(rows))
+            self._scales[rows] = np.maximum(squares, 1e-9) ** -0.5
+
+    def _blocks(self) -> Iterator[Ints]:
+        count = len(self._terms)
+        return (np.arange(start, min(start + BLOCK, count)) for start in range(0, count, BLOCK))
+
+    def _take(self, rows: Ints) -> tuple[Ints, Ints]:
+        firsts = self._starts[rows]
+        places, cells = spans(firsts, self._starts[rows + 1] - firsts)
+        return places, self._numbers[cells].astype(np.intp)
+
+    @cached_property
+    def _postings(self) -> tuple[Ints, Ints]:
+        """Where each term's postings start, and all of them end to end. It is a counting sort."""
+        postings = np.empty(len(self._numbers), np.min_scalar_type(len(self._terms)))
+        starts = self._holders.cumsum() - self._holders
+        free = starts.copy()
+        for rows in self._blocks():
+            places, numbers = self._take(rows)
+            numbers, places = np.divmod(np.sort(numbers * BLOCK + places), BLOCK)
+            firsts = np.diff(numbers, prepend=-1).nonzero()[0]
+            held, counts = numbers[firsts], np.diff(firsts, append=len(numbers))
+            postings[spans(free[held], counts)[1]] = rows[places]
+            free[held] += counts
+        return starts, postings
 
     def find(self, terms: Sequence[str]) -> Ints:
         """Each term's place in a blend, or -1 if no item has it."""
@@ -48,10 +77,10 @@ class TermIndex:
 
     def cells(self, rows: Ints) -> tuple[Ints, Ints, Floats]:
         """These items' vectors: each term's place in `rows`, its place in a blend and its share."""
-        places, numbers = self._matrix.take(rows)
+        places, numbers = self._take(rows)
         return places, numbers, self._rarity[numbers] * self._scales[rows][places]
 
-    def _cells_of(self, term_sets: Sequence[Sequence[str]]) -> tuple[Ints, Ints, Floats]:
+    def cells_of(self, term_sets: Sequence[Sequence[str]]) -> tuple[Ints, Ints, Floats]:
         """As `cells`, for any terms. One that no item has is left out."""
         sets = list(map(dict.fromkeys, term_sets))
         numbers = self.find(list(chain.from_iterable(sets)))
@@ -74,7 +103,7 @@ class TermIndex:
         commonest = self._commonest(most_terms)
         column_of = np.full(self.size, len(commonest))
         column_of[commonest] = np.arange(len(commonest))
-        places, numbers, shares = self._cells_of(term_sets)
+        places, numbers, shares = self.cells_of(term_sets)
         table = np.zeros((len(term_sets), len(commonest) + 1), np.float32)
         table[places, column_of[numbers]] = shares
         return table[:, :-1]
@@ -84,8 +113,8 @@ class TermIndex:
         if count not in self._commonest_by_count:
             held = np.sort(self._rarity[self._rarity > 0])[:count]
             unnamed, found = (self._rarity > 0) & (self._rarity <= held.max(initial=0)), []
-            for rows in blocks_of(len(self._terms), 0):
-                places, numbers = self._matrix.take(rows)
+            for rows in self._blocks():
+                places, numbers = self._take(rows)
                 wanted = unnamed[numbers].nonzero()[0]
                 holders = rows[places[wanted[np.unique(numbers[wanted], return_index=True)[1]]]]
                 terms = list({term for row in set(holders.tolist()) for term in self._terms[row]})
@@ -109,51 +138,39 @@ class TermIndex:
         places, numbers, shares = self.cells(rows)
         total = np.bincount(numbers, shares * weights[places], self.size).astype(float, copy=False)
         if others := list(others):
-            places, numbers, shares = self._cells_of([terms for terms, _ in others])
+            places, numbers, shares = self.cells_of([terms for terms, _ in others])
             np.add.at(total, numbers, shares * np.array([weight for _, weight in others])[places])
         length = math.sqrt(total.dot(total))
         return total / length if length > 1e-9 else None
 
-    def tag_cosine(self, tags: Sequence[str], blend: Floats) -> float:
-        """Between these tags' vector and the part of a blend that is tags."""
-        _, numbers, shares = self._cells_of([tags])
-        return float(shares.dot(blend[numbers])) / max(float(np.linalg.norm(blend[self._is_tag])), 1e-9)
-
-    @cached_property
-    def _is_tag(self) -> Mask:
-        return self._vocabulary.tags()
-
     def cosines(self, rows: Ints, others: Ints) -> Floats:
-        """Between catalog rows, `(rows, others)`."""
-        places, numbers, shares = self.cells(rows)
-        column_of = np.zeros(self.size, np.intp)  # the first column takes the terms that `rows` lack
-        column_of[numbers] = np.arange(1, len(numbers) + 1)
-        ours, theirs = np.zeros((len(rows), len(numbers) + 1)), np.zeros((len(others), len(numbers) + 1))
-        ours[places, column_of[numbers]] = shares
-        places, numbers, shares = self.cells(others)
-        theirs[places, column_of[numbers]] = shares
-        products: Floats = (ours @ theirs.T).astype(np.float32)
+        """The cosines between catalog rows, `(rows, others)`. It is quickest if `rows` are the fewer."""
+        places, numbers, shares = self.cells(np.concatenate([rows, others]))
+        ours = numbers[: places.searchsorted(len(rows))]
+        column_of = np.zeros(self.size, np.int32)  # The first column takes the terms that `rows` lack.
+        column_of[ours] = np.arange(1, len(ours) + 1)
+        vectors = np.zeros((len(rows) + len(others), len(ours) + 1), np.float32)
+        vectors[places, column_of[numbers]] = shares
+        products: Floats = vectors[: len(rows)] @ vectors[len(rows) :].T
         return products
 
-    def match(self, blend: "Floats | None") -> Floats:
-        """Each matched item's cosine with a blend."""
-        products = np.zeros(len(self._terms) - self._start, np.float32)
-        for rows, sums in () if blend is None else self._matrix.sums(blend * self._rarity, self._start):
-            products[rows.start - self._start : rows.stop - self._start] = sums * self._scales[rows]
-        return products
+    def match(self, blend: "Floats | None", most_postings: float = MOST_POSTINGS) -> Floats:
+        """Each item's vector times a blend, `(items,)`.
 
-    def match_both(self, blend: "Floats | None", numbers: Ints, values: Floats) -> Floats:
-        """`match` for a blend, and for the vector with `values` at `numbers`: `(2, matched items)`.
-
-        As the parts of complex numbers, the two cost one pass.
+        Past `most_postings`, the terms that weigh least for the length of their postings are left out.
         """
-        both = np.zeros(self.size, np.complex64)
-        if blend is not None:
-            both.real = blend * self._rarity
-        both.imag[numbers] = values * self._rarity[numbers]
-        products = np.empty((2, len(self._terms) - self._start), np.float32)
-        for rows, sums in self._matrix.sums(both, self._start):
-            scales = self._scales[rows].astype(np.float32)
-            for line, part in zip(products, (sums.real, sums.imag), strict=True):
-                np.multiply(part, scales, out=line[rows.start - self._start : rows.stop - self._start])
+        products = np.zeros(len(self._terms), np.float32)
+        if blend is None:
+            return products
+        numbers = (blend != 0).nonzero()[0]
+        weights, counts = (blend[numbers] * self._rarity[numbers]).astype(np.float32), self._holders[numbers]
+        if counts.sum() > most_postings:
+            worth = np.abs(weights) / np.maximum(counts, 1)
+            order = (-worth).argsort()
+            counts = counts * (worth > worth[order[counts[order].cumsum().searchsorted(most_postings + 1)]])
+        starts, postings = self._postings
+        cells = (starts[numbers] + counts - counts.cumsum()).repeat(counts)
+        cells += np.arange(len(cells))
+        np.add.at(products, postings.take(cells).astype(np.intp), weights.repeat(counts))
+        products *= self._scales
         return products

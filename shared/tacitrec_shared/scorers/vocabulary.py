@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tacitrec_shared.arrays import Array, Ints, Mask
+from tacitrec_shared.arrays import Array, Ints
 from tacitrec_shared.format.columns import END, Lists, join, spans
 from tacitrec_shared.scorers.words import MARK, MOST_CHARACTERS, MOST_WORDS, spaced
 
@@ -28,10 +28,6 @@ class Vocabulary:
 
     def __len__(self) -> int:
         return len(self._named) + len(self._keys) - 1
-
-    def tags(self) -> Mask:
-        """Which numbers are not of words."""
-        return np.pad(np.array([term[:1] != MARK for term in self._named], bool), (0, len(self._keys) - 1))
 
     def find(self, terms: Sequence[str]) -> Ints:
         """Each term's number, or -1."""

@@ -16,9 +16,7 @@ MOST_WORDS = 64  # of an item. A description says what the thing is first, and t
 MOST_CHARACTERS = 20 * MOST_WORDS
 MARK = " "  # starts every word's term. No tag starts with a space, so "red" the word is not "red" the tag
 # These scripts have no spaces between words, or join words freely, so character n-grams stand for words.
-_BIGRAMS = (
-    "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"  # Japanese, Chinese and Korean, in syllables
-)
+_BIGRAMS = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"  # Japanese, Chinese and Korean, in syllables
 _TRIGRAMS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese and Khmer, in letters
 # Spaces, punctuation and symbols beyond ASCII. They are listed by code point so that a port needs no tables.
 _SEPARATORS = "\x80-\xbf\xd7\xf7\u060c\u061b\u061f\u0964\u2000-\u303f\U0001f000-\U0001ffff"

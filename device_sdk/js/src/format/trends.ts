@@ -49,18 +49,3 @@ export class Trends {
     return new Trends(asOf, halfLife, counts);
   }
 }
-
-/** What a scorer reads of counts, `(items, 3)`: ln of each over a 500th of their sum, both smoothed. */
-export function logShares(counts: Float32Array): Float32Array {
-  const shares = new Float32Array(counts.length);
-  for (let column = 0; column < SCALES.length; column++) {
-    let total = 0;
-    for (let at = column; at < counts.length; at += SCALES.length) total += counts[at];
-    const usual = total / 500 + 0.5;
-    const none = Math.log(0.5 / usual);
-    for (let at = column; at < counts.length; at += SCALES.length) {
-      shares[at] = counts[at] ? Math.log((counts[at] + 0.5) / usual) : none;
-    }
-  }
-  return shares;
-}

@@ -1,49 +1,40 @@
 /**
- * Choosing the places of a `discover` page that would teach the model most. An item is worth showing by the
- * chance of an answer, times how far that answer would move the scores at the top of the page.
+ * Choosing the places of a `discover` page: likely items, from tastes that the history says nothing of. An
+ * answer about an item that is like nothing in the history is one that the model could not have guessed.
  */
 
 import type { Floats, Profile } from "../scorers/interface.js";
-import { add } from "../scorers/vectors.js";
-import { argmax, best, clip, dot, OUT } from "./order.js";
+import { argmax, best } from "./order.js";
 
-const POOL = 200; // the most relevant items, among which the choice is made
-const WATCHED = 48; // the most relevant of those, whose scores the answers are judged by
-const OVERLAP = 0.7; // how much of an answer's influence is taken as known, once its item is on the page
+const [OBVIOUS, POOL] = [20, 200]; // The choice is among the items that rank between these places.
+const MOST_COMPARED = 50; // Only so many of the history's last entries count as known ground.
+const NOVELTY = 8; // An item loses these log-odds for being the twin of a known one.
 
-const size = (line: Floats) => Math.sqrt(dot(line, line));
-
-/** Serves one page. Each choice lowers the worth of the items that would say the same. */
+/** Serves one page. What is on the page counts as known too. */
 export class Explorer {
   private readonly pool: number[];
-  private readonly chance: Floats;
-  private readonly least: number[];
-  private readonly influence: Floats[];
+  private readonly likeness: (row: number) => Floats;
+  private readonly closest: Floats;
   private counted = 0;
 
-  constructor(profile: Profile, utility: Floats) {
-    this.pool = best(utility, POOL);
-    this.chance = Float32Array.from(this.pool, (row) => 1 / (1 + Math.exp(-clip(utility[row], -30, 30))));
-    this.influence = this.pool.length ? profile.influence(this.pool, this.chance, WATCHED) : [];
-    // Nobody's opinion of a new item is known yet, so it is as open a question as any.
-    const most = Math.max(0, ...this.influence.map(size));
-    this.least = this.pool.map((row) => (row >= profile.scorer.contents.trained ? most : 0));
+  constructor({ scorer, history }: Profile, utility: Floats) {
+    this.pool = best(utility, POOL).slice(OBVIOUS);
+    this.likeness = scorer.likeness(this.pool);
+    this.closest = new Float32Array(this.pool.length);
+    for (const row of history.rows.filter((row) => row >= 0).slice(-MOST_COMPARED)) this.know(row);
+    // Nobody has tried a new item yet.
+    this.closest = this.closest.map((value, n) => (this.pool[n] >= scorer.contents.trained ? 0 : value));
   }
 
-  /** The best row that is not OUT, or -1, supposing that those in `listed` get their answers. */
+  private know(row: number): void {
+    const [line, closest] = [this.likeness(row), this.closest];
+    for (let n = 0; n < line.length; n++) if (line[n] > closest[n]) closest[n] = line[n];
+  }
+
+  /** The best row that is not OUT, or -1, given the rows that are `listed` so far. */
   choose(utility: Floats, listed: readonly number[]): number {
-    for (const row of listed.slice(this.counted)) {
-      const known = this.influence[this.pool.indexOf(row)]?.slice();
-      if (!known) continue;
-      const share = OVERLAP / (dot(known, known) + 1e-12);
-      for (const line of this.influence) add(line, known, -share * dot(line, known));
-    }
+    for (const row of listed.slice(this.counted)) this.know(row);
     this.counted = listed.length;
-    const worth = this.chance.map((chance, place) =>
-      utility[this.pool[place]] === OUT
-        ? OUT
-        : chance * Math.max(size(this.influence[place]), this.least[place]),
-    );
-    return this.pool[argmax(worth)] ?? -1;
+    return this.pool[argmax(this.closest.map((value, n) => utility[this.pool[n]] - NOVELTY * value))] ?? -1;
   }
 }

@@ -6,7 +6,7 @@ import { take } from "../scorers/interface.js";
 import { pageSize } from "./arguments.js";
 import { Explorer } from "./explore.js";
 import type { Again } from "./history.js";
-import { best, plus } from "./order.js";
+import { plus } from "./order.js";
 import type { Query } from "./query.js";
 import { EXPLORE } from "./reasons.js";
 import { rerank } from "./rerank.js";
@@ -15,18 +15,8 @@ const PAGERS: Record<string, (query: Query, k: number) => Page> = {
   balanced: (query, k) => balanced(query, k, false),
   discover: (query, k) => balanced(query, k, true),
 
-  /** The later rows are not scored unless one could reach the page. */
-  accurate(query, k) {
-    const explain = (row: number) => query.reasons.byHistory(row);
-    if (!query.lift && !query.caps()) {
-      const [head, bound] = query.profile.head();
-      const rows = best(head, k, query.blocked);
-      if (rows.length === k && (!k || head[rows[k - 1]] > bound)) {
-        return query.assemble(rows, take(head, rows), "accurate", explain);
-      }
-    }
-    return query.top(query.profile.relevance, k, "accurate", explain);
-  },
+  accurate: (query, k) =>
+    query.top(query.profile.relevance, k, "accurate", (row) => query.reasons.byHistory(row)),
 
   accounts: (query, k) => query.accountsPage(query.accountWeights(), k),
 

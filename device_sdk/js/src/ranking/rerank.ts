@@ -10,7 +10,7 @@ export type { Caps };
 
 const SHORTLIST = 32; // the items weighed against each other for variety
 const SLOTS = 16; // how many slots one shortlist fills
-const EXPLORING = 0.3; // the share of a `discover` page that explores
+const EXPLORING = 0.5; // the share of a `discover` page that explores
 const VARIETY_SCALE = 2; // the relevance that an item loses for being the twin of a listed one, at variety 1
 
 /** How many of the first `slot` slots a share asks for. */
@@ -49,8 +49,7 @@ export function rerank(
       utility[row] = OUT;
       caps?.count(row, utility);
       // Greedy MMR (Carbonell and Goldstein, 1998): an item pays for its greatest likeness to a listed one.
-      const place = shortlist.indexOf(row);
-      const line = place >= 0 ? likeness?.(place) : undefined;
+      const line = shortlist.includes(row) ? likeness?.(row) : undefined;
       for (let n = 0; n < shortlist.length; n++) {
         if (utility[shortlist[n]] === OUT) adjusted[n] = OUT;
         else if (line)

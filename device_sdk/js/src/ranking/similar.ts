@@ -83,9 +83,9 @@ function completions(query: Query, basket: number[]): [scores: Float32Array, cha
   };
   for (let row = 0; row < count; row++) score(row);
   const shortlist = best(query.boosted(scores), SHORTLIST, query.blocked);
-  const likeness = scorer.likeness([...basket, ...shortlist]);
+  const likeness = scorer.likeness(shortlist);
   for (const [place, line] of chances.entries()) {
-    const alike = likeness(place).subarray(basket.length);
+    const alike = likeness(basket[place]);
     for (const [n, row] of shortlist.entries())
       line[row] *= Math.exp(LIKENESS_WEIGHT * Math.max(alike[n], 0));
   }

@@ -99,11 +99,8 @@ export abstract class Scorer {
   /** What the model makes of this history. */
   abstract profile(history: History): Profile;
 
-  /** The cosines among these items' vectors. Given a place in `rows`, it works out that item's with each. */
-  abstract likeness(rows: Rows): (place: number) => Floats;
-
-  /** Which way a like of each of the first items tilts a page: at most `count` lines of `watched`, centred. */
-  abstract leanings(count: number, watched: number): Floats[];
+  /** How alike a catalog row is to each of `others`, from -1 to 1. */
+  abstract likeness(others: Rows): (row: number) => Floats;
 
   /** Every item's relevance to an empty history. */
   get baseline(): Floats {
@@ -131,23 +128,12 @@ export abstract class Profile<S extends Scorer = Scorer> {
   /** Whether the history moved `relevance`. */
   abstract get personalized(): boolean;
 
-  /**
-   * How a like of each item would move the top of the page: a line of at most `watched` for each of `rows`.
-   * They are the most relevant items, best first, and `chances` how likely each is to be answered.
-   */
-  abstract influence(rows: Rows, chances: ArrayLike<number>, watched: number): Floats[];
-
   protected abstract findCause(row: number): Cause | undefined;
 
   /** What lifted this item, where one thing clearly did. */
   cause(row: number): Cause | undefined {
     if (!this.known.has(row)) this.known.set(row, this.findCause(row));
     return this.known.get(row);
-  }
-
-  /** The first rows' relevance, and a bound on the others'. It may cost less than `relevance`. */
-  head(): [relevance: Floats, bound: number] {
-    return [this.relevance, -Infinity];
   }
 
   /** For every item, how much more it goes with the history than with anyone's. */

@@ -8,9 +8,8 @@
 import type { Contents } from "../format/contents.js";
 import type { Group } from "../format/groups.js";
 import type { Floats, History } from "./interface.js";
-import { Matrix } from "./matrix.js";
 import { fadedWeights } from "./recency.js";
-import { add, clipped, dot, range, sum } from "./vectors.js";
+import { add, clipped, dot, products, range, sum } from "./vectors.js";
 
 const STEPS = 8; // of expectation-maximization. More would fit a short history too closely
 const PRIOR_LIKES = 0.3; // what the weights of an empty history count for, in likes
@@ -26,7 +25,6 @@ export class Mixture {
   private readonly chances: Floats;
   private readonly prior: Float64Array;
   private readonly scale: number;
-  private matrix?: Matrix;
 
   /** `groups` must not be empty. `popularity` has an entry for every item. */
   constructor(
@@ -109,8 +107,12 @@ export class Mixture {
 
   /** The catalog rows that any group lists, in rising order and not to be written to, and their mixed values. */
   scores(weights: ArrayLike<number>): [rows: Int32Array, values: Floats] {
-    const groups = this.groups.length;
-    this.matrix ??= new Matrix(this.chances, groups, this.rows.length, { inputStep: 1, outputStep: groups });
-    return [this.rows, this.matrix.times(this.prior.map((_, n) => weights[n] * this.scale))];
+    return [
+      this.rows,
+      products(
+        this.chances,
+        this.prior.map((_, n) => weights[n] * this.scale),
+      ),
+    ];
   }
 }

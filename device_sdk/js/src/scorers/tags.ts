@@ -2,17 +2,13 @@
 
 import { type Cause, type Floats, type History, Profile, type Rows, Scorer } from "./interface.js";
 import { fadedWeights } from "./recency.js";
-import { type Blend, TermIndex, type Unit } from "./termIndex.js";
-import { meanOf, minus, range } from "./vectors.js";
-import { words } from "./words.js";
+import { type Blend, TermIndex } from "./termIndex.js";
 
 const PERFECT_MATCH = 4; // log-odds, about what a trained model adds to a user's best item
 export const TIE_BREAK = Math.fround(0.01); // for each standard deviation of quality
 
 /** Relevance is the cosine between an item's terms and the history's (Salton and Buckley, 1988). */
 export class TagScorer extends Scorer {
-  /** A subclass's model scores the rows before this one, and terms place the rest. */
-  readonly scored: number = 0;
   readonly items = this.contents.quality.length;
   private index?: TermIndex;
 
@@ -20,12 +16,10 @@ export class TagScorer extends Scorer {
     if (!this.index) {
       const { catalog } = this.contents;
       const descriptions = [...catalog.columns].find(([name]) => name.toLowerCase() === "description")?.[1];
-      const { titles, tags } = catalog;
-      const wordsOf = (row: number) => {
-        const cell = descriptions?.[row];
-        return words(typeof cell === "string" ? `${titles[row]} ${cell}` : titles[row]);
-      };
-      this.index = new TermIndex(tags, wordsOf, this.scored);
+      const texts = descriptions?.map(
+        (cell, row) => catalog.titles[row] + (typeof cell === "string" ? ` ${cell}` : ""),
+      );
+      this.index = new TermIndex(catalog.tags, texts ?? catalog.titles);
     }
     return this.index;
   }
@@ -34,15 +28,9 @@ export class TagScorer extends Scorer {
     return new TagProfile(this, history);
   }
 
-  likeness(rows: Rows): (place: number) => Floats {
-    const units = this.termIndex.units(rows);
-    return (place) => this.termIndex.cosines(rows[place], units);
-  }
-
-  leanings(count: number, watched: number): Floats[] {
-    const lines = this.termIndex.table(this.termIndex.units(range(Math.min(count, this.items))), watched);
-    const mean = meanOf(lines);
-    return lines.map((line) => minus(line, mean));
+  likeness(others: Rows): (row: number) => Floats {
+    const index = this.termIndex;
+    return (row) => index.products(index.unit(row), others);
   }
 }
 
@@ -50,7 +38,7 @@ export class TagProfile<S extends TagScorer = TagScorer> extends Profile<S> {
   protected readonly faded = fadedWeights(this.history, this.scorer.contents.settings.halfLifeDays);
   private ownRelevance?: Floats;
   private ownPulls?: Float64Array;
-  private ownUnits?: Unit[];
+  private ownUnits?: Blend[];
   private blended?: [Blend | undefined];
 
   /** What each entry counts for in matching terms. */
@@ -59,7 +47,7 @@ export class TagProfile<S extends TagScorer = TagScorer> extends Profile<S> {
   }
 
   /** Each entry's terms: the catalog's, or those remembered with the event where the item has gone. */
-  private get units(): Unit[] {
+  protected get units(): Blend[] {
     const [index, { rows, remembered }] = [this.scorer.termIndex, this.history];
     this.ownUnits ??= Array.from(rows, (row, n) =>
       row >= 0 ? index.unit(row) : index.vector(remembered.get(n) ?? []),
@@ -78,18 +66,17 @@ export class TagProfile<S extends TagScorer = TagScorer> extends Profile<S> {
     return this.ownPulls;
   }
 
-  /** The history's blend of terms. There is none where no item needs placing by them. */
+  /** The direction of the history's terms, if it has one. */
   protected get termVector(): Blend | undefined {
-    const scorer = this.scorer;
-    if (scorer.scored === scorer.items || !this.history.rows.length) return undefined;
-    this.blended ??= [scorer.termIndex.blend(this.units, this.pulls)];
+    if (!this.history.rows.length) return undefined;
+    this.blended ??= [this.scorer.termIndex.blend(this.units, this.pulls)];
     return this.blended[0];
   }
 
-  /** Each unscored item's cosine with `termVector`. */
+  /** Each item's cosine with `termVector`. */
   protected cosines(): Floats {
     const [scorer, blend] = [this.scorer, this.termVector];
-    return blend ? scorer.termIndex.match(blend) : new Float32Array(scorer.items - scorer.scored);
+    return blend ? scorer.termIndex.match(blend) : new Float32Array(scorer.items);
   }
 
   get personalized(): boolean {
@@ -112,24 +99,18 @@ export class TagProfile<S extends TagScorer = TagScorer> extends Profile<S> {
   protected findCause(row: number): Cause | undefined {
     const [pulls, rows] = [this.pulls, this.history.rows];
     if (!rows.length) return undefined;
-    const gains = this.scorer.termIndex.cosines(row, this.units);
+    const index = this.scorer.termIndex;
+    const gains = index.products(
+      index.unit(row),
+      rows.map((each) => Math.max(each, 0)),
+    );
+    for (const entry of this.history.remembered.keys())
+      gains[entry] = index.products(this.units[entry], [row])[0];
     let best = -1;
     for (let entry = 0, most = 0; entry < rows.length; entry++) {
       gains[entry] *= pulls[entry];
       if (gains[entry] > most && rows[entry] !== row) [best, most] = [entry, gains[entry]]; // not its own reason
     }
     return best < 0 ? undefined : { kind: "tags", entry: best };
-  }
-
-  /** Each item's terms, each counting for less the more the history has said of it. */
-  influence(rows: Rows, _chances: ArrayLike<number>, watched: number): Floats[] {
-    const [index, weights] = [this.scorer.termIndex, this.termWeights()];
-    const said = new Float64Array(watched);
-    index.table(this.units, watched).forEach((line, entry) => {
-      for (let n = 0; n < line.length; n++) said[n] += weights[entry] * line[n] ** 2;
-    });
-    return index
-      .table(index.units(rows), watched)
-      .map((line) => line.map((share, n) => share / (1 + 2 * said[n])));
   }
 }

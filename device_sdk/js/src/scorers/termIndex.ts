@@ -1,229 +1,209 @@
-/** Matching by tags and words (TF-IDF), for the items that nothing was learned about. */
+/** Matching items by their tags and words (TF-IDF), through an inverted index. */
 
-import { compareCodePoints } from "../format/text.js";
 import type { Floats, Rows } from "./interface.js";
 import { dot, range, zeros } from "./vectors.js";
-import { MARK, termOf } from "./words.js";
+import { cut, MOST_WORDS, termOf, words } from "./words.js";
 
-/** A unit vector over terms: the numbers of those that it has, and their shares. */
-export type Unit = readonly [numbers: Int32Array, shares: Float64Array];
-/** Any vector over terms. A number may be -1, for a term that no item has. */
+const MOST_POSTINGS = 2 ** 19; // A match reads no more. Only a catalog of 50,000 items or so has as many.
+
+/** A vector over terms: the numbers of those that it has, each once, and their shares. */
 export type Blend = readonly [numbers: Int32Array, shares: Floats | Float64Array];
 
-/** Items as unit vectors over their terms, where a rarer one weighs more. It matches rows from `start`. */
+/**
+ * Items as unit vectors over their terms, in which a rarer term weighs more. A term's *postings* are the rows
+ * that have it. A first page waits for all this with no JIT, so the loops read only local variables.
+ */
 export class TermIndex {
-  /** By number. */
-  readonly terms: string[] = [];
   private readonly numberOf = new Map<string, number>();
-  private readonly rarity: Float64Array;
-  /** Compressed sparse rows: where each item's cells start, and each cell's term and share. */
+  /** Where each item's terms start among `numbers`. */
   private readonly starts: Int32Array;
   private readonly numbers: Int32Array;
-  private readonly shares: Float64Array;
-  private holders?: [starts: Int32Array, places: Int32Array, shares: Floats];
-  private commonest?: number[];
-  /** A place for every term. It is all zeros between calls. */
+  /** Where each term's postings start among `postings`. */
+  private readonly firsts: Int32Array;
+  private readonly postings: Int32Array;
+  private readonly rarity: Float64Array;
+  /** They bring each item's rarities to length 1. */
+  private readonly scales: Floats;
+  /** It has a place for every term, and is all zeros between calls. */
   private readonly scratch: Float64Array;
-  private readonly items: number;
 
-  constructor(
-    tags: readonly (readonly string[])[],
-    wordsOf: (row: number) => readonly string[],
-    private readonly start: number,
-  ) {
-    const items = tags.length;
-    [this.starts, this.numbers] = this.read(tags, wordsOf);
-    this.rarity = countsOf(this.numbers, this.terms.length).map((count) => Math.log(1 + items / count));
-    this.shares = new Float64Array(this.numbers.length);
-    this.scratch = new Float64Array(this.terms.length);
-    this.items = items;
-    for (let row = 0; row < items; row++)
-      this.weigh(this.numbers, this.shares, this.starts[row], this.starts[row + 1]);
+  /**
+   * @param tags Each item's.
+   * @param texts Where each item's words come from.
+   */
+  constructor(tags: readonly (readonly string[])[], texts: readonly string[]) {
+    const [starts, numbers, holders] = numbered(tags, texts, this.numberOf);
+    const [items, size] = [tags.length, holders.length];
+    const [firsts, free, rarity] = [new Int32Array(size + 1), new Int32Array(size), new Float64Array(size)];
+    const ofCount: number[] = [];
+    for (let number = 0; number < size; number++) {
+      const count = holders[number];
+      free[number] = firsts[number];
+      firsts[number + 1] = firsts[number] + count;
+      ofCount[count] ??= Math.log(1 + items / count);
+      rarity[number] = ofCount[count];
+    }
+    const [postings, scales] = [new Int32Array(numbers.length), new Float32Array(items)];
+    for (let row = 0, cell = 0; row < items; row++) {
+      let squares = 1e-9;
+      for (const end = starts[row + 1]; cell < end; cell++) {
+        const number = numbers[cell];
+        const weight = rarity[number];
+        postings[free[number]++] = row;
+        squares += weight * weight;
+      }
+      scales[row] = 1 / Math.sqrt(squares);
+    }
+    [this.starts, this.numbers, this.firsts, this.postings] = [starts, numbers, firsts, postings];
+    [this.rarity, this.scales, this.scratch] = [rarity, scales, new Float64Array(size)];
   }
 
-  /** A first page waits for this, so each word and each shared list of tags is made into numbers only once. */
-  private read(
-    tags: readonly (readonly string[])[],
-    wordsOf: (row: number) => readonly string[],
-  ): [starts: Int32Array, numbers: Int32Array] {
-    const { terms, numberOf } = this;
-    const [numbers, lastHolder]: number[][] = [[], []];
-    const starts = new Int32Array(tags.length + 1);
-    const ofTags = new Map<readonly string[], number[]>();
-    const ofWord = new Map<string, number>();
-    const numbered = (term: string | undefined) => {
-      if (term === undefined) return -1;
-      if (!numberOf.has(term)) {
-        numberOf.set(term, terms.push(term) - 1);
-        lastHolder.push(-1);
-      }
-      return numberOf.get(term) as number;
-    };
-    const hold = (row: number, number: number) => {
-      if (number < 0 || lastHolder[number] === row) return;
-      lastHolder[number] = row;
-      numbers.push(number);
-    };
-    const readRow = (row: number) => {
-      let own = ofTags.get(tags[row]);
-      if (!own) {
-        own = tags[row].map(numbered);
-        ofTags.set(tags[row], own);
-      }
-      for (let n = 0; n < own.length; n++) hold(row, own[n]);
-      const found = wordsOf(row);
-      for (let n = 0; n < found.length; n++) {
-        let number = ofWord.get(found[n]);
-        if (number === undefined) {
-          number = numbered(termOf(found[n]));
-          ofWord.set(found[n], number);
-        }
-        hold(row, number);
-      }
-      starts[row + 1] = numbers.length;
-    };
-    for (let row = 0; row < tags.length; row++) readRow(row);
-    return [starts, new Int32Array(numbers)];
+  /** A term's number, or -1 if no item has it. */
+  find(term: string): number {
+    return this.numberOf.get(term) ?? -1;
   }
 
-  private weigh(numbers: Int32Array, shares: Float64Array, first: number, end: number): void {
-    const { rarity } = this;
-    let squares = 0;
-    for (let cell = first; cell < end; cell++) squares += rarity[numbers[cell]] * rarity[numbers[cell]];
-    const length = Math.sqrt(squares);
-    for (let cell = first; cell < end; cell++) shares[cell] = rarity[numbers[cell]] / length;
-  }
-
-  /** A catalog row's. */
-  unit(row: number): Unit {
-    const [first, end] = [this.starts[row], this.starts[row + 1]];
-    return [this.numbers.subarray(first, end), this.shares.subarray(first, end)];
+  /** A catalog row's unit vector. */
+  unit(row: number): Blend {
+    const numbers = this.numbers.subarray(this.starts[row], this.starts[row + 1]);
+    return this.weighed(numbers, this.scales[row]);
   }
 
   /** The unit vector of these terms. A term that no item has is left out. */
-  vector(terms: readonly string[]): Unit {
+  vector(terms: readonly string[]): Blend {
     const numbers = new Int32Array([...new Set(terms)].flatMap((term) => this.numberOf.get(term) ?? []));
-    const shares = new Float64Array(numbers.length);
-    this.weigh(numbers, shares, 0, numbers.length);
+    const [, rarities] = this.weighed(numbers, 1);
+    return this.weighed(numbers, dot(rarities, rarities) ** -0.5);
+  }
+
+  private weighed(numbers: Int32Array, scale: number): Blend {
+    const { rarity } = this;
+    const shares = zeros(numbers.length);
+    for (let n = 0, end = numbers.length; n < end; n++) shares[n] = rarity[numbers[n]] * scale;
     return [numbers, shares];
   }
 
-  /** Their shares of the commonest terms. Of equally common ones, those first by code point. */
-  table(units: Unit[], mostTerms: number): Floats[] {
-    const { rarity, terms } = this;
-    this.commonest ??= range(terms.length).sort(
-      (a, b) => rarity[a] - rarity[b] || compareCodePoints(terms[a], terms[b]),
-    );
-    const columns = new Map(this.commonest.slice(0, mostTerms).map((number, column) => [number, column]));
-    return units.map(([numbers, shares]) => {
-      const line = new Float32Array(columns.size);
-      numbers.forEach((number, n) => {
-        const column = columns.get(number);
-        if (column !== undefined) line[column] = shares[n];
-      });
-      return line;
-    });
-  }
-
-  /** The direction of a weighted sum, unless it is nothing. */
-  blend(units: Unit[], weights: Float64Array): Blend | undefined {
+  /** A weighted sum of vectors. */
+  sum(units: readonly Blend[], weights: ArrayLike<number>): Blend {
     const { scratch } = this;
-    const found: number[] = [];
+    const found = new Set<number>();
     for (let place = 0; place < units.length; place++) {
       const numbers = units[place][0];
-      for (let n = 0; n < numbers.length; n++) {
-        if (scratch[numbers[n]] === 0) found.push(numbers[n]);
-        scratch[numbers[n]] += weights[place] * units[place][1][n];
+      const shares = units[place][1];
+      const weight = weights[place];
+      for (let n = 0, end = weight ? numbers.length : 0; n < end; n++) {
+        found.add(numbers[n]);
+        scratch[numbers[n]] += weight * shares[n];
       }
     }
-    const shares = new Float64Array(found.length);
-    for (let n = 0; n < found.length; n++) {
-      shares[n] = scratch[found[n]]; // 0 if the term was found before
-      scratch[found[n]] = 0;
+    const numbers = new Int32Array(Array.from(found));
+    const shares = new Float64Array(numbers.length);
+    for (let n = 0; n < numbers.length; n++) {
+      shares[n] = scratch[numbers[n]];
+      scratch[numbers[n]] = 0;
     }
+    return [numbers, shares];
+  }
+
+  /** The direction of `sum`, unless it is nothing. */
+  blend(units: readonly Blend[], weights: ArrayLike<number>): Blend | undefined {
+    const [numbers, shares] = this.sum(units, weights);
     const length = Math.sqrt(dot(shares, shares));
-    return length > 1e-9 ? [new Int32Array(found), shares.map((share) => share / length)] : undefined;
+    return length > 1e-9 ? [numbers, shares.map((share) => share / length)] : undefined;
   }
 
-  /** Each term's number, or -1. */
-  numbersOf(terms: readonly string[]): Int32Array {
-    return new Int32Array(terms.map((term) => this.numberOf.get(term) ?? -1));
-  }
-
-  /** Between these tags' vector and the part of a blend that is tags. */
-  tagCosine(tags: readonly string[], [numbers, shares]: Blend): number {
-    const ofTags = shares.map((share, n) => (this.terms[numbers[n]].startsWith(MARK) ? 0 : share));
-    const [along] = this.products([numbers, shares], [this.vector(tags)]);
-    return along / Math.max(Math.sqrt(dot(ofTags, ofTags)), 1e-9);
-  }
-
-  /** Between a catalog row and each of `others`. */
-  cosines(row: number, others: Unit[]): Floats {
-    return this.products(this.unit(row), others);
-  }
-
-  private products([numbers, shares]: Blend, others: Unit[]): Floats {
-    const { scratch } = this;
-    for (let n = 0; n < numbers.length; n++) scratch[numbers[n]] += shares[n];
-    const products = zeros(others.length);
-    for (let n = 0; n < others.length; n++) products[n] = product(others[n], scratch);
-    for (let n = 0; n < numbers.length; n++) scratch[numbers[n]] = 0;
+  /** A vector times the unit vector of each of these catalog rows. */
+  products(blend: Blend, rows: Rows): Floats {
+    const { scratch, rarity, starts, numbers, scales } = this;
+    const own = blend[0];
+    const products = zeros(rows.length);
+    for (let n = 0; n < own.length; n++) scratch[own[n]] = blend[1][n] * rarity[own[n]];
+    for (let n = 0, count = rows.length; n < count; n++) {
+      const row = rows[n];
+      let total = 0;
+      for (let cell = starts[row], end = starts[row + 1]; cell < end; cell++) total += scratch[numbers[cell]];
+      products[n] = total * scales[row];
+    }
+    for (let n = 0; n < own.length; n++) scratch[own[n]] = 0;
     return products;
   }
 
-  units(rows: Rows): Unit[] {
-    return Array.from(rows, (row) => this.unit(row));
-  }
-
-  /** Each matched item's unit vector times a blend. */
-  match(blend: Blend | undefined): Floats {
-    const sums = new Float32Array(this.items - this.start);
-    if (blend) {
-      this.holders ??= this.transposed();
-      scatter(sums, blend, ...this.holders);
-    }
-    return sums;
-  }
-
-  /** For each term, the matched items that have it. */
-  private transposed(): [Int32Array, Int32Array, Floats] {
-    const { numbers, start, items } = this;
-    const starts = new Int32Array(this.terms.length + 1);
-    for (let cell = this.starts[start]; cell < numbers.length; cell++) starts[numbers[cell] + 1]++;
-    for (let number = 1; number < starts.length; number++) starts[number] += starts[number - 1];
-    const [next, places] = [starts.slice(), new Int32Array(starts[this.terms.length])];
-    const shares = new Float32Array(places.length);
-    for (let row = start; row < items; row++) {
-      for (let cell = this.starts[row]; cell < this.starts[row + 1]; cell++) {
-        const to = next[numbers[cell]]++;
-        places[to] = row - start;
-        shares[to] = this.shares[cell];
+  /**
+   * A vector times every item's. Past `mostPostings`, the terms that weigh least for the length of their
+   * postings are left out.
+   */
+  match(blend: Blend | undefined, mostPostings = MOST_POSTINGS): Floats {
+    const { firsts, postings, rarity, scales } = this;
+    const products = new Float32Array(scales.length);
+    if (!blend) return products;
+    const [numbers, shares] = blend;
+    const count = (n: number) => firsts[numbers[n] + 1] - firsts[numbers[n]];
+    const worth = (n: number) => Math.abs(shares[n] * rarity[numbers[n]]) / count(n);
+    let least = 0;
+    if (postings.length > mostPostings) {
+      let room = mostPostings;
+      for (const n of range(numbers.length).sort((a, b) => worth(b) - worth(a))) {
+        room -= count(n);
+        if (room < 0) least ||= worth(n);
       }
     }
-    return [starts, places, shares];
-  }
-}
-
-function scatter(sums: Floats, blend: Blend, starts: Int32Array, places: Int32Array, shares: Floats): void {
-  for (let n = 0; n < blend[0].length; n++) {
-    const number = blend[0][n];
-    const weight = blend[1][n];
-    if (number < 0) continue;
-    for (let cell = starts[number], end = starts[number + 1]; cell < end; cell++) {
-      sums[places[cell]] += weight * shares[cell];
+    for (let n = 0; n < numbers.length; n++) {
+      if (least && worth(n) <= least) continue;
+      const number = numbers[n];
+      const weight = shares[n] * rarity[number];
+      for (let cell = firsts[number], end = firsts[number + 1]; cell < end; cell++) {
+        const row = postings[cell];
+        products[row] += weight * scales[row];
+      }
     }
+    return products;
   }
 }
 
-function countsOf(numbers: Int32Array, terms: number): Float64Array {
-  const counts = new Float64Array(terms);
-  for (let cell = 0; cell < numbers.length; cell++) counts[numbers[cell]]++;
-  return counts;
-}
-
-function product(unit: Unit, blend: Float64Array): number {
-  const numbers = unit[0];
-  let total = 0;
-  for (let n = 0; n < numbers.length; n++) total += unit[1][n] * blend[numbers[n]];
-  return total;
+/**
+ * Numbers the terms as they are met. It gives each item's, end to end, and how many items have each term.
+ * A text is split at spaces, and only a piece that is new is searched for words.
+ */
+function numbered(
+  tags: readonly (readonly string[])[],
+  texts: readonly string[],
+  numberOf: Map<string, number>,
+): [starts: Int32Array, numbers: Int32Array, holders: number[]] {
+  const [numbers, holders, lastHolder]: number[][] = [[], [], []];
+  const starts = new Int32Array(tags.length + 1);
+  const known = new Map<string | readonly string[], number[]>();
+  const ofTerm = (term: string | undefined) => {
+    let number = term === undefined ? -1 : numberOf.get(term);
+    if (number === undefined) {
+      number = holders.length;
+      numberOf.set(term as string, number);
+      holders[number] = 0;
+      lastHolder[number] = -1;
+    }
+    return number;
+  };
+  const ofWord = (word: string) => ofTerm(termOf(word));
+  let cell = 0;
+  for (let row = 0, items = tags.length; row < items; row++) {
+    const pieces = cut(texts[row]).split(" ");
+    for (let place = -1, room = 0, count = pieces.length; place < count && (place < 0 || room); place++) {
+      const piece = place < 0 ? tags[row] : pieces[place];
+      let own = known.get(piece);
+      if (own === undefined) {
+        own = typeof piece === "string" ? words(piece).map(ofWord) : piece.map(ofTerm);
+        known.set(piece, own);
+      }
+      const end = place < 0 || own.length < room ? own.length : room;
+      room = place < 0 ? MOST_WORDS : room - end;
+      for (let n = 0; n < end; n++) {
+        const number = own[n];
+        if (number < 0 || lastHolder[number] === row) continue;
+        lastHolder[number] = row;
+        holders[number]++;
+        numbers[cell++] = number;
+      }
+    }
+    starts[row + 1] = cell;
+  }
+  return [starts, new Int32Array(numbers), holders];
 }

@@ -39,42 +39,34 @@ export function add(total: Numbers, values: Numbers, factor: number, start = 0):
   if (factor) for (let n = 0; n < values.length; n++) total[start + n] += factor * values[n];
 }
 
-export function minus(first: Floats, second: Floats): Floats {
-  const difference = zeros(first.length);
-  for (let n = 0; n < first.length; n++) difference[n] = first[n] - second[n];
-  return difference;
+/** A vector times a matrix that has a row for each of its numbers. */
+export function times(
+  vector: ArrayLike<number>,
+  matrix: Floats,
+  width = matrix.length / vector.length,
+): Floats {
+  const product = new Float32Array(width);
+  for (let n = 0; n < vector.length; n++)
+    add(product, matrix.subarray(n * width, (n + 1) * width), vector[n]);
+  return product;
 }
 
-/** The mean of some vectors, by their weights if they have any. */
-export function meanOf(vectors: Floats[], weights?: ArrayLike<number>): Floats {
-  const mean = new Float32Array(vectors[0]?.length ?? 0);
-  let total = 0;
-  for (let n = 0; n < vectors.length; n++) total += weights ? weights[n] : 1;
-  for (let n = 0; n < vectors.length; n++) add(mean, vectors[n], (weights ? weights[n] : 1) / total);
-  return mean;
-}
-
-/** How each of `users`, less `usual`, moves the scores of `outputs` about their mean. */
-export function moves(users: Floats[], usual: Floats, outputs: Floats[]): Floats[] {
-  const mean = meanOf(outputs);
-  const centred = outputs.map((output) => minus(output, mean));
-  return users.map((user) => {
-    const change = minus(user, usual);
-    const line = zeros(centred.length);
-    for (let n = 0; n < line.length; n++) line[n] = dot(change, centred[n]);
-    return line;
-  });
+/** Each row of a matrix times a vector. */
+export function products(matrix: Floats, vector: Numbers): Floats {
+  const width = vector.length;
+  const found = new Float32Array(matrix.length / width);
+  for (let row = 0, at = 0, rows = found.length; row < rows; row++) {
+    let total = 0;
+    for (let n = 0; n < width; n++) total += matrix[at++] * vector[n];
+    found[row] = total;
+  }
+  return found;
 }
 
 export function range(count: number): number[] {
   const numbers: number[] = [];
   for (let n = 0; n < count; n++) numbers.push(n);
   return numbers;
-}
-
-/** The `most` places with the greatest values, least first. Of equal values, the later places. */
-export function heaviest(places: number[], values: Numbers, most: number): number[] {
-  return places.sort((a, b) => values[a] - values[b] || a - b).slice(-most);
 }
 
 export const clipped = (value: number, low: number, high: number): number =>

@@ -1,6 +1,6 @@
 /** An item's terms: its tags, and the words of its title and description. */
 
-const MOST_WORDS = 64; // of an item. A description says what the thing is first, and the rest is boilerplate
+export const MOST_WORDS = 64; // of an item. A description says what the thing is first, and the rest is boilerplate
 const MOST_CHARACTERS = 20 * MOST_WORDS;
 /** Starts every word's term. No tag starts with a space, so "red" the word is not "red" the tag. */
 export const MARK = " ";
@@ -15,16 +15,21 @@ const IN_TRIGRAMS = new RegExp(`^[${TRIGRAMS}]`);
 // Accents, the optional vowel marks of Hebrew and Arabic, soft hyphens and variation selectors.
 const MARKS = "\xad\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u0670\ufe00-\ufe0f";
 const OPTIONAL = new RegExp(`[${MARKS}]`, "g");
+const PLAIN = /^[a-zA-Z0-9]+$/;
 const SMALL_NUMBER = /^[0-9]{1,3}$/; // a size or a part, which says nothing of the subject as a year does
+
+/** The start of a text. The limit counts code points, and a string's length counts halves of the later ones. */
+export function cut(text: string): string {
+  if (text.length <= MOST_CHARACTERS) return text;
+  return Array.from(text.slice(0, 2 * MOST_CHARACTERS))
+    .slice(0, MOST_CHARACTERS)
+    .join("");
+}
 
 /** A text's first words, in lower case and without accents. */
 export function words(text: string): string[] {
-  // The limit counts code points, and a string's length counts halves of the later ones.
-  if (text.length > MOST_CHARACTERS) {
-    text = Array.from(text.slice(0, 2 * MOST_CHARACTERS))
-      .slice(0, MOST_CHARACTERS)
-      .join("");
-  }
+  text = cut(text);
+  if (PLAIN.test(text)) return [text.toLowerCase()];
   if (!/[^ -~]/.test(text)) return first(text.toLowerCase().match(/[a-z0-9]+/g) ?? []);
   // The trip through upper case makes "ß" and "ss" alike, and both Turkish i's.
   text = text.replace(/™/g, " ").normalize("NFKD").replace(OPTIONAL, "");
@@ -41,5 +46,5 @@ const first = (found: string[]) => (found.length > MOST_WORDS ? found.slice(0, M
 
 /** A word's term, if it has one. */
 export function termOf(word: string): string | undefined {
-  return SMALL_NUMBER.test(word) ? undefined : MARK + word;
+  return word.length <= 3 && SMALL_NUMBER.test(word) ? undefined : MARK + word;
 }

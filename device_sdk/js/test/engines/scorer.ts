@@ -44,7 +44,7 @@ export const scorer: Part = (probe, { bundle, check }) => {
     check(`${words(text).flatMap((word) => termOf(word) ?? [])}` === `${wanted}`, `the words of ${text}`);
   }
 
-  const { trends, rows, watched } = probe;
+  const { trends, rows } = probe;
   const contents = contentsOf({
     ...bundle.contents.fields,
     catalog: Catalog.fromJson(probe.catalog),
@@ -55,25 +55,14 @@ export const scorer: Part = (probe, { bundle, check }) => {
   const model = createScorer(contents);
   const mixture = contents.accounts.length ? new Mixture(contents.accounts, contents.popularity) : undefined;
   const likeness = model.likeness(rows);
-  compare(
-    "likeness",
-    probe.likeness,
-    rows.map((_: number, place: number) => likeness(place)),
-  );
-  compare("leanings", probe.leanings, model.leanings(rows.length, watched));
-  for (const { name, history: given, asked, chances, ...wanted } of probe.cases) {
+  compare("likeness", probe.likeness, rows.map(likeness));
+  for (const { name, history: given, asked, ...wanted } of probe.cases) {
     const history = historyFrom(given);
     const profile = model.profile(history);
-    const [head, bound] = profile.head();
     check(profile.personalized === wanted.personalized, `${name}: personalized`);
-    check(
-      profile.relevance.subarray(head.length).every((value) => value <= bound),
-      `${name}: head`,
-    );
     compare(`${name}: relevance`, wanted.relevance, profile.relevance);
     compare(`${name}: similarity`, wanted.similarity, profile.similarity());
     compare(`${name}: predictions`, wanted.predictions, profile.predict([-1, ...asked]));
-    compare(`${name}: influence`, wanted.influence, profile.influence(asked, chances, watched));
     const causes = asked.map((row: number) => [profile.cause(row)?.kind, profile.cause(row)?.entry]);
     check(`${causes}` === `${wanted.causes}`, `${name}: causes`);
     if (!mixture) continue;

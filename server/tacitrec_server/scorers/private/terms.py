@@ -24,7 +24,7 @@ def with_terms(vectors: Floats, catalog: Catalog, learned: int) -> tuple[Floats,
     terms = item_terms(catalog)
     holders = Counter(term for each in terms[: len(vectors)] for term in each)
     names = [term for term, count in holders.most_common(MOST_TERMS) if LEAST_HOLDERS <= count < len(vectors)]
-    index, column = TermIndex(terms, len(terms)), {term: place for place, term in enumerate(names)}
+    index, column = TermIndex(terms), {term: place for place, term in enumerate(names)}
     cells = [
         (share, row, column[term])
         for row in range(learned)

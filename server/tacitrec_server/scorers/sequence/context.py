@@ -94,7 +94,7 @@ def gather_context(prepared: Prepared, half_life_days: float | None, rng: np.ran
 def _term_shares(prepared: Prepared) -> tuple[list[str], "csr_array[np.float32]"]:
     """A term gets a vector if two learned items have it. With one, it would be another name for the item."""
     described = item_terms(prepared.catalog)
-    index, learned = TermIndex(described, len(described)), described[: prepared.learned]
+    index, learned = TermIndex(described), described[: prepared.learned]
     counts = Counter(term for terms in learned for term in terms)
     terms = sorted((term for term in counts if counts[term] > 1), key=lambda t: (-counts[t], t))[:MOST_TERMS]
     column_of = {term: column for column, term in enumerate(terms)}
