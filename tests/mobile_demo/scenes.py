@@ -63,8 +63,9 @@ def first_visit(robot):
 
     place, card = robot.app.screen.list.offset, robot.cards()[2]
     picks = robot.app.feed.picks[:]
+    (prediction,) = robot.rec.predict([card.pick.item_id])
     robot.click(card)
-    assert robot.sees(wording.chance(robot.rec.predict([card.pick.item_id])[0].probability))
+    assert robot.sees(wording.chance(prediction.probability))
     assert robot.sees("More like this") and card.pick.title not in titles(robot) and titles(robot)
     assert history(robot)[-1] == [card.pick.item_id, "click"]
     check_targets(robot)

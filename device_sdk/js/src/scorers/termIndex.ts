@@ -2,9 +2,10 @@
 
 import type { Floats, Rows } from "./interface.js";
 import { dot, range, zeros } from "./vectors.js";
-import { cut, MOST_WORDS, termOf, words } from "./words.js";
+import { cut, isTerm, MARK, MOST_WORDS, words } from "./words.js";
 
 const MOST_POSTINGS = 2 ** 19; // A match reads no more. Only a catalog of 50,000 items or so has as many.
+const PLAIN = /^[a-z][a-z0-9]*$/;
 
 /** A vector over terms: the numbers of those that it has, each once, and their shares. */
 export type Blend = readonly [numbers: Int32Array, shares: Floats | Float64Array];
@@ -14,7 +15,8 @@ export type Blend = readonly [numbers: Int32Array, shares: Floats | Float64Array
  * that have it. A first page waits for all this with no JIT, so the loops read only local variables.
  */
 export class TermIndex {
-  private readonly numberOf = new Map<string, number>();
+  private readonly ofTag = new Map<string, number>();
+  private readonly ofWord = new Map<string, number>();
   /** Where each item's terms start among `numbers`. */
   private readonly starts: Int32Array;
   private readonly numbers: Int32Array;
@@ -32,7 +34,7 @@ export class TermIndex {
    * @param texts Where each item's words come from.
    */
   constructor(tags: readonly (readonly string[])[], texts: readonly string[]) {
-    const [starts, numbers, holders] = numbered(tags, texts, this.numberOf);
+    const [starts, numbers, holders] = numbered(tags, texts, this.ofTag, this.ofWord);
     const [items, size] = [tags.length, holders.length];
     const [firsts, free, rarity] = [new Int32Array(size + 1), new Int32Array(size), new Float64Array(size)];
     const ofCount: number[] = [];
@@ -60,7 +62,7 @@ export class TermIndex {
 
   /** A term's number, or -1 if no item has it. */
   find(term: string): number {
-    return this.numberOf.get(term) ?? -1;
+    return (term.startsWith(MARK) ? this.ofWord.get(term.slice(1)) : this.ofTag.get(term)) ?? -1;
   }
 
   /** A catalog row's unit vector. */
@@ -71,7 +73,7 @@ export class TermIndex {
 
   /** The unit vector of these terms. A term that no item has is left out. */
   vector(terms: readonly string[]): Blend {
-    const numbers = new Int32Array([...new Set(terms)].flatMap((term) => this.numberOf.get(term) ?? []));
+    const numbers = new Int32Array([...new Set(terms)].map((term) => this.find(term)).filter((n) => n >= 0));
     const [, rarities] = this.weighed(numbers, 1);
     return this.weighed(numbers, dot(rarities, rarities) ** -0.5);
   }
@@ -162,48 +164,67 @@ export class TermIndex {
 
 /**
  * Numbers the terms as they are met. It gives each item's, end to end, and how many items have each term.
- * A text is split at spaces, and only a piece that is new is searched for words.
+ * Regular expressions are slow, so a text is split at spaces, and only a new piece is searched for words.
  */
 function numbered(
   tags: readonly (readonly string[])[],
   texts: readonly string[],
-  numberOf: Map<string, number>,
-): [starts: Int32Array, numbers: Int32Array, holders: number[]] {
-  const [numbers, holders, lastHolder]: number[][] = [[], [], []];
+  ofTag: Map<string, number>,
+  ofWord: Map<string, number>,
+): [starts: Int32Array, numbers: Int32Array, holders: Int32Array] {
   const starts = new Int32Array(tags.length + 1);
-  const known = new Map<string | readonly string[], number[]>();
-  const ofTerm = (term: string | undefined) => {
-    let number = term === undefined ? -1 : numberOf.get(term);
-    if (number === undefined) {
-      number = holders.length;
-      numberOf.set(term as string, number);
-      holders[number] = 0;
-      lastHolder[number] = -1;
-    }
-    return number;
+  const ofPiece = new Map<string, number[]>(); // for a piece that is not one plain word
+  const met: number[] = []; // with repeats, and with -1 for a word that is no term
+  let [size, end] = [0, 0];
+  const numberOf = (word: string) => {
+    if (!isTerm(word)) return -1;
+    if (!ofWord.has(word)) ofWord.set(word, size++);
+    return ofWord.get(word) as number;
   };
-  const ofWord = (word: string) => ofTerm(termOf(word));
-  let cell = 0;
   for (let row = 0, items = tags.length; row < items; row++) {
-    const pieces = cut(texts[row]).split(" ");
-    for (let place = -1, room = 0, count = pieces.length; place < count && (place < 0 || room); place++) {
-      const piece = place < 0 ? tags[row] : pieces[place];
-      let own = known.get(piece);
-      if (own === undefined) {
-        own = typeof piece === "string" ? words(piece).map(ofWord) : piece.map(ofTerm);
-        known.set(piece, own);
-      }
-      const end = place < 0 || own.length < room ? own.length : room;
-      room = place < 0 ? MOST_WORDS : room - end;
-      for (let n = 0; n < end; n++) {
-        const number = own[n];
-        if (number < 0 || lastHolder[number] === row) continue;
-        lastHolder[number] = row;
-        holders[number]++;
-        numbers[cell++] = number;
+    const own = tags[row];
+    for (let n = 0, count = own.length; n < count; n++) {
+      const number = ofTag.get(own[n]);
+      if (number === undefined) ofTag.set(own[n], size);
+      met[end++] = number ?? size++;
+    }
+    const limit = end + MOST_WORDS;
+    const pieces = cut(texts[row]).toLowerCase().split(" ");
+    for (let n = 0, count = pieces.length; n < count && end < limit; n++) {
+      const piece = pieces[n];
+      const number = ofWord.get(piece);
+      if (number !== undefined) met[end++] = number;
+      else if (PLAIN.test(piece)) {
+        ofWord.set(piece, size);
+        met[end++] = size++;
+      } else {
+        const found = ofPiece.get(piece) ?? words(piece).map(numberOf);
+        ofPiece.set(piece, found);
+        for (let place = 0; place < found.length && end < limit; place++) met[end++] = found[place];
       }
     }
-    starts[row + 1] = cell;
+    starts[row + 1] = end;
   }
-  return [starts, new Int32Array(numbers), holders];
+  return [starts, ...distinct(starts, met, size)];
+}
+
+/** Keeps each item's terms once, and moves `starts` to suit. It also counts each term's items. */
+function distinct(
+  starts: Int32Array,
+  met: number[],
+  size: number,
+): [numbers: Int32Array, holders: Int32Array] {
+  const [numbers, holders, last] = [new Int32Array(met.length), new Int32Array(size), new Int32Array(size)];
+  let kept = 0;
+  for (let row = 1, cell = 0, rows = starts.length; row < rows; row++) {
+    for (const end = starts[row]; cell < end; cell++) {
+      const number = met[cell];
+      if (number < 0 || last[number] === row) continue;
+      last[number] = row;
+      holders[number]++;
+      numbers[kept++] = number;
+    }
+    starts[row] = kept;
+  }
+  return [numbers.subarray(0, kept), holders];
 }

@@ -15,7 +15,6 @@ const IN_TRIGRAMS = new RegExp(`^[${TRIGRAMS}]`);
 // Accents, the optional vowel marks of Hebrew and Arabic, soft hyphens and variation selectors.
 const MARKS = "\xad\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u0670\ufe00-\ufe0f";
 const OPTIONAL = new RegExp(`[${MARKS}]`, "g");
-const PLAIN = /^[a-zA-Z0-9]+$/;
 const SMALL_NUMBER = /^[0-9]{1,3}$/; // a size or a part, which says nothing of the subject as a year does
 
 /** The start of a text. The limit counts code points, and a string's length counts halves of the later ones. */
@@ -29,7 +28,6 @@ export function cut(text: string): string {
 /** A text's first words, in lower case and without accents. */
 export function words(text: string): string[] {
   text = cut(text);
-  if (PLAIN.test(text)) return [text.toLowerCase()];
   if (!/[^ -~]/.test(text)) return first(text.toLowerCase().match(/[a-z0-9]+/g) ?? []);
   // The trip through upper case makes "ß" and "ss" alike, and both Turkish i's.
   text = text.replace(/™/g, " ").normalize("NFKD").replace(OPTIONAL, "");
@@ -44,7 +42,4 @@ export function words(text: string): string[] {
 
 const first = (found: string[]) => (found.length > MOST_WORDS ? found.slice(0, MOST_WORDS) : found);
 
-/** A word's term, if it has one. */
-export function termOf(word: string): string | undefined {
-  return word.length <= 3 && SMALL_NUMBER.test(word) ? undefined : MARK + word;
-}
+export const isTerm = (word: string): boolean => word.length > 3 || !SMALL_NUMBER.test(word);

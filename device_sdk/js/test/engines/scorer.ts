@@ -10,7 +10,7 @@ import { Trends } from "../../src/format/trends.js";
 import type { History } from "../../src/scorers/interface.js";
 import { createScorer } from "../../src/scorers/kinds.js";
 import { Mixture } from "../../src/scorers/mixture.js";
-import { termOf, words } from "../../src/scorers/words.js";
+import { isTerm, MARK, words } from "../../src/scorers/words.js";
 import { type Json, near, type Part } from "../conformance/part.js";
 
 const TOLERANCE = 1e-4; // of the largest number in an answer, or of 1
@@ -41,7 +41,12 @@ export const scorer: Part = (probe, { bundle, check }) => {
     check(near(numbers, flat, TOLERANCE * largest), what);
   };
   for (const [text, wanted] of probe.words) {
-    check(`${words(text).flatMap((word) => termOf(word) ?? [])}` === `${wanted}`, `the words of ${text}`);
+    check(
+      `${words(text)
+        .filter(isTerm)
+        .map((word) => MARK + word)}` === `${wanted}`,
+      `the words of ${text}`,
+    );
   }
 
   const { trends, rows } = probe;
