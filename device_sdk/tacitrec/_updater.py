@@ -19,7 +19,8 @@ from tacitrec_shared.forking import ForkGuard
 from tacitrec_shared.format import archive
 from tacitrec_shared.format.catalog_update import MAX_UPDATE_BYTES
 from tacitrec_shared.format.experiments import Experiment
-from tacitrec_shared.format.site import ReleaseEntry, choose
+from tacitrec_shared.format.parts import MAX_LIST_BYTES, Part, read_list
+from tacitrec_shared.format.site import IN_PARTS, ReleaseEntry, choose
 from tacitrec_shared.locking import locked
 
 if TYPE_CHECKING:
@@ -171,17 +172,26 @@ class Updater:
 
 
 def _install(site: "VerifiedSite", entry: ReleaseEntry, installation: Installation) -> Bundle:
-    targets = [site.target(entry.bundle_target, archive.MAX_BUNDLE_BYTES)]
-    if entry.catalog_version:
-        targets.append(site.target(entry.catalog_target, MAX_UPDATE_BYTES))
-    files, new_files = {}, {}
-    for target in targets:
-        data = installation.read(target.file)
+    order, files, new_files = [], {}, {}
+
+    def obtain(part: Part) -> bytes:
+        data = installation.read(part.file)
         if data is None:
-            data = new_files[target.file] = site.download(target)
-        files[f"release {entry.number}'s {target.name}"] = data
+            data = new_files[part.file] = site.download(part)
+        order.append(part.file)
+        files[f"release {entry.number}'s {part.file}"] = data
+        return data
+
+    if entry.format >= IN_PARTS:
+        listed = obtain(site.target(entry.parts_target, MAX_LIST_BYTES))
+        for part in read_list(listed, f"release {entry.number}'s list"):
+            obtain(part)
+    else:
+        obtain(site.target(entry.bundle_target, archive.MAX_BUNDLE_BYTES))
+        if entry.catalog_version:
+            obtain(site.target(entry.catalog_target, MAX_UPDATE_BYTES))
     release = Release(entry.number, entry.bundle_id, entry.catalog_version, datetime.now(UTC), site.expires)
-    pointer = Pointer(release, tuple(target.file for target in targets))
+    pointer = Pointer(release, tuple(order))
     bundle = installation.loaded(pointer) or assemble(files)
     if bundle.id != entry.bundle_id:
         raise BundleError(f"release {entry.number} names the bundle {entry.bundle_id}, and holds {bundle.id}")

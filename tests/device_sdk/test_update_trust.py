@@ -52,19 +52,20 @@ def newest(site, pattern):
 def sign_unchecked(site, data, **changes):
     """Release these bytes without `publish`'s checks, as a later version or a thief might."""
     with editing(site.folder, site.keys, None) as (index, signers):
-        entry = replace(index.entries[-1], number=index.entries[-1].number + 1, bundle_id="ab", **changes)
+        last = index.entries[-1]
+        entry = replace(last, number=last.number + 1, bundle_id="ab", **{"format": 2, **changes})
         index.entries.append(entry)
         index.repository.add(entry.bundle_target, data)
         index.commit(signers, datetime.now(UTC))
 
 
-@pytest.mark.parametrize("file", ["bundle", "catalog", "targets", "snapshot", "timestamp"])
+@pytest.mark.parametrize("file", ["model", "items", "parts", "targets", "snapshot", "timestamp"])
 def test_tampering(site, refused, file):
     site.publish("two")
     site.catalog(withdraw=["jazz-1"])
-    if file in ("bundle", "catalog"):
-        path = getattr(release.releases(site.folder)[-1], f"{file}_path")
-        path.write_bytes(path.read_bytes()[:-1] + b"!")
+    if file in ("model", "items", "parts"):
+        for path in site.folder.glob(f"targets/*.{file}"):
+            path.write_bytes(path.read_bytes()[:-1] + b"!")
     else:
         path = newest(site, f"metadata/*{file}.json")
         path.write_bytes(path.read_bytes().replace(b'"expires":"2', b'"expires":"3'))

@@ -113,7 +113,7 @@ def test_a_device_that_missed_updates_needs_only_the_last(site, tmp_path):
         site.catalog(catalog_of({f"new-{n}": "jazz"}), withdraw=[f"jazz-{n}"])
     device = site.device(tmp_path / "data", on_request=lambda url, _: fetched.append(url))
     assert device.update(site.folder).item_ids[30:] == ("new-0", "new-1", "new-2")
-    assert [url.rsplit(".")[-1] for url in fetched if "/targets/" in url] == ["catalog"]
+    assert [url.rsplit(".")[-1] for url in fetched if "/targets/" in url] == ["parts", "items"]
     assert shown(site, tmp_path) ^ before == {f"{name}-{n}" for name in ("new", "jazz") for n in range(3)}
 
 
@@ -217,8 +217,22 @@ def test_a_slip_in_the_ids_publishes_nothing(shop, change, text, flags, message)
     assert files_of(shop.folder) == before
 
 
-def test_an_item_added_with_no_title_is_named(shop, change):
-    assert "adding the item 'tee', with no title" in change("id,price\ntee,2\ncake,3\n")[1]
+@pytest.mark.parametrize("gone_by", ["a whole file", "a new bundle"])
+def test_an_item_that_left_the_items_file_does_not_come_back_by_any_other_path(
+    shop, change, tmp_path, gone_by
+):
+    change(None, "--withdraw", "cake")
+    if gone_by == "a whole file":
+        change("id,price\ntea,2\npie,5\n", "--whole")
+    else:
+        shop.publish(tiny_bundle("two", SHOP.select(["tea", "pie"])))
+    change(None, "--restore", "cake")
+    assert shown(shop, tmp_path) == {"tea", "pie"}
+    assert "passing over the item 'cake'" in change("id,price\ncake,3\ntea,3\n")[1]
+    assert shown(shop, tmp_path) == {"tea", "pie"}
+    assert release.current_bundle(shop.folder).item("tea").columns["price"] == 3
+    change("id,title,nuts\ncake,Cake,yes\n")
+    assert shown(shop, tmp_path) == {"tea", "pie", "cake"}
 
 
 def test_a_header_may_leave_out_the_columns_unit_but_not_change_it(tmp_path, change):

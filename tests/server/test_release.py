@@ -193,7 +193,7 @@ def test_each_release_says_its_share_of_devices_and_what_became_of_it(site, run)
     ]
     new.bundle_path.write_bytes(new.bundle_path.read_bytes()[:-1] + b"!")
     assert said()[2] == ("live, 12.34%, files damaged", 12.34, False, False)
-    assert "devices cannot install release 3" in run("releases")[1]
+    assert "a file of release 3 is missing or damaged" in run("releases")[1]
     site.rollback()
     assert [state for state, *_ in said()] == [
         "replaced",
@@ -212,9 +212,8 @@ def test_a_bundle_that_forgets_people_retires_the_earlier_ones(site, served, tmp
         site.publish(clean, rollout=50)
     site.publish(clean)
     assert states(site) == [(8, 100, True)] and served(site) == "clean"
-    assert {*site.folder.rglob("*.bundle"), *site.folder.rglob("*.catalog")} == site.named() | site.named(
-        "catalog_target"
-    )
+    assert set(site.folder.rglob("*.bundle")) == site.named()
+    assert [len(list(site.folder.rglob(f"*.{kind}"))) for kind in ("parts", "model", "items")] == [1, 1, 1]
     for undo in (site.rollback, lambda: site.rollback(to=7), lambda: site.publish("one")):
         with pytest.raises(InputError, match="retired"):
             undo()

@@ -52,7 +52,7 @@ def back_up(*folders):
     return restore
 
 
-def forget_memo(site):
+def delete_checkpoint(site):
     """As keys are that have signed nothing since an upgrade."""
     next(site.keys.glob("site-*.json")).unlink()
 
@@ -118,10 +118,10 @@ def test_a_lost_site_gets_no_new_keys_and_is_made_again_from_the_old_ones(site, 
     assert gets() == gets("new device") == ("two", ["jazz-0"])
 
 
-def test_keys_with_no_memo_need_the_apps_root_to_make_a_lost_site_again(site, gets, repair, tmp_path):
+def test_keys_with_no_checkpoint_need_the_apps_root_to_make_a_lost_site_again(site, gets, repair, tmp_path):
     gets()
     shutil.rmtree(site.folder)
-    forget_memo(site)
+    delete_checkpoint(site)
     with pytest.raises(InputError, match="tacitrec repair"):
         release.init(site.folder, site.keys)
     assert "give --root" in repair()[1]
@@ -143,6 +143,14 @@ def test_an_init_that_was_killed_can_be_run_again(tmp_path):
     assert number > 20
 
 
+def test_a_lost_model_part_is_made_again_from_its_bundle_with_no_edit_lost(site, gets, repair):
+    site.catalog(catalog_of({"new": "jazz"}))
+    next(site.folder.glob("targets/*.model")).unlink()
+    assert not release.releases(site.folder)[0].whole
+    assert "lost" not in repair()[1]
+    assert gets() == ("one", []) and release.current_bundle(site.folder).item("new")
+
+
 def test_an_old_releases_lost_file_blocks_nothing(site, gets):
     site.publish("two")
     release.releases(site.folder)[0].bundle_path.unlink()
@@ -157,9 +165,7 @@ def test_the_live_releases_lost_file_is_named_with_remedies_that_work(site, gets
     site.publish("two").bundle_path.unlink()
     said = []
     release.resign(site.folder, site.keys, progress=said.append)
-    assert "devices cannot install release 2" in said[0]
-    with pytest.raises(InputError, match=r"bundle is missing.*tacitrec repair"):
-        site.catalog(withdraw=["jazz-0"])
+    assert "a file of release 2 is missing" in said[0]
     label = {"publish it again": "two", "publish another": "three", "repair": "one"}[remedy]
     repair() if remedy == "repair" else site.publish(label)
     site.catalog(withdraw=["jazz-0"])
@@ -167,7 +173,14 @@ def test_the_live_releases_lost_file_is_named_with_remedies_that_work(site, gets
 
 
 @pytest.mark.parametrize(
-    "lost", ["targets/*.catalog", "metadata/timestamp.json", "metadata/*.targets.json", "**/*root.json"]
+    "lost",
+    [
+        "targets/*.parts",
+        "targets/*.items",
+        "metadata/timestamp.json",
+        "metadata/*.targets.json",
+        "**/*root.json",
+    ],
 )
 def test_any_other_lost_file_is_mended_and_the_withdrawals_hold(site, gets, repair, lost):
     site.catalog(withdraw=["jazz-0"])
@@ -180,14 +193,14 @@ def test_any_other_lost_file_is_mended_and_the_withdrawals_hold(site, gets, repa
     assert gets() == gets("new device") == ("one", ["jazz-0"])
 
 
-@pytest.mark.parametrize("memo", [True, False])
-def test_a_lost_ledger_never_undoes_a_withdrawal(site, gets, repair, memo):
+@pytest.mark.parametrize("checkpoint", [True, False])
+def test_a_lost_ledger_never_undoes_a_withdrawal(site, gets, repair, checkpoint):
     site.catalog(withdraw=["jazz-0"])
     for path in site.folder.glob("targets/*.ledger.json"):
         path.unlink()
     assert release.releases(site.folder)[0].live
-    if not memo:
-        forget_memo(site)
+    if not checkpoint:
+        delete_checkpoint(site)
         release.resign(site.folder, site.keys)
         with pytest.raises(InputError, match=r"ledger\.json is missing.*tacitrec repair"):
             site.catalog(withdraw=["jazz-1"])

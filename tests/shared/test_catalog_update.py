@@ -1,5 +1,4 @@
 from contextlib import suppress
-from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -27,21 +26,16 @@ def catalog(rows):
     return Catalog(list(rows), titles, tags, expires, {"price": prices})
 
 
-@given(ROWS, ROWS, st.sampled_from([1, 2]))
-def test_an_update_holds_just_the_difference_and_restores_the_whole(before, changes, form):
-    base, wanted = catalog(before), catalog(before | changes)
-    packed = replace(
-        CatalogUpdate.between("b1", 1, base, wanted, {"a", "unheard of"}), format=form
-    ).to_bytes()
-    update = CatalogUpdate.from_bytes(packed, "b1", "update")
-    assert update.apply(base) == wanted
-    assert set(update.items.ids) == {key for key, row in changes.items() if before.get(key) != row}
-    assert update.withdrawn == {"a"} & set(wanted.ids)
+@given(ROWS, ROWS)
+def test_an_update_replaces_rows_and_appends_the_rest(before, changes):
+    packed = CatalogUpdate("b1", 1, catalog(changes), frozenset("a")).to_bytes()
+    state = CatalogUpdate.from_bytes(packed, "b1", "update").state(catalog(before))
+    assert (state.catalog, state.hidden) == (catalog(before | changes), {"a"})
 
 
 def test_columns_that_only_one_side_has_are_kept():
     update = CatalogUpdate("b1", 1, catalog_of({"b": "", "c": ""}, size=["S", "M"]), frozenset())
-    merged = update.apply(catalog_of({"a": "", "b": ""}, price=[1.0, 2.0]))
+    merged = update.state(catalog_of({"a": "", "b": ""}, price=[1.0, 2.0])).catalog
     assert merged.columns == {"price": [1.0, 2.0, None], "size": [None, "S", "M"]}
 
 

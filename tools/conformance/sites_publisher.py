@@ -16,12 +16,15 @@ from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.catalog_update import CatalogUpdate
 from tacitrec_shared.format.contents import Contents
 from tacitrec_shared.format.feedback import Feedback
-from tacitrec_shared.format.site import RELEASES_FIELD, ROLES, ReleaseEntry, stored_name
+from tacitrec_shared.format.layers import Layer, Order
+from tacitrec_shared.format.parts import Part, write_list, write_model
+from tacitrec_shared.format.site import IN_PARTS, RELEASES_FIELD, ROLES, ReleaseEntry, stored_name
 from tacitrec_shared.format.tables import Table
 
 START = 1_767_225_600  # 2026, in seconds
 DAY = 86_400
 LIFETIMES = {"root": 3650 * DAY, "targets": 365 * DAY, "snapshot": 7 * DAY, "timestamp": 7 * DAY}
+NO_SLOTS = np.zeros(0, np.int32)
 TIMESTAMP = "metadata/timestamp.json"
 FORMAT_1_CATALOG = {
     "ids": ["a", "b", "c"],
@@ -52,10 +55,10 @@ def small_bundle(number: int, form: int = archive.FORMAT) -> tuple[str, bytes]:
     return archive.unpack(packed)[0], packed
 
 
-def small_update(bundle_id: str, version: int, form: int = archive.FORMAT) -> bytes:
-    """It adds `version` items."""
+def small_update(bundle_id: str, version: int) -> bytes:
+    """The catalog update of a release of format 2. It adds `version` items."""
     added = Catalog.of_ids([f"new-{count}" for count in range(version)])
-    return CatalogUpdate(bundle_id, version, added, frozenset("a"), format=form).to_bytes()
+    return CatalogUpdate(bundle_id, version, added, frozenset("a")).to_bytes()
 
 
 @cache
@@ -83,13 +86,14 @@ class Publisher:
         self.thresholds = dict.fromkeys(ROLES, 1)
         self.versions = dict.fromkeys(ROLES, START * 1000) | {"root": 0}
         self.entries: list[ReleaseEntry] = []
+        self.parts: list[Part] = []  # of the last release
         self.targets: dict[str, Any] = {}
         self.steps: list[dict[str, Any]] = []
         self._expiries: dict[str, int] = {}
         self._installed: dict[str, Any] | None = None
         self.root = self.files[self.write_root()]
         self.publish()
-        self.installs(1, requests=5)
+        self.installs(1, requests=8)
 
     def signed(
         self, role: str, fields: Mapping[str, Any], by: Sequence[str] | None = None, life: int = 0
@@ -161,15 +165,36 @@ class Publisher:
         self.files[path] = data
         return path
 
+    def store(self, kind: str, data: bytes) -> Part:
+        """Writes a part's file."""
+        part = Part.of(kind, data)
+        self.files[f"targets/{part.file}"] = data
+        return part
+
+    def list_parts(self, parts: Sequence[Part]) -> None:
+        """Signs these as the last release's."""
+        self.add(self.entries[-1].parts_target, write_list(parts))
+        self.write_targets()
+
     def publish(self, data: bytes | None = None, form: int = archive.FORMAT, **entry: Any) -> str:
-        """The next release, whose file is `data` if that is given. Gives the file's path."""
+        """The next release, whose model or bundle is `data` if that is given. Gives that file's path."""
         number = len(self.entries) + 1
         bundle_id, packed = small_bundle(number, form)
         usual = ReleaseEntry(number, bundle_id, form, f"0.{form}.0", 100, 0, START)
         self.entries.append(replace(usual, **entry))
-        path = self.add(usual.bundle_target, packed if data is None else data)
-        self.write_targets()
-        return path
+        if form < IN_PARTS:
+            path = self.add(usual.bundle_target, data or packed)
+            self.write_targets()
+            return path
+        layer = Layer(0, small_contents(f"Release {number}").catalog, {}, NO_SLOTS)
+        files = {
+            "model": data or write_model(packed),
+            "items": layer.to_bytes(),
+            "order": Order(NO_SLOTS, 0).to_bytes(),
+        }
+        self.parts = [self.store(*each) for each in files.items()]
+        self.list_parts(self.parts)
+        return f"targets/{self.parts[0].file}"
 
     def amend(self, **entry: Any) -> None:
         """Changes the last release's entry."""
@@ -180,7 +205,15 @@ class Publisher:
         """The last release's next catalog update. Gives the file's path."""
         last = self.entries[-1]
         version = last.catalog_version + 1
-        path = self.add(last.catalog_target, data or small_update(last.bundle_id, version, last.format))
+        if last.format < IN_PARTS:
+            path = self.add(last.catalog_target, data or small_update(last.bundle_id, version))
+        else:
+            layer = Layer(
+                2 + version, Catalog.of_ids([f"new-{version}"]), {0: (np.array([1]), ["Tea"])}, np.array([0])
+            )
+            self.parts.insert(-1, self.store("items", data or layer.to_bytes()))
+            self.add(last.parts_target, write_list(self.parts))
+            path = f"targets/{self.parts[-2].file}"
         self.amend(catalog_version=version)
         return path
 

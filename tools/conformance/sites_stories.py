@@ -6,9 +6,16 @@ The outcomes are written here from TUF's specification and docs/spec/site.md, an
 from collections.abc import Callable
 from functools import partial
 
-from conformance.sites_publisher import DAY, TIMESTAMP, Publisher, small_bundle, small_update
+import numpy as np
+
+from conformance.sites_publisher import DAY, NO_SLOTS, TIMESTAMP, Publisher, small_bundle, small_update
 from tacitrec_shared.format import archive
+from tacitrec_shared.format.catalog import Catalog
+from tacitrec_shared.format.layers import Layer, Order
+from tacitrec_shared.format.parts import MAX_LIST_BYTES, Part, write_card, write_model, write_trends
 from tacitrec_shared.format.site import RELEASES_FIELD, ROLES
+from tacitrec_shared.format.tables import Table
+from tacitrec_shared.format.trends import Trends
 
 Story = Callable[[Publisher], None]
 STORIES: dict[str, Story] = {}
@@ -32,7 +39,7 @@ def for_roles(*roles: str) -> Callable[[Callable[[Publisher, str], None]], None]
 def releases_and_catalog_updates(site: Publisher) -> None:
     site.installs(1, requests=2)
     site.update_catalog()
-    site.installs(1, requests=5)
+    site.installs(1, requests=6)
     site.publish(form=1)
     site.update_catalog()
     site.update_catalog()
@@ -87,7 +94,7 @@ def every_key_is_replaced(site: Publisher) -> None:
         site.rotate(role, f"new {role}")
     site.publish()
     site.statuses["metadata/6.root.json"] = 403
-    site.installs(2, requests=9)
+    site.installs(2, requests=11)
     site.installs(2, requests=2)
 
 
@@ -279,7 +286,7 @@ def half_a_site(site: Publisher) -> None:
         site.files = {name: data for name, data in whole.items() if name != path}
         site.fails("cannot fetch", "unreachable")
     site.files = whole
-    site.installs(2, requests=3)
+    site.installs(2, requests=5)
 
 
 @story
@@ -297,9 +304,9 @@ def a_changed_bundle(site: Publisher) -> None:
 def a_signed_bundle_that_is_wrong(site: Publisher) -> None:
     site.publish(b"not a zip")
     site.fails(DAMAGED)
-    site.publish(small_bundle(9)[1])
+    site.publish(write_model(small_bundle(9)[1]))
     site.fails("names the bundle")
-    site.targets[site.entries[-1].bundle_target]["length"] = archive.MAX_BUNDLE_BYTES + 1
+    site.targets[site.entries[-1].parts_target]["length"] = MAX_LIST_BYTES + 1
     site.write_targets()
     site.fails("past the limit")
     site.amend(bundle_id="0123")
@@ -314,8 +321,48 @@ def a_wrong_catalog_update(site: Publisher) -> None:
     site.installs(1)
     site.files[site.update_catalog()] = first
     site.fails(HASH)
+    site.publish(form=2)
     site.update_catalog(small_update(small_bundle(9)[0], 3))
     site.fails("made for the bundle")
     site.publish()
     site.update_catalog(b"not a zip")  # so the new bundle must not be installed either
     site.fails(DAMAGED)
+
+
+@story
+def a_wrong_list_of_parts(site: Publisher) -> None:
+    model, items, order = site.parts
+    for parts, says in (
+        ([model, order], "lacks a part"),
+        ([items, model, order], "lacks a part"),
+        ([model, items, items, order], "one part twice"),
+        ([model, Part("../root.json", 10), order], "malformed name"),
+        ([Part(model.file, archive.MAX_BUNDLE_BYTES), items, order], "past the limit"),
+    ):
+        site.list_parts(parts)
+        site.fails(says)
+    site.list_parts([model, items, order, site.store("card", write_card({"epsilon": 1}))])
+    site.installs(1, requests=6)
+
+
+@story
+def parts_that_do_not_fit_together(site: Publisher) -> None:
+    model, items, order = site.parts
+    first, new = np.array([0]), Catalog.of_ids(["d"])
+    for layer, says in (
+        (Layer(4, new, {}, NO_SLOTS), "does not fit those below"),
+        (Layer(3, Catalog.of_ids(["a"]), {}, NO_SLOTS), "repeats an id"),
+        (Layer(3, new, {3: (first, [1.0])}, NO_SLOTS), "a column that it lacks"),
+        (Layer(3, new, {0: (first, [1.0])}, NO_SLOTS), "of the right type"),
+        (Layer(3, new, {0: (np.array([3]), ["Tea"])}, NO_SLOTS), "one that is not there"),
+        (Layer(3, new, {}, np.array([1, 1])), "repeats one"),
+    ):
+        site.list_parts([model, items, site.store("items", layer.to_bytes()), order])
+        site.fails(says)
+    for rows, says in ((Order(NO_SLOTS, 4), "does not fit"), (Order(np.array([2, 0]), 3), "has the shape")):
+        site.list_parts([model, items, site.store("order", rows.to_bytes())])
+        site.fails(says)
+    site.list_parts(
+        [*site.parts, site.store("trends", write_trends(Trends(0, 1, Table.exact(np.ones((3, 3))))))]
+    )
+    site.fails("trends that do not fit")

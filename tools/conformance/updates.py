@@ -65,7 +65,7 @@ def _updates(
     bundle_id: str, contents: Contents, rng: np.random.Generator
 ) -> Iterator[tuple[str, CatalogUpdate]]:
     base = contents.catalog
-    empty = CatalogUpdate(bundle_id, 1, Catalog.of_ids([]), frozenset(), format=contents.format)
+    empty = CatalogUpdate(bundle_id, 1, Catalog.of_ids([]), frozenset())
     new = [text for text in TEXTS if text not in base.row_of()]
     ids = [*new[:3], *some(base.ids, 6, rng), *new[3:]]
 

@@ -15,6 +15,7 @@ from tacitrec_shared.forking import ForkGuard
 from tacitrec_shared.format import archive
 from tacitrec_shared.format.catalog_update import CatalogUpdate
 from tacitrec_shared.format.contents import parse_contents
+from tacitrec_shared.format.parts import KINDS, kind_of, read_model, read_part, state_of
 
 _POINTER = "installed.json"
 _POINTER_VERSION = 1
@@ -37,7 +38,7 @@ class Release:
 
 @dataclass(frozen=True)
 class Pointer:
-    """`files` names the bundle, then its catalog update if it has one."""
+    """`files` names the list of parts and then each part or, before format 3, a bundle and its update."""
 
     release: Release
     files: tuple[str, ...]
@@ -53,7 +54,7 @@ class Pointer:
         try:
             data = json.loads(raw)
             files = tuple(Path(name).name for name in data["files"])
-            if data["version"] != _POINTER_VERSION or len(files) not in (1, 2):
+            if data["version"] != _POINTER_VERSION or not files:
                 return None
             checked, expires = (datetime.fromtimestamp(data[name], UTC) for name in ("checked", "expires"))
             number, catalog_version = int(data["number"]), int(data["catalog_version"])
@@ -63,10 +64,17 @@ class Pointer:
 
 
 def assemble(files: Mapping[str, bytes]) -> Bundle:
-    """The bundle in the first file, with the catalog update in the second. Raises BundleError."""
-    (name, packed), *updates = files.items()
+    """The bundle that a release's files make. Raises BundleError.
+
+    Args:
+        files: In the order of `Pointer.files`, by what errors call them. A name ends with the file's kind.
+    """
+    (name, packed), *rest = ((name, data) for name, data in files.items() if kind_of(name) != "parts")
+    if kind_of(name) == "model":
+        state = state_of([(kind_of(each), read_part(data, each)) for each, data in rest])
+        return Bundle(*read_model(packed, name, state), state.hidden)
     bundle_id, contents = parse_contents(packed, name)
-    for name, packed in updates:
+    for name, packed in rest:
         update = CatalogUpdate.from_bytes(packed, bundle_id, name)
         return Bundle(bundle_id, update.applied(contents), update.withdrawn)
     return Bundle(bundle_id, contents)
@@ -135,7 +143,7 @@ class Installation:
         try:
             files = {name: data for name in pointer.files if (data := self.read(name)) is not None}
             return assemble(files) if len(files) == len(pointer.files) else None
-        except BundleError:
+        except (BundleError, *archive.DAMAGE):  # a damaged pointer may name any files
             return None
         except MemoryError as error:  # not damage, so the next call tries again
             raise BundleError(
@@ -143,7 +151,7 @@ class Installation:
             ) from error
 
     def _sweep(self, keep: Iterable[str]) -> None:
-        patterns = ("*.bundle", "*.catalog", "**/.*.tmp")
+        patterns = [*(f"*.{kind}" for kind in (*KINDS, "parts", "bundle", "catalog")), "**/.*.tmp"]
         found = {path for pattern in patterns for path in self.folder.glob(pattern)}
         for path in found - {self.folder / name for name in keep}:
             with suppress(OSError):  # the next update tries again

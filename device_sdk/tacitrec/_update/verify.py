@@ -3,7 +3,7 @@
 import hashlib
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from tacitrec_shared.durable import write_durably
 from tacitrec_shared.errors import BundleError, TransferError
 from tacitrec_shared.format import archive
 from tacitrec_shared.format.experiments import experiments_of
+from tacitrec_shared.format.parts import Part
 from tacitrec_shared.format.site import METADATA, TARGETS, entries_of, stored_name
 
 _LIMITS = UpdaterConfig(
@@ -33,19 +34,6 @@ _MEANING: dict[type[Exception], str] = {
     exceptions.LengthOrHashMismatchError: "a file does not match its signed hash, so it is damaged or was "
     "tampered with",
 }
-
-
-@dataclass(frozen=True)
-class Target:
-    """A file that the verified metadata vouches for."""
-
-    name: str
-    sha256: str
-    length: int
-
-    @property
-    def file(self) -> str:
-        return stored_name(self.name, self.sha256)
 
 
 class _Fetcher(FetcherInterface):
@@ -109,8 +97,8 @@ class VerifiedSite:
         self._targets = trusted.targets.targets
         self.expires: datetime = min(role.expires for role in trusted)
 
-    def target(self, name: str, limit: int) -> Target:
-        """Raises BundleError unless it is listed with a hash and has at most `limit` bytes."""
+    def target(self, name: str, limit: int) -> Part:
+        """Raises BundleError unless the target `name` is listed with a hash and has at most `limit` bytes."""
         listed = self._targets.get(name)
         if listed is None or not str(listed.hashes.get("sha256", "")).isalnum():
             raise BundleError(f"{self._transport.source} is refused: it offers {name} without a hash")
@@ -118,14 +106,14 @@ class VerifiedSite:
             raise BundleError(
                 f"{name} is refused: it has {listed.length:,} bytes, past the limit of {limit:,}"
             )
-        return Target(name, listed.hashes["sha256"], listed.length)
+        return Part(stored_name(name, listed.hashes["sha256"]), listed.length)
 
-    def download(self, target: Target) -> bytes:
-        """Raises TransferError, or BundleError unless the bytes match their signed hash."""
-        data = self._transport.get(f"{TARGETS}/{target.file}", target.length)
-        if hashlib.sha256(data).hexdigest() != target.sha256:
+    def download(self, part: Part) -> bytes:
+        """Raises TransferError, or BundleError unless the bytes of `part` match their signed hash."""
+        data = self._transport.get(f"{TARGETS}/{part.file}", part.length)
+        if not part.file.startswith(f"{hashlib.sha256(data).hexdigest()}."):
             raise BundleError(
-                f"{target.name} from {self._transport.source} does not match its signed hash, so it is "
+                f"{part.file} from {self._transport.source} does not match its signed hash, so it is "
                 "damaged or was tampered with"
             )
         return data

@@ -8,25 +8,26 @@ from tacitrec import Bundle
 from tacitrec_server.console.text import Progress
 from tacitrec_server.errors import InputError
 from tacitrec_server.release.index import ReleaseIndex
-from tacitrec_server.release.publishing import _id_before_audit, _read_bundle
+from tacitrec_server.release.merging import merge_edits
+from tacitrec_server.release.publishing import bundle_ids, list_bundle, read_bundle
 from tacitrec_shared.format import archive
 from tacitrec_shared.format.contents import parse_contents
+from tacitrec_shared.format.parts import CatalogState
 from tacitrec_shared.format.site import CANDIDATE, ReleaseEntry
 
 
 def add_candidate(
     index: ReleaseIndex, path: Path, now: int, check: Callable[[Bundle], None], progress: Progress
 ) -> str:
-    """List the bundle for the next commit, with the live release's catalog update. Returns its id.
+    """List the bundle for the next commit, with the items that the live release offers. Returns its id.
 
     `check` may refuse it before any file is written. Raises BundleError if it is no sound bundle, and
     InputError if it is live, retired or another catalog's, is ahead of the live release in `--forget`, or
     would pass the site's ceiling on ε.
     """
-    packed = _read_bundle(path)
+    packed = read_bundle(path)
     bundle_id, contents = parse_contents(packed, str(path))
-    manifest = archive.unpack(packed)[1]
-    ids = {bundle_id, _id_before_audit(manifest)}
+    ids = bundle_ids(packed)
     if ids & index.retired:
         raise InputError(f"{path} was retired, because it learned from people who have since withdrawn")
     index.entries = [entry for entry in index.entries if entry.number != CANDIDATE]  # an ended experiment's
@@ -43,20 +44,17 @@ def add_candidate(
             f"{path} shares no item with the live release: it has ids such as {contents.catalog.ids[0]!r}, "
             f"and that such as {live.catalog.ids[0]!r}"
         )
-    update = index.update(general)
-    wanted = update.apply(contents.catalog)
     check(Bundle(bundle_id, contents))
 
-    known = next((entry for entry in index.entries if entry.bundle_id == bundle_id), None)
-    form, version = (manifest["format"], manifest["lowest_sdk"]), known.catalog_version if known else 0
-    entry = ReleaseEntry(CANDIDATE, bundle_id, *form, 0, version, now)
+    state = None  # an earlier release has had every update already
+    if not any(entry.bundle_id == bundle_id for entry in index.entries):
+        offered = index.state(general)
+        catalog = merge_edits(live.catalog, offered, contents.catalog, False, now).catalog
+        state = CatalogState(catalog, set(catalog.ids) - set(offered.catalog.ids) | offered.hidden)
+    entry = ReleaseEntry(CANDIDATE, bundle_id, archive.FORMAT, archive.LOWEST_SDK, 0, 0, now)
+    entry = list_bundle(index, packed, entry, state)
     index.entries.insert(0, entry)
     index.candidates |= ids
-    index.repository.add(entry.bundle_target, packed)
-    if known:  # an earlier release, which has had every update
-        index.update(entry)  # a damaged file must not go out
-    else:
-        index.set_catalog(entry, contents.catalog, wanted, update.withdrawn, index.catalog_version + 1)
     return bundle_id
 
 

@@ -5,16 +5,17 @@ from datetime import datetime
 
 from tacitrec_server.console.text import Progress
 from tacitrec_server.nightly.plan import Plan
-from tacitrec_server.release.carrying import carry
 from tacitrec_server.release.catalog import some
 from tacitrec_server.release.editing import editing
 from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.keys import Passphrase
+from tacitrec_server.release.merging import merge_edits
 from tacitrec_server.release.publishing import add_release, retire_others
 from tacitrec_server.release.repository import Repository
 from tacitrec_server.release.signing import init, resign
 from tacitrec_server.release.spending import Spending
 from tacitrec_shared.format.contents import Contents, parse_contents
+from tacitrec_shared.format.parts import CatalogState
 from tacitrec_shared.format.site import METADATA, ReleaseEntry
 
 
@@ -94,11 +95,8 @@ class Site:
         with editing(self.plan.site, self.plan.keys, self.passphrase, self.progress) as (index, signers):
             if not index.general or index.general.bundle_id != bundle_id:
                 return False
-            if retire_others(index, index.general):
-                index.commit(signers, now)
-                self.progress(
-                    "Someone withdrew, so the earlier releases are removed. Purge them from any CDN."
-                )
+            retire_others(index, index.general, self.progress)
+            index.commit_if_changed(signers, now)
             return True
 
     def publish(self, packed: bytes, found: Found, rollout: float, items_time: float, now: datetime) -> int:
@@ -110,21 +108,18 @@ class Site:
         with editing(self.plan.site, self.plan.keys, self.passphrase, self.progress) as (index, signers):
             if _position(index.general, index.next_number) != found.position:
                 raise BusyError("another command changed the releases meanwhile")
-            wanted, hidden = contents.catalog, set[str]()
-            if (general := index.general) and general.catalog_version and found.live:
-                update = index.update(general)
-                is_newer = items_time > index.repository.path(general.catalog_target).stat().st_mtime
-                carried = carry(found.live.catalog, update, contents.catalog, is_newer, now.timestamp())
-                wanted, hidden = carried.wanted, set(update.withdrawn)
-                if carried.disputed:
+            state = None
+            if (general := index.general) and general.catalog_version:
+                edits = index.source(general), index.state(general)
+                merged = merge_edits(*edits, contents.catalog, items_time > index.edited, now.timestamp())
+                state = CatalogState(merged.catalog, merged.hidden)
+                if merged.overruled:
                     self.progress(
                         "The items file is older than the last `tacitrec catalog`, whose values stay for "
-                        + some(carried.disputed)
+                        + some(merged.overruled)
                     )
             index.spending = index.spending.with_ceiling(self.plan.ceiling)
-            name = "the new bundle"
-            entry = add_release(index, packed, contents, name, rollout, now, self.progress, may_retire=False)
-            index.set_catalog(entry, contents.catalog, wanted, hidden, index.catalog_version + 1)
+            entry = add_release(index, packed, "the new bundle", rollout, now, self.progress, state)
             index.commit(signers, now)
             return entry.number
 

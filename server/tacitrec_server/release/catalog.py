@@ -14,7 +14,7 @@ import numpy as np
 from tacitrec import Bundle
 from tacitrec_server.console.progress import working
 from tacitrec_server.console.text import Progress, quiet
-from tacitrec_server.errors import InputError
+from tacitrec_server.errors import InputError, Option
 from tacitrec_server.privacy.guarantee import DELTA, Guarantee
 from tacitrec_server.release.editing import editing
 from tacitrec_server.release.index import ReleaseIndex
@@ -22,21 +22,22 @@ from tacitrec_server.release.keys import Passphrase
 from tacitrec_server.release.promotions import check_promotions
 from tacitrec_server.release.repository import clock
 from tacitrec_shared.format.catalog import Catalog, list_as_text
-from tacitrec_shared.format.catalog_update import CatalogUpdate, changed_rows
 from tacitrec_shared.format.columns import take
 from tacitrec_shared.format.contents import Contents
+from tacitrec_shared.format.parts import CatalogState
 from tacitrec_shared.format.promotions import Promotion
 from tacitrec_shared.format.trends import Trends
 
 if TYPE_CHECKING:
     from tacitrec_server.data.events import Events
 
+_WHOLE = Option("whole")
 _TYPED = re.compile(r"[-+.,0-9]+|true|false|yes|no", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class CatalogChange:
-    """What one call changed for devices outside a rollout. `size` is the update's, in bytes.
+    """What one call changed for devices outside a rollout. `size` is the bytes that they must fetch.
 
     `trends_as_of` is the time that the call brought the trends up to, or None if it left them alone.
     """
@@ -70,11 +71,7 @@ def merge(current: Catalog, items: Catalog, whole: bool) -> Catalog:
             for name, column in items.columns.items()
         },
     )
-    return _with_rows(current, rows)
-
-
-def _with_rows(catalog: Catalog, rows: Catalog) -> Catalog:
-    return CatalogUpdate("", 0, rows, frozenset()).apply(catalog)
+    return current.with_rows(rows)
 
 
 def update_catalog(
@@ -94,22 +91,31 @@ def update_catalog(
     now: datetime | None = None,
     progress: Progress = quiet,
 ) -> CatalogChange:
-    """Add or change `items` in every release on the site, so that rollouts and rollbacks have them too.
+    """Change the items of every release on the site, so that rollouts and rollbacks have the change too.
 
-    With `whole`, items that are not among them are hidden until they are listed again. What is in `withdraw`
-    is hidden, in later releases too, until it is in `restore`. `promotions` replace the earlier ones, and
-    also hold in later releases.
+    Args:
+        site: The site's folder.
+        keys: The folder of its keys.
+        items: New or changed items. A row with neither a title nor tags can only change an item on offer.
+        whole: Whether `items` is the whole catalog. The rest is then hidden until it is listed again.
+        withdraw: Ids to hide, in later releases too.
+        restore: Ids that are no longer withdrawn.
+        promotions: They replace the earlier ones, and hold in later releases too.
+        events: Recent ones, which refresh what is trending.
+        forget: The users to leave out of `events`.
+        ring_defence: Whether accounts in `events` that act together share a vote.
+        epsilon: What a private bundle's refresh adds to the site's total.
+        passphrase: That of the keys, or a function that asks for it.
+        now: The time of signing.
+        progress: It hears the warnings, and why the trends stay as they are if they do.
 
-    `events` are recent ones, which refresh what is trending, without the users in `forget`. If they hold too
-    little that is new, `progress` hears why, and the trends stay as they are. A private bundle's
-    refresh needs `epsilon`, which adds to the site's total.
-
-    Raises InputError if the change looks like a slip, if `events` have no times or no release has trends, or
-    if the site or the keys cannot be used, or its ceiling on ε would be passed. Raises BundleError if the
-    catalog would pass a limit, and ValueError for an `epsilon` out of range. Devices then see no change.
+    Raises:
+        InputError: The change looks like a slip, `events` cannot be used, the site or the keys cannot be
+            used, or the ceiling on ε would be passed. Devices then see no change.
+        BundleError: The catalog would pass a limit.
     """
     if whole and not items:
-        raise InputError("--whole needs an items file with at least one item")
+        raise InputError(f"{_WHOLE} needs an items file with at least one item")
     if both := set(withdraw) & set(restore):
         raise InputError(f"{min(both)!r} is both withdrawn and restored")
     if forget is not None and events is None:
@@ -118,66 +124,53 @@ def update_catalog(
         )
     if epsilon is not None and events is None:
         raise InputError("--epsilon applies to --events. A change of items spends no budget")
-    items = items or Catalog.of_ids([])
+    items, now = items or Catalog.of_ids([]), clock(now)
     with editing(site, keys, passphrase, progress) as (index, signers), ExitStack() as stack:
         general = index.require_general()
-        lost = [entry for entry in index.entries if entry not in index.in_use and not index.is_whole(entry)]
-        for entry in lost:  # it cannot take the update, so no rollback may reach it
-            progress(
-                f"Warning: release {entry.number} has a missing or damaged file, and is no longer listed."
-            )
-            index.entries.remove(entry)
-        withdrawn_before = index.withdrawn
-        index.withdrawn = (withdrawn_before | set(withdraw)) - set(restore)
-        version, unknown = index.catalog_version + 1, {*withdraw, *restore} - withdrawn_before
-        dirty = index.withdrawn != withdrawn_before or bool(lost)
-        entries = {entry.bundle_id: entry for entry in index.entries}
-        advance = stack.enter_context(working("Updating the catalog", 1 + len(entries)))
-        bases = {bundle_id: index.contents(entry) for bundle_id, entry in entries.items()}
-        updates = {bundle_id: index.update(entry) for bundle_id, entry in entries.items()}
-        catalogs = {
-            bundle_id: update.apply(bases[bundle_id].catalog) for bundle_id, update in updates.items()
+        index.drop_damaged(progress)
+        advance = stack.enter_context(working("Updating the catalog", 1 + len(index.distinct)))
+        before, held = index.state(general), set(index.whole_parts(general))
+        was_hidden = before.catalog.among({*before.hidden, *index.withdrawn})
+        unknown = {*withdraw, *restore} - index.withdrawn
+        index.withdrawn = (index.withdrawn | set(withdraw)) - set(restore)
+        _check_ids(before.catalog, items, whole, unknown)
+        _check_columns(before.catalog, items, progress)
+        items = _without_strangers(before, items, whole, progress)
+        states = {
+            each.bundle_id: _changed(index.state(each), before, items, whole) for each in index.distinct
         }
-        _check_ids(catalogs[general.bundle_id], items, whole, unknown, progress)
-        _check_columns(catalogs[general.bundle_id], items, progress)
-        merged = _merged([entry.bundle_id for entry in index.entries], catalogs, items, whole)
+        after = states[general.bundle_id]
         if promotions is not None:
-            offered = replace(bases[general.bundle_id], catalog=merged[general.bundle_id])
-            check_promotions(promotions, Bundle("", offered, index.withdrawn), clock(now), progress)
-            dirty |= index.promotions != tuple(promotions)
+            offered = Bundle("", after.applied(index.contents(general)), {*after.hidden, *index.withdrawn})
+            check_promotions(promotions, offered, now, progress)
             index.promotions = tuple(promotions)
         trends = {}
         if events is not None:
-            held = {
-                bundle_id: replace(
-                    base, catalog=merged[bundle_id], trends=updates[bundle_id].trends or base.trends
-                )
-                for bundle_id, base in bases.items()
+            live = {
+                each.bundle_id: states[each.bundle_id].applied(index.contents(each))
+                for each in index.distinct
             }
-            trends = _refresh(index, held, events, forget, ring_defence, epsilon, clock(now), progress)
-            dirty |= epsilon is not None
-        for bundle_id, entry in entries.items():
+            trends = _refresh(index, live, events, forget, ring_defence, epsilon, now, progress)
+        for entry in index.distinct:
             advance()
-            current, old, wanted = catalogs[bundle_id], updates[bundle_id], merged[bundle_id]
-            hidden = set(wanted.ids if whole else old.withdrawn).difference(items.ids, restore)
-            if bundle_id == general.bundle_id:
-                unseen = hidden | index.withdrawn
-                gone, back = current.among(unseen - old.withdrawn), wanted.among(old.withdrawn - unseen)
-                counts = len(wanted) - len(current), len(changed_rows(current, wanted)), len(gone), len(back)
-            rows = None if wanted is current else wanted
-            dirty |= index.set_catalog(
-                entry, bases[bundle_id].catalog, rows, hidden, version, trends.get(bundle_id)
-            )
-            unknown -= wanted.among(unknown)
+            state = states[entry.bundle_id]
+            index.set_state(entry, replace(state, trends=trends.get(entry.bundle_id, state.trends)))
+            unknown -= state.catalog.among(unknown)
         if unknown:
             progress(f"Warning: no release has {some(unknown)}.")
         if still := index.withdrawn.intersection(items.ids) - set(withdraw):
-            progress(f"Still withdrawn, until --restore: {some(still)}.")
-        if dirty:
-            index.commit(signers, clock(now))
-        general = index.require_general()
-        size = index.repository.path(general.catalog_target).stat().st_size if general.catalog_version else 0
+            progress(f"Still withdrawn, until {Option('restore')}: {some(still)}.")
+        added, changed = (
+            len(after.catalog) - len(before.catalog),
+            len(before.catalog.changed_rows(after.catalog)),
+        )
+        if added or changed:
+            index.edited = int(now.timestamp())
+        index.commit_if_changed(signers, now)
+        general, hidden = index.require_general(), before.catalog.among({*after.hidden, *index.withdrawn})
+        size = sum(part.length for part in set(index.whole_parts(general)) - held)
         as_of = max((datetime.fromtimestamp(each.as_of, UTC) for each in trends.values()), default=None)
+        counts = added, changed, len(hidden - was_hidden), len(was_hidden - hidden)
         return CatalogChange(general.catalog_version, *counts, size, as_of)
 
 
@@ -211,53 +204,54 @@ def _refresh(
     return refresh(others, live.keys(), events, forget, ring_defence, now.timestamp(), progress)
 
 
-def _merged(
-    listed: Sequence[str], catalogs: Mapping[str, Catalog], items: Catalog, whole: bool
-) -> dict[str, Catalog]:
-    """Each bundle's catalog with the items. `listed` has the bundle id of each release, oldest first."""
-    if len(catalogs) > 1:
-        # A file of ids and prices must not add a nameless item to a release that came before that item.
-        known = _known_rows([catalogs[bundle_id] for bundle_id in listed], items.ids)
-        catalogs = {bundle_id: _borrowing(each, known) for bundle_id, each in catalogs.items()}
-    return {bundle_id: merge(each, items, whole) for bundle_id, each in catalogs.items()}
+def _changed(state: CatalogState, live: CatalogState, items: Catalog, whole: bool) -> CatalogState:
+    """One release's state with the `items`. An item that it lacks starts from its row in the `live` one."""
+    if not items:
+        return state
+    catalog, rows = state.catalog, live.catalog.rows_of(items.ids)
+    if state is not live and len(lacking := rows[(rows >= 0) & (catalog.rows_of(items.ids) < 0)]):
+        catalog = catalog.with_rows(live.catalog.take(lacking))
+    catalog = merge(catalog, items, whole)
+    return replace(
+        state, catalog=catalog, hidden=set(catalog.ids if whole else state.hidden).difference(items.ids)
+    )
 
 
-def _borrowing(current: Catalog, known: Catalog) -> Catalog:
-    """`current` with the rows of `known` that it lacks."""
-    lacking = np.flatnonzero(current.rows_of(known.ids) < 0)
-    return _with_rows(current, known.take(lacking)) if len(lacking) else current
+def _without_strangers(live: CatalogState, items: Catalog, whole: bool, progress: Progress) -> Catalog:
+    """A file of ids and prices must not bring back an item that has left the catalog.
+
+    It would come as a bare row, with no expiry and no allergens, and so pass the filters that it should fail.
+    """
+    bare = np.array([not (title or tags) for title, tags in zip(items.titles, items.tags, strict=True)], bool)
+    absent = live.catalog.rows_of(items.ids) < 0
+    if not whole:
+        absent |= np.fromiter(map(live.hidden.__contains__, items.ids), bool, len(items))
+    if not (bare & absent).any() or not (any(live.catalog.titles) or any(live.catalog.tags)):
+        return items
+    progress(
+        f"Warning: passing over {some(take(items.ids, np.flatnonzero(bare & absent)))}, which the catalog "
+        "does not offer. To add an item, give its title or its tags."
+    )
+    return items.take(np.flatnonzero(~(bare & absent)))
 
 
 def some(ids: Collection[str]) -> str:
-    """Items, for a message."""
+    """These `ids`, for a message."""
     return f"the item {min(ids)!r}" if len(ids) == 1 else f"{len(ids):,} items, such as {min(ids)!r}"
 
 
-def _known_rows(catalogs: Sequence[Catalog], ids: Sequence[str]) -> Catalog:
-    """For each id that any of the catalogs has, its row in the last of those."""
-    known = Catalog.of_ids([])
-    for catalog in catalogs:
-        rows = catalog.rows_of(ids)
-        known = _with_rows(known, catalog.take(rows[rows >= 0]))
-    return known
-
-
-def _check_ids(current: Catalog, items: Catalog, whole: bool, named: set[str], progress: Progress) -> None:
+def _check_ids(current: Catalog, items: Catalog, whole: bool, named: set[str]) -> None:
     """An update goes to every device at once, so a slip in the ids must not pass for a change."""
-    new = current.rows_of(items.ids) < 0
-    if whole and new.all():
+    if whole and (current.rows_of(items.ids) < 0).all():
         raise InputError(
-            f"--whole would hide every item: the file has ids such as {items.ids[0]!r}, and the catalog such "
-            f"as {current.ids[0]!r}. To replace them all, leave out --whole and withdraw the old ones"
+            f"{_WHOLE} would hide every item: the file has ids such as {items.ids[0]!r}, and the catalog "
+            f"such as {current.ids[0]!r}. To replace them all, leave out {_WHOLE} and withdraw the old ones"
         )
     strangers = (named - current.among(named)).difference(items.ids)
     by_case = {item_id.casefold(): item_id for item_id in current.ids} if strangers else {}
     for item_id in sorted(strangers):
         if twin := by_case.get(item_id.casefold()):
             raise InputError(f"the catalog has no item {item_id!r}. Ids keep their case, and it has {twin!r}")
-    nameless = set(take(items.ids, np.flatnonzero(new & ~np.fromiter(map(bool, items.titles), bool))))
-    if nameless and any(current.titles):
-        progress(f"Warning: adding {some(nameless)}, with no title. If that is a slip, --withdraw it.")
 
 
 def _check_columns(current: Catalog, items: Catalog, progress: Progress) -> None:

@@ -29,7 +29,7 @@ def read_changes(path: Path, site: Path, options: ReadOptions = INFER, progress:
     """
     index = ReleaseIndex(Repository(site))
     general = index.require_general()
-    current = index.update(general).apply(index.contents(general).catalog)
+    current = index.state(general).catalog
     refuse_oversized(path, options, MAX_UPDATE_BYTES, current)
     known_tags = {tag for tags in distinct(current.tags)[0] for tag in tags}
     with open_items(path, options, current) as sheet:

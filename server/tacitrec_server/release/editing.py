@@ -8,9 +8,9 @@ from securesystemslib.signer import Signer  # type: ignore[attr-defined]
 
 from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.errors import InputError
+from tacitrec_server.release.checkpoint import Checkpoint, checkpoint_path, save_checkpoint
 from tacitrec_server.release.index import LEDGER, ReleaseIndex
 from tacitrec_server.release.keys import Keyring, Passphrase
-from tacitrec_server.release.memo import Memo, memo_path, remember
 from tacitrec_server.release.repository import PATIENCE, Repository, require_site, versions
 from tacitrec_shared.durable import write_durably
 from tacitrec_shared.format.site import ROLES
@@ -19,21 +19,21 @@ from tacitrec_shared.locking import locked
 
 @contextmanager
 def opened(site: Path, keyring: Keyring, progress: Progress) -> Iterator[ReleaseIndex]:
-    """The site, locked. Afterwards the keys' memo is brought up to date, and `progress` hears what is amiss.
+    """The `site`, locked. Afterwards the `keyring` gets a checkpoint, and `progress` hears what is amiss.
 
-    Raises InputError if the site is damaged, is older than the keys remember, or does not fit in memory.
+    Raises InputError if the site is damaged, is older than the keys' checkpoint, or does not fit in memory.
     """
     require_site(site)
     with locked(site / ".lock", PATIENCE):
         index = ReleaseIndex(Repository(site))
-        if memo := Memo.read(memo_path(site, keyring.folder)):
-            _compare(index, memo)
+        if checkpoint := Checkpoint.read(checkpoint_path(site, keyring.folder)):
+            _compare(index, checkpoint)
         try:
             yield index
         except MemoryError as error:
             raise InputError(f"there is not enough memory to change {site}") from error
         index = ReleaseIndex(Repository(site))
-        remember(index, keyring.folder)
+        save_checkpoint(index, keyring.folder)
         root = index.repository.root
         # A command that was killed may have written one of these two and not the other.
         newest, shipped = versions(site, "root")[root.version].read_bytes(), site / "root.json"
@@ -60,14 +60,16 @@ def editing(
         yield index, {role: keyring.signer(role, index.repository.root) for role in ROLES[1:]}
 
 
-def _compare(index: ReleaseIndex, memo: Memo) -> None:
-    """Refuse a site that is behind the memo, and give back its ledger to one that has lost it."""
+def _compare(index: ReleaseIndex, checkpoint: Checkpoint) -> None:
+    """Refuse a site that is behind the checkpoint, and give back its ledger to one that has lost it."""
     repository = index.repository
-    if repository.targets.version < memo.targets.version or repository.root.version < max(memo.roots):
+    if repository.targets.version < checkpoint.targets.version or repository.root.version < max(
+        checkpoint.roots
+    ):
         raise InputError(
             f"{repository.site} is older than what these keys have signed, as after a restore from a backup. "
             "Signing it would undo later withdrawals and rollbacks: run `tacitrec repair` first"
         )
-    if index.ledger is None and repository.targets.targets[LEDGER] == memo.targets.targets.get(LEDGER):
-        repository.add(LEDGER, memo.ledger.encode())
-        index.load_ledger(memo.ledger)
+    if index.ledger is None and repository.targets.targets[LEDGER] == checkpoint.targets.targets.get(LEDGER):
+        repository.add(LEDGER, checkpoint.ledger.encode())
+        index.load_ledger(checkpoint.ledger)

@@ -1,57 +1,76 @@
 """A site's releases, withdrawals and catalog updates. All are signed, and change in one commit."""
 
 import json
-from collections.abc import Mapping, Set
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
-from pathlib import Path
+from typing import Any
 
+import numpy as np
 from securesystemslib.signer import Signer  # type: ignore[attr-defined]
 
 from tacitrec import Bundle
+from tacitrec_server.console.text import Progress
 from tacitrec_server.errors import InputError
+from tacitrec_server.release.part_store import PartStore
 from tacitrec_server.release.repository import Repository
 from tacitrec_server.release.spending import NOT_PRIVATE, Spending
-from tacitrec_shared.format.archive import to_json
+from tacitrec_shared.format.archive import FORMAT, LOWEST_SDK, to_json
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.catalog_update import CatalogUpdate
 from tacitrec_shared.format.contents import Contents, parse_contents
 from tacitrec_shared.format.experiments import EXPERIMENTS_FIELD, Experiment, experiments_of
+from tacitrec_shared.format.layers import Layer
+from tacitrec_shared.format.parts import CatalogState, Part, read_list, read_part, write_list, write_model
 from tacitrec_shared.format.promotions import parse_promotions
-from tacitrec_shared.format.site import CANDIDATE, RELEASES_FIELD, ROLES, TARGETS, ReleaseEntry, entries_of
-from tacitrec_shared.format.trends import Trends
+from tacitrec_shared.format.site import (
+    CANDIDATE,
+    IN_PARTS,
+    RELEASES_FIELD,
+    ROLES,
+    TARGETS,
+    ReleaseEntry,
+    entries_of,
+)
 
 KEPT_RELEASES = 5
-LEDGER = "ledger.json"  # a target that devices never fetch
+# Two targets that devices never fetch.
+LEDGER = "ledger.json"
+SOURCE = "source.items"  # the last whole catalog that `publish_contents` was given
+_SETS = ("withdrawn", "bundles", "retired", "candidates", "rolled_back", "from_source")
 
 
-def one_each(listed: list[ReleaseEntry]) -> list[ReleaseEntry]:
-    """The releases of a signed list. Version 0.2 put a format 1 copy before each, with its number."""
-    return list({entry.number: entry for entry in listed}.values())
+def listed_releases(fields: Mapping[str, Any]) -> list[ReleaseEntry]:
+    """From the targets metadata's `fields`. Version 0.2 put a format 1 copy before each, with its number."""
+    return list({entry.number: entry for entry in entries_of(fields)}.values())
 
 
 class ReleaseIndex:
-    """`entries` has one entry for each release. The rest is the operator's ledger.
+    """A method that reads a file raises InputError if it is lost.
 
-    `withdrawn` holds the item ids that no release may show, and `rolled_back` the numbers of the releases
-    that a rollback undid. `bundles` holds the id of every bundle published since the last retirement, and
-    `retired` the others. An audited bundle's id from before its audit is among them too.
-    `promotions` go to every release.
-    `spending` is the privacy budget that all releases so far have used.
-    `experiments` holds every one that the site has started. A running one's candidate bundle is the first of
-    `entries`, with the number CANDIDATE and a rollout of 0, so whatever changes every release reaches it too.
-    `candidates` holds the id of each since the last retirement.
-
-    `ledger` is the file's text. If the file is lost it is None and those fields are empty, since reading and
-    re-signing a site can do without them. A method that reads another file raises InputError if that is lost.
+    Attributes:
+        entries: The releases, oldest first. A running experiment's candidate comes first, with the number
+            CANDIDATE and a rollout of 0, so that whatever changes every release reaches it too.
+        ledger: The text of the file that holds the attributes below. If it is lost, this is None and they
+            are empty, since reading and re-signing a site can do without them.
+        withdrawn: The item ids that no release may show.
+        promotions: Those of every release.
+        rolled_back: The numbers of the releases that a rollback undid.
+        bundles: The id of every bundle published since the last retirement, with or without its audit.
+        candidates: The same for the experiments' candidates.
+        retired: The ids of those from before it.
+        from_source: The ids of the bundles that were given the catalog in SOURCE.
+        edited: When `update_catalog` last changed an item, in seconds since 1970.
+        spending: The privacy budget that the releases have used.
+        experiments: Every one that the site has started.
     """
 
     def __init__(self, repository: Repository) -> None:
-        self.repository = repository
-        listed = entries_of(repository.targets.unrecognized_fields)
-        self.entries = one_each(listed)
-        self._updates: dict[Path, CatalogUpdate] = {}  # a file is named by its hash
+        self.repository, self.parts = repository, PartStore(repository)
+        self.entries = listed_releases(repository.targets.unrecognized_fields)
+        self._contents: dict[str, Contents] = {}
+        self._states: dict[str, CatalogState] = {}
         self.ledger: str | None
         self.load_ledger("{}")
         self.experiments: list[Experiment] = experiments_of(repository.targets.unrecognized_fields)
@@ -61,6 +80,7 @@ class ReleaseIndex:
                 self.load_ledger(repository.read(LEDGER).decode())
 
     def load_ledger(self, text: str) -> None:
+        """Take the ledger's attributes from the `text` of its file."""
         saved, self.ledger = json.loads(text), text
         self.withdrawn: set[str] = set(saved.get("withdrawn", ()))
         self.promotions = parse_promotions(saved.get("promotions", ()))
@@ -68,17 +88,31 @@ class ReleaseIndex:
         self.bundles: set[str] = set(saved.get("bundles", ()))
         self.retired: set[str] = set(saved.get("retired", ()))
         self.candidates: set[str] = set(saved.get("candidates", ()))
-        self._retired_before = frozenset(self.retired)
         self.rolled_back: set[int] = set(saved.get("rolled_back", ()))
+        self.from_source: set[str] = set(saved.get("from_source", ()))
+        self.edited: int = saved.get("edited", 0)
         self.catalog_version: int = saved.get("catalog_version", 0)
         self.last_number: int = max([saved.get("last_number", 0), *(entry.number for entry in self.entries)])
         self.spending = Spending(void=NOT_PRIVATE if saved.get("last_number") or self.entries else "")
         if "spending" in saved:  # a ledger from before private training has none
             self.spending = Spending.from_json(saved["spending"])
+        # By bundle id, the withdrawn items that its catalog hides anyway, and that a restore must not show.
+        self._hidden_twice: dict[str, list[str]] = saved.get("hidden_twice", {})
+        self._withdrawn_before, self._retired_before = frozenset(self.withdrawn), frozenset(self.retired)
+        self._version_before, self._before = self.catalog_version, self._snapshot()
+
+    def count_versions_from(self, version: int) -> None:
+        """Make the next catalog version greater than this `version`."""
+        self.catalog_version = self._version_before = max(self.catalog_version, version)
 
     @property
     def next_number(self) -> int:
         return max([self.last_number, *(entry.number for entry in self.entries)]) + 1
+
+    @property
+    def distinct(self) -> list[ReleaseEntry]:
+        """The newest release of each bundle. The releases of one bundle share their files."""
+        return list({entry.bundle_id: entry for entry in self.entries}.values())
 
     @property
     def in_use(self) -> list[ReleaseEntry]:
@@ -90,15 +124,33 @@ class ReleaseIndex:
         ]
 
     def is_whole(self, entry: ReleaseEntry) -> bool:
-        """Whether its files are there and match their signed hashes."""
-        catalog_is_whole = not entry.catalog_version or self.repository.is_whole(entry.catalog_target)
-        return catalog_is_whole and self.repository.is_whole(entry.bundle_target)
+        """Whether the files of the release `entry` are there and match their signed hashes."""
+        repository = self.repository
+        return all(
+            name in repository.targets.targets and repository.is_whole(repository.part(name))
+            for name in entry.targets
+        ) and (entry.format < IN_PARTS or bool(self.whole_parts(entry)))
+
+    def whole_parts(self, entry: ReleaseEntry) -> list[Part]:
+        """The parts of the release `entry`. There are none if one is lost, or if it is of an older format."""
+        with suppress(InputError, KeyError):
+            if all(map(self.repository.is_whole, listed := self.parts.listed(entry))):
+                return listed
+        return []
+
+    def drop_damaged(self, progress: Progress) -> None:
+        """Stop listing the replaced releases that cannot be changed any more, and tell `progress`."""
+        for entry in [each for each in self.entries if each not in self.in_use and not self.is_whole(each)]:
+            progress(
+                f"Warning: release {entry.number} has a missing or damaged file, and is no longer listed."
+            )
+            self.entries.remove(entry)
 
     def problems(self) -> list[str]:
         """What needs the operator, each with its remedy."""
         found = [
-            f"devices cannot install release {entry.number}, as a file of it is missing or damaged. Copy it "
-            "from a backup, publish that bundle again, or run `tacitrec repair`"
+            f"a file of release {entry.number} is missing or damaged, so devices may fail to install it. "
+            "Copy it from a backup, publish that bundle again, or run `tacitrec repair`"
             for entry in self.in_use
             if entry.number != CANDIDATE and not self.is_whole(entry)
         ]
@@ -127,75 +179,133 @@ class ReleaseIndex:
         return self.general
 
     def contents(self, entry: ReleaseEntry) -> Contents:
-        name = entry.bundle_target
-        return parse_contents(self.repository.read(name), str(self.repository.path(name)))[1]
+        """The bundle of the release `entry`, as it was published."""
+        if entry.bundle_id not in self._contents:
+            packed, path = (
+                self.repository.read(entry.bundle_target),
+                self.repository.path(entry.bundle_target),
+            )
+            self._contents[entry.bundle_id] = parse_contents(packed, str(path))[1]
+        return self._contents[entry.bundle_id]
 
-    def update(self, entry: ReleaseEntry) -> CatalogUpdate:
-        """The bundle's catalog update, which is empty if it has none."""
+    def signed_state(self, entry: ReleaseEntry) -> CatalogState:
+        """What devices lay over the bundle of the release `entry`."""
+        if entry.format >= IN_PARTS:
+            return self.parts.state(entry)
+        base, name = self.contents(entry).catalog, entry.catalog_target
         if not entry.catalog_version:
-            return CatalogUpdate(entry.bundle_id, 0, Catalog.of_ids([]), frozenset(), None, entry.format)
-        if (path := self.repository.path(entry.catalog_target)) not in self._updates:
-            packed = self.repository.read(entry.catalog_target)
-            self._updates[path] = CatalogUpdate.from_bytes(packed, entry.bundle_id, str(path))
-        return self._updates[path]
+            return CatalogState(base)
+        return CatalogUpdate.from_bytes(self.repository.read(name), entry.bundle_id, name).state(base)
+
+    def state(self, entry: ReleaseEntry) -> CatalogState:
+        """As `signed_state` of the `entry`, but it hides only what its own catalog does, withdrawn or not."""
+        if entry.bundle_id not in self._states:
+            state = self.signed_state(entry)
+            hidden = {*(state.hidden - self._withdrawn_before), *self._hidden_twice.get(entry.bundle_id, ())}
+            self._states[entry.bundle_id] = replace(state, hidden=state.catalog.among(hidden))
+        return self._states[entry.bundle_id]
 
     def bundle(self, entry: ReleaseEntry) -> Bundle:
-        """With its catalog update, as a device has it."""
-        update = self.update(entry)
-        return Bundle(entry.bundle_id, update.applied(self.contents(entry)), update.withdrawn)
+        """The release `entry`, as a device has it."""
+        state = self.signed_state(entry)
+        return Bundle(entry.bundle_id, state.applied(self.contents(entry)), state.hidden)
 
-    def set_catalog(
-        self,
-        entry: ReleaseEntry,
-        base: Catalog,
-        wanted: Catalog | None,
-        withdrawn: Set[str],
-        version: int,
-        trends: Trends | None = None,
-    ) -> bool:
-        """Give the entry's bundle the update from `base` to `wanted`. False if it has just that already.
+    def set_state(self, entry: ReleaseEntry, state: CatalogState, *, purge: bool = False) -> None:
+        """Give a bundle's releases a state, with the site's withdrawals and promotions.
 
-        Without `wanted` it keeps the rows of its last update, and without `trends` the trends.
-        Raises BundleError if it passes a limit.
+        Args:
+            entry: One of the releases. It comes in parts from now on, whatever its format was.
+            state: As `state` gives it. BundleError is raised if it passes a limit.
+            purge: Whether its files must hold no trace of an item that `state` lacks.
         """
-        old, hidden = self.update(entry), withdrawn | self.withdrawn
-        if wanted is None:
-            new = replace(old, version=version, withdrawn=frozenset(old.apply(base).among(hidden)))
-        else:
-            new = CatalogUpdate.between(entry.bundle_id, version, base, wanted, hidden)
-        new = replace(new, trends=trends or old.trends, promotions=self.promotions)
-        if new.changes_as(old):
-            return False
-        packed = new.to_bytes()
-        CatalogUpdate.from_bytes(packed, entry.bundle_id, "the update")  # as a device will
-        self.repository.add(entry.catalog_target, packed)
-        self.catalog_version = version
+        hidden = state.catalog.among({*state.hidden, *self.withdrawn})
+        own = self.whole_parts(entry)
+        others = (self.whole_parts(each) for each in reversed(self.in_use))
+        signed = replace(state, hidden=hidden, promotions=self.promotions)
+        model = own[0] if own else self.store_model(entry)
+        listed = [model, *self.parts.write(signed, own or next(filter(None, others), []), purge)]
+        read_list(packed := write_list(listed), "the release")  # as a device will
+        self.repository.add(entry.parts_target, packed)
+        self._states[entry.bundle_id] = state
+        self._hidden_twice[entry.bundle_id] = sorted(self.withdrawn & state.hidden)
+        changes: dict[str, Any] = {"format": FORMAT, "lowest_sdk": LOWEST_SDK}
+        if own:
+            is_update = listed != own
+        else:  # the version stays 0 for as long as the parts say just what the bundle does
+            is_update = bool(hidden or self.promotions) or state.catalog is not self.contents(entry).catalog
+        if is_update:
+            self.catalog_version = changes["catalog_version"] = self._version_before + 1
         self.entries = [
-            replace(other, catalog_version=version) if other.bundle_id == entry.bundle_id else other
-            for other in self.entries
+            replace(each, **changes) if each.bundle_id == entry.bundle_id else each for each in self.entries
         ]
-        return True
+
+    def store_model(self, entry: ReleaseEntry) -> Part:
+        """Write the model part of the release `entry`, from its bundle."""
+        return self.repository.store("model", write_model(self.repository.read(entry.bundle_target)))
+
+    def source(self, entry: ReleaseEntry) -> Catalog:
+        """The last whole catalog that the release `entry` was given. What differs from it is an edit."""
+        if entry.bundle_id not in self.from_source:
+            return self.contents(entry).catalog
+        with suppress(InputError, KeyError):
+            layer: Layer = read_part(self.repository.read(SOURCE), SOURCE)
+            return layer.added
+        return self.state(entry).catalog  # the file is lost, so no edit is known
+
+    def set_source(self, catalog: Catalog) -> None:
+        """Note that every release has been given this whole `catalog`."""
+        self.repository.add(SOURCE, Layer(0, catalog, {}, np.zeros(0, np.int32)).to_bytes())
+        self.from_source = {entry.bundle_id for entry in self.entries}
+
+    def has_future_times(self, now: datetime) -> bool:
+        """Whether something is dated after `now`, as a run with a wrong clock leaves it."""
+        return max([self.edited, *(entry.published for entry in self.entries)]) > now.timestamp()
+
+    def commit_if_changed(self, signers: Mapping[str, Signer], now: datetime) -> None:
+        """As `commit`, with the same `signers` and `now`, unless there is nothing new to sign."""
+        if self._snapshot() != self._before or self.has_future_times(now):
+            self.commit(signers, now)
 
     def commit(self, signers: Mapping[str, Signer], now: datetime, life: timedelta | None = None) -> None:
-        self._settle_experiments(int(now.timestamp()))
+        """Sign the releases and the ledger.
+
+        Args:
+            signers: The keys of the targets, the snapshot and the timestamp, by role.
+            now: The time of signing. Any later time came from a wrong clock, and is set back to it.
+            life: How long the timestamp lasts, or None for as long as the last one.
+        """
+        seconds = int(now.timestamp())
+        self._settle_experiments(seconds)
         kept = [*self.entries[-KEPT_RELEASES:], *self.in_use]
-        self.entries = listed = [entry for entry in self.entries if entry in kept]
-        names = {name for entry in listed for name in (entry.bundle_target, entry.catalog_target)}
+        self.entries = [
+            replace(entry, published=min(entry.published, seconds)) for entry in self.entries if entry in kept
+        ]
+        self.edited = min(self.edited, seconds)
+        names = {SOURCE, *(name for entry in self.entries for name in entry.targets)}
         targets = self.repository.targets
         targets.targets = {name: file for name, file in targets.targets.items() if name in names}
-        targets.unrecognized_fields[RELEASES_FIELD] = [entry.to_json() for entry in listed]
-        sets = {
-            name: sorted(getattr(self, name)) for name in ("withdrawn", "bundles", "retired", "rolled_back")
-        }
-        counts = {"catalog_version": self.catalog_version, "last_number": self.next_number - 1}
-        promotions = {"promotions": [each.to_json() for each in self.promotions]} if self.promotions else {}
-        started = [each.to_json() for each in self.experiments]
-        experiments = {"experiments": started, "candidates": sorted(self.candidates)} if started else {}
-        spending = {"spending": self.spending.to_json()}
-        self.ledger = to_json(sets | counts | promotions | experiments | spending).decode()
+        targets.unrecognized_fields[RELEASES_FIELD] = [entry.to_json() for entry in self.entries]
+        self.ledger = self._ledger_text()
         self.repository.add(LEDGER, self.ledger.encode())
         self.repository.commit(signers, now, life)
         self.remove_retired()
+
+    def _snapshot(self) -> tuple[Any, ...]:
+        return list(self.entries), dict(self.repository.targets.targets), self._ledger_text()
+
+    def _ledger_text(self) -> str:
+        listed = {entry.bundle_id for entry in self.entries}
+        fields = {
+            **{name: sorted(getattr(self, name)) for name in _SETS},
+            "hidden_twice": {key: ids for key, ids in self._hidden_twice.items() if ids and key in listed},
+            "edited": self.edited,
+            "catalog_version": self.catalog_version,
+            "last_number": self.next_number - 1,
+            "promotions": [each.to_json() for each in self.promotions],
+            "experiments": [each.to_json() for each in self.experiments],
+            "spending": self.spending.to_json(),
+        }
+        return to_json(fields).decode()
 
     def _settle_experiments(self, now: int) -> None:
         """End one whose candidate is lost, retired or live, drop an ended one's candidate, and list them."""
@@ -220,6 +330,9 @@ class ReleaseIndex:
 
     def remove_retired(self) -> None:
         """At once, without the grace that other replaced files get."""
-        for path in (self.repository.site / TARGETS).glob("*.*.*"):
-            if path.name.split(".")[1] in self.retired:
-                path.unlink()
+        files = (self.repository.site / TARGETS).glob("*.*.*")
+        retired = [path for path in files if path.name.split(".")[1] in self.retired]
+        for path in retired:
+            path.unlink()
+        if retired:
+            self.repository.remove_unnamed()

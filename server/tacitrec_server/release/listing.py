@@ -20,6 +20,7 @@ class SiteRelease:
     the percentage of devices that are given it now, which beside a rollout of 10 is 90. `live` says
     that some are.
 
+    `catalog_path` lists its parts, and is None until its catalog differs from its bundle's.
     `whole` says that its files are there and match their signed hashes. `expires` is when devices stop
     accepting the site, unless it is signed again.
     """
@@ -65,7 +66,7 @@ def releases(site: Path) -> list[SiteRelease]:
             entry.bundle_id,
             repository.path(entry.bundle_target),
             entry.catalog_version,
-            repository.path(entry.catalog_target) if entry.catalog_version else None,
+            repository.path(entry.targets[-1]) if entry.catalog_version else None,
             entry.rollout,
             shares[entry] > 0,
             datetime.fromtimestamp(entry.published, UTC),

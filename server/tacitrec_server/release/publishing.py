@@ -9,19 +9,24 @@ from typing import Any
 
 from tacitrec import Bundle
 from tacitrec_server.console.text import Progress, quiet
-from tacitrec_server.errors import InputError
+from tacitrec_server.errors import InputError, Option
 from tacitrec_server.release.catalog import some
 from tacitrec_server.release.collapse import size_checks
 from tacitrec_server.release.editing import editing
 from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.keys import Passphrase
 from tacitrec_server.release.listing import SiteRelease, releases
+from tacitrec_server.release.merging import edited_items
 from tacitrec_server.release.repository import clock
 from tacitrec_shared.format import archive
+from tacitrec_shared.format.archive import FORMAT, LOWEST_SDK
 from tacitrec_shared.format.catalog import Catalog
-from tacitrec_shared.format.catalog_update import CatalogUpdate
+from tacitrec_shared.format.columns import take
 from tacitrec_shared.format.contents import Contents, parse_contents
+from tacitrec_shared.format.parts import CatalogState
 from tacitrec_shared.format.site import CANDIDATE, ReleaseEntry
+
+_ROLLOUT = Option("rollout", table="")
 
 
 def publish(
@@ -36,21 +41,30 @@ def publish(
     now: datetime | None = None,
     progress: Progress = quiet,
 ) -> SiteRelease:
-    """Release the bundle to `rollout` percent of devices.
+    """Sign a bundle's file into the site, as a new release. Its catalog replaces the live one.
 
     Publishing the newest release's bundle again sets that release's percentage. A bundle that was trained
     with `--forget` retires all the earlier ones.
-    `ceiling` bounds the site's total ε from now on, and infinity lifts it.
 
-    A new bundle with under half of the live one's learned items, contributors or catalog gets a warning,
-    which goes to `logging` if there is no `progress`. With `strict` it is refused.
+    Args:
+        bundle: The file.
+        site: The site's folder.
+        keys: The folder of its keys.
+        rollout: The percentage of devices that get it.
+        ceiling: It bounds the site's total ε from now on. Infinity lifts the bound.
+        strict: Whether to refuse a bundle with under half of the live one's learned items, contributors or
+            catalog, which otherwise gets a warning.
+        passphrase: That of the keys, or a function that asks for it.
+        now: The time of signing.
+        progress: It hears the warnings. Without it, that of a collapse goes to `logging`.
 
-    Raises BundleError if the file is no sound bundle, and InputError if the site, the keys or the rollout
-    cannot be used, or the ceiling would be passed. The site is then as it was.
+    Raises:
+        BundleError: The file is no sound bundle.
+        InputError: The site, the keys or the rollout cannot be used, or the ceiling would be passed. The
+            site is then as it was.
     """
-    if not 0.01 <= rollout <= 100:
-        raise InputError(f"--rollout must be a percentage from 0.01 to 100, not {rollout:g}")
-    now, packed = clock(now), _read_bundle(bundle)
+    check_rollout(rollout)
+    now, packed = clock(now), read_bundle(bundle)
     bundle_id, contents = parse_contents(packed, str(bundle))
     Bundle(bundle_id, contents)  # it checks the scorer's tables, as a device will
     with editing(site, keys, passphrase, progress) as (index, signers):
@@ -59,11 +73,20 @@ def publish(
         general = index.general if index.general and not known and index.is_whole(index.general) else None
         collapse = _collapse(index.contents(general), contents) if general else ""
         if collapse and strict:
-            raise InputError(f"{bundle} is refused, as it has {collapse}. To publish it, leave out --strict")
+            raise InputError(
+                f"{bundle} is refused, as it has {collapse}. To publish it, leave out {Option('strict')}"
+            )
         if general:
-            _warn_of_lost_changes(index, contents.catalog, progress)
-            _warn_of_lost_forgetting(index, contents.card, progress)
-        add_release(index, packed, contents, str(bundle), rollout, now, progress)
+            _warn_of_lost_edits(index, general, contents.catalog, progress)
+            _warn_of_lost_forgetting(index.contents(general).card, contents.card, progress)
+        retires = bool(contents.card.get("forgotten")) and not bundle_ids(packed) & index.bundles
+        if retires and rollout < 100:
+            raise InputError(
+                f"{bundle} retires the earlier releases, so it must go to all: leave out {_ROLLOUT}"
+            )
+        entry = add_release(index, packed, str(bundle), rollout, now, progress)
+        if retires:
+            retire_others(index, entry, progress)
         index.commit(signers, now)
         if collapse:
             remedy = "`tacitrec rollback` undoes it" if len(index.entries) > 1 else "publish a better one"
@@ -75,65 +98,97 @@ def publish(
         return releases(site)[-1]
 
 
+def check_rollout(rollout: float) -> None:
+    """Raises InputError unless `rollout` is a percentage that a release can have."""
+    if not 0.01 <= rollout <= 100:
+        raise InputError(f"{_ROLLOUT} must be a percentage from 0.01 to 100, not {rollout:g}")
+
+
 def add_release(
     index: ReleaseIndex,
     packed: bytes,
-    contents: Contents,
     name: str,
     rollout: float,
     now: datetime,
     progress: Progress,
-    may_retire: bool = True,
+    state: CatalogState | None = None,
 ) -> ReleaseEntry:
-    """Make this bundle the newest release, short of the commit. Raises InputError, which calls it `name`.
+    """Make a bundle the newest release, short of the commit. Raises InputError.
 
-    Without `may_retire`, one that leaves people out keeps the earlier ones, until `retire_others`.
+    Args:
+        index: The site.
+        packed: The bytes of a sound bundle.
+        name: What errors call it.
+        rollout: The percentage of devices that get it.
+        now: The time of signing.
+        progress: It hears of the withdrawn items that the bundle has.
+        state: What to lay over it. By default nothing, or what the site has if the bundle is there already.
     """
-    bundle_id, manifest, _ = archive.unpack(packed)
-    ids, rollout = {bundle_id, _id_before_audit(manifest)}, round(rollout, 2)
+    bundle_id, contents = parse_contents(packed, name)
+    ids, rollout = bundle_ids(packed), round(rollout, 2)
     if ids & index.retired:
         raise InputError(f"{name} was retired, because it learned from people who have since withdrawn")
     if not ids & index.bundles:
         index.spending = index.spending.with_bundle(bundle_id, contents)
-    retires = may_retire and bool(contents.card.get("forgotten")) and not ids & index.bundles
-    again = index.entries.pop() if index.entries and index.entries[-1].bundle_id == bundle_id else None
-    if rollout < 100 and retires:
-        raise InputError(f"{name} retires the earlier releases, so it must go to all: leave out --rollout")
-    if rollout < 100 and (index.general is None or index.general.bundle_id == bundle_id):
-        raise InputError("devices outside the rollout would have no other release: leave out --rollout")
-    if again:
-        entry = replace(again, rollout=rollout)
-    else:
-        known = next((entry for entry in index.entries if entry.bundle_id == bundle_id), None)
-        form, number = (manifest["format"], manifest["lowest_sdk"]), index.next_number
-        version = known.catalog_version if known else 0
-        entry = ReleaseEntry(number, bundle_id, *form, rollout, version, int(now.timestamp()))
-    if retires and index.bundles:
-        progress("This bundle leaves people out, so the earlier ones are removed. Purge them from any CDN.")
-        index.retired |= index.bundles
-        index.entries, index.bundles = [], set()
-    index.entries = [*map(_halt_if_partial, index.entries), entry]
+    newest = index.entries[-1] if index.entries else None
+    again = newest if newest and newest.bundle_id == bundle_id and newest.number != CANDIDATE else None
+    earlier = [entry for entry in index.entries if entry is not again]
+    general = next((entry for entry in reversed(earlier) if entry.rollout == 100), None)
+    if rollout < 100 and (general is None or general.bundle_id == bundle_id):
+        raise InputError(f"devices outside the rollout would have no other release: leave out {_ROLLOUT}")
+    number, published = (
+        (again.number, again.published) if again else (index.next_number, int(now.timestamp()))
+    )
+    entry = list_bundle(
+        index, packed, ReleaseEntry(number, bundle_id, FORMAT, LOWEST_SDK, rollout, 0, published), state
+    )
+    index.entries = [*(_halt_if_partial(each) for each in index.entries if each.number != number), entry]
     index.bundles |= ids
-    index.repository.add(entry.bundle_target, packed)
-    index.rolled_back.discard(entry.number)
-    if entry.catalog_version:
-        index.update(entry)  # a damaged file must not go live
-    if not entry.catalog_version:
-        index.set_catalog(entry, contents.catalog, contents.catalog, set(), index.catalog_version + 1)
-    if hidden := index.withdrawn.intersection(contents.catalog.ids):
+    index.rolled_back.discard(number)
+    if hidden := contents.catalog.among(index.withdrawn):
         progress(f"Still withdrawn, until `tacitrec catalog --restore`: {some(hidden)}.")
-    return index.entries[-1]
+    return entry
 
 
-def retire_others(index: ReleaseIndex, entry: ReleaseEntry) -> bool:
-    """Retire every bundle but this release's, short of the commit. False if there is no other."""
-    manifest = archive.unpack(index.repository.read(entry.bundle_target))[1]
-    own = {_id_before_audit(manifest), entry.bundle_id}
-    others = (index.bundles | index.candidates) - own
-    index.retired |= others
-    index.bundles &= own
-    index.entries = [each for each in index.entries if each.bundle_id == entry.bundle_id]
-    return bool(others)
+def list_bundle(
+    index: ReleaseIndex, packed: bytes, entry: ReleaseEntry, state: CatalogState | None
+) -> ReleaseEntry:
+    """Write a bundle's files, or mend those that the site has. Gives the entry, for the caller to list.
+
+    Args:
+        index: The site.
+        packed: The bundle's bytes.
+        entry: Its new release, whose catalog version is filled in.
+        state: As for `add_release`.
+    """
+    index.repository.add(entry.bundle_target, packed)
+    index.store_model(entry)
+    known = next((each for each in index.distinct if each.bundle_id == entry.bundle_id), None)
+    if known and index.is_whole(known):
+        state = state or index.state(known)
+        entry = replace(entry, catalog_version=known.catalog_version)
+    else:
+        index.from_source.discard(entry.bundle_id)
+    index.entries.insert(0, entry)  # in front, where it does not yet replace the release that devices have
+    index.set_state(entry, state or CatalogState(index.contents(entry).catalog))
+    return index.entries.pop(0)
+
+
+def retire_others(index: ReleaseIndex, entry: ReleaseEntry, progress: Progress) -> None:
+    """Retire every other bundle, short of the commit.
+
+    Args:
+        index: The site.
+        entry: The release whose bundle stays.
+        progress: It hears if there was any other.
+    """
+    own = bundle_ids(index.repository.read(entry.bundle_target))
+    if others := (index.bundles | index.candidates) - own:
+        progress("This bundle leaves people out, so the earlier ones are removed. Purge them from any CDN.")
+        index.retired |= others
+        index.bundles &= own
+        index.entries = [each for each in index.entries if each.bundle_id == entry.bundle_id]
+        index.set_state(entry, index.state(entry), purge=True)
 
 
 def rollback(
@@ -147,8 +202,16 @@ def rollback(
 ) -> SiteRelease:
     """Release an earlier bundle again, to everyone, with the catalog updates made since.
 
-    By default it is the last one that went to everyone and was not itself rolled back. Raises InputError if
-    there is none, if its files are damaged, or if the site or the keys cannot be used.
+    Args:
+        site: The site's folder.
+        keys: The folder of its keys.
+        to: That release's number. By default the last that went to everyone and was not rolled back.
+        passphrase: That of the keys, or a function that asks for it.
+        now: The time of signing.
+        progress: It hears the warnings.
+
+    Raises:
+        InputError: There is no such release, its files are damaged, or the site or the keys cannot be used.
     """
     now = clock(now)
     with editing(site, keys, passphrase, progress) as (index, signers):
@@ -161,11 +224,12 @@ def rollback(
         if not fit:
             wanted = "that went to all and was not rolled back" if to is None else to
             held = ", ".join(str(entry.number) for entry in earlier)
-            choice = f" --to takes {held}." if held else ""
+            choice = f" {Option('to')} takes {held}." if held else ""
             retired = " Those from before a `train --forget` are retired." if index.retired else ""
             raise InputError(f"{site} has no earlier release {wanted}.{choice}{retired}")
         old = fit[-1]
         index.bundle(old)  # a damaged file must not become the only live one
+        index.store_model(old)
         new = replace(old, number=index.next_number, rollout=100, published=int(now.timestamp()))
         undone = {entry.bundle_id for entry in index.entries if entry.number > old.number} - {old.bundle_id}
         index.rolled_back |= {
@@ -180,7 +244,8 @@ def rollback(
         return releases(site)[-1]
 
 
-def _read_bundle(path: Path) -> bytes:
+def read_bundle(path: Path) -> bytes:
+    """The bytes at `path`. Raises InputError if they cannot be read, or are too many for a bundle."""
     try:
         if (size := path.stat().st_size) > archive.MAX_BUNDLE_BYTES:
             raise InputError(f"{path} has {size:,} bytes, past the limit of {archive.MAX_BUNDLE_BYTES:,}")
@@ -189,10 +254,11 @@ def _read_bundle(path: Path) -> bytes:
         raise InputError(f"cannot read the bundle {path}: {error.strerror}") from error
 
 
-def _id_before_audit(manifest: Mapping[str, Any]) -> str:
-    """`audit --record` changes a bundle's id, but not whom it learned from."""
+def bundle_ids(packed: bytes) -> set[str]:
+    """The id of the bundle in `packed`, and its id before `audit --record`, which changes no weight."""
+    bundle_id, manifest, _ = archive.unpack(packed)
     card = {name: value for name, value in manifest["card"].items() if name != "audit"}
-    return archive.bundle_id(archive.to_json({**manifest, "card": card}))
+    return {bundle_id, archive.bundle_id(archive.to_json({**manifest, "card": card}))}
 
 
 def _halt_if_partial(entry: ReleaseEntry) -> ReleaseEntry:
@@ -204,25 +270,24 @@ def _collapse(live: Contents, new: Contents) -> str:
     return "; ".join(check.found for check in size_checks(live, new) if not check.passed)
 
 
-def _warn_of_lost_forgetting(index: ReleaseIndex, card: Mapping[str, Any], progress: Progress) -> None:
+def _warn_of_lost_forgetting(live: Mapping[str, Any], card: Mapping[str, Any], progress: Progress) -> None:
     """A bundle names nobody, so only the operator can know whether those people are in it."""
-    if index.general and not card.get("forgotten") and index.contents(index.general).card.get("forgotten"):
+    if live.get("forgotten") and not card.get("forgotten"):
         progress(
             "Warning: the last release was made with --forget, and this bundle was not. If its events held "
             "those people, it brings them back: train again with --forget, and publish that."
         )
 
 
-def _warn_of_lost_changes(index: ReleaseIndex, catalog: Catalog, progress: Progress) -> None:
+def _warn_of_lost_edits(
+    index: ReleaseIndex, live: ReleaseEntry, catalog: Catalog, progress: Progress
+) -> None:
     """The export that a bundle was trained on can be older than the last catalog update."""
-    if index.general is None:
-        return
-    update = index.update(index.general)
-    ids = [item_id for item_id in update.items.ids if item_id not in update.withdrawn]
-    differing = CatalogUpdate.between("", 0, catalog.select(ids), update.items.select(ids), set()).items.ids
-    present = set(catalog.ids)
-    lost = {*differing, *(set(ids) - present), *((update.withdrawn - index.withdrawn) & present)}
-    if lost:
+    state = index.state(live)
+    edited = edited_items(index.source(live), state)
+    changed = take(edited.ids, catalog.select(edited.ids).changed_rows(edited))
+    lost = {*changed, *(set(edited.ids) - catalog.among(edited.ids))} - state.hidden
+    if lost := (lost | catalog.among(state.hidden)) - index.withdrawn:
         progress(
             f"Warning: this bundle undoes earlier catalog updates to {some(lost)}. If its items file is the "
             "older, run `tacitrec catalog` again."

@@ -10,15 +10,15 @@ from tuf.api.metadata import Metadata, Root, Targets  # type: ignore[attr-define
 
 from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.errors import InputError
-from tacitrec_server.release.index import ReleaseIndex, one_each
+from tacitrec_server.release.checkpoint import Checkpoint, checkpoint_path, save_checkpoint
+from tacitrec_server.release.index import SOURCE, ReleaseIndex, listed_releases
 from tacitrec_server.release.keys import Keyring, Passphrase
 from tacitrec_server.release.listing import SiteRelease, releases
-from tacitrec_server.release.memo import Memo, memo_path, remember
 from tacitrec_server.release.repository import PATIENCE, Repository, clock, lifetime, versions
 from tacitrec_server.release.spending import LEDGER_LOST
 from tacitrec_shared.durable import make_folder, write_durably
 from tacitrec_shared.format.experiments import experiments_of
-from tacitrec_shared.format.site import CANDIDATE, METADATA, ROLES, ReleaseEntry, entries_of
+from tacitrec_shared.format.site import CANDIDATE, IN_PARTS, METADATA, ROLES, ReleaseEntry
 from tacitrec_shared.locking import locked
 
 
@@ -31,16 +31,16 @@ def repair(
     now: datetime | None = None,
     progress: Progress = quiet,
 ) -> list[SiteRelease]:
-    """Make the site one that installed apps accept again, from what is left of it and the keys' memo.
+    """Make the site one that installed apps accept again, from what is left of it and the keys' checkpoint.
 
     Rotations, withdrawals, rollbacks and retirements hold. `progress` hears of each release and catalog
-    update whose file is lost. `root` is an app's `root.json`, for keys that have no memo of a lost site.
+    update whose file is lost. `root` is an app's `root.json`, for keys that have no checkpoint.
 
     Raises InputError if there is no root to start from, or if a key other than the root's is lacking.
     """
     keyring, now = Keyring(keys, site, passphrase), clock(now)
-    memo = _find_memo(site, keys, root)
-    roots = memo.roots if memo else {} if versions(site, "root") else _shipped_root(root, keyring)
+    checkpoint = _find_checkpoint(site, keys, root)
+    roots = checkpoint.roots if checkpoint else {} if versions(site, "root") else _shipped_root(root, keyring)
     make_folder(site / METADATA)
     with locked(site / ".lock", PATIENCE):
         found = None
@@ -53,37 +53,43 @@ def repair(
         signers = {role: keyring.signer(role, repository.root) for role in ROLES[1:]}
 
         index, listings, life = ReleaseIndex(repository), [], repository.life
-        if memo:
-            index.load_ledger(memo.ledger)
-            listings.append(memo.targets)
-            life = lifetime(memo.life)
+        if checkpoint:
+            index.load_ledger(checkpoint.ledger)
+            listings.append(checkpoint.targets)
+            life = lifetime(checkpoint.life)
         if found:
             repository.timestamp, life = found.repository.timestamp, found.repository.life
             listings.append(found.repository.targets)
-            if found.ledger and not (memo and memo.targets.version > found.repository.targets.version):
+            if found.ledger and not (
+                checkpoint and checkpoint.targets.version > found.repository.targets.version
+            ):
                 index.load_ledger(found.ledger)
         listings.sort(key=lambda targets: targets.version)
         _list_what_is_whole(index, listings, progress)
-        if not (found and found.ledger) and not (memo and memo.targets.version == listings[-1].version):
+        if not (found and found.ledger) and not (
+            checkpoint and checkpoint.targets.version == listings[-1].version
+        ):
             _guess_ledger(index, listings, progress)
         restored = found.withdrawn - index.withdrawn if found else set()
-        version = index.catalog_version + 1
-        for entry in {entry.bundle_id: entry for entry in index.entries}.values():
-            contents, update = index.contents(entry), index.update(entry)
-            base = contents.catalog
-            index.set_catalog(entry, base, update.apply(base), update.withdrawn - restored, version)
+        states = [(entry, index.state(entry)) for entry in index.distinct]
+        for entry, state in states:
+            index.set_state(entry, replace(state, hidden=state.hidden - restored))
         index.commit(signers, now, life)
-        remember(ReleaseIndex(Repository(site)), keys)
+        save_checkpoint(ReleaseIndex(Repository(site)), keys)
         return releases(site)
 
 
-def _find_memo(site: Path, keys: Path, root: Path | None) -> Memo | None:
-    if versions(site, "root") and (memo := Memo.read(memo_path(site, keys))):
-        return memo
-    # The first root may be lost or damaged, so know the memo by any other.
+def _find_checkpoint(site: Path, keys: Path, root: Path | None) -> Checkpoint | None:
+    if versions(site, "root") and (checkpoint := Checkpoint.read(checkpoint_path(site, keys))):
+        return checkpoint
+    # The first root may be lost or damaged, so know the checkpoint by any other.
     known = {path.read_bytes() for path in (*versions(site, "root").values(), *([root] if root else []))}
-    memos = [memo for path in keys.glob("site-*.json") if (memo := Memo.read(path))]
-    fitting = [memo for memo in memos if not known or known & set(map(str.encode, memo.roots.values()))]
+    checkpoints = [checkpoint for path in keys.glob("site-*.json") if (checkpoint := Checkpoint.read(path))]
+    fitting = [
+        checkpoint
+        for checkpoint in checkpoints
+        if not known or known & set(map(str.encode, checkpoint.roots.values()))
+    ]
     if len(fitting) > 1:
         raise InputError(f"{keys} has signed several sites: name this one's root.json with --root")
     return fitting[0] if fitting else None
@@ -110,39 +116,44 @@ def _list_what_is_whole(index: ReleaseIndex, listings: list[Targets], progress: 
     """Each release as the newest listing has it, with the newest of its files that the site still holds."""
     repository = index.repository
 
-    def find(name: str) -> Targets | None:
-        for listing in reversed(listings):
-            if name in listing.targets:
-                repository.targets.targets[name] = listing.targets[name]
-                if repository.is_whole(name):
-                    return listing
-        return None
-
     def listed(listing: Targets) -> list[ReleaseEntry]:
-        return one_each(entries_of(listing.unrecognized_fields))
+        return listed_releases(listing.unrecognized_fields)
+
+    def with_whole_files(entry: ReleaseEntry) -> ReleaseEntry | None:
+        bare = replace(entry, format=IN_PARTS - 1, catalog_version=0)  # it needs no file but its bundle
+        found = [
+            (each, other) for each in listings for other in listed(each) if other.bundle_id == entry.bundle_id
+        ]
+        for listing, other in reversed(found):
+            repository.targets.targets.update({name: listing.targets[name] for name in other.targets})
+            if index.is_whole(bare):
+                index.store_model(bare)
+            if index.is_whole(other):
+                return replace(other, number=entry.number, rollout=entry.rollout, published=entry.published)
+        return bare if index.is_whole(bare) else None
 
     entries = {entry.number: entry for listing in listings for entry in listed(listing)}
     newest = listed(listings[-1]) if listings else []
+    if listings and SOURCE in listings[-1].targets:
+        repository.targets.targets[SOURCE] = listings[-1].targets[SOURCE]
     for number, entry in sorted(entries.items()):
         index.last_number = max(index.last_number, number)
-        index.catalog_version = max(index.catalog_version, entry.catalog_version)
-        if entry.bundle_id in index.retired or not find(entry.bundle_target):
+        index.count_versions_from(entry.catalog_version)
+        whole = None if entry.bundle_id in index.retired else with_whole_files(entry)
+        if whole is None:
             if entry in newest and number == CANDIDATE:
                 progress(f"The candidate {entry.bundle_id} is lost, so its experiment has ended.")
             elif entry in newest:
                 progress(f"Release {number} is lost with its bundle, {entry.bundle_id}. Publish it again.")
             continue
-        source = find(entry.catalog_target)
-        version = (
-            max(e.catalog_version for e in listed(source) if e.bundle_id == entry.bundle_id) if source else 0
-        )
-        if version < entry.catalog_version:
+        if whole.catalog_version < entry.catalog_version:
+            index.from_source.discard(entry.bundle_id)
             progress(
                 f"Release {number} has lost catalog updates. Withdrawals hold; for the rest, run "
-                "`tacitrec catalog` again."
+                "`tacitrec catalog` or `tacitrec release` again."
             )
         ended = entry not in newest and (entry.rollout < 100 or number in index.rolled_back)
-        index.entries.append(replace(entry, catalog_version=version, rollout=0 if ended else entry.rollout))
+        index.entries.append(replace(whole, rollout=0 if ended else entry.rollout))
     if index.general is None:  # a rollout needs a release beside it
         index.entries = [replace(entry, rollout=0) for entry in index.entries]
 
@@ -151,8 +162,9 @@ def _guess_ledger(index: ReleaseIndex, listings: list[Targets], progress: Progre
     """Whatever a release hides counts as withdrawn, which errs toward hiding."""
     index.spending = replace(index.spending, void=LEDGER_LOST)
     for entry in index.entries:
-        index.withdrawn |= index.update(entry).withdrawn
-        index.promotions = index.update(entry).promotions or index.promotions
+        state = index.signed_state(entry)
+        index.withdrawn.update(state.hidden)
+        index.promotions = state.promotions or index.promotions
         (index.candidates if entry.number == CANDIDATE else index.bundles).add(entry.bundle_id)
     listed = [each for listing in listings for each in experiments_of(listing.unrecognized_fields)]
     index.experiments = list({each.name: each for each in (*index.experiments, *listed)}.values())

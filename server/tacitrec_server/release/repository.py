@@ -20,6 +20,8 @@ from tuf.api.metadata import Metadata, MetaFile, Root, Snapshot, TargetFile, Tar
 
 from tacitrec_server.errors import InputError
 from tacitrec_shared.durable import write_durably
+from tacitrec_shared.errors import BundleError
+from tacitrec_shared.format.parts import Part, kind_of, read_list
 from tacitrec_shared.format.site import METADATA, RELEASES_FIELD, TARGETS, stored_name
 
 ROOT_LIFE = timedelta(days=3650)
@@ -150,33 +152,47 @@ class Repository:
         return {role.type: role.expires for role in (self.root, self.targets, self.snapshot, self.timestamp)}
 
     def path(self, target: str) -> Path:
-        return self.site / TARGETS / stored_name(target, self.targets.targets[target].hashes["sha256"])
+        """The file of a listed `target`."""
+        return self.site / TARGETS / self.part(target).file
 
-    def is_whole(self, target: str) -> bool:
-        """Whether the file is there and matches its signed hash. It is read again only if it has changed."""
+    def part(self, target: str) -> Part:
+        """The stored name and the length of a listed `target`."""
+        listed = self.targets.targets[target]
+        return Part(stored_name(target, listed.hashes["sha256"]), listed.length)
+
+    def is_whole(self, part: Part) -> bool:
+        """Whether the file of `part` is there and matches its hash. It is hashed again only if it changes."""
         try:
-            status = (path := self.path(target)).stat()
+            status = (path := self.site / TARGETS / part.file).stat()
             digest = _sha256(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         except OSError:
             return False
-        return digest == self.targets.targets[target].hashes["sha256"]
+        return part.file.startswith(f"{digest}.")
 
     def read(self, target: str) -> bytes:
-        """Raises InputError, which names the remedies, if the file is missing or damaged."""
-        path, problem = self.path(target), "is missing"
+        """As `read_part`, for a listed `target`."""
+        return self.read_part(self.part(target))
+
+    def read_part(self, part: Part) -> bytes:
+        """Raises InputError, which names the remedies, if the file of `part` is missing or damaged."""
+        path, problem = self.site / TARGETS / part.file, "is missing"
         with suppress(FileNotFoundError):
             data, problem = path.read_bytes(), "does not match its signed hash"
-            if hashlib.sha256(data).hexdigest() == self.targets.targets[target].hashes["sha256"]:
+            if part.file.startswith(f"{hashlib.sha256(data).hexdigest()}."):
                 return data
         raise InputError(f"{path} {problem}: copy it from the host or a backup, or run `tacitrec repair`")
 
     def add(self, target: str, data: bytes) -> None:
-        """No device hears of it before `commit`."""
+        """List a `target` that holds `data`. No device hears of it before `commit`."""
         self.targets.targets[target] = TargetFile.from_data(target, data, ["sha256"])
-        path = self.path(target)
-        if not path.exists() or path.read_bytes() != data:
-            path.parent.mkdir(exist_ok=True)
-            write_durably(path, data)
+        self.store(target, data)
+
+    def store(self, kind: str, data: bytes) -> Part:
+        """Write `data` under its hash and this `kind`. It stays for as long as a target names it."""
+        if not self.is_whole(part := Part.of(kind, data)):
+            (self.site / TARGETS).mkdir(exist_ok=True)
+            write_durably(self.site / TARGETS / part.file, data)
+        return part
 
     def commit(self, signers: Mapping[str, Signer], now: datetime, life: timedelta | None = None) -> None:
         """Sign the snapshot and the timestamp anew, and the targets too if `signers` has their key."""
@@ -197,12 +213,22 @@ class Repository:
             for version, path in files.items():
                 if version < oldest_needed:
                     path.unlink()
-        named = set()
+        self.remove_unnamed()
+
+    def remove_unnamed(self) -> None:
+        """Remove the files that no targets metadata on the site leads to."""
+        folder, named = self.site / TARGETS, set()
         for path in versions(self.site, "targets").values():
             with suppress(RepositoryError):  # an old file that is damaged serves nobody
                 listed = Metadata[Targets].from_bytes(path.read_bytes()).signed.targets
                 named |= {stored_name(name, file.hashes["sha256"]) for name, file in listed.items()}
-        ours = [path for path in (self.site / TARGETS).glob("*") if _STORED.fullmatch(path.name)]
+        for name in [name for name in named if kind_of(name) == "parts"]:
+            try:
+                named |= {part.file for part in read_list((folder / name).read_bytes(), name)}
+            except (OSError, BundleError):
+                if name in {self.part(target).file for target in self.targets.targets}:
+                    return  # the operator may yet copy the list back, so its parts must stay
+        ours = [path for path in folder.glob("*") if _STORED.fullmatch(path.name)]
         leftovers = [path for part in (".", METADATA, TARGETS) for path in (self.site / part).glob(_ASIDE)]
         for path in (*ours, *leftovers):
             if path.name not in named:

@@ -8,11 +8,11 @@ from tuf.api.metadata import Metadata, Root, Targets  # type: ignore[attr-define
 
 from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.errors import InputError
+from tacitrec_server.release.checkpoint import save_checkpoint
 from tacitrec_server.release.editing import opened
 from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.keys import Keyring, Passphrase
 from tacitrec_server.release.listing import expiry
-from tacitrec_server.release.memo import remember
 from tacitrec_server.release.repository import (
     DEFAULT_DAYS,
     ROOT_LIFE,
@@ -67,7 +67,7 @@ def init(
         write_root(site, root, signers["root"])
         empty = Targets(unrecognized_fields={RELEASES_FIELD: []})
         write_timestamp(site, 0, write_targets(site, empty, signers["targets"], now), signers, now, life)
-        remember(ReleaseIndex(Repository(site)), keys)
+        save_checkpoint(ReleaseIndex(Repository(site)), keys)
         unfinished.unlink()
     return site / "root.json"
 
@@ -95,11 +95,19 @@ def resign(
         soon = now + max(life, _NOTICE)
         due = {role.type: role.expires for role in (root, repository.targets) if role.expires < soon}
         roles = ["snapshot", "timestamp", *(role for role in due if keyring.holds(role, root))]
+        # A release that a wrong clock dated ahead would never be old enough to end its rollout.
+        misdated = index.has_future_times(now)
+        redate = misdated and index.ledger is not None and keyring.holds("targets", root)
+        if redate:
+            roles.append("targets")
+            progress("Warning: a wrong clock dated a release in the future. It now counts from today.")
+        elif misdated:
+            progress("Warning: a release is dated in the future. Run `tacitrec resign` with the targets key.")
         signers = {role: keyring.signer(role, root) for role in roles}
         if "root" in signers:
             root.version, root.expires = root.version + 1, now + ROOT_LIFE
             write_root(site, root, signers["root"])
-        repository.commit(signers, now, life)
+        (index if redate else repository).commit(signers, now, life)
         index.remove_retired()
         for role in sorted(due.keys() - signers.keys()):
             advice = f"run `tacitrec resign` where the {role} key is"

@@ -15,7 +15,7 @@ __all__ = ["Server", "create_app", "is_loopback"]
 _CHANGING = "public, max-age=60"
 _FIXED = "public, max-age=86400, immutable"  # a day, so that a retired bundle leaves caches by itself
 _METADATA_NAME = re.compile(r"timestamp\.json|[0-9]{1,18}\.(root|snapshot|targets)\.json")
-_TARGET_NAME = re.compile(r"[0-9a-f]{64}\.[0-9a-z]{1,64}\.[a-z]{1,16}")
+_TARGET_NAME = re.compile(r"[0-9a-f]{64}(\.[0-9a-z]{1,64})?\.[a-z]{1,16}")
 
 
 def create_app(site: Path, page: bool = False, inbox: Path | None = None, work: Path | None = None) -> Flask:

@@ -7,7 +7,8 @@ import re
 import shutil
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from tacitrec_shared.errors import BundleError
@@ -38,8 +39,24 @@ DAMAGE = (
 )
 
 
+@contextmanager
+def reading(name: str, kind: str) -> Iterator[None]:
+    """Turns whatever is wrong with a file into a BundleError.
+
+    Args:
+        name: What the error calls the file.
+        kind: What it should have been, such as "a bundle".
+    """
+    try:
+        yield
+    except BundleError as error:
+        raise BundleError(f"{name} is refused: {error}") from error
+    except DAMAGE as error:
+        raise BundleError(f"{name} is damaged or is not {kind}: {error}") from error
+
+
 def to_json(value: Any) -> bytes:
-    """The same value always gives the same bytes."""
+    """Compact JSON. The same `value` always gives the same bytes."""
     return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
 
 
@@ -61,7 +78,7 @@ def pack(manifest: Mapping[str, Any], members: Mapping[str, bytes]) -> bytes:
 
 
 def unpack(packed: bytes) -> tuple[str, dict[str, Any], dict[str, bytes]]:
-    """The bundle's id, manifest and members. Raises BundleError or one of DAMAGE."""
+    """The id, manifest and members of the zip in `packed`. Raises BundleError or one of DAMAGE."""
     with zipfile.ZipFile(io.BytesIO(packed)) as archive:
         _check_directory(archive.infolist(), len(packed))
 
@@ -89,11 +106,12 @@ def unpack(packed: bytes) -> tuple[str, dict[str, Any], dict[str, bytes]]:
 
 
 def bundle_id(manifest: bytes) -> str:
+    """The id of the bundle whose `manifest` has these bytes."""
     return hashlib.sha256(manifest).hexdigest()[:16]
 
 
 def version_parts(version: str) -> list[int]:
-    """For comparing versions. Raises ValueError if it is not one."""
+    """The numbers in `version`, for comparing. Raises ValueError if it is not a version."""
     return [int(part) for part in version.split(".")]
 
 

@@ -1,17 +1,18 @@
 """The items that can be recommended, column by column."""
 
+import copy
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from tacitrec_shared.arrays import Ints
-from tacitrec_shared.format.columns import SIGNED, ColumnReader, ColumnWriter, take
+from tacitrec_shared.format import row_index
+from tacitrec_shared.format.columns import SIGNED, ColumnReader, ColumnWriter, LazyColumn, PackedColumn, take
 from tacitrec_shared.format.columns import Cell as Cell
-from tacitrec_shared.format.patched import Patch, PatchedColumn
-from tacitrec_shared.format.row_index import RowIndex, scan
+from tacitrec_shared.format.views import differing, gather, nulls, with_cells
 
 MAX_ITEMS = 5_000_000
 SMALL = 30_000  # items. Up to here lists and a dictionary take a few megabytes, and are the quickest to read
@@ -23,6 +24,7 @@ _KINDS: dict[str, set[type]] = {
     "tags": {tuple},
     "expires": {float, type(None)},
 }
+CELL_FIELDS = ("titles", "tags", "expires")  # what every catalog has besides its ids
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Catalog:
 
     A missing title is "". `expires` is in seconds since 1970, or None for never. `columns` holds the
     operator's further columns, which apps filter on. A tuple there is a list of values, such as allergens.
-    `index` is set only on a large catalog whose cells stay where they lie: in format 2, or in an update.
+    A large catalog's sequences decode a cell only when it is asked for.
     """
 
     ids: Sequence[str]
@@ -39,31 +41,30 @@ class Catalog:
     tags: Sequence[Sequence[str]]
     expires: Sequence[float | None]
     columns: Mapping[str, Sequence[Cell]] = field(default_factory=dict)
-    index: RowIndex | Patch | None = field(default=None, init=False, compare=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.ids)
 
     @classmethod
     def of_ids(cls, ids: Sequence[str]) -> "Catalog":
-        """A catalog that knows nothing but ids."""
+        """A catalog that knows nothing but these `ids`."""
         return cls(list(ids), [""] * len(ids), [()] * len(ids), [None] * len(ids))
 
     def row_of(self) -> Mapping[str, int]:
         """Each id's row."""
-        return self.index or dict(zip(self.ids, range(len(self)), strict=True))
+        return row_index.row_of(self.ids)
 
     def rows_of(self, ids: Sequence[str]) -> Ints:
-        """A new array with the row of each id, or -1 for one that is not here."""
-        return self.index.rows_of(ids) if self.index else scan(self.ids, ids)
+        """A new array with the row of each of the `ids`, or -1 for one that is not here."""
+        return row_index.rows_of(self.ids, ids)
 
     def among(self, ids: Iterable[str]) -> set[str]:
-        """Those of the ids that are here."""
+        """Those of the `ids` that are here."""
         ids = list(ids)
         return set(take(ids, np.flatnonzero(self.rows_of(ids) >= 0)))
 
     def select(self, ids: Sequence[str]) -> "Catalog":
-        """These items in this order. An id that is not here gets empty cells."""
+        """The items with these `ids`, in this order. An id that is not here gets empty cells."""
         rows = self.rows_of(ids := list(ids))
         here = rows >= 0
         found, places = rows[here], here.cumsum() * here
@@ -75,44 +76,94 @@ class Catalog:
         return Catalog(ids, pick(self.titles, ""), pick(self.tags, ()), pick(self.expires, None), columns)
 
     def take(self, rows: Ints) -> "Catalog":
-        """The items of these rows."""
+        """The items of these `rows`, decoded."""
         ids, titles, tags, expires = (take(getattr(self, name), rows) for name in _KINDS)
         columns = {name: take(column, rows) for name, column in self.columns.items()}
         return Catalog(ids, titles, tags, expires, columns)
 
+    def view(self, rows: Ints) -> "Catalog":
+        """The items of these `rows`, with nothing decoded or copied."""
+        rows = rows.astype(np.int32, copy=False)
+        return self._map(lambda column: gather([column], rows))
+
+    def decoded_if_small(self) -> "Catalog":
+        """The same catalog, in plain lists unless it is large."""
+        if len(self) > SMALL:
+            return self
+        decoded = self._map(list)
+        if len(set(decoded.ids)) != len(self):
+            raise ValueError("the catalog repeats an id")
+        return decoded
+
+    def _map(self, change: Callable[[Sequence[Any]], Sequence[Any]]) -> "Catalog":
+        ids, titles, tags, expires = (change(getattr(self, name)) for name in _KINDS)
+        return Catalog(
+            ids, titles, tags, expires, {name: change(each) for name, each in self.columns.items()}
+        )
+
+    def cell_columns(self, names: Iterable[str]) -> list[Sequence[Any]]:
+        """The titles, tags and expiries, and the further columns of these `names`, empty where absent."""
+        further = (self.columns[name] if name in self.columns else nulls(len(self)) for name in names)
+        return [self.titles, self.tags, self.expires, *further]
+
+    def with_columns(self, columns: Sequence[Sequence[Any]], names: Iterable[str]) -> "Catalog":
+        """The same ids with other `columns`, laid out as `cell_columns` gives them for these `names`."""
+        titles, tags, expires, *further = columns
+        return Catalog(self.ids, titles, tags, expires, dict(zip(names, further, strict=True)))
+
+    def extended(self, items: "Catalog") -> "Catalog":
+        """A view of this catalog and then `items`, whose ids are new, with the columns of both."""
+        names = list({**self.columns, **items.columns})
+        if not self or not items:
+            whole = self or items
+            return whole.with_columns(whole.cell_columns(names), names)
+        rows = np.arange(len(self) + len(items), dtype=np.int32)
+        ours, theirs = ([each.ids, *each.cell_columns(names)] for each in (self, items))
+        ids, titles, tags, expires, *further = (gather(pair, rows) for pair in zip(ours, theirs, strict=True))
+        return Catalog(ids, titles, tags, expires, dict(zip(names, further, strict=True)))
+
     def with_rows(self, items: "Catalog") -> "Catalog":
         """Each of `items` replaces the row of its id, or is appended. A column that they lack is kept.
 
-        A large result is a view of the two, so it costs by the size of `items`.
+        A large result is a view of the two, and decodes neither.
         """
-        if not items.index and len(set(items.ids)) < len(items):  # the last of an id's rows wins
+        if not isinstance(items.ids, LazyColumn) and len(set(items.ids)) < len(items):  # the last row wins
             items = items.select(list(dict.fromkeys(items.ids)))
-        patch = Patch(self, items)
-        lazy = bool(self.index) or len(patch) > SMALL
+        rows, names = self.rows_of(items.ids), list({**self.columns, **items.columns})
+        here, columns = np.flatnonzero(rows >= 0), self.cell_columns(names)
+        given = [True] * len(CELL_FIELDS) + [name in items.columns for name in names]
+        for number, cells in enumerate(items.view(here).cell_columns(names) if len(here) else ()):
+            if given[number]:
+                columns[number] = with_cells(columns[number], rows[here], cells)
+        added = items.view(np.flatnonzero(rows < 0)) if len(here) else items
+        merged = self.with_columns(columns, names).extended(added)
+        return merged if isinstance(self.ids, LazyColumn) else merged.decoded_if_small()
 
-        def merged(old: Sequence[Any], new: Sequence[Any]) -> Sequence[Any]:
-            column = PatchedColumn(old, new, patch)
-            return column if lazy else list(column)
+    def changes_to(self, wanted: "Catalog") -> dict[int, tuple[Ints, list[Any]]]:
+        """The rows and cells in which `wanted`, which has the same ids, differs.
 
-        ids, titles, tags, expires = (merged(getattr(self, name), getattr(items, name)) for name in _KINDS)
-        columns = {
-            name: merged(self.columns.get(name, ()), items.columns.get(name, ()))
-            for name in {**self.columns, **items.columns}
-        }
-        catalog = Catalog(ids, titles, tags, expires, columns)
-        object.__setattr__(catalog, "index", patch if lazy else None)
-        return catalog
+        They are by the column's place in `wanted.cell_columns`. A column with no change is left out.
+        """
+        changes = {}
+        pairs = zip(self.cell_columns(wanted.columns), wanted.cell_columns(wanted.columns), strict=True)
+        for number, (old, new) in enumerate(pairs):
+            rows = differing(old, new)
+            cells = take(new, rows)
+            if number == CELL_FIELDS.index("expires"):
+                cells = _on_the_calendar(cells)
+                still = differing(take(old, rows), cells)
+                rows, cells = rows[still], take(cells, still)
+            if len(rows):
+                changes[number] = rows, cells
+        return changes
 
-    def with_lists_as_text(self) -> "Catalog":
-        """The catalog as format 1 holds it."""
-        columns = {name: list(column) for name, column in self.columns.items()}
-        for name, cells in columns.items():
-            if any(issubclass(kind, tuple) for kind in set(map(type, cells))):
-                columns[name] = list(map(list_as_text, cells))
-        return replace(self, columns=columns)
+    def changed_rows(self, wanted: "Catalog") -> Ints:
+        """The rows that differ in `wanted`, which starts with the same ids."""
+        changes = self.changes_to(wanted.view(np.arange(len(self)))).values()
+        return np.unique(np.concatenate([np.zeros(0, np.intp), *(rows for rows, _ in changes)]))
 
     def to_columns(self) -> tuple[dict[str, Any], bytes]:
-        """For format 2: what the manifest says of the catalog, and its arrays."""
+        """What a manifest says of the catalog, and its arrays."""
         writer, ids = ColumnWriter(), list(self.ids)
         described = {
             "items": len(ids),
@@ -128,43 +179,44 @@ class Catalog:
         return described, bytes(writer.data)
 
     @classmethod
-    def from_columns(cls, described: Any, data: bytes) -> "Catalog":
-        """Raises ValueError, TypeError or KeyError unless these are a whole, well-typed catalog."""
+    def from_columns(cls, described: Any, data: bytes, *, decode: bool = True) -> "Catalog":
+        """Raises ValueError, TypeError or KeyError unless these are a whole, well-typed catalog.
+
+        Args:
+            described: What the manifest says of it.
+            data: Its arrays.
+            decode: Whether to turn a small catalog into plain lists.
+        """
         reader, count = ColumnReader(data), described["items"]
         _check_size(count)
         fixed = {name: reader.column(described[name], count) for name in _KINDS}
-        for name, kinds in _KINDS.items():
-            if not fixed[name].kinds() <= kinds:
-                raise ValueError(f"the catalog's {name!r} must hold one value of the right type per item")
-        moments = fixed["expires"].numbers()
-        if not EARLIEST <= moments.min(initial=0) <= moments.max(initial=0) < NEVER:
-            raise ValueError("the catalog has an expiry that is not a time")
+        for name, column in fixed.items():
+            check_kinds(name, column)
         columns = {form["name"]: reader.column(form, count) for form in described["columns"]}
         if not set(map(type, columns)) <= {str}:
             raise ValueError("the catalog has a column whose name is not text")
+        catalog = cls(**fixed, columns=columns)
         if "order" in described:
-            catalog = cls(**fixed, columns=columns)
             order = reader.array(described["order"], SIGNED).cumsum(dtype=np.int32)
-            object.__setattr__(catalog, "index", RowIndex(fixed["ids"], order))  # `replace` must drop it
+            fixed["ids"].row_index = row_index.RowIndex(copy.copy(fixed["ids"]), order)  # copied, or a cycle
             return catalog
-        ids, titles, tags, expires = map(list, fixed.values())
-        if len(set(ids)) != count:
+        if len(set(ids := list(catalog.ids))) != count:
             raise ValueError("the catalog repeats an id")
-        return cls(ids, titles, tags, expires, {name: list(cells) for name, cells in columns.items()})
+        return catalog._map(list) if decode else replace(catalog, ids=ids)
 
     def to_json(self) -> dict[str, Any]:
-        """For format 1: the content of catalog.json."""
+        """Plain lists, as format 1 had them, where a list in a further column is text."""
         return {
             "ids": list(self.ids),
             "titles": list(self.titles),
             "tags": list(map(list, self.tags)),
             "expires": list(self.expires),
-            "columns": self.with_lists_as_text().columns,
+            "columns": {name: list(map(list_as_text, cells)) for name, cells in self.columns.items()},
         }
 
     @classmethod
     def from_json(cls, data: Any) -> "Catalog":
-        """Raises ValueError, TypeError or KeyError unless `data` is a whole, well-typed catalog."""
+        """Format 1. Raises ValueError, TypeError or KeyError unless `data` is a whole, well-typed catalog."""
         count = len(data["ids"])
         _check_size(count)
 
@@ -192,8 +244,17 @@ class Catalog:
 
 
 def list_as_text(cell: Cell) -> Cell:
-    """A list as format 1 stores it and as apps are given it: the text "a|b"."""
+    """A `cell` as apps are given it, where a list is the text "a|b"."""
     return "|".join(cell) if isinstance(cell, tuple) else cell
+
+
+def check_kinds(name: str, column: PackedColumn) -> None:
+    """Raises ValueError unless the cells of `column` suit the catalog's field of this `name`."""
+    if not column.kinds() <= _KINDS[name]:
+        raise ValueError(f"the catalog's {name!r} must hold one value of the right type per item")
+    moments = column.numbers()
+    if not EARLIEST <= moments.min(initial=0) <= moments.max(initial=0) < NEVER:
+        raise ValueError("the catalog has an expiry that is not a time")
 
 
 def _check_size(count: int) -> None:

@@ -1,24 +1,14 @@
-"""A change to one bundle's catalog, made without retraining.
-
-It is cumulative: it holds every row that differs from the bundle's, so a device needs only the newest one.
-The container is the bundle's, with its hashes and its limits.
-"""
+"""Reading the catalog update of a release of format 1 or 2, which holds every changed row whole."""
 
 import json
-import operator
-from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
-import numpy as np
-
-from tacitrec_shared.arrays import Ints, Mask
 from tacitrec_shared.errors import BundleError
 from tacitrec_shared.format import archive
-from tacitrec_shared.format.catalog import MAX_ITEMS, Catalog, list_as_text
+from tacitrec_shared.format.catalog import MAX_ITEMS, Catalog
 from tacitrec_shared.format.columns import ColumnReader, ColumnWriter
 from tacitrec_shared.format.contents import Contents
-from tacitrec_shared.format.patched import Patch
+from tacitrec_shared.format.parts import CatalogState
 from tacitrec_shared.format.promotions import Promotion, parse_promotions
 from tacitrec_shared.format.trends import Trends
 
@@ -29,8 +19,7 @@ MAX_UPDATE_BYTES = 64 * 2**20
 class CatalogUpdate:
     """`items` are whole rows: each replaces the bundle's row of that id, or is appended, in this order.
 
-    `trends` replace the bundle's, and go by the rows of the updated catalog. `format` is the bundle's.
-    Format 1 has neither trends nor `promotions`.
+    `trends` replace the bundle's, and go by the rows of the updated catalog.
     """
 
     bundle_id: str
@@ -38,70 +27,50 @@ class CatalogUpdate:
     items: Catalog
     withdrawn: frozenset[str]
     trends: Trends | None = None
-    format: int = archive.FORMAT
+    format: int = 2
     promotions: tuple[Promotion, ...] = ()
 
-    @classmethod
-    def between(
-        cls, bundle_id: str, version: int, base: Catalog, wanted: Catalog, withdrawn: Set[str]
-    ) -> "CatalogUpdate":
-        """The smallest update that turns `base` into `wanted`, which starts with the rows of `base`."""
-        items = wanted.take(np.append(changed_rows(base, wanted), np.arange(len(base), len(wanted))))
-        return cls(bundle_id, version, items, frozenset(wanted.among(withdrawn)))
-
-    def apply(self, base: Catalog) -> Catalog:
-        """Every row of `base` keeps its place, withdrawn or not, because the model's tables go by row."""
-        if not self.items and self.items.columns.keys() <= base.columns.keys():
-            return base
+    def state(self, base: Catalog) -> CatalogState:
+        """What it makes of the bundle's catalog, `base`. Raises BundleError past the limit on items."""
         catalog = base.with_rows(self.items)
         if len(catalog) > MAX_ITEMS:
             raise BundleError(
                 f"the catalog would have {len(catalog):,} items, and the limit is {MAX_ITEMS:,}"
             )
-        return catalog
+        return CatalogState(catalog, self.withdrawn, self.trends, self.promotions)
 
     def applied(self, contents: Contents) -> Contents:
-        """The bundle's contents as a device has them. Raises BundleError if the update does not fit."""
-        catalog = self.apply(contents.catalog)
-        if self.trends and (not contents.trends or len(self.trends.counts.stored) > len(catalog)):
-            raise BundleError("the catalog update has trends that do not fit its bundle")
-        return replace(
-            contents, catalog=catalog, trends=self.trends or contents.trends, promotions=self.promotions
-        )
-
-    def changes_as(self, other: "CatalogUpdate") -> bool:
-        """Whether the two make the same change."""
-        names = list({**self.items.columns, **other.items.columns})
-        same_columns = not self.items or self.items.columns.keys() == other.items.columns.keys()
-        trends = [each and (each.to_json(), each.counts.to_npy()) for each in (self.trends, other.trends)]
-        same_rest = (self.withdrawn, self.promotions, trends[0]) == (
-            other.withdrawn,
-            other.promotions,
-            trends[1],
-        )
-        if not (same_rest and same_columns and len(self.items) == len(other.items)):
-            return False
-        return self.items is other.items or not _differing(self.items, other.items, names).any()
+        """A bundle's `contents` as a device has them. Raises BundleError if the update does not fit."""
+        return self.state(contents.catalog).applied(contents)
 
     def to_bytes(self) -> bytes:
-        """The update's file, always in the newest format."""
-        manifest: dict[str, Any] = {"bundle_id": self.bundle_id, "catalog_version": self.version}
-        withdrawn = sorted(self.withdrawn)
-        members: dict[str, bytes] = {}
-        manifest["catalog"], members["catalog.bin"] = self.items.to_columns()
-        writer = ColumnWriter()
-        manifest["withdrawn"] = {"items": len(withdrawn), **writer.column(withdrawn)}
-        members["withdrawn.bin"] = bytes(writer.data)
-        if self.promotions:
-            manifest["promotions"] = [promotion.to_json() for promotion in self.promotions]
+        """The update's file, in format 2."""
+        writer, withdrawn = ColumnWriter(), sorted(self.withdrawn)
+        described, rows = self.items.to_columns()
+        manifest = {
+            "format": 2,
+            "lowest_sdk": "0.2.0",
+            "bundle_id": self.bundle_id,
+            "catalog_version": self.version,
+            "catalog": described,
+            "withdrawn": {"items": len(withdrawn), **writer.column(withdrawn)},
+            "promotions": [promotion.to_json() for promotion in self.promotions],
+        }
+        members = {"catalog.bin": rows, "withdrawn.bin": bytes(writer.data)}
         if self.trends:
             manifest["trends"], members["trends.npy"] = self.trends.to_json(), self.trends.counts.to_npy()
         return archive.pack(manifest, members)
 
     @classmethod
     def from_bytes(cls, packed: bytes, bundle_id: str, name: str) -> "CatalogUpdate":
-        """Raises BundleError unless `packed` is a whole update to that bundle. Errors call it `name`."""
-        try:
+        """Raises BundleError unless the file is a whole update to that bundle.
+
+        Args:
+            packed: The file's bytes.
+            bundle_id: The bundle that it must be for.
+            name: What errors call it.
+        """
+        with archive.reading(name, "a catalog update"):
             if len(packed) > MAX_UPDATE_BYTES:
                 raise BundleError(f"it has {len(packed):,} bytes, past the limit of {MAX_UPDATE_BYTES:,}")
             _, manifest, members = archive.unpack(packed)
@@ -111,10 +80,8 @@ class CatalogUpdate:
                 withdrawn = json.loads(members["withdrawn.json"])
                 items = Catalog.from_json(json.loads(members["items.json"]))
             else:
-                form = manifest["withdrawn"]
-                withdrawn = list(
-                    ColumnReader(members["withdrawn.bin"]).column(form, min(form["items"], MAX_ITEMS))
-                )
+                form, reader = manifest["withdrawn"], ColumnReader(members["withdrawn.bin"])
+                withdrawn = list(reader.column(form, min(form["items"], MAX_ITEMS)))
                 items = Catalog.from_columns(manifest["catalog"], members["catalog.bin"])
             if type(withdrawn) is not list or not set(map(type, withdrawn)) <= {str}:
                 raise ValueError("its withdrawals are not a list of ids")
@@ -122,35 +89,4 @@ class CatalogUpdate:
             if "trends" in manifest:
                 trends = Trends.parse(manifest["trends"], members["trends.npy"], MAX_ITEMS)
             promotions = parse_promotions(manifest.get("promotions", ()))
-            return cls(
-                bundle_id, version, items, frozenset(withdrawn), trends, manifest["format"], promotions
-            )
-        except BundleError as error:
-            raise BundleError(f"{name} is refused: {error}") from error
-        except archive.DAMAGE as error:
-            raise BundleError(f"{name} is damaged or is not a catalog update: {error}") from error
-
-
-def changed_rows(base: Catalog, wanted: Catalog) -> Ints:
-    """The rows of `base` that differ in `wanted`. Of a view of `base`, only the patches are read."""
-    touched, under = np.zeros(len(wanted), bool), wanted
-    while under is not base and isinstance(under.index, Patch):
-        touched[under.index.rows], under = True, under.index.base
-    rows = np.flatnonzero(touched[: len(base)]) if under is base else np.arange(min(len(base), len(wanted)))
-    before, after = base.take(rows), wanted.take(rows)
-    return rows[_differing(before, after, list(wanted.columns))]
-
-
-def _differing(one: Catalog, other: Catalog, names: Sequence[str]) -> Mask:
-    """Which rows of two catalogs of one length differ. In the columns `names`, a list equals its text."""
-
-    def cells(catalog: Catalog) -> Iterator[list[Any]]:
-        yield from map(list, (catalog.ids, catalog.titles, map(tuple, catalog.tags), catalog.expires))
-        yield from (list(catalog.columns.get(name, [None] * len(catalog))) for name in names)
-
-    differs = np.zeros(len(one), bool)
-    for name, ours, theirs in zip([*[None] * 4, *names], cells(one), cells(other), strict=True):
-        if ours != theirs:
-            rows = np.flatnonzero(np.fromiter(map(operator.ne, ours, theirs), bool) & ~differs).tolist()
-            differs[rows] = name is None or [list_as_text(ours[n]) != list_as_text(theirs[n]) for n in rows]
-    return differs
+            return cls(bundle_id, version, items, frozenset(withdrawn), trends, promotions=promotions)

@@ -46,6 +46,8 @@ class Lists(NamedTuple):
 class LazyColumn(Sequence[Any]):
     """A column that makes a cell only when it is asked for. It equals the list of its cells."""
 
+    row_index: Any = None  # where a column of ids keeps the result of `row_index.index_of`
+
     @abstractmethod
     def cell(self, row: int) -> Any:
         """Raises IndexError past either end."""

@@ -31,7 +31,7 @@ class Contents:
     Two tables are always present: `popularity`, `(learned,)`, the share of contributors who liked each,
     and `quality`, `(items,)`, in standard deviations from a typical item. `scorer` names a kind of
     scorer, which may need more tables, `onnx`, and `tags`, the names of its tables' last rows.
-    `trends` is None where the log had no times. `promotions` come only with a catalog update.
+    `trends` is None where the log had no times. `promotions` come only with a release. 
     """
 
     catalog: Catalog
@@ -87,7 +87,7 @@ class Contents:
         return np.asarray((self.recent + 2) / (expected + 2))
 
     def has_any_tag(self, tags: Sequence[str]) -> bool:
-        """Whether the catalog or the scorer knows one of these."""
+        """Whether the catalog or the scorer knows one of these `tags`."""
         return bool(tags) and not self._all_tags.isdisjoint(tags)
 
     @cached_property
@@ -131,7 +131,7 @@ class Contents:
 
 
 def read_contents(path: Path) -> tuple[str, Contents]:
-    """A bundle file's id and contents. Whatever is wrong with it raises BundleError."""
+    """The id and contents of the bundle at `path`. Whatever is wrong with it raises BundleError."""
     try:
         if (size := path.stat().st_size) > archive.MAX_BUNDLE_BYTES:
             raise BundleError(f"{path} has {size:,} bytes, past the limit of {archive.MAX_BUNDLE_BYTES:,}")
@@ -142,24 +142,37 @@ def read_contents(path: Path) -> tuple[str, Contents]:
 
 
 def parse_contents(packed: bytes, name: str) -> tuple[str, Contents]:
-    """As `read_contents`, from memory. Errors call the bundle `name`."""
-    try:
+    """As `read_contents`, from memory. Making a `Bundle` of the result checks the scorer's own tables.
+
+    Args:
+        packed: The bundle's bytes.
+        name: What errors call it.
+    """
+    with archive.reading(name, "a bundle"):
         bundle_id, manifest, members = archive.unpack(packed)
-        return bundle_id, _parse(manifest, members)
-    except BundleError as error:
-        raise BundleError(f"{name} is refused: {error}") from error
-    except archive.DAMAGE as error:
-        raise BundleError(f"{name} is damaged or is not a bundle: {error}") from error
+        if manifest["format"] == 1:
+            catalog = Catalog.from_json(json.loads(members["catalog.json"]))
+        else:
+            catalog = Catalog.from_columns(manifest["catalog"], members["catalog.bin"])
+        contents = contents_of(manifest, members, catalog)
+        _check_shape(contents, "quality", len(catalog))
+        return bundle_id, contents
 
 
-def _parse(manifest: dict[str, Any], members: dict[str, bytes]) -> Contents:
+def contents_of(manifest: Mapping[str, Any], members: Mapping[str, bytes], catalog: Catalog) -> Contents:
+    """Raises BundleError or one of `archive.DAMAGE` unless the model is sound and fits the catalog.
+
+    Args:
+        manifest: That of a bundle, or of a release's model part.
+        members: The same archive's other files.
+        catalog: It starts with the rows that the model was trained with.
+    """
+    tables = {
+        name: Table.from_npy(members[f"{name}.npy"], **form) for name, form in manifest["tables"].items()
+    }
     trends = None
-    if manifest["format"] == 1:
-        catalog = Catalog.from_json(json.loads(members["catalog.json"]))
-    else:
-        catalog = Catalog.from_columns(manifest["catalog"], members["catalog.bin"])
-        if "trends" in manifest:
-            trends = Trends.parse(manifest["trends"], members["trends.npy"], len(catalog))
+    if manifest["format"] > 1 and "trends" in manifest:
+        trends = Trends.parse(manifest["trends"], members["trends.npy"], len(catalog))
 
     def groups(name: str) -> list[Group]:
         entries = json.loads(members[name])
@@ -173,7 +186,7 @@ def _parse(manifest: dict[str, Any], members: dict[str, bytes]) -> Contents:
         Feedback(**manifest["feedback"]),
         manifest["learned"],
         str(manifest["scorer"]),
-        {name: Table.from_npy(members[f"{name}.npy"], **form) for name, form in manifest["tables"].items()},
+        tables,
         Settings(**{**settings, "reranking": Reranking(**settings["reranking"])}),
         groups("accounts.json"),
         groups("panel.json"),
@@ -187,9 +200,12 @@ def _parse(manifest: dict[str, Any], members: dict[str, bytes]) -> Contents:
         raise ValueError("the count of learned items does not fit the catalog")
     if unknown := set(contents.settings.reranking.caps) - {"tags", *catalog.columns}:
         raise ValueError(f"it caps {sorted(unknown)}, which the catalog lacks")
-    shapes = {"popularity": (contents.learned,), "quality": (len(catalog),)}
-    for name, shape in shapes.items():
-        if (found := contents.tables[name].stored.shape) != shape:
-            raise ValueError(f"the table {name} has the shape {found}, and not {shape}")
+    _check_shape(contents, "popularity", contents.learned)
+    _check_shape(contents, "quality", min(max(contents.trained, contents.learned), len(catalog)))
     onnx_guard.check(contents.onnx)
     return contents
+
+
+def _check_shape(contents: Contents, name: str, rows: int) -> None:
+    if (found := contents.tables[name].stored.shape) != (rows,):
+        raise ValueError(f"the table {name} has the shape {found}, and not {(rows,)}")

@@ -9,10 +9,29 @@ from typing import Any
 import numpy as np
 
 from tacitrec_shared.arrays import Ints
-from tacitrec_shared.format.columns import PackedColumn
+from tacitrec_shared.format.columns import LazyColumn, PackedColumn, take
+from tacitrec_shared.format.views import ColumnView
 
 FENCE = 64  # every so many ids are kept decoded, which spares a search most of its steps
 SEARCH_COST = 20  # a search takes about as long as putting this many ids in a dictionary
+
+
+def index_of(ids: Sequence[str]) -> "RowIndex | ViewIndex | None":
+    """The index of a column of `ids`, or None for a plain list, which needs a dictionary."""
+    if isinstance(ids, ColumnView) and ids.row_index is None:
+        ids.row_index = ViewIndex(ids.parts, ids.sources)
+    return ids.row_index if isinstance(ids, LazyColumn) else None  # type: ignore[no-any-return]
+
+
+def row_of(ids: Sequence[str]) -> Mapping[str, int]:
+    """The row of each of the `ids`."""
+    return index_of(ids) or dict(zip(ids, range(len(ids)), strict=True))
+
+
+def rows_of(every: Sequence[str], ids: Sequence[str]) -> Ints:
+    """A new array with the row in `every` of each of `ids`, or -1 for one that is not there."""
+    index = index_of(every)
+    return index.rows_of(ids) if index else scan(every, ids)
 
 
 def scan(every: Sequence[str], ids: Sequence[str]) -> Ints:
@@ -88,3 +107,49 @@ class RowIndex(Mapping[str, int]):
     @cached_property
     def _fences(self) -> list[str]:
         return list(self._ids.texts(self._order[::FENCE]))
+
+
+class ViewIndex(Mapping[str, int]):
+    """Looks in each of a `ColumnView`'s parts in turn. `parts` and `sources` are the view's."""
+
+    def __init__(self, parts: Sequence[Sequence[str]], sources: Ints) -> None:
+        self._ids = ColumnView(parts, sources)
+
+    @cached_property
+    def _rows(self) -> Ints:
+        """The row of each cell of the parts, or -1 where the view leaves it out."""
+        rows = np.full(self._ids.starts[-1], -1, np.int32)
+        rows[self._ids.sources] = np.arange(len(self), dtype=np.int32)
+        return rows
+
+    @cached_property
+    def _parts(self) -> list[tuple[Mapping[str, int], int]]:
+        return list(zip(map(row_of, self._ids.parts), self._ids.starts, strict=False))
+
+    def rows_of(self, ids: Sequence[str]) -> Ints:
+        """As `Catalog.rows_of`."""
+        ids = list(ids)
+        rows = np.full(len(ids), -1, np.intp)
+        for part, start in zip(self._ids.parts, self._ids.starts, strict=False):
+            lacking = np.flatnonzero(rows < 0)
+            found = rows_of(part, take(ids, lacking))
+            rows[lacking[found >= 0]] = self._rows[found[found >= 0] + start]
+        return rows
+
+    def get(self, item_id: str, default: Any = None, /) -> Any:
+        """As a dictionary's."""
+        for places, start in self._parts:
+            if (place := places.get(item_id)) is not None and (row := self._rows.item(start + place)) >= 0:
+                return row
+        return default
+
+    def __getitem__(self, item_id: str) -> int:
+        if (row := self.get(item_id)) is None:
+            raise KeyError(item_id)
+        return int(row)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._ids)
+
+    def __len__(self) -> int:
+        return len(self._ids)

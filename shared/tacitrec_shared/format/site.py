@@ -11,6 +11,7 @@ METADATA = "metadata"
 TARGETS = "targets"
 ROLES = ("root", "targets", "snapshot", "timestamp")  # TUF's, each with a key of its own
 RELEASES_FIELD = "x-tacitrec-releases"  # in the signed targets metadata, oldest first
+IN_PARTS = 3  # the first format whose releases come in parts
 CANDIDATE = 0  # the number of an experiment's bundle, which is listed first and offered to no device
 
 
@@ -32,11 +33,25 @@ class ReleaseEntry:
 
     @property
     def bundle_target(self) -> str:
+        """The bundle as it was published. From format 3 on, devices fetch its parts instead."""
         return f"{self.bundle_id}.bundle"
 
     @property
+    def parts_target(self) -> str:
+        """The list of the files that a device fetches, from format 3 on."""
+        return f"{self.bundle_id}.parts"
+
+    @property
     def catalog_target(self) -> str:
+        """The catalog update of a release of format 1 or 2."""
         return f"{self.bundle_id}.catalog"
+
+    @property
+    def targets(self) -> list[str]:
+        """Those of the three that this release has."""
+        if self.format >= IN_PARTS:
+            return [self.bundle_target, self.parts_target]
+        return [self.bundle_target, self.catalog_target] if self.catalog_version else [self.bundle_target]
 
     @property
     def readable(self) -> bool:
@@ -67,15 +82,17 @@ class ReleaseEntry:
 
 
 def entries_of(fields: Mapping[str, Any]) -> list[ReleaseEntry]:
-    """From the targets metadata's own fields. Raises ValueError, TypeError or KeyError."""
+    """From the targets metadata's own `fields`. Raises ValueError, TypeError or KeyError."""
     return [ReleaseEntry.from_json(entry) for entry in fields[RELEASES_FIELD]]
 
 
 def choose(entries: Sequence[ReleaseEntry], bucket: Callable[[int], float]) -> ReleaseEntry | None:
     """The newest release that this SDK reads and whose rollout takes the device in.
 
-    `bucket` gives the device's place, from 0 up to 100, in the release of that number. It is asked only
-    about a release that is part of the way out.
+    Args:
+        entries: The site's list, oldest first.
+        bucket: It gives the device's place, from 0 up to 100, in the release of that number. It is asked only
+            about a release that is part of the way out.
     """
     for entry in reversed(entries):
         if (
@@ -88,5 +105,5 @@ def choose(entries: Sequence[ReleaseEntry], bucket: Callable[[int], float]) -> R
 
 
 def stored_name(target: str, sha256: str) -> str:
-    """A target's file name under TUF's consistent snapshots."""
+    """The file of the `target` with this `sha256`, under TUF's consistent snapshots."""
     return f"{sha256}.{target}"

@@ -1,4 +1,4 @@
-"""How many people have had each item lately. It travels in a bundle, and afresh in a catalog update."""
+"""How many people have had each item lately. It travels in a bundle, and afresh as a part of a release."""
 
 import math
 from collections.abc import Mapping
@@ -51,8 +51,19 @@ class Trends:
 
     @classmethod
     def parse(cls, described: Mapping[str, Any], npy: bytes, items: int) -> "Trends":
-        """Raises ValueError, TypeError or KeyError unless they are sound, for a catalog of this size."""
+        """A bundle's trends. Raises ValueError, TypeError or KeyError unless they are sound.
+
+        Args:
+            described: What the manifest says of them.
+            npy: The file of the counts.
+            items: The size of the catalog.
+        """
         counts = Table.from_npy(npy, described["dtype"], described["shape"], described["scale"])
+        return cls.checked(described, counts, items)
+
+    @classmethod
+    def checked(cls, described: Mapping[str, Any], counts: Table, items: float = math.inf) -> "Trends":
+        """As `parse`, with the same `described` and `items`, for `counts` that are already read."""
         as_of, half_life, stored = float(described["as_of"]), float(described["half_life"]), counts.stored
         if not (math.isfinite(as_of) and 1 <= half_life < 1e12):
             raise ValueError("the trends need a time, and a half-life of at least a second")

@@ -1,7 +1,17 @@
 /** The items that can be recommended, column by column. */
 
 import { checkLimit } from "./archive.js";
-import { type Cell, ColumnReader, distinct, LIST, NULL, NUMBER, SIGNED, TEXT } from "./columns.js";
+import {
+  type Cell,
+  ColumnReader,
+  distinct,
+  LIST,
+  NULL,
+  NUMBER,
+  type PackedColumn,
+  SIGNED,
+  TEXT,
+} from "./columns.js";
 import {
   compareCodePoints,
   demand,
@@ -18,13 +28,15 @@ export type { Cell };
 export const MAX_ITEMS = 5_000_000;
 const NEVER = 253_370_764_800; // the start of the year 9999, which databases write for an expiry that never comes
 const EARLIEST = -62_104_060_800; // the year 2
+export const CELL_FIELDS = ["titles", "tags", "expires"] as const; // what every catalog has besides its ids
+const KINDS = { ids: TEXT, titles: TEXT, tags: LIST, expires: NUMBER | NULL };
 
 /** How to make each part of a catalog, when it is first read. */
 interface Parts {
   titles(): readonly string[];
   tags(): readonly (readonly string[])[];
   expires(): readonly (number | null)[];
-  columns(): ReadonlyMap<string, readonly Cell[]>;
+  column(name: string): readonly Cell[];
 }
 
 /**
@@ -35,19 +47,32 @@ interface Parts {
  */
 export class Catalog {
   readonly length: number;
-  private readonly rows = new Map<string, number>();
-  private readonly parts: Parts;
+  private readonly parts: Omit<Parts, "column">;
+  private readonly further: ReadonlyMap<string, () => readonly Cell[]>;
+  private readonly all = once(() => new Map([...this.further].map(([name, cells]) => [name, cells()])));
 
-  /** Throws if an id is repeated. */
+  /** Each id's row. */
+  readonly rowOf: () => ReadonlyMap<string, number> = once(() => {
+    const { ids } = this;
+    const rows = new Map<string, number>();
+    for (let row = 0; row < ids.length; row++) rows.set(ids[row], row);
+    return rows;
+  });
+
   constructor(
     readonly ids: readonly string[],
     readonly columnNames: readonly string[],
-    { titles, tags, expires, columns }: Parts,
+    { titles, tags, expires, column }: Parts,
   ) {
     this.length = ids.length;
-    for (let row = 0; row < ids.length; row++) this.rows.set(ids[row], row);
-    demand(this.rows.size === ids.length, "the catalog repeats an id");
-    this.parts = { titles: once(titles), tags: once(tags), expires: once(expires), columns: once(columns) };
+    this.parts = { titles: once(titles), tags: once(tags), expires: once(expires) };
+    this.further = new Map(columnNames.map((name) => [name, once(() => column(name))]));
+  }
+
+  /** Throws if an id is repeated. */
+  checked(): this {
+    demand(this.rowOf().size === this.length, "the catalog repeats an id");
+    return this;
   }
 
   get titles(): readonly string[] {
@@ -62,32 +87,25 @@ export class Catalog {
     return this.parts.expires();
   }
 
+  /** It decodes every further column. */
   get columns(): ReadonlyMap<string, readonly Cell[]> {
-    return this.parts.columns();
+    return this.all();
   }
 
-  /** Each id's row. */
-  rowOf(): ReadonlyMap<string, number> {
-    return this.rows;
+  /** It decodes that one alone. */
+  column(name: string): readonly Cell[] | undefined {
+    return this.further.get(name)?.();
   }
 
-  /** Format 2. Throws unless these are a whole, well-typed catalog. */
+  /** Throws unless these are a whole, well-typed catalog. A repeated id shows only in `checked`. */
   static fromColumns(described: Json, data: Uint8Array): Catalog {
     const count = described.items;
     demand(isCount(count), "the catalog does not say how many items it has");
     checkLimit(count, MAX_ITEMS, "items");
     const reader = new ColumnReader(data);
-    const fixed = <T extends Cell>(name: string, kinds: number) => {
-      const column = reader.column(described[name], count);
-      demand(!(column.kinds & ~kinds), wrongType(name));
-      return column as unknown as { numbers: Float64Array; cells(): T[] };
-    };
-    const ids = fixed<string>("ids", TEXT).cells();
-    const expires = fixed<number | null>("expires", NUMBER | NULL);
-    demand(
-      expires.numbers.every((moment) => moment >= EARLIEST && moment < NEVER),
-      "the catalog has an expiry that is not a time",
-    );
+    const fixed = <T extends Cell>(name: keyof typeof KINDS) =>
+      checkKinds(name, reader.column(described[name], count)).cells as () => T[];
+    const ids = fixed<string>("ids")();
     const columns = new Map(
       (described.columns as Json[]).map((form) => [form.name, reader.column(form, count)]),
     );
@@ -98,10 +116,10 @@ export class Catalog {
       checkOrder(ids, reader.array(described.order, SIGNED));
     }
     return new Catalog(ids, names, {
-      titles: fixed<string>("titles", TEXT).cells,
-      tags: fixed<string[]>("tags", LIST).cells,
-      expires: expires.cells,
-      columns: () => new Map([...columns].map(([name, column]) => [name, column.cells()])),
+      titles: fixed<string>("titles"),
+      tags: fixed<string[]>("tags"),
+      expires: fixed<number | null>("expires"),
+      column: (name) => (columns.get(name) as PackedColumn).cells(),
     });
   }
 
@@ -131,14 +149,24 @@ export class Catalog {
       },
       expires: () =>
         expires.map((moment) => (moment === null || moment >= NEVER ? null : Math.max(moment, EARLIEST))),
-      columns: () => columns,
-    });
+      column: (name) => columns.get(name) as Cell[],
+    }).checked();
   }
 }
 
 /** A list as format 1 stores it and as apps are given it: the text "a|b". */
 export function listAsText(cell: Cell): string | number | boolean | null {
   return typeof cell === "object" && cell !== null ? cell.join("|") : cell;
+}
+
+/** The column. Throws unless its cells suit the catalog's field of this name. */
+export function checkKinds(name: keyof typeof KINDS, column: PackedColumn): PackedColumn {
+  demand(!(column.kinds & ~KINDS[name]), wrongType(name));
+  demand(
+    column.numbers.every((moment) => moment >= EARLIEST && moment < NEVER),
+    "the catalog has an expiry that is not a time",
+  );
+  return column;
 }
 
 const wrongType = (name: string) => `the catalog's '${name}' must hold one value of the right type per item`;

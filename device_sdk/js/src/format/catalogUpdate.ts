@@ -1,15 +1,11 @@
-/**
- * A change to one bundle's catalog, made without retraining.
- *
- * It is cumulative: it holds every row that differs from the bundle's, so a device needs only the newest one.
- * The container is the bundle's, with its hashes and its limits.
- */
+/** Reading the catalog update of a release of format 1 or 2, which holds every changed row whole. */
 
 import { BundleError } from "../errors.js";
 import { checkLimit, reading, unpack } from "./archive.js";
 import { Catalog, type Cell, MAX_ITEMS } from "./catalog.js";
 import { ColumnReader } from "./columns.js";
-import { type Contents, contentsOf } from "./contents.js";
+import type { Contents } from "./contents.js";
+import { applied } from "./parts.js";
 import { type Promotion, parsePromotions } from "./promotions.js";
 import { demand, isCount, isTexts, parseJson } from "./text.js";
 import { Trends } from "./trends.js";
@@ -45,7 +41,7 @@ export class CatalogUpdate {
         version,
         format === 1
           ? Catalog.fromJson(parseJson(member("items.json")))
-          : Catalog.fromColumns(manifest.catalog, member("catalog.bin")),
+          : Catalog.fromColumns(manifest.catalog, member("catalog.bin")).checked(),
         new Set(withdrawn),
         "trends" in manifest ? Trends.parse(manifest.trends, member("trends.npy"), MAX_ITEMS) : null,
         parsePromotions(manifest.promotions ?? []),
@@ -55,12 +51,8 @@ export class CatalogUpdate {
 
   /** The bundle's contents as a device has them. Throws a BundleError if the update does not fit. */
   applied(contents: Contents): Contents {
-    const catalog = this.apply(contents.catalog);
-    const { trends, promotions } = this;
-    if (trends && (!contents.trends || trends.counts.shape[0] > catalog.length)) {
-      throw new BundleError("the catalog update has trends that do not fit its bundle");
-    }
-    return contentsOf({ ...contents.fields, catalog, trends: trends ?? contents.trends, promotions });
+    const { withdrawn: hidden, trends, promotions } = this;
+    return applied({ catalog: this.apply(contents.catalog), hidden, trends, promotions }, contents);
   }
 
   /** Every row of `base` keeps its place, withdrawn or not, because the model's tables go by row. */
@@ -80,8 +72,7 @@ export class CatalogUpdate {
       titles: () => merged(base.titles, items.titles),
       tags: () => merged(base.tags, items.tags),
       expires: () => merged(base.expires, items.expires),
-      columns: () =>
-        new Map(names.map((name) => [name, merged(base.columns.get(name), items.columns.get(name))])),
+      column: (name) => merged(base.column(name), items.column(name)),
     });
   }
 }

@@ -28,7 +28,7 @@ export interface Fields {
   /** Null where the log had no times. */
   readonly trends: Trends | null;
   readonly format: number;
-  /** They come only with a catalog update. */
+  /** They come only with a release. */
   readonly promotions: readonly Promotion[];
 }
 
@@ -97,25 +97,33 @@ export function contentsOf(fields: Fields): Contents {
   };
 }
 
-/** A bundle's id and contents. Whatever is wrong with it throws a BundleError, which calls it `name`. */
+/**
+ * A bundle's id and contents. Whatever is wrong with it throws a BundleError, which calls it `name`.
+ *
+ * Making a `Bundle` of the result checks the scorer's own tables.
+ */
 export function parseContents(packed: Uint8Array, name: string, vouched = false): [string, Contents] {
   return reading(name, "a bundle", () => {
     checkLimit(packed.length, MAX_BUNDLE_BYTES, "bytes");
     const archive = unpack(packed, vouched);
-    const contents = contentsOf(parse(archive));
-    checkShapes(contents);
+    const { manifest, member } = archive;
+    const catalog =
+      manifest.format === 1
+        ? Catalog.fromJson(parseJson(member("catalog.json")))
+        : Catalog.fromColumns(manifest.catalog, member("catalog.bin")).checked();
+    const contents = parseModel(archive, catalog);
+    checkShape(contents.fields, "quality", catalog.length);
     return [archive.id, contents];
   });
 }
 
-/** `model.onnx` is never run here, so it is not read. */
-function parse({ manifest, member }: Archive): Fields {
+/**
+ * From a bundle, or a release's model part. Throws unless it is sound and fits the catalog, which starts with
+ * the rows that it was trained with. `model.onnx` is never run here, so it is not read.
+ */
+export function parseModel({ manifest, member }: Archive, catalog: Catalog): Contents {
   const { format, learned, scorer, card } = manifest;
   const json = (name: string) => parseJson(member(name));
-  const catalog =
-    format === 1
-      ? Catalog.fromJson(json("catalog.json"))
-      : Catalog.fromColumns(manifest.catalog, member("catalog.bin"));
   const tables: Record<string, Table> = Object.create(null);
   for (const [name, form] of Object.entries(manifest.tables)) {
     tables[name] = Table.fromNpy(member(`${name}.npy`), form);
@@ -148,13 +156,12 @@ function parse({ manifest, member }: Archive): Fields {
       `it caps '${name}', which the catalog lacks`,
     );
   }
-  return fields;
+  checkShape(fields, "popularity", learned);
+  checkShape(fields, "quality", Math.min(Math.max(tables.quality.stored.length, learned), catalog.length));
+  return contentsOf(fields);
 }
 
-function checkShapes(contents: Contents): void {
-  const needed = { popularity: [contents.learned], quality: [contents.catalog.length] };
-  for (const [name, shape] of Object.entries(needed)) {
-    const found = contents.tables[name]?.shape;
-    demand(`${found}` === `${shape}`, `the table ${name} has the shape (${found}), and not (${shape})`);
-  }
+function checkShape({ tables }: Fields, name: string, rows: number): void {
+  const { shape } = tables[name];
+  demand(`${shape}` === `${rows}`, `the table ${name} has the shape (${shape}), and not (${rows})`);
 }

@@ -4,6 +4,7 @@ import { FORMAT, isNewerThanSdk, isVersion } from "./archive.js";
 import { demand, isText, type Json } from "./text.js";
 
 const RELEASES_FIELD = "x-tacitrec-releases"; // in the signed targets metadata, oldest first
+export const IN_PARTS = 3; // the first format whose releases come in parts
 export const EVERYONE = 10_000; // basis points
 
 /** One release, as the site lists it. */

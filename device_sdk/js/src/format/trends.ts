@@ -1,4 +1,4 @@
-/** How many people have had each item lately. It travels in a bundle, and afresh in a catalog update. */
+/** How many people have had each item lately. It travels in a bundle, and afresh as a part of a release. */
 
 import { Table } from "./tables.js";
 import { demand, isNumber, type Json } from "./text.js";
@@ -35,7 +35,11 @@ export class Trends {
 
   /** Throws unless they are sound, for a catalog of this size. */
   static parse(described: Json, npy: Uint8Array, items: number): Trends {
-    const counts = Table.fromNpy(npy, described);
+    return Trends.checked(described, Table.fromNpy(npy, described), items);
+  }
+
+  /** As `parse`, for counts that are already read. */
+  static checked(described: Json, counts: Table, items: number): Trends {
     const { as_of: asOf, half_life: halfLife } = described;
     demand(
       isNumber(asOf) && isNumber(halfLife) && halfLife >= 1 && halfLife < 1e12,

@@ -5,7 +5,8 @@ import { BundleError } from "../errors.js";
 import { MAX_BUNDLE_BYTES, sha256Hex } from "../format/archive.js";
 import { CatalogUpdate, MAX_UPDATE_BYTES } from "../format/catalogUpdate.js";
 import { parseContents } from "../format/contents.js";
-import type { ReleaseEntry } from "../format/site.js";
+import { KINDS, kindOf, MAX_LIST_BYTES, type Part, readList, readParts } from "../format/parts.js";
+import { IN_PARTS, type ReleaseEntry } from "../format/site.js";
 import { demand, isNumber, isText, isTexts, parseJson, toJson } from "../format/text.js";
 import { queue } from "../storage.js";
 import type { Folder } from "./folder.js";
@@ -28,7 +29,7 @@ export interface Release {
 
 interface Pointer {
   readonly release: Release;
-  /** The bundle, then its catalog update if it has one. */
+  /** The list of parts and then each part or, before format 3, a bundle and its update. */
   readonly files: readonly string[];
 }
 
@@ -52,7 +53,7 @@ function parsePointer(raw: Uint8Array | undefined): Pointer | null {
     const [checked, expires] = [data.checked, data.expires].map(
       (seconds) => new Date(Math.round(seconds * 1000)),
     );
-    demand(data.version === POINTER_VERSION && isTexts(files) && [1, 2].includes(files.length), POINTER);
+    demand(data.version === POINTER_VERSION && isTexts(files) && files.length, POINTER);
     demand(isText(bundleId) && [number, catalogVersion, +checked, +expires].every(isNumber), POINTER);
     return { release: { number, bundleId, catalogVersion, checked, expires }, files };
   } catch {
@@ -61,14 +62,16 @@ function parsePointer(raw: Uint8Array | undefined): Pointer | null {
 }
 
 /**
- * The bundle in the first file, with the catalog update in the second. Throws a BundleError.
+ * The bundle that a release's files make. Throws a BundleError.
  *
- * Each file has just matched its hash. `names` are what errors call them.
+ * Each file has matched its hash, and comes after what errors call it, which ends with its kind.
  */
-function assemble([packed, changes]: readonly Uint8Array[], names: readonly string[]): Bundle {
-  const [id, contents] = parseContents(packed, names[0], true);
+function assemble(files: readonly (readonly [string, Uint8Array])[]): Bundle {
+  if (kindOf(files[0][0]) === "parts") return new Bundle(...readParts(files.slice(1)));
+  const [[name, packed], changes] = files;
+  const [id, contents] = parseContents(packed, name, true);
   if (!changes) return new Bundle(id, contents);
-  const update = CatalogUpdate.fromBytes(changes, id, names[1], true);
+  const update = CatalogUpdate.fromBytes(changes[1], id, changes[0], true);
   return new Bundle(id, update.applied(contents), update.withdrawn);
 }
 
@@ -107,21 +110,29 @@ export class Installation {
   /** Fetches the entry's files that are new, and switches to them. Rejects as `Updater.update` does. */
   async install(site: VerifiedSite, entry: ReleaseEntry, checked: Date): Promise<Bundle> {
     const { number, bundleId, catalogVersion } = entry;
-    const targets = [site.target(`${bundleId}.bundle`, MAX_BUNDLE_BYTES)];
-    if (catalogVersion) targets.push(site.target(`${bundleId}.catalog`, MAX_UPDATE_BYTES));
-    const files: Uint8Array[] = [];
+    const files = new Map<string, Uint8Array>();
     const downloaded = new Map<string, Uint8Array>();
-    for (const target of targets) {
-      const found = await this.read(target.file);
-      const data = found ?? (await site.download(target));
-      if (!found) downloaded.set(target.file, data);
-      files.push(data);
+    const obtain = async (part: Part) => {
+      const found = await this.read(part.file);
+      const data = found ?? (await site.download(part));
+      if (!found) downloaded.set(part.file, data);
+      files.set(part.file, data);
+      return data;
+    };
+    if (entry.format >= IN_PARTS) {
+      const list = await obtain(site.target(`${bundleId}.parts`, MAX_LIST_BYTES));
+      for (const part of readList(list, `release ${number}'s list`)) await obtain(part);
+    } else {
+      await obtain(site.target(`${bundleId}.bundle`, MAX_BUNDLE_BYTES));
+      if (catalogVersion) await obtain(site.target(`${bundleId}.catalog`, MAX_UPDATE_BYTES));
     }
     const release = { number, bundleId, catalogVersion, checked, expires: site.expires };
-    const pointer = { release, files: targets.map(({ file }) => file) };
-    const names = targets.map(({ name }) => `release ${number}'s ${name}`);
+    const pointer = { release, files: [...files.keys()] };
     const { loaded } = this;
-    const bundle = loaded && same(loaded.files, pointer.files) ? loaded.bundle : assemble(files, names);
+    const bundle =
+      loaded && same(loaded.files, pointer.files)
+        ? loaded.bundle
+        : assemble([...files].map(([name, data]) => [`release ${number}'s ${name}`, data]));
     if (bundle.id !== bundleId) {
       throw new BundleError(`release ${number} names the bundle ${bundleId}, and holds ${bundle.id}`);
     }
@@ -142,7 +153,7 @@ export class Installation {
     const found = await Promise.all(files.map((name) => this.read(name)));
     if (!found.every((data) => data !== undefined)) return false;
     try {
-      this.loaded = { files, bundle: assemble(found, files) };
+      this.loaded = { files, bundle: assemble(found.map((data, at) => [files[at], data])) };
       return true;
     } catch {
       return false;
@@ -172,7 +183,7 @@ export class Installation {
   }
 
   private sweep(keep: readonly string[]): Promise<void> {
-    const own = new RegExp(`^${this.prefix}[^/]*\\.(bundle|catalog)$`);
+    const own = new RegExp(`^${this.prefix}[^/]*\\.(${KINDS}|parts|bundle|catalog)$`);
     return this.folder.sweep((name) => own.test(name) && !keep.includes(name.slice(this.prefix.length)));
   }
 }

@@ -6,6 +6,7 @@
 
 import { BundleError, TacitrecError, TransferError } from "../errors.js";
 import { sha256Hex } from "../format/archive.js";
+import type { Part } from "../format/parts.js";
 import { entriesOf, type ReleaseEntry } from "../format/site.js";
 import { isCount, type Json } from "../format/text.js";
 import { Missing, type Transport } from "./fetch.js";
@@ -15,15 +16,6 @@ import { checkListed, insist, type Listing, Metadata, Refusal, type Role } from 
 const LIMITS = { root: 2 ** 17, timestamp: 2 ** 14, snapshot: 2 ** 17, targets: 2 ** 20 };
 // Roots that one update fetches, so that it ends whatever a site sends. The next goes on from there.
 const MAX_NEW_ROOTS = 4096;
-
-/** A file that the verified metadata vouches for. */
-export interface Target {
-  readonly name: string;
-  readonly sha256: string;
-  readonly length: number;
-  /** Its name under consistent snapshots. */
-  readonly file: string;
-}
 
 /** A site's releases, once its metadata has passed every check. */
 export class VerifiedSite {
@@ -68,7 +60,7 @@ export class VerifiedSite {
   }
 
   /** Throws a BundleError unless it is listed with a hash and has at most `limit` bytes. */
-  target(name: string, limit: number): Target {
+  target(name: string, limit: number): Part {
     const { hashes, length } = this.fields.targets[name] ?? {};
     const sha256 = hashes?.sha256;
     if (!/^[0-9a-f]{64}$/.test(sha256) || !isCount(length)) {
@@ -76,15 +68,15 @@ export class VerifiedSite {
     }
     if (length > limit)
       throw new BundleError(`${name} is refused: it has ${length} bytes, past the limit of ${limit}`);
-    return { name, sha256, length, file: `${sha256}.${name}` };
+    return { length, file: `${sha256}.${name}` };
   }
 
   /** Rejects with a TransferError, or with a BundleError unless the bytes match their signed hash. */
-  async download(target: Target): Promise<Uint8Array> {
-    const data = await this.transport.get(`targets/${target.file}`, target.length);
-    if (sha256Hex(data) !== target.sha256) {
+  async download({ file, length }: Part): Promise<Uint8Array> {
+    const data = await this.transport.get(`targets/${file}`, length);
+    if (!file.startsWith(`${sha256Hex(data)}.`)) {
       throw new BundleError(
-        `${target.name} from ${this.transport.source} does not match its signed hash, so it is damaged or was tampered with`,
+        `${file} from ${this.transport.source} does not match its signed hash, so it is damaged or was tampered with`,
       );
     }
     return data;

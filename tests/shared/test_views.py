@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from bundles import tags_contents
 from tacitrec import Bundle, Ranker
 from tacitrec_shared.format.catalog import Catalog
-from tacitrec_shared.format.catalog_update import CatalogUpdate
 from tacitrec_shared.format.columns import distinct, take
+from tacitrec_shared.format.parts import CatalogState
 
 IDS = ["", "a", "b", "c", "é", "𝄞", "a\0", "x" * 300]
 CELL = st.sampled_from([None, True, 1.0, 2.5, "", "ÿ", ("x", "y")])
@@ -46,7 +46,7 @@ def test_every_way_of_reading_a_patched_catalog_gives_the_merged_rows(sides, sea
     with patch("tacitrec_shared.format.row_index.SEARCH_COST", search_cost):
         base = merged = packed(catalog(*sides[0]))
         for side in sides[1:]:
-            merged = CatalogUpdate("b", 1, packed(catalog(*side)), frozenset()).apply(merged)
+            merged = merged.with_rows(packed(catalog(*side)))
         ids = list(expected)
         assert merged.ids == ids
         rows = [ids.index(each) if each in ids else -1 for each in IDS]
@@ -63,9 +63,7 @@ def test_every_way_of_reading_a_patched_catalog_gives_the_merged_rows(sides, sea
             assert repr(found) == repr(wanted)
         assert columns(merged.select(IDS))[name] == [expected.get(each, EMPTY)[name] for each in IDS]
     unpacked = merged.take(np.arange(len(ids)))
-    assert CatalogUpdate.between("b", 1, base, merged, set(IDS)) == CatalogUpdate.between(
-        "b", 1, base, unpacked, set(ids)
-    )
+    assert base.changed_rows(merged).tolist() == base.changed_rows(unpacked).tolist()
 
 
 def test_a_few_changed_rows_leave_a_large_catalog_packed_and_reach_the_page():
@@ -74,10 +72,10 @@ def test_a_few_changed_rows_leave_a_large_catalog_packed_and_reach_the_page():
     contents = tags_contents(dict.fromkeys(ids, ()), catalog=base)
     rows = Catalog(["new", "item 7"], ["New", "Seven"], [("x",), ()], [None, None], {"price": [1.0, 2.0]})
     tracemalloc.start()
-    bundle = Bundle("b", CatalogUpdate("b", 1, rows, frozenset()).applied(contents))
-    peak = tracemalloc.get_traced_memory()[1]
+    bundle = Bundle("b", CatalogState(base.with_rows(rows)).applied(contents))
+    held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    assert peak < 8 * len(ids)
+    assert held < 32 * len(ids)  # four bytes a row for each changed column, and no text
     page = Ranker(bundle).recommend([], mode="quality", where={"price": {"min": 1}})
     assert {each.title for each in page} == {"New", "Seven"}
     assert bundle.item("item 8").columns == {"price": None}

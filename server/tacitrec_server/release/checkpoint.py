@@ -1,6 +1,6 @@
-"""What the keys folder remembers of its site, so that an older or a lost site is noticed and can be mended.
+"""What the keys folder records of its site, so that an older or a lost site is noticed and can be mended.
 
-A memo holds nothing secret: the site's roots, its list of releases and its ledger.
+A checkpoint holds nothing secret: the site's roots, its list of releases and its ledger.
 """
 
 import hashlib
@@ -19,7 +19,7 @@ from tacitrec_shared.format.archive import DAMAGE, to_json
 
 
 @dataclass(frozen=True)
-class Memo:
+class Checkpoint:
     """`roots` holds each version's text. `life` is how long a timestamp lasts, in days."""
 
     roots: dict[int, str]
@@ -28,7 +28,7 @@ class Memo:
     life: float
 
     @classmethod
-    def read(cls, path: Path) -> "Memo | None":
+    def read(cls, path: Path) -> "Checkpoint | None":
         """None if there is no such file. Raises InputError if it is damaged."""
         if not path.exists():
             return None
@@ -40,13 +40,13 @@ class Memo:
             raise InputError(f"{path} is damaged. Delete it, and the next command writes it anew") from error
 
 
-def memo_path(site: Path, keys: Path) -> Path:
+def checkpoint_path(site: Path, keys: Path) -> Path:
     """Named after the site's first root, since older versions let several sites share a keys folder."""
     first = next(iter(versions(site, "root").values()))
     return keys / f"site-{hashlib.sha256(first.read_bytes()).hexdigest()[:12]}.json"
 
 
-def remember(index: ReleaseIndex, keys: Path) -> None:
+def save_checkpoint(index: ReleaseIndex, keys: Path) -> None:
     """Note the committed site. It raises nothing, as the keys may be mounted read-only."""
     repository = index.repository
     if index.ledger is None:
@@ -60,6 +60,6 @@ def remember(index: ReleaseIndex, keys: Path) -> None:
         data = to_json(
             {"roots": roots, "targets": repository.targets.to_dict(), "ledger": index.ledger, "life": life}
         )
-        path = memo_path(repository.site, keys)
+        path = checkpoint_path(repository.site, keys)
         if not path.exists() or path.read_bytes() != data:
             write_durably(path, data, 0o600)
