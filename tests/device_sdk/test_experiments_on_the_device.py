@@ -181,7 +181,7 @@ def test_a_candidate_is_fetched_by_consent_alone_and_dropped_when_it_ends(site, 
 
 def test_a_candidate_that_cannot_be_had_costs_no_update_and_sends_no_bit(site, device):
     candidate = start_candidate(site).b.bundle_id
-    next(site.folder.rglob(f"*{candidate}.bundle")).write_bytes(b"damaged")
+    next(site.folder.rglob(f"*{candidate}.parts")).write_bytes(b"damaged")
     rec, sharing, clock = device()
     assert len(rec.recommend()) == 10
     assert not is_experimental(rec)

@@ -98,7 +98,7 @@ def test_the_systems_proxy_is_used_with_its_login_but_not_for_loopback(site, tmp
         site.device(tmp_path / "direct").update(server.url)
         assert not asked
         assert site.device(tmp_path / "data").update("http://site.invalid").card["label"] == "one"
-    assert [b"Basic " + base64.b64encode(b"me:p@ss") in request for request in asked] == [True] * 5
+    assert [b"Basic " + base64.b64encode(b"me:p@ss") in request for request in asked] == [True] * 8
 
 
 @pytest.mark.parametrize(("name", "pack"), [(b"gzip", gzip.compress), (b"deflate", zlib.compress)])
@@ -189,7 +189,7 @@ def test_the_apps_own_fetch_may_be_plain_urllib(site, tmp_path):
     asked = []
     with site.serve() as server:
         assert site.device(tmp_path / "data", fetch=fetch).update(server.url).card["label"] == "one"
-    assert len(asked) == 5
+    assert len(asked) == 8
 
 
 def test_whatever_the_apps_fetch_raises_is_a_transfer_error(site, tmp_path):
@@ -223,7 +223,7 @@ def test_devices_with_different_histories_send_byte_identical_requests(site, tmp
                     recommender.update(url)
                     page = recommender.recommend(3)
                     recommender.record(page[0].item_id, "click", page=page)
-    assert sent["jazz"] == sent["vegan"] and len(sent["jazz"]) == 15
+    assert sent["jazz"] == sent["vegan"] and len(sent["jazz"]) == 21
     headers = {line for request in sent["jazz"] for line in request.decode().splitlines()[1:]}
     host = url.removeprefix("http://")
     assert headers == {

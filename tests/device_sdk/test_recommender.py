@@ -229,7 +229,7 @@ def test_a_purchase_comes_back_where_the_operator_allows_repeats(start, shipped)
 def test_the_fallback_serves_while_the_download_is_damaged(start, data, shipped, tmp_path):
     site = make_site(tmp_path, shelf_bundle(first=1))
     bundle = start(trusted_root=site.root).update(site.folder)
-    (installed,) = data.rglob("*.bundle")
+    (installed,) = data.rglob("*.model")
     installed.write_bytes(b"rot")
     rec = start(trusted_root=site.root)
     assert (rec.recommend().bundle_id, rec.status().source) == (Bundle.load(shipped).id, "fallback")

@@ -115,7 +115,7 @@ def test_freeze_blocks_an_install_but_not_what_is_installed(site, device, refuse
 
 
 @pytest.mark.parametrize(
-    "pattern", ["metadata/*.snapshot.json", "metadata/*.targets.json", "targets/*.catalog"]
+    "pattern", ["metadata/*.snapshot.json", "metadata/*.targets.json", "targets/*.parts"]
 )
 def test_mix_and_match(site, refused, pattern):
     site.catalog(catalog_of({"new": "jazz"}))
@@ -127,7 +127,7 @@ def test_mix_and_match(site, refused, pattern):
 
 
 @pytest.mark.parametrize(
-    "ending", ["root.json", "timestamp.json", "snapshot.json", "targets.json", ".bundle"]
+    "ending", ["root.json", "timestamp.json", "snapshot.json", "targets.json", ".parts", ".model"]
 )
 def test_endless_data(site, refused, tmp_path, ending):
     site.publish("two")
@@ -143,7 +143,9 @@ def test_endless_data(site, refused, tmp_path, ending):
 
 
 def test_a_signed_file_past_the_limit_is_refused_before_it_is_fetched(site, refused, monkeypatch):
-    site.publish("two").bundle_path.unlink()
+    site.publish("two")
+    for path in site.folder.glob("targets/*.model"):
+        path.unlink()
     monkeypatch.setattr(archive, "MAX_BUNDLE_BYTES", 100)
     refused(site.folder, "past the limit of 100")
 

@@ -15,13 +15,16 @@ from sites import before_each_write, catalog_of, files_of, in_child, killed_at_w
 from tacitrec import BundleError, StoreError, TransferError, Updater
 from tacitrec_server import release
 
+ONE_RELEASE = [".items", ".model", ".order", ".parts"]
+
 
 def label(bundle):
     return bundle.card["label"]
 
 
 def kinds(folder):
-    return sorted(path.suffix for path in folder.rglob("*") if path.suffix in (".bundle", ".catalog", ".tmp"))
+    """Those of the installed files, with any that a write left half done."""
+    return sorted(path.suffix for path in folder.rglob("*") if path.suffix in (*ONE_RELEASE, ".tmp"))
 
 
 @pytest.fixture
@@ -74,10 +77,10 @@ def test_only_what_is_new_is_fetched(site, tmp_path):
         return [url.rsplit("/")[-1].removesuffix(".json").rsplit(".")[-1] for url, _ in heard]
 
     with site.serve() as server:
-        assert fetched() == ["root", "timestamp", "snapshot", "targets", "bundle"]
+        assert fetched() == ["root", "timestamp", "snapshot", "targets", "parts", "model", "items", "order"]
         assert fetched() == ["root", "timestamp"]
         site.catalog(catalog_of({"new": "jazz"}))
-        assert fetched() == ["root", "timestamp", "snapshot", "targets", "catalog"]
+        assert fetched() == ["root", "timestamp", "snapshot", "targets", "parts", "items"]
 
 
 def test_the_bundle_is_one_object_until_anyone_installs_another(site, tmp_path):
@@ -89,10 +92,10 @@ def test_the_bundle_is_one_object_until_anyone_installs_another(site, tmp_path):
     site.publish("two")
     writer.update(site.folder)
     assert label(reader.current()) == "two"
-    assert kinds(tmp_path / "data") == [".bundle"]
+    assert kinds(tmp_path / "data") == ONE_RELEASE
 
 
-@pytest.mark.parametrize("pattern", ["*.bundle", "*.catalog", "installed.json", "metadata/**/*.json"])
+@pytest.mark.parametrize("pattern", ["*.model", "*.items", "installed.json", "metadata/**/*.json"])
 def test_the_next_update_mends_damaged_files(site, tmp_path, pattern):
     site.catalog(withdraw=["jazz-0"])
     site.device(tmp_path / "data").update(site.folder)
@@ -165,7 +168,7 @@ def test_each_device_draws_its_own_seed_and_only_in_a_rollout(site, tmp_path):
 def test_a_device_whose_files_were_swept_mid_update_starts_over(site, tmp_path):
     def fetch(url):
         path = site.folder / url.removeprefix("app://site/")
-        if url.endswith(".bundle") and len(release.releases(site.folder)) == 1:
+        if url.endswith(".model") and len(release.releases(site.folder)) == 1:
             site.publish(tiny_bundle("two", forgotten=1))
         return path.read_bytes()
 
@@ -201,7 +204,7 @@ def test_threads_and_processes_share_a_folder_while_releases_come(site, tmp_path
             done.set()
             other.kill()
         reading.result()
-    assert other.returncode == 0 and kinds(data) == [".bundle"]
+    assert other.returncode == 0 and kinds(data) == ONE_RELEASE
 
 
 @pytest.mark.parametrize(
@@ -241,7 +244,7 @@ def test_with_each_write_failing_in_turn_a_whole_release_serves(site, tmp_path, 
         bundle = Updater(data, None).current()
         seen.append(bundle and (bundle.id, len(bundle.item_ids)))
         assert site.device(data).update(site.folder).id == new[0]
-        assert kinds(data) == [".bundle", ".catalog"]
+        assert kinds(data) == ONE_RELEASE
     assert set(seen) == {old, new} and seen.count(old) > 25
 
 
@@ -257,4 +260,4 @@ def test_a_write_that_the_system_cuts_short_changes_nothing(site, tmp_path):
 
     assert in_child(update_with_little_room) == 0
     assert label(site.device(tmp_path / "data").current()) == "one"
-    assert kinds(tmp_path / "data") == [".bundle"]
+    assert kinds(tmp_path / "data") == ONE_RELEASE

@@ -155,7 +155,7 @@ def refused_then_odd_titles(robot):
     robot.updated()
     assert robot.sees("An update was refused") and robot.sees("needs one download")
     parent = robot.app.device.data_dir.parent
-    for sound in (parent / "sound").glob("*.bundle"):
+    for sound in (parent / "sound").glob("*.model"):
         sound.replace(parent / "site" / "targets" / sound.name)
     robot.tap("Try again")
     robot.updated()

@@ -33,7 +33,11 @@ def test_onboard_like_restart_offline_and_erase(play, tmp_path):
     events = json.loads(export.read_text())["events"]
     assert [[event["item_id"], event["action"]] for event in events] == first["history"]
     kept = files_of(tmp_path / "data")
-    holding = [name for name, data in kept.items() if b"recipe-" in data and not name.endswith(".bundle")]
+    holding = [
+        name
+        for name, data in kept.items()
+        if b"recipe-" in data and not name.endswith((".bundle", ".model", ".items"))
+    ]
     # The feed was shown once more after the erasing, so its items are noted as ignored.
     (ignored,) = (name for name in holding if name.endswith("/ignored"))
     assert set(holding) == {f"exports/{export.name}", ignored}

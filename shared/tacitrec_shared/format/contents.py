@@ -31,7 +31,7 @@ class Contents:
     Two tables are always present: `popularity`, `(learned,)`, the share of contributors who liked each,
     and `quality`, `(items,)`, in standard deviations from a typical item. `scorer` names a kind of
     scorer, which may need more tables, `onnx`, and `tags`, the names of its tables' last rows.
-    `trends` is None where the log had no times. `promotions` come only with a release. 
+    `trends` is None where the log had no times. `promotions` come only with a release.
     """
 
     catalog: Catalog
