@@ -35,7 +35,7 @@ def test_a_device_follows_catalog_updates_new_keys_and_a_rollback(node, site, tm
     assert app.update(url) != first
     site.rollback()
     assert app.update(url) == first
-    assert len(list((tmp_path / "device").glob("*bundle"))) == 1
+    assert len(list((tmp_path / "device").glob("*model"))) == 1
 
 
 def test_a_rollout_reaches_its_share_of_devices_and_keeps_them_as_it_widens(node, site):

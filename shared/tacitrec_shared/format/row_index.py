@@ -20,7 +20,7 @@ def index_of(ids: Sequence[str]) -> "RowIndex | ViewIndex | None":
     """The index of a column of `ids`, or None for a plain list, which needs a dictionary."""
     if isinstance(ids, ColumnView) and ids.row_index is None:
         ids.row_index = ViewIndex(ids.parts, ids.sources)
-    return ids.row_index if isinstance(ids, LazyColumn) else None  # type: ignore[no-any-return]
+    return ids.row_index if isinstance(ids, LazyColumn) else None
 
 
 def row_of(ids: Sequence[str]) -> Mapping[str, int]:

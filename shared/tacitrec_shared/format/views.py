@@ -123,7 +123,7 @@ def differing(old: Sequence[Any], new: Sequence[Any]) -> Ints:
     before, after = (_hashable(each.take(rows)) for each in (one, other))
     differs = np.fromiter(map(operator.ne, before, after), bool, len(rows))
     truths = (np.fromiter(map(isinstance, cells, repeat(bool)), bool, len(rows)) for cells in (before, after))
-    return rows[differs | operator.ne(*truths)]  # True equals 1.0, and is another value
+    return np.asarray(rows[differs | operator.ne(*truths)])  # True equals 1.0, and is another value
 
 
 def _hashable(cells: list[Any]) -> list[Any]:
