@@ -171,12 +171,13 @@ def test_a_candidate_is_fetched_by_consent_alone_and_dropped_when_it_ends(site, 
         return urls
 
     assert fetched("idle", 0, True) == (urls := fetched("busy", 3, True))
-    assert [url for url in urls if candidate not in url] == fetched("refusing", 3, False) != urls
+    refusing = fetched("refusing", 3, False)
+    assert urls[: len(refusing)] == refusing and candidate in urls[len(refusing)]
     device("busy", allow=False, profile="other")
-    assert len(list((tmp_path / "busy").rglob("*.bundle"))) == 2
+    assert len(list((tmp_path / "busy").rglob("*.model"))) == 2
     experiments.stop(site.folder, site.keys, "test")
     device("busy")
-    assert len(list((tmp_path / "busy").rglob("*.bundle"))) == 1
+    assert len(list((tmp_path / "busy").rglob("*.model"))) == 1
 
 
 def test_a_candidate_that_cannot_be_had_costs_no_update_and_sends_no_bit(site, device):

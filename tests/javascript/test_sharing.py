@@ -295,7 +295,7 @@ def test_an_experiments_pages_are_pythons(node, site, tmp_path):
     assert app.call("rec.weights")["rankers"] == weights
     stop(site.folder, site.keys, "x")
     app.update(url)
-    assert not list((tmp_path / "js").glob("*candidate*bundle"))
+    assert not list((tmp_path / "js").glob("*candidate*model"))
 
 
 @pytest.fixture

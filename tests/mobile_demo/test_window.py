@@ -52,7 +52,7 @@ def test_a_refused_update_is_retried_and_titles_stay_text(play, tmp_path):
     catalog = replace(catalog_of({f"item-{n}": "[i]tag" for n in range(4)}), titles=titles)
     site = make_site(tmp_path, tiny_bundle(catalog=catalog))
     shutil.copytree(site.folder / "targets", tmp_path / "sound")
-    for target in site.named():
+    for target in site.folder.glob("targets/*.model"):
         target.write_bytes(target.read_bytes()[::-1])
     with site.serve() as server:
         seen = play("refused_then_odd_titles", *arguments(site, server, tmp_path))
