@@ -12,7 +12,7 @@ source.include_exts = py,json,bundle
 # python-for-android does not follow every dependency, so each is named. There is no onnxruntime: the app
 # ranks with numpy. There is no cryptography: tuf checks Ed25519 without it, and the history has no key.
 # The SDK uses hooks of tuf that are not public, so it is pinned, as in constraints.txt.
-requirements = python3,sqlite3,openssl,kivy,filetype,numpy,tuf==7.0.1,securesystemslib==1.6.0,urllib3==2.8.1,certifi
+requirements = python3,sqlite3,openssl,kivy,filetype,numpy,filelock==4.7.0,tuf==7.0.1,securesystemslib==1.6.0,urllib3==2.8.1,certifi
 
 orientation = portrait
 fullscreen = 0
