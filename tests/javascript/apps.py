@@ -73,8 +73,8 @@ def script(name, *options):
 
 
 @contextmanager
-def in_node(folder):
-    (path := folder / "app.mjs").write_text(script("node", "--external:node:*"), "utf-8")
+def in_node(folder, name="node", *options):
+    (path := folder / "app.mjs").write_text(script(name, "--external:node:*", *options), "utf-8")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
     with subprocess.Popen(["node", path], **pipes) as process:
 

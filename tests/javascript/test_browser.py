@@ -1,6 +1,7 @@
 """The JavaScript SDK in Chromium's tabs, with IndexedDB, and a site and a collector on other origins."""
 
 import base64
+import subprocess
 import time
 
 import pytest
@@ -156,6 +157,19 @@ def test_two_tabs_share_a_history(new_tab, site, host):
     one.tab.close()
     two("await writing")
     assert new_tab(host).open("shared").history()[:2] == LIKED[1:]
+
+
+def test_the_first_event_asks_the_browser_to_keep_the_store(new_tab):
+    app = new_tab("127.0.0.1")
+    app("globalThis.asked = 0; navigator.storage.persist = async () => ++asked")
+    assert app.open("kept")("return asked") == 0
+    app.like(*LIKED)
+    assert app("return asked") == 1
+
+
+def test_making_the_storage_on_a_server_lets_node_exit():
+    code = script("browser", "--format=iife") + "sdk.storage();"
+    subprocess.run(["node"], input=code, text=True, check=True, timeout=60)
 
 
 def test_a_denied_store_still_gives_pages(new_tab, site):

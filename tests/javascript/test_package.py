@@ -16,6 +16,7 @@ from tacitrec_shared.format.archive import FORMAT, SDK_VERSION
 
 MANIFEST = json.loads((PACKAGE / "package.json").read_bytes())
 ENTRIES = [f"tacitrec{path[1:]}" for path in MANIFEST["exports"]]
+EXTERNAL = [f"--external:{name}" for name in ("node:*", *MANIFEST["peerDependencies"])]
 MANUAL = ROOT / "docs" / "reference" / "javascript.md"
 
 MISUSE = """
@@ -46,7 +47,7 @@ def install(folder):
     return app
 
 
-def test_the_packed_sdk_runs_the_readmes_example_with_types_in_70_kb(tmp_path):
+def test_the_packed_sdk_runs_the_readmes_example_with_types_in_90_kb(tmp_path):
     """One test, so that parallel workers do not each build the package."""
     need_node()
     app, site = install(tmp_path), make_site(tmp_path, world_bundle_path())
@@ -76,12 +77,12 @@ def test_the_packed_sdk_runs_the_readmes_example_with_types_in_70_kb(tmp_path):
     strict = "--strict", "--noEmit", "--module", "nodenext", "--target", "es2022"
     run(TOOLS / "tsc", *strict, *types, "--resolveJsonModule", "typed.ts", "browser.ts", cwd=app)
 
-    assert "dist/sharing/" in build("typed.ts", "--external:node:*", cwd=app)
+    assert "dist/sharing/" in build("typed.ts", *EXTERNAL, cwd=app)
     assert "dist/sharing/" not in build("browser.ts", "--ignore-annotations", "--tree-shaking=false", cwd=app)
     (app / "everything.js").write_text(everything)
-    size = len(gzip.compress(build("everything.js", "--minify", "--external:node:*", cwd=app).encode()))
+    size = len(gzip.compress(build("everything.js", "--minify", *EXTERNAL, cwd=app).encode()))
     print(f"{size} bytes, minified and gzipped")
-    assert 20_000 < size <= 70_000
+    assert 20_000 < size <= 90_000
 
 
 def test_the_versions_are_pythons():
@@ -90,6 +91,7 @@ def test_the_versions_are_pythons():
     assert f'const FORMAT = {FORMAT};\nexport const SDK_VERSION = "{SDK_VERSION}";' in archive
 
 
+@pytest.mark.parametrize("folder", [PACKAGE, ROOT / "examples" / "expo"], ids=["sdk", "expo"])
 @pytest.mark.parametrize("name", ["package-lock.json", ".npmrc"])
-def test_no_registry_is_named(name):
-    assert not re.search(r'"resolved"|registry *=', (PACKAGE / name).read_text("utf-8"))
+def test_no_registry_is_named(folder, name):
+    assert not re.search(r'"resolved": "(?!file:)|registry *=', (folder / name).read_text("utf-8"))

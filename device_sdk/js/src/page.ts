@@ -136,17 +136,13 @@ export interface PageFields {
   readonly mode: string;
 }
 
-/** An ordinary array of recommendations, best first. Its own fields are not enumerable. */
+/** An ordinary array of recommendations, best first. Its own fields survive `postMessage`, but not JSON. */
 export type Page = Recommendation[] & PageFields;
 
 /** Makes `items` itself a page. The id only tells one user's pages apart, so it need not be a secret. */
 export function makePage(items: Recommendation[], fields: Omit<PageFields, "id"> & { id?: string }): Page {
   let id = fields.id ?? "";
   if (!id) while (id.length < 16) id += Math.floor(Math.random() * 16).toString(16);
-  return Object.defineProperties(items, {
-    id: { value: id },
-    bundleId: { value: fields.bundleId },
-    personalized: { value: fields.personalized },
-    mode: { value: fields.mode },
-  }) as Page;
+  const { bundleId, personalized, mode } = fields;
+  return Object.assign(items, { id, bundleId, personalized, mode });
 }

@@ -76,6 +76,8 @@ export class Recommender {
   readonly store: Store;
   /** @internal */
   readonly participant: Participant;
+  /** @internal The platform's `fetch` for `Sharing`, where the global one is not safe. */
+  post: unknown;
   private readonly updater: Updater;
   private readonly serving: Serving;
   private readonly openPages: OpenPages;

@@ -1,5 +1,6 @@
 /** Named byte strings that outlast the app. The core is handed one, and knows nothing of where they are. */
 export interface Storage {
+  /** Nothing, for a key that is not set. */
   get(key: string): Promise<Uint8Array | undefined>;
   /**
    * Replaces the value whole, or rejects and leaves the old one.
@@ -16,6 +17,16 @@ export interface Storage {
    * No key means that any may have changed. Without this method, every page reads the storage first.
    */
   watch?(listener: (key?: string) => void): () => void;
+}
+
+/** What a storage's `get` gave. Many databases give an ArrayBuffer, and null for nothing. */
+export function storedBytes(value: unknown): Uint8Array | undefined {
+  if (value == null) return undefined;
+  if (ArrayBuffer.isView(value)) return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
+  if ((value as ArrayBuffer).byteLength >= 0) return new Uint8Array(value as ArrayBuffer);
+  throw new TypeError(
+    `a storage's get must give the bytes that were set, not a value of type ${typeof value}`,
+  );
 }
 
 /** A function that runs what it is given one at a time, in order. */

@@ -55,6 +55,18 @@ function dying(storage: Storage, writes: number): Storage {
   };
 }
 
+test("a storage may give ArrayBuffers and null, and any other value is named as its fault", async () => {
+  const storage = await used(memoryStorage(), IDS);
+  const giving = (convert: (bytes: Uint8Array) => unknown) =>
+    open({
+      ...storage,
+      get: (key) => storage.get(key).then((bytes) => (bytes ? convert(bytes) : null) as never),
+    });
+  expect(await history(await giving((bytes) => bytes.buffer))).toEqual(IDS);
+  await expect((await giving(String)).record("a")).rejects.toThrow(/get must give the bytes.*string/);
+  expect(await history(await open(storage))).toEqual(IDS);
+});
+
 const events = ["x", "y"].map((id) => ({ item_id: id, action: "like", time: "2020-01-01T00:00Z" }));
 const exported = JSON.stringify({ format: "tacitrec history", version: 1, events });
 

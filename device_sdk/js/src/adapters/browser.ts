@@ -32,7 +32,20 @@ async function holdingDatabase<T>(name: string, work: () => Promise<T>): Promise
   }
 }
 
-/** Storage in the IndexedDB database of this name. It is opened on first use, so this call never throws. */
+let asked = false;
+
+/** @internal Asks the browser, once, not to evict the history and the secret that a withdrawal needs. */
+export function persist(): void {
+  // A worker and a page on plain HTTP have no such call.
+  if (!asked) globalThis.navigator?.storage?.persist?.().catch(() => {});
+  asked = true;
+}
+
+/**
+ * Storage in IndexedDB. It is opened on first use, so this call never throws.
+ *
+ * @param name The database's name.
+ */
 export function indexedDbStorage(name = "tacitrec"): Storage {
   const listeners = new Set<(key?: string) => void>();
   const inTurn = localLocks();
@@ -43,6 +56,7 @@ export function indexedDbStorage(name = "tacitrec"): Storage {
     for (const listener of listeners) listener(key);
   }
   channel.onmessage = (message) => tell(message.data);
+  (channel as { unref?(): void }).unref?.(); // or Node, rendering the app on a server, would never exit
 
   async function connect(): Promise<IDBDatabase> {
     const database = await opened(name, (created) => created.createObjectStore(TABLE));
@@ -78,6 +92,7 @@ export function indexedDbStorage(name = "tacitrec"): Storage {
 
   async function change<T>(key: string, ask: (table: IDBObjectStore) => IDBRequest<T>, quick?: boolean) {
     await run(ask, quick ? "relaxed" : "strict");
+    if (!quick && key.startsWith("profiles/")) persist();
     channel.postMessage(key);
     tell(key);
   }

@@ -258,7 +258,7 @@ export class Sharing {
     const { timeout = 30, fetch, onRequest } = this.options;
     sent.push(request);
     onRequest?.(request);
-    return post(url, request, timeout, fetchOf(fetch));
+    return post(url, request, timeout, fetchOf(fetch ?? (this.recommender.post as Post)));
   }
 }
 

@@ -1,7 +1,7 @@
 /** One profile's part of the storage. */
 
 import { StoreError } from "../errors.js";
-import type { Storage } from "../storage.js";
+import { type Storage, storedBytes } from "../storage.js";
 import { digest } from "./records.js";
 
 export function profileFolder(profile: string): string {
@@ -23,7 +23,7 @@ export function profileStorage(storage: Storage, folder: string): Storage {
   }
 
   return {
-    get: (key) => guarded("read", () => storage.get(folder + key)),
+    get: (key) => guarded("read", async () => storedBytes(await storage.get(folder + key))),
     set: (key, value, quick) => guarded("write", () => storage.set(folder + key, value, quick)),
     delete: (key) => guarded("write", () => storage.delete(folder + key)),
     keys: (prefix) =>

@@ -1,6 +1,6 @@
 /** The updater's part of the storage. What the storage refuses is held in memory, so nothing here fails. */
 
-import { queue, type Storage } from "../storage.js";
+import { queue, type Storage, storedBytes } from "../storage.js";
 
 const NAME = "releases";
 
@@ -42,7 +42,7 @@ export class Folder {
   /** What the storage has, which is all that a later launch will find. */
   async saved(name: string): Promise<Uint8Array | undefined> {
     try {
-      return (await this.storage.get(`${NAME}/${name}`)) ?? undefined;
+      return storedBytes(await this.storage.get(`${NAME}/${name}`));
     } catch {
       return undefined;
     }
