@@ -13,11 +13,15 @@ Pager = TypeVar("Pager", bound=Callable[[Any, int], Page])  # from a query and a
 
 @dataclass(frozen=True)
 class Mode:
-    """A way of making a page. `label` is a few words for a button, and `summary` a sentence for a user."""
+    """A way of making a page. `label` is a few words for a button, and `summary` a sentence for a user.
+
+    Offer users only the modes that are `distinct`. The pages of the others are too like those of "adaptive".
+    """
 
     name: str
     label: str
     summary: str
+    distinct: bool
     _offered: Callable[[Contents], object] = field(repr=False, compare=False)
     _page: Callable[[Any, int], Page] = field(repr=False, compare=False)
 
@@ -28,12 +32,17 @@ MODES: Mapping[str, Mode] = MappingProxyType(_table)
 
 
 def mode(
-    name: str, label: str, summary: str, offered: Callable[[Contents], object] = lambda contents: True
+    name: str,
+    label: str,
+    summary: str,
+    offered: Callable[[Contents], object] = lambda contents: True,
+    *,
+    distinct: bool = True,
 ) -> Callable[[Pager], Pager]:
     """Register a page function. A bundle's default mode is the first registered that it is `offered` for."""
 
     def register(page: Pager) -> Pager:
-        _table[name] = Mode(name, label, summary, offered, page)
+        _table[name] = Mode(name, label, summary, distinct, offered, page)
         return page
 
     return register

@@ -287,6 +287,13 @@ def test_discover_gives_every_second_place_to_other_tastes(ranker, thai):
     assert not any("Thai" in item.tags or item.item_id in obvious for item in page[1::2])
 
 
+def test_the_modes_that_repeat_the_default_page_are_not_distinct(ranker, thai):
+    usual = set(ids(ranker.recommend(thai)))
+    for mode in ("balanced", "accurate", "discover", "quality", "popular"):
+        shared = usual.intersection(ids(ranker.recommend(thai, mode=mode)))
+        assert tacitrec.MODES[mode].distinct == (len(shared) <= 5)
+
+
 def test_the_questions_are_well_known_and_spread_over_the_cuisines(ranker):
     asked = ranker.ask([], 10)
     assert max(map(ranker.bundle.item_ids.index, ids(asked))) < 100

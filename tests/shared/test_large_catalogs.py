@@ -98,8 +98,8 @@ def test_ids_are_checked_to_rise_by_their_bytes(monkeypatch):
     assert min(verdicts[True], verdicts[False]) > 100
 
 
-def test_a_match_leaves_out_the_terms_that_cost_most_for_their_weight():
-    index = TermIndex([("rare", "common"), ("rare",), *[("common",)] * 8])
+def test_a_match_cuts_a_long_list_to_the_items_that_its_term_matters_most_to():
+    index = TermIndex([("rare", "common"), ("rare",), *[("common", "other")] * 5, *[("common",)] * 3])
     blend = index.blend(np.array([0]), np.ones(1), [])
     assert np.count_nonzero(index.match(blend, 11)) == 10
-    assert index.match(blend, 10).nonzero()[0].tolist() == [0, 1]
+    assert index.match(blend, 5).nonzero()[0].tolist() == [0, 1, 7, 8, 9]

@@ -5,13 +5,15 @@ export interface Mode {
   readonly name: string;
   readonly label: string;
   readonly summary: string;
+  /** Offer users only the modes that are. The pages of the others are too like those of "adaptive". */
+  readonly distinct: boolean;
 }
 
 const TABLE = [
   ["adaptive", "For you", "Several ways of ranking share the page, and your clicks pick."],
   ["balanced", "Balanced", "Your best matches, with some variety and a little-known item."],
   ["accurate", "Best match", "What you are most likely to want next."],
-  ["discover", "Discover", "Good matches, and a few that would say more about your taste."],
+  ["discover", "Discover", "Good matches, mixed with kinds that you have not tried."],
   ["accounts", "People like you", "The favourites of groups who share your taste."],
   ["panel", "Critics", "What the most even-handed raters like."],
   ["trending", "Trending", "What people are choosing now. The same for everyone."],
@@ -21,7 +23,10 @@ const TABLE = [
 
 /** Every mode, by name. `Bundle.modes` and `Recommender.modes` say which can be used. */
 export const MODES: Readonly<Record<string, Mode>> = Object.create(null);
-for (const [name, label, summary] of TABLE) Object.assign(MODES, { [name]: { name, label, summary } });
+for (const [name, label, summary] of TABLE) {
+  const distinct = name !== "balanced" && name !== "accurate";
+  Object.assign(MODES, { [name]: { name, label, summary, distinct } });
+}
 
 interface Offering {
   readonly scorer: string;

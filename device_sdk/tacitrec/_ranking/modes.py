@@ -41,7 +41,13 @@ def _adaptive(query: Query, k: int) -> Page:
     return page(query, query.model.bundle.modes[0], k)
 
 
-@mode("balanced", "Balanced", "Your best matches, with some variety and a little-known item.", _has_model)
+@mode(
+    "balanced",
+    "Balanced",
+    "Your best matches, with some variety and a little-known item.",
+    _has_model,
+    distinct=False,
+)
 def _balanced(query: Query, k: int, exploring: bool = False) -> Page:
     model, settings = query.model, query.reranking
     utility = query.profile.relevance + settings.quality * model.contents.quality
@@ -59,12 +65,12 @@ def _balanced(query: Query, k: int, exploring: bool = False) -> Page:
     )
 
 
-@mode("accurate", "Best match", "What you are most likely to want next.", _has_model)
+@mode("accurate", "Best match", "What you are most likely to want next.", _has_model, distinct=False)
 def _accurate(query: Query, k: int) -> Page:
     return query.top(query.profile.relevance, k, "accurate", query.reasons.by_history)
 
 
-mode("discover", "Discover", "Good matches, and a few that would say more about your taste.", _has_model)(
+mode("discover", "Discover", "Good matches, mixed with kinds that you have not tried.", _has_model)(
     partial(_balanced, exploring=True)
 )
 

@@ -57,11 +57,11 @@ class TermIndex:
 
     @cached_property
     def _postings(self) -> tuple[Ints, Ints]:
-        """Where each term's postings start, and all of them end to end. It is a counting sort."""
+        """Where each term's postings start, and all of them end to end, by falling share of the item."""
         postings = np.empty(len(self._numbers), np.min_scalar_type(len(self._terms)))
         starts = self._holders.cumsum() - self._holders
-        free = starts.copy()
-        for rows in self._blocks():
+        free, order = starts.copy(), (-self._scales).argsort(kind="stable").astype(np.int32)
+        for rows in map(order.take, self._blocks()):
             places, numbers = self._take(rows)
             numbers, places = np.divmod(np.sort(numbers * BLOCK + places), BLOCK)
             firsts = np.diff(numbers, prepend=-1).nonzero()[0]
@@ -157,7 +157,7 @@ class TermIndex:
     def match(self, blend: "Floats | None", most_postings: float = MOST_POSTINGS) -> Floats:
         """Each item's vector times a blend, `(items,)`.
 
-        Past `most_postings`, the terms that weigh least for the length of their postings are left out.
+        Past `most_postings`, the longest lists are cut to one length, as champion lists are.
         """
         products = np.zeros(len(self._terms), np.float32)
         if blend is None:
@@ -165,9 +165,9 @@ class TermIndex:
         numbers = (blend != 0).nonzero()[0]
         weights, counts = (blend[numbers] * self._rarity[numbers]).astype(np.float32), self._holders[numbers]
         if counts.sum() > most_postings:
-            worth = np.abs(weights) / np.maximum(counts, 1)
-            order = (-worth).argsort()
-            counts = counts * (worth > worth[order[counts[order].cumsum().searchsorted(most_postings + 1)]])
+            lengths = np.sort(counts)
+            fair = (most_postings - lengths.cumsum() + lengths) // np.arange(len(lengths), 0, -1)
+            counts = np.minimum(counts, int(fair.max()))
         starts, postings = self._postings
         cells = (starts[numbers] + counts - counts.cumsum()).repeat(counts)
         cells += np.arange(len(cells))

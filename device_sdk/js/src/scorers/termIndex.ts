@@ -1,7 +1,7 @@
 /** Matching items by their tags and words (TF-IDF), through an inverted index. */
 
 import type { Floats, Rows } from "./interface.js";
-import { dot, range, zeros } from "./vectors.js";
+import { dot, zeros } from "./vectors.js";
 import { cut, isTerm, MARK, MOST_WORDS, words } from "./words.js";
 
 const MOST_POSTINGS = 2 ** 19; // A match reads no more. Only a catalog of 50,000 items or so has as many.
@@ -55,6 +55,10 @@ export class TermIndex {
         squares += weight * weight;
       }
       scales[row] = 1 / Math.sqrt(squares);
+    }
+    // A list that is cut must keep the items in which its term has the greatest share.
+    for (let number = 0; postings.length > MOST_POSTINGS && number < size; number++) {
+      postings.subarray(firsts[number], firsts[number + 1]).sort((a, b) => scales[b] - scales[a] || a - b);
     }
     [this.starts, this.numbers, this.firsts, this.postings] = [starts, numbers, firsts, postings];
     [this.rarity, this.scales, this.scratch] = [rarity, scales, new Float64Array(size)];
@@ -130,30 +134,25 @@ export class TermIndex {
     return products;
   }
 
-  /**
-   * A vector times every item's. Past `mostPostings`, the terms that weigh least for the length of their
-   * postings are left out.
-   */
+  /** A vector times every item's. Past `mostPostings`, the longest lists are cut to one length. */
   match(blend: Blend | undefined, mostPostings = MOST_POSTINGS): Floats {
     const { firsts, postings, rarity, scales } = this;
     const products = new Float32Array(scales.length);
     if (!blend) return products;
     const [numbers, shares] = blend;
-    const count = (n: number) => firsts[numbers[n] + 1] - firsts[numbers[n]];
-    const worth = (n: number) => Math.abs(shares[n] * rarity[numbers[n]]) / count(n);
-    let least = 0;
+    let longest = mostPostings;
     if (postings.length > mostPostings) {
-      let room = mostPostings;
-      for (const n of range(numbers.length).sort((a, b) => worth(b) - worth(a))) {
-        room -= count(n);
-        if (room < 0) least ||= worth(n);
+      const lengths = numbers.map((number) => firsts[number + 1] - firsts[number]).sort();
+      longest = 0;
+      for (let n = 0, room = mostPostings; n < lengths.length; room -= lengths[n++]) {
+        longest = Math.max(longest, Math.floor(room / (lengths.length - n)));
       }
     }
     for (let n = 0; n < numbers.length; n++) {
-      if (least && worth(n) <= least) continue;
       const number = numbers[n];
       const weight = shares[n] * rarity[number];
-      for (let cell = firsts[number], end = firsts[number + 1]; cell < end; cell++) {
+      const end = Math.min(firsts[number + 1], firsts[number] + longest);
+      for (let cell = firsts[number]; cell < end; cell++) {
         const row = postings[cell];
         products[row] += weight * scales[row];
       }
