@@ -9,21 +9,28 @@ import time
 from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from pathlib import Path
+from urllib.parse import urlencode
 
 import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
 from bundles import world_bundle, world_bundle_path
+from collectors import contribute, post, secret
 from devices import shelf_bundle
 from sites import catalog_of, files_of, make_site, tiny_bundle
 from tacitrec import Event, Ranker, Recommender
 from tacitrec_server import release
 from tacitrec_server.commands._main import main
+from tacitrec_server.release.runs import Budget, Run, record_run
 from tacitrec_server.web import app as web
 from tacitrec_server.web.app import Server, create_app
+from tacitrec_server.web.collect.app import Collector
 from tacitrec_shared.format.contents import parse_contents, read_contents
+from tacitrec_shared.format.promotions import Promotion
+from tacitrec_shared.format.sharing import WITHDRAWAL
 from tacitrec_shared.format.tables import Table
 
 CHROMIUM = Path("/usr/bin/chromium")
@@ -81,7 +88,10 @@ def test_an_operator_reads_the_site_and_previews_pages_in_a_browser(browser, tmp
         assert f"{release.expiry(site.folder)['timestamp']:%Y-%m-%d %H:%M}" in texts("#releases td")
         assert {f"{world_bundle().card['contributors']:,}", SCRIPT} <= set(texts("#card dd"))
         assert sorted(texts("#accounts h3")) == sorted(account.name for account in bundle.accounts)
-        assert page.locator("#mode-popular ol").is_visible() and "reliable raters" in texts("#quality p")[0]
+        assert (
+            page.locator("#mode-popular ol").is_visible()
+            and "how well an item is rated" in texts("#quality p")[0]
+        )
         assert len(texts("#above bdi")) == len(texts("#below bdi")) == 8
         assert page.evaluate("getComputedStyle(document.querySelector('.grid')).display") == "grid"
 
@@ -110,6 +120,15 @@ def test_an_operator_reads_the_site_and_previews_pages_in_a_browser(browser, tmp
         assert page.evaluate("document.documentElement.scrollHeight") < 5000
         cut_off = "all => all.filter(each => each.scrollWidth > each.clientWidth).length"
         assert page.locator("nav, .panel, .ranked small").evaluate_all(cut_off) == 0
+        page.goto(f"{server.url}/?{urlencode([('like', ODD_ID), ('dislike', ids[1])])}")
+        menu = [link.bounding_box() for link in page.locator("nav a").all()]
+        assert all(b["y"] > a["y"] or b["x"] - a["x"] - a["width"] >= 16 for a, b in pairwise(menu))
+        with page.expect_navigation():
+            page.locator(".found li").first.get_by_text("Like", exact=True).click()
+        results = page.locator("#mode-adaptive li").nth(3).bounding_box()
+        assert 0 < results["y"] < 740 - results["height"]
+        with page.expect_navigation():
+            page.locator(".chip").nth(1).click()
         page.get_by_role("link", name="Accounts").click()
         assert 0 < page.locator("#accounts h2").bounding_box()["y"] < 740
         assert not page.locator("#mode-popular ol").is_visible()
@@ -159,8 +178,113 @@ def test_serve_shows_it_on_loopback_or_when_asked(tmp_path, monkeypatch, options
             self.run = lambda: statuses.append(app.test_client().get("/").status_code)
 
     monkeypatch.setattr(web, "Server", Unbound)
-    assert main(["serve", "--site", str(make_site(tmp_path).folder), *options.split()]) == 0
+    assert main(["serve", "--site", str(make_site(tmp_path).folder), "--port", "0", *options.split()]) == 0
     assert statuses == [status]
+
+
+def page_after(site, *runs, inbox=None, **request):
+    """Each run is an outcome, or the fields of one that published just now."""
+    work = site.folder.with_name("work")
+    work.mkdir(exist_ok=True)
+    for run in runs:
+        fields = {"outcome": run} if isinstance(run, str) else run
+        record_run(work, replace(Run(datetime.now(UTC), "published", "What happened."), **fields))
+    return create_app(site.folder, True, inbox, work).test_client().get("/", **request)
+
+
+def tones(response):
+    """The colours of the live release's pills."""
+    return set(re.findall(r'class="pill (\w*)">live', response.text))
+
+
+@pytest.fixture
+def private_site(tmp_path):
+    contents = parse_contents(tiny_bundle(epsilon=4, delta=1e-5), "")[1]
+    tables = contents.tables | {"popularity": Table.exact(np.ones(5))}
+    return make_site(tmp_path, replace(contents, learned=5, tables=tables).to_bytes())
+
+
+def test_it_opens_with_the_last_run_and_what_to_do_and_is_green_only_after_a_good_one(private_site):
+    assert tones(page_after(private_site)) == {""}
+    response = page_after(private_site, "published")
+    assert text_of(response).startswith("The last run published a release")
+    assert "nothing for you to do" in text_of(response, "outcome") and tones(response) == {"good"}
+    for run, told in (
+        ({"outcome": "refused", "action": f"Set `ceiling`. {SCRIPT}"}, f"What to do Set ceiling . {SCRIPT}"),
+        ("failed", "What to do Read that run's log"),
+        ("degraded", "a worse release"),
+        ({"withdrawal_pending": True}, "What to do A withdrawal is pending"),
+        ({"time": datetime.now(UTC) - timedelta(days=3)}, "No run has ended for 3 days"),
+    ):
+        response = page_after(private_site, run)
+        assert told in text_of(response, "outcome") and "nothing for you" not in response.text
+        assert tones(response) == {"bad"} and "<script" not in response.text
+    private_site.folder.with_name("work").joinpath("runs.json").write_text("[{")
+    assert "record of runs" in text_of(page_after(private_site), "release")
+
+
+def test_a_withdrawal_since_the_last_run_is_pending_without_a_guarantee(tmp_path):
+    site, inbox = make_site(tmp_path, shelf_bundle()), tmp_path / "inbox"
+    with Collector(inbox) as collector:
+        contribute(collector.port, 1, "a")
+        assert "pending" not in page_after(site, {"removals": 0}, inbox=inbox).text
+        post(collector.port, WITHDRAWAL, {"secret": secret(1)})
+    assert "A withdrawal is pending" in page_after(site, inbox=inbox).text
+
+
+def test_the_budget_comes_next_and_says_what_is_left(private_site):
+    response = page_after(private_site, {"budget": Budget(8, 4.001, 0.699)}, "failed")
+    assert re.findall(r'<section id="(\w+)"', response.text)[:3] == ["outcome", "budget", "release"]
+    assert re.match(r"69% of the privacy budget is left .* ε = 8 .* ε = 4.01,", text_of(response, "budget"))
+    spent = Budget(8, 8, 0, exhausted=True, more_at=datetime(2031, 5, 1, tzinfo=UTC))
+    response = page_after(private_site, {"outcome": "unchanged", "budget": spent})
+    assert re.match(r"The privacy budget is spent .* until 2031-05-01", text_of(response, "budget"))
+    assert "--" not in text_of(response, "outcome") + text_of(response, "budget")
+
+
+def test_it_says_what_a_bundle_lacks_and_claims_no_method_that_the_card_does_not(private_site, tmp_path):
+    response = page_after(private_site, "published")
+    assert not re.search("protects nobody|no learned model", response.text)
+    assert not re.search("(?i)reliable|average", text_of(response, "quality") + text_of(response, "accounts"))
+    off = page_after(make_site(tmp_path, shelf_bundle(), name="off"))
+    assert re.match("This release protects nobody .* --epsilon off", text_of(off, "budget"))
+    bare = page_after(make_site(tmp_path, tiny_bundle(from_catalog_alone=True), name="bare"))
+    assert "has no learned model" in text_of(bare, "release") and tones(bare) == {"bad"}
+    assert not re.search("protects nobody|too little|at least 50", bare.text)
+
+
+def test_the_runs_are_shown_to_this_machine_alone(private_site):
+    assert "What happened." in page_after(private_site, "published").text
+    for request in (
+        {"headers": {"X-Forwarded-For": "192.0.2.7"}},
+        {"headers": {"Host": "recs.example"}},
+        {"environ_overrides": {"REMOTE_ADDR": "192.0.2.7"}},
+        {"environ_overrides": {"SERVER_PROTOCOL": "HTTP/1.0"}},
+    ):
+        response = page_after(private_site, **request)
+        assert response.status_code == 200 and "What happened." not in response.text
+
+
+def test_a_promotion_is_in_words_and_runs_only_if_devices_show_it(tmp_path):
+    ids = {f"item-{n}": "jazz" for n in range(14)}
+    site = make_site(tmp_path, tiny_bundle(catalog=catalog_of(ids | {"old": "sale"}, price=[*range(15)])))
+    pins = [Promotion(0, 4e9, item, place) for item, place in (("item-13", 9), ("item-1", 0), ("old", 1))]
+    wheres = {"tags": ["jazz", "soul"], "price": {"min": 3, "max": 9}}, {"tags": "sale"}
+    site.catalog(promotions=[*pins, *(Promotion(0, 4e9, where=where, factor=2) for where in wheres)])
+    site.catalog(withdraw=["item-1"])
+    site.publish(tiny_bundle("two", catalog_of(ids, price=[*range(14)])))
+    response = client_of(site).get("/")
+    for told in (
+        "ITEM-13, pinned to place 10 running",
+        "ITEM-1, pinned to place 1 no effect: the item is withdrawn",
+        "pinned to place 2 no effect",
+        "tags include “jazz” or “soul”",
+        "price is at least 3 and is at most 9",
+        "get 2 times their odds running",
+        "“sale” get 2 times their odds no effect",
+    ):
+        assert told in text_of(response, "promotions")
+    assert re.findall(r"ITEM-\d+", text_of(response, "mode-adaptive")).index("ITEM-13") == 9
 
 
 def test_it_follows_the_site_with_no_restart(tmp_path):
@@ -274,6 +398,8 @@ def test_it_warns_before_and_after_the_signatures_expire(tmp_path, age, warning)
     site = make_site(tmp_path, "one", now=datetime.now(UTC) - timedelta(days=age))
     text = text_of(client_of(site).get("/"))
     assert warning in text if warning else "resign" not in text
+    tile = {6.5: "12 hours left", 8: "expired", 1: "6 days left"}[age]
+    assert text_of(client_of(site).get("/"), "signatures") == f"Signatures {tile}"
 
 
 def test_a_preview_leaves_nothing_behind_and_has_limits(tmp_path, monkeypatch):

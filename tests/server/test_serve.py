@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from contextlib import closing
+from datetime import UTC, datetime
 
 import pytest
 from waitress.channel import HTTPChannel
@@ -13,6 +14,8 @@ from collectors import post
 from sites import files_of, make_site
 from tacitrec import TransferError
 from tacitrec_server.commands._main import main
+from tacitrec_server.nightly.plan import read_plan
+from tacitrec_server.release.runs import Run, record_run
 from tacitrec_server.web.app import create_app
 
 MONITORING = "/healthz", "/metrics"
@@ -85,6 +88,22 @@ def test_the_command_serves_on_loopback_and_says_nothing_of_its_clients(site, tm
         finally:
             process.send_signal(signal.SIGTERM)
         assert process.stdout.read() == ""
+
+
+def test_with_a_config_it_shows_the_last_run_and_its_health_is_on_another_port(site, tmp_path):
+    config = tmp_path / "release.toml"
+    config.write_text(f"items = 'items.csv'\nsite = '{site.folder}'\nkeys = '{site.keys}'")
+    (work := read_plan(config).work).mkdir()
+    record_run(work, Run(datetime.now(UTC), "refused", "A check failed."))
+    command = [sys.executable, "-m", "tacitrec_server", "serve", "--config", config, "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+        try:
+            ports = [int(process.stdout.readline().rpartition(":")[2]) for _ in range(2)]
+            assert all(b"A check failed." in post(port, "/", None, "GET")[2] for port in ports)
+            for path in ("/healthz", "/metrics"):
+                assert [post(port, path, None, "GET")[0] for port in ports] == [404, 200]
+        finally:
+            process.kill()
 
 
 def test_a_taken_port_or_a_missing_site_gets_one_line(site, tmp_path, capsys):

@@ -48,6 +48,7 @@ class Run:
         action: What the operator should do, in terms of the config file. It is empty if nothing is needed.
         release: The number of the release that it published.
         withdrawal_pending: Whether a bundle without a guarantee still holds someone who has withdrawn.
+        removals: For a live bundle without a guarantee, the inbox's count of removals when it was trained.
         budget: None if the site is not private, or the run did not get as far as the budget.
     """
 
@@ -58,6 +59,7 @@ class Run:
     release: int | None = None
     withdrawal_pending: bool = False
     budget: Budget | None = None
+    removals: int | None = None
 
     @property
     def good(self) -> bool:

@@ -1,11 +1,11 @@
 """What the operator's page says of a bundle. All of it comes from the SDK, as it would on any device."""
 
-import json
 import re
 import time
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -14,11 +14,14 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from tacitrec import Account, Bundle, Event, Item, Page, Ranker, Recommender
+from tacitrec import Account, Bundle, Item, Page, Ranker, Recommender
+from tacitrec_server.privacy.guarantee import Guarantee
+from tacitrec_server.release.card import sections
 from tacitrec_shared.arrays import Floats
 from tacitrec_shared.format.promotions import Promotion
 
 LISTED = 8  # items in a page, a search or a list of differences
+LONGEST_PAGE = 50  # a page grows up to this length, to show a pin
 ACCOUNT_ITEMS = 4
 MAX_TAGS = 100  # in the preview's filter
 MAX_DOTS = 1200  # in the chart
@@ -48,11 +51,13 @@ class Overview:
     """Made once for each release. Like a device, it offers nothing that is withdrawn or has expired."""
 
     def __init__(self, bundle: Bundle) -> None:
-        self.bundle = bundle
-        self._accounts = bundle.accounts
+        self.bundle, self._ranker, contents = bundle, Ranker(bundle), bundle._contents
+        self.card, self.has_stars = sections(bundle.id, contents), contents.feedback.kind == "stars"
+        self.has_model = bool(contents.learned or bundle.accounts)
+        self.unprotected = not (contents.card.get("from_catalog_alone") or Guarantee.of_card(contents.card))
         # Ranked at a time when nothing had expired, this lacks the withdrawn items alone.
         dawn = datetime.min.replace(tzinfo=UTC)
-        ranked = Ranker(bundle).recommend([], len(bundle.item_ids), mode="quality", now=dawn)
+        ranked = self._ranker.recommend([], len(bundle.item_ids), mode="quality", now=dawn)
         kept = {each.item_id for each in ranked}
         items = list(filter(None, map(bundle.item, bundle.item_ids)))  # the most rated first
         self._items = {item.item_id: item for item in items if item.item_id in kept}
@@ -83,10 +88,10 @@ class Overview:
         """Each account with the head of its list, the largest first."""
         return [
             (account, list(islice(self._offered(account.item_ids), ACCOUNT_ITEMS)))
-            for account in sorted(self._accounts, key=lambda account: -account.size)
+            for account in sorted(self.bundle.accounts, key=lambda account: -account.size)
         ]
 
-    def search(self, text: str, picked: Sequence[str]) -> tuple[list[Item], list[Item]]:
+    def search(self, text: str, picked: Collection[str]) -> tuple[list[Item], list[Item]]:
         """The items that have this id, or every word in their title, tags or id.
 
         Returns those on offer, and the others. The id's item leads, then whole words, then the most rated.
@@ -109,22 +114,26 @@ class Overview:
             for item in (*self._items.values(), *self.withdrawn)
         ]
 
-    def pages(self, history: Sequence[Event], tag: str = "") -> tuple[list[Page], dict[str, Page]]:
-        """What a new device with this history shows in each mode, and on the "basket" and "again" shelves.
+    def pages(self, picks: Mapping[str, str], tag: str = "") -> tuple[list[Page], dict[str, Page]]:
+        """What a new device with these reactions shows in each mode, and on the "basket" and "again" shelves.
 
         A `tag` filters them all. The adaptive mode needs a real store.
         """
         where = {"tags": tag} if tag else None
-        liked = [event.item_id for event in history if event.action == "like"]
+        liked = [item_id for item_id, action in picks.items() if action == "like"]
         now = datetime.now(UTC)
+        running = (
+            each for each in self.bundle._contents.promotions if each.start <= now.timestamp() < each.end
+        )
+        size = min(max([LISTED, *((each.position or 0) + 1 for each in running)]), LONGEST_PAGE)
         due = now + timedelta(days=self.bundle.repeat_after_days or 0, seconds=1)
         with (
             TemporaryDirectory() as folder,
             Recommender(folder, None, self.bundle, clock=lambda: now) as device,
         ):
-            for event in history:
-                device.record(event.item_id, event.action)
-            pages = [device.recommend(LISTED, mode=mode, where=where, seed=0) for mode in device.modes]
+            for item_id, action in picks.items():
+                device.record(item_id, action)
+            pages = [device.recommend(size, mode=mode, where=where, seed=0) for mode in device.modes]
             if not liked:
                 return pages, {}
             again = device.recommend(LISTED, again="only", where=where, now=due, promotions=False)
@@ -136,25 +145,53 @@ class Overview:
         counts = Counter(tag for item in self._items.values() for tag in item.tags)
         return sorted((tag for tag, _ in counts.most_common(MAX_TAGS)), key=str.casefold)
 
-    def promotions(self) -> list[tuple[str, datetime, datetime]]:
-        """What each of the operator's does, its start and its end."""
-        return [
-            (
-                self._promoted(each),
-                datetime.fromtimestamp(each.start, UTC),
-                datetime.fromtimestamp(each.end, UTC),
-            )
-            for each in self.bundle._contents.promotions
-        ]
+    def promotions(self, now: datetime) -> list[tuple[str, str, datetime, datetime]]:
+        """What each of the operator's does, its state, its start and its end."""
+        listed = []
+        for each in self.bundle._contents.promotions:
+            start, end = (datetime.fromtimestamp(seconds, UTC) for seconds in (each.start, each.end))
+            state = "ended" if now >= end else self._obstacle(each, max(start, now))
+            state = state or ("to come" if now < start else "running")
+            listed.append((self._in_words(each), state, start, end))
+        return listed
 
-    def _promoted(self, promotion: Promotion) -> str:
+    def _obstacle(self, promotion: Promotion, when: datetime) -> str:
+        """Why devices pass over it, or "" if they do not."""
+        if promotion.item is not None and self.bundle.item(promotion.item) is None:
+            return "no effect: the item is not in this release"
+        among = None if promotion.item is None else [promotion.item]
+        with suppress(ValueError):  # this release may lack a column that it names
+            if self._ranker.recommend(
+                [], 1, mode="quality", candidates=among, where=promotion.where, now=when
+            ):
+                return ""
+        return (
+            "no effect: the item is withdrawn or expired" if among else "no effect: no item on offer matches"
+        )
+
+    def _in_words(self, promotion: Promotion) -> str:
         if promotion.item is None or promotion.position is None:
-            return f"Odds × {promotion.factor:g} where {json.dumps(promotion.where, ensure_ascii=False)}"
+            clauses = (_clause(*pair) for pair in (promotion.where or {}).items())
+            return f"Items whose {' and whose '.join(clauses)} get {promotion.factor:g} times their odds"
         item = self.bundle.item(promotion.item)
         return f"{item.title if item else promotion.item}, pinned to place {promotion.position + 1}"
 
     def _offered(self, item_ids: Iterable[str]) -> Iterable[Item]:
         return (item for item in map(self._items.get, item_ids) if item and _unexpired(item))
+
+
+def _clause(column: str, condition: object) -> str:
+    """Such as "price is at least 3 and at most 9"."""
+    is_, is_not = ("include", "do not include") if column == "tags" else ("is", "is not")
+    verbs = {"": is_, "not": is_not, "min": "is at least", "max": "is at most"}
+    parts = []
+    for word, values in (condition if isinstance(condition, Mapping) else {"": condition}).items():
+        shown = (
+            f"“{each}”" if isinstance(each, str) else str(each).lower()
+            for each in (values if isinstance(values, list) else [values])
+        )
+        parts.append(f"{verbs.get(word, word)} {' or '.join(shown)}")
+    return f"{column} {' and '.join(parts)}"
 
 
 def _normalize(text: str, gap: str = "") -> str:

@@ -2,25 +2,31 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 from flask import Blueprint, Response, abort, render_template, request
 from werkzeug.exceptions import HTTPException
 
-from tacitrec import MODES, Bundle, Event, TacitrecError
+from tacitrec import MODES, Bundle, TacitrecError
 from tacitrec_server.console.text import say
 from tacitrec_server.experiments import results
-from tacitrec_server.release.card import Section, sections
-from tacitrec_server.release.listing import SiteRelease, expiry, problems, release_bundle, releases, spending
+from tacitrec_server.release.listing import SiteRelease, expiry, release_bundle, releases, spending
 from tacitrec_server.web.overview import LISTED, Overview
-from tacitrec_shared.format.contents import read_contents
+from tacitrec_server.web.server import is_loopback
+from tacitrec_server.web.status import HEADLINES, read_status, time_left
 
 MAX_PICKS = 12
 MAX_SEARCH = 200  # characters
-MAX_REMOVED = 50  # withdrawn or expired items that are listed
+_CONSTANTS = {
+    "modes": MODES,
+    "headlines": HEADLINES,
+    "listed": LISTED,
+    "max_picks": MAX_PICKS,
+    "max_search": MAX_SEARCH,
+}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; "
     "base-uri 'none'; frame-ancestors 'none'",
@@ -59,20 +65,17 @@ class PageParams:
     def link_with(self, item_id: str, action: str | None) -> str:
         """The link that adds an item to the preview or, with no action, takes it out."""
         picks = {key: held for key, held in {**self.picks, item_id: action}.items() if held}
-        return f"?{urlencode(replace(self, picks=picks).fields())}#preview"
+        return f"?{urlencode(replace(self, picks=picks).fields())}#history"
 
     def link_to_release(self, number: int) -> str:
         return f"?{urlencode(replace(self, release=str(number)).fields())}"
 
 
-def time_left(left: timedelta) -> str:
-    if left <= timedelta(0):
-        return "expired"
-    minutes = left / timedelta(minutes=1)
-    for unit, length in (("years", 525_960), ("days", 1440), ("hours", 60)):
-        if minutes >= 2 * length:
-            return f"{minutes / length:.0f} {unit}"
-    return f"{minutes:.0f} min"
+def _is_direct() -> bool:
+    """Whether the request came straight from this machine. A proxy with no settings speaks HTTP/1.0."""
+    proxied = {"Forwarded", "Via", "X-Forwarded-For", "X-Real-Ip"}.intersection(request.headers.keys())
+    local = is_loopback(request.remote_addr or "") and is_loopback(urlsplit(request.host_url).hostname or "")
+    return local and not proxied and request.environ["SERVER_PROTOCOL"] != "HTTP/1.0"
 
 
 def _chosen(held: list[SiteRelease], number: str) -> SiteRelease | None:
@@ -95,58 +98,37 @@ def _experiments(site: Path, inbox: Path | None) -> dict[str, object]:
 
 
 def operator_page(site: Path, inbox: Path | None = None, work: Path | None = None) -> Blueprint:
-    """It reads the site anew for each request, so it follows a publish with no restart."""
+    """The page's routes. They read the site anew for each request. The arguments are `create_app`'s."""
     blueprint = Blueprint("page", __name__, "static", "/static", "templates")
     blueprint.add_app_template_filter(time_left)
     blueprint.add_app_template_filter("{:,}".format, "number")
+    blueprint.add_app_template_filter(lambda time: f"{time.astimezone(UTC):%Y-%m-%d %H:%M}", "utc")
 
     @lru_cache(maxsize=2)  # a rollout and the release before it
-    def read(
-        number: int, bundle_path: Path, catalog_path: Path | None
-    ) -> tuple[Overview, list[Section], bool]:
-        """With whether it learned from stars. The paths hold hashes, so a new file misses the cache."""
-        bundle_id, contents = read_contents(bundle_path)
-        has_stars = contents.feedback.kind == "stars"
-        return Overview(release_bundle(site, number)), sections(bundle_id, contents), has_stars
+    def read(number: int, bundle_path: Path, catalog_path: Path | None) -> Overview:
+        """The paths hold hashes, so a new file misses the cache."""
+        return Overview(release_bundle(site, number))
 
     @blueprint.get("/")
     def index() -> str:
-        params, held = PageParams.from_request(), releases(site)
-        shown = _chosen(held, params.release)
-        about_site: dict[str, object] = {
-            "releases": held,
-            "shown": shown,
-            "expiry": expiry(site),
-            "spending": spending(site).in_words(),
-            "now": datetime.now(UTC),
-            **_experiments(site, inbox),
-        }
-        # Where the site is kept is not for whoever can reach the page.
-        about_site["problems"] = [problem.replace(str(site), "SITE") for problem in problems(site)]
-        if shown is None or not shown.whole:
-            return render_template("page.html", **about_site, params=params)
-        overview, card, has_stars = read(shown.number, shown.bundle_path, shown.catalog_path)
-        params = params.known_to(overview.bundle)
-        found, unavailable = overview.search(params.search, list(params.picks))
-        pages, shelves = overview.pages([Event(*pick) for pick in params.picks.items()], params.tag)
+        params, held, now = PageParams.from_request(), releases(site), datetime.now(UTC)
+        shown, overview = _chosen(held, params.release), None
+        status = read_status(site, inbox, work if _is_direct() else None, now)
+        if shown and shown.whole:
+            overview = read(shown.number, shown.bundle_path, shown.catalog_path)
+            params = params.known_to(overview.bundle)
         return render_template(
             "page.html",
-            **about_site,
-            params=params,
+            releases=held,
+            shown=shown,
             overview=overview,
-            bundle=overview.bundle,
-            card=card,
-            modes=MODES,
-            download=shown.bundle_path.stat().st_size,
-            found=found,
-            unavailable=unavailable,
-            has_stars=has_stars,
-            pages=pages,
-            shelves=shelves,
-            listed=LISTED,
-            max_removed=MAX_REMOVED,
-            max_picks=MAX_PICKS,
-            max_search=MAX_SEARCH,
+            params=params,
+            status=status,
+            expiry=expiry(site),
+            spending=spending(site).in_words(),
+            now=now,
+            **_experiments(site, inbox),
+            **_CONSTANTS,
         )
 
     @blueprint.errorhandler(400)
