@@ -245,7 +245,7 @@ def test_the_budget_comes_next_and_says_what_is_left(private_site):
 def test_it_says_what_a_bundle_lacks_and_claims_no_method_that_the_card_does_not(private_site, tmp_path):
     response = page_after(private_site, "published")
     assert not re.search("protects nobody|no learned model", response.text)
-    assert not re.search("(?i)reliable|average", text_of(response, "quality") + text_of(response, "accounts"))
+    assert not re.search("(?i)reliable|average", text_of(response).partition("Model card")[0])
     off = page_after(make_site(tmp_path, shelf_bundle(), name="off"))
     assert re.match("This release protects nobody .* --epsilon off", text_of(off, "budget"))
     bare = page_after(make_site(tmp_path, tiny_bundle(from_catalog_alone=True), name="bare"))

@@ -15,7 +15,7 @@ const TEMPLATES: Record<string, string> = {
   panel: "Liked by objective raters",
   "panel.like_you": "Liked by objective raters with a taste like yours",
   little_known: "Well rated and little known",
-  quality: "Well rated by reliable raters",
+  quality: "Well rated",
   popular: "Popular with many people",
   "popular.liked": "Liked by others",
   "popular.tried": "Others have tried it",

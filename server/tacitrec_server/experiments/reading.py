@@ -82,15 +82,8 @@ class Result:
     @property
     def warnings(self) -> list[str]:
         """Signs that some bits are not from honest devices."""
-        signs = {
-            "Bits came before the end, so some devices have a wrong clock or are fake.": (
-                self.state == "running" and self.estimate.devices
-            ),
-            "The bits are more one-sided than honest devices could send, so some are likely fake.": (
-                self.estimate.implausible
-            ),
-        }
-        return [sign for sign, seen in signs.items() if seen]
+        fake = "The bits are more one-sided than honest devices could send, so some are likely fake."
+        return [fake] if self.estimate.implausible else []
 
     @property
     def notes(self) -> list[str]:

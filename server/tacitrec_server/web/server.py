@@ -9,7 +9,8 @@ import threading
 from typing import Any, Self
 from wsgiref.types import WSGIApplication
 
-from waitress import create_server, wasyncore
+from waitress import wasyncore
+from waitress.server import create_server
 
 from tacitrec_server.errors import InputError
 
