@@ -120,13 +120,18 @@ def test_a_host_that_always_compresses_is_decoded_under_the_cap(site, tmp_path, 
     assert max(sizes) < 100_000 and peak < 2_000_000
 
 
-def test_https_checks_the_certificate(site, tmp_path, monkeypatch):
+@pytest.fixture
+def tls(tmp_path):
+    """A server's context for 127.0.0.1 and site.invalid, whose certificate is in tls.pem."""
     key, now = Ed25519PrivateKey.generate(), datetime.now(UTC)
     name = x509.Name.from_rfc4514_string("CN=test")
     certificate = (
         x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
         .add_extension(
-            x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]), False
+            x509.SubjectAlternativeName(
+                [x509.IPAddress(ipaddress.ip_address("127.0.0.1")), x509.DNSName("site.invalid")]
+            ),
+            False,
         )
         .sign(key, None)
     )
@@ -135,6 +140,33 @@ def test_https_checks_the_certificate(site, tmp_path, monkeypatch):
     (tmp_path / "tls.pem").write_bytes(certificate.public_bytes(pem) + private)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(tmp_path / "tls.pem")
+    return tls
+
+
+def test_https_goes_through_the_proxys_tunnel_and_checks_the_sites_name(site, tmp_path, monkeypatch, tls):
+    class Proxy(socketserver.BaseRequestHandler):
+        """It plays the site itself, at the far end of the tunnel."""
+
+        def handle(self):
+            asked.append(self.request.recv(9999))
+            self.request.sendall(OK + b"\r\n")
+            with suppress(OSError), tls.wrap_socket(self.request, server_side=True) as inner:
+                asked.append(inner.recv(9999))
+                inner.sendall(from_folder(site.folder, asked[-1])[0])
+
+    asked = []
+    with running(Proxy) as proxy:
+        monkeypatch.setenv("https_proxy", proxy.replace("//", "//me:secret@"))
+        monkeypatch.setenv("no_proxy", "")
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "tls.pem"))
+        assert site.device(tmp_path / "data").update("https://site.invalid").card["label"] == "one"
+        assert [b"Basic" in request for request in asked] == [True, False] * 8
+        assert b"Host: site.invalid\r\n" in asked[1]
+        with pytest.raises(TransferError, match="CERTIFICATE_VERIFY_FAILED"):
+            site.device(tmp_path / "data").update("https://other.invalid")
+
+
+def test_https_checks_the_certificate(site, tmp_path, monkeypatch, tls):
     with running(partial(Static, directory=site.folder), tls) as url:
         with pytest.raises(TransferError, match="CERTIFICATE_VERIFY_FAILED"):
             site.device(tmp_path / "data").update(url)
@@ -160,9 +192,14 @@ def forever(head, chunk, pause=0.0):
         (forever(OK + b"\r\n", b"x", 0.02), 0.2, TransferError, "timed out"),
         (forever(OK + b"\r\n", b"x" * 9999), 30, BundleError, "longer than"),
         (forever(b"HTTP/1.1 302 Found\r\nLocation: /x\r\n\r\n", b"x" * 9999), 30, TransferError, "302"),
-        (forever(CHUNKED + b"0\r\n", b"X: x\r\n" * 999), 30, TransferError, "goes on|trailers"),
-        (forever(b"", b"HTTP/1.1 100 Continue\r\n\r\n" * 99), 30, TransferError, "goes on|interim"),
-        (lambda _: [b"HTTP/1.1 302 Found\r\nLocation: file:///absent\r\n\r\n"], 30, TransferError, "No host"),
+        (forever(CHUNKED + b"0\r\n", b"X: x\r\n" * 999), 0.2, TransferError, "timed out|trailers"),
+        (forever(b"", b"HTTP/1.1 100 Continue\r\n\r\n" * 99), 0.2, TransferError, "timed out|interim"),
+        (
+            lambda _: [b"HTTP/1.1 302 Found\r\nLocation: file:///absent\r\n\r\n"],
+            30,
+            TransferError,
+            "not an http",
+        ),
         (lambda _: [b"HTTP/1.1 302 Found\r\nLocation: /x\r\n\r\n"], 30, TransferError, "answered 302"),
         (lambda _: [OK + b"Content-Length: 99\r\n\r\nshort"], 30, TransferError, "94 more expected"),
         (lambda _: [b"HTTP/1.1 503 Busy\r\n\r\n"], 30, TransferError, "answered 503"),

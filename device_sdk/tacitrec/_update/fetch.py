@@ -10,20 +10,17 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from email.message import Message
 from pathlib import Path
-from typing import Any
-from urllib.parse import unquote, urljoin, urlsplit
+from urllib.parse import urljoin, urlsplit
 
 import urllib3
 
 from tacitrec._update import Fetch, OnRequest
+from tacitrec._update.connection import TOO_SLOW, request
 from tacitrec_shared.errors import BundleError, TacitrecError, TransferError
 
 SLOWEST = 2000  # bytes a second, with `timeout` to spare
 _CHUNK = 2**16
-_MAX_OVERHEAD = 2**18  # bytes of headers, redirects and framing, beyond as many again as the body has
 _MAX_REDIRECTS = 10  # as in urllib
-HEADERS = {"User-Agent": "tacitrec", "Connection": "close"}  # no version, which would tell devices apart
-_LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
 class Missing(TransferError):
@@ -53,24 +50,19 @@ class Transport:
     def get(self, path: str, limit: int) -> bytes:
         """Raises Missing, another TransferError, or BundleError once there are more than `limit` bytes."""
         url = f"{self.source}/{path}"
-        body, start, on_the_wire = io.BytesIO(), time.monotonic(), 0
+        body, start = io.BytesIO(), time.monotonic()
 
-        def keep_pace(received: int = 0) -> int:
-            nonlocal on_the_wire
-            on_the_wire += received
-            if time.monotonic() - start > self._timeout + body.tell() / SLOWEST:
-                raise TimeoutError("it timed out, because the answer came too slowly")
-            if on_the_wire > _MAX_OVERHEAD + 2 * body.tell():
-                raise OSError("the answer goes on without giving the file")
-            return received
+        def seconds_left() -> float:
+            return start + self._timeout + body.tell() / SLOWEST - time.monotonic()
 
         try:
-            with closing(self._chunks(url, keep_pace)) as chunks:
+            with closing(self._chunks(url, seconds_left)) as chunks:
                 for chunk in chunks:
                     body.write(chunk)
                     if body.tell() > limit:
                         raise BundleError(f"{url} is refused: it is longer than the {limit:,} bytes allowed")
-                    keep_pace()
+                    if seconds_left() < 0:
+                        raise TimeoutError(TOO_SLOW)
         except (TacitrecError, MemoryError):
             raise
         except Exception as error:  # an app's own `fetch` may raise anything
@@ -80,7 +72,7 @@ class Transport:
                 self._on_request(url, body.tell())
         return body.getvalue()
 
-    def _chunks(self, url: str, keep_pace: Callable[[int], int]) -> Generator[bytes, None, None]:
+    def _chunks(self, url: str, seconds_left: Callable[[], float]) -> Generator[bytes, None, None]:
         if not self._is_url:
             with Path(url).open("rb") as file:
                 yield from iter(lambda: file.read(_CHUNK), b"")
@@ -90,8 +82,15 @@ class Transport:
                 raise FileNotFoundError(url)
             yield from [answer] if isinstance(answer, bytes | bytearray) else answer
         else:
-            with _get(url, self._timeout, keep_pace) as response:
-                yield from iter(lambda: response.read1(_CHUNK, decode_content=True), b"")
+            for _ in range(_MAX_REDIRECTS + 1):
+                with request("GET", url, self._timeout, seconds_left) as response:
+                    if response.status < 300:
+                        yield from iter(lambda: response.read1(_CHUNK, decode_content=True), b"")
+                        return
+                if not (location := response.get_redirect_location()):
+                    break
+                url = urljoin(url, location)
+            raise urllib.error.HTTPError(url, response.status, "", Message(), io.BytesIO())
 
 
 def explain(url: str, error: BaseException, verb: str = "fetch") -> TransferError:
@@ -108,53 +107,3 @@ def explain(url: str, error: BaseException, verb: str = "fetch") -> TransferErro
         return TransferError(f"cannot {verb} {url}: the server does not speak HTTP")
     cause = getattr(error, "strerror", None) or str(error) or repr(error)
     return TransferError(f"cannot {verb} {url}: {cause}")
-
-
-def _get(url: str, timeout: float, keep_pace: Callable[[int], int]) -> urllib3.BaseHTTPResponse:
-    """urllib3's own redirects would read each one's body to the end, and keep the first host's proxy."""
-    for _ in range(_MAX_REDIRECTS + 1):
-        response = paced_manager(url, keep_pace).request(
-            "GET",
-            url,
-            headers=HEADERS,
-            timeout=timeout,
-            retries=False,
-            redirect=False,
-            preload_content=False,
-        )
-        if response.status < 300:
-            return response
-        response.close()
-        if not (location := response.get_redirect_location()):
-            break
-        url = urljoin(url, location)
-    raise urllib.error.HTTPError(url, response.status, "", Message(), io.BytesIO())
-
-
-def paced_manager(url: str, keep_pace: Callable[[int], int]) -> urllib3.PoolManager:
-    """A new client for this URL, whose every read of the socket passes through `keep_pace`.
-
-    urllib3's own timeout is for one read, so it never ends headers or trailers that come drop by drop.
-    """
-
-    def paced(_: object, *args: Any, **options: Any) -> http.client.HTTPResponse:
-        response: Any = http.client.HTTPResponse(*args, **options)
-        read = response.fp.raw.readinto
-        response.fp.raw.readinto = lambda buffer: keep_pace(read(buffer))
-        return response  # type: ignore[no-any-return]
-
-    manager = _manager(url)
-    pool: Any = manager.connection_from_url(url)
-    pool.ConnectionCls = type("Connection", (pool.ConnectionCls,), {"response_class": paced})
-    return manager
-
-
-def _manager(url: str) -> urllib3.PoolManager:
-    """Through the system's proxy for this URL, if it has one."""
-    parts = urlsplit(url)
-    proxy = urllib.request.getproxies().get(parts.scheme)
-    if not proxy or parts.hostname in _LOOPBACK or urllib.request.proxy_bypass(parts.netloc):
-        return urllib3.PoolManager()
-    address = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
-    login = urllib3.make_headers(proxy_basic_auth=address.auth and unquote(address.auth))
-    return urllib3.ProxyManager(address.url, proxy_headers=login)

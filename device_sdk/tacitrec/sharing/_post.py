@@ -55,29 +55,15 @@ def checked_url(url: str, allow_http: bool) -> str:
 
 def post(url: str, request: Request, timeout: float) -> int:
     """The status of the answer, whose body is never read. Raises TransferError if there is none."""
-    from tacitrec._update.fetch import HEADERS, SLOWEST, explain, paced_manager  # urllib3 is slow to import
+    from tacitrec._update import connection  # urllib3 is slow to import
+    from tacitrec._update.fetch import SLOWEST, explain
 
-    deadline = time.monotonic() + timeout + len(request.body) / SLOWEST
-
-    def keep_pace(received: int) -> int:
-        if time.monotonic() > deadline:
-            raise TimeoutError("it timed out, because the answer came too slowly")
-        return received
-
+    address, deadline = url + request.path, time.monotonic() + timeout + len(request.body) / SLOWEST
     try:
-        with paced_manager(url, keep_pace) as manager:
-            response = manager.request(
-                "POST",
-                url + request.path,
-                body=request.body,
-                headers=HEADERS | {"Content-Type": "application/json"},
-                timeout=timeout,
-                retries=False,
-                redirect=False,
-                preload_content=False,
-            )
-            response.close()
-            return response.status
+        with connection.request(
+            "POST", address, timeout, lambda: deadline - time.monotonic(), request.body
+        ) as answer:
+            return answer.status
     except Exception as error:
         raise TransferError(str(explain(url, error, "send to"))) from error
 
