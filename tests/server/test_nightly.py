@@ -23,7 +23,7 @@ from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.promotions import Promotion
 from tacitrec_shared.locking import locked
 
-PRIVATE = "[training]\nepsilon = 16"
+PRIVATE = "ceiling = 30\n[training]\nepsilon = 16"
 KILL_EVERY = 7  # writes. 1 tries them all, for 30 s of CPU
 
 
@@ -96,7 +96,7 @@ def test_it_starts_from_the_catalog_and_waits_for_enough_contributors(tmp_path, 
     assert shop.run().status is Status.NOTHING_TO_DO
     create_inbox(tmp_path / "inbox")
     assert shop.run().status is Status.NOTHING_TO_DO
-    assert len(shop.releases) == 1 and not spending(shop.site).void
+    assert len(shop.releases) == 1 and spending(shop.site).epsilon == 0
 
 
 def test_with_nothing_changed_it_only_signs_the_site_again(shop, trainings):
@@ -337,7 +337,7 @@ def test_under_epsilon_nothing_is_tested_on_the_events_and_the_ceiling_holds(
 ):
     monkeypatch.delattr(auditing, "audit")
     monkeypatch.delattr(candidate, "draw_test")
-    shop = make_shop(tmp_path, more=f'ceiling = 30\nforget = "forget.txt"\n{PRIVATE}')
+    shop = make_shop(tmp_path, more=f'forget = "forget.txt"\n{PRIVATE}')
     (tmp_path / "forget.txt").write_text("")
     shop.run()
     assert spending(shop.site).epsilon == 0
@@ -380,7 +380,9 @@ def test_killed_among_its_writes_it_resumes_to_one_release_and_one_draw(tmp_path
     read = run.read_inputs(start.plan, gone, print)
     monkeypatch.setattr(run, "read_withdrawals", lambda *_: gone)  # the next test kills the reader
     monkeypatch.setattr(run, "read_inputs", lambda *_: read)
-    spending(start.site).with_draw("", read.config.guarantee).in_words()  # imports, once for all the forks
+    spending(start.site).with_ceiling(30).with_draw(
+        "", read.config.guarantee, 0
+    ).in_words()  # imports, once for all the forks
     for write in itertools.count(0, KILL_EVERY):
         shop = Shop(shutil.copytree(start.folder, tmp_path / str(write)))
         if not killed_at_write(write, lambda shop=shop: shop.run()):

@@ -1,6 +1,8 @@
 """`init`, `publish`, `rollback`, `repair` and `releases`."""
 
 import argparse
+import json
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,7 +34,7 @@ def register(subparsers: Subparsers) -> None:
         "--ceiling",
         type=float,
         metavar="E",
-        help="from now on, refuse whatever would take the site's total epsilon past this; inf lifts it",
+        help="from now on, the most epsilon that anyone may pay in 365 days; inf lifts it (8)",
     )
     parser.add_argument(
         "--strict",
@@ -56,6 +58,7 @@ def register(subparsers: Subparsers) -> None:
 
     parser = subparsers.add_parser("releases", help="list the releases that the site holds")
     parser.add_argument("--site", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--json", action="store_true", help="print them as JSON, with the epsilon spent")
     parser.set_defaults(run=run_releases)
 
 
@@ -88,8 +91,22 @@ def run_rollback(args: argparse.Namespace) -> None:
 
 def run_releases(args: argparse.Namespace) -> None:
     from tacitrec_server.release import expiry, releases
-    from tacitrec_server.release.listing import problems
+    from tacitrec_server.release.listing import problems, spending
+    from tacitrec_server.release.spending import CEILING
 
+    if args.json:
+        spent, held = spending(args.site), releases(args.site)
+        listing = {
+            "releases": [vars(each) | {"state": each.state} for each in held],
+            "expires": min(expiry(args.site).values()),
+            "delta": spent.delta,
+            "unprotected": spent.unprotected,
+            "epsilon": spent.epsilon,
+            "ceiling": None if spent.ceiling == math.inf else spent.ceiling or CEILING,
+            "problems": problems(args.site),
+        }
+        print(json.dumps(listing, indent=2, default=lambda each: getattr(each, "isoformat", each.__str__)()))
+        return
     rows = [
         (each.number, each.bundle_id, each.catalog_version, f"{each.published:%Y-%m-%d %H:%M}", each.state)
         for each in releases(args.site)

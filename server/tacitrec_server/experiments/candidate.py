@@ -38,7 +38,7 @@ def add_candidate(
     if not ids & index.bundles:
         _check_forgetting(path, contents.card, live.card, progress)
     if not ids & (index.bundles | index.candidates):
-        index.spending = index.spending.with_bundle(bundle_id, contents)
+        index.spending = index.spending.with_bundle(bundle_id, contents, now)
     if set(contents.catalog.ids).isdisjoint(live.catalog.ids):
         raise InputError(
             f"{path} shares no item with the live release: it has ids such as {contents.catalog.ids[0]!r}, "

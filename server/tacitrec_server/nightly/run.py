@@ -209,7 +209,9 @@ class _Run:
     def _over_budget(self, inputs: Inputs) -> list[Check]:
         try:
             if inputs.data.events or inputs.data.helpfulness:
-                self.found.spending.with_ceiling(self.plan.ceiling).with_draw("", inputs.config.guarantee)
+                self.found.spending.with_ceiling(self.plan.ceiling).with_draw(
+                    "", inputs.config.guarantee, self.now
+                )
         except InputError as error:
             return [Check("budget", False, str(error))]
         return []

@@ -197,7 +197,7 @@ def _refresh(
         )
     delta = min((each.delta for each in private.values()), default=DELTA)
     guarantee = None if epsilon is None else Guarantee(epsilon, delta)
-    index.spending = index.spending.with_draw(secrets.token_hex(16), guarantee)
+    index.spending = index.spending.with_draw(secrets.token_hex(16), guarantee, now.timestamp())
     if guarantee:
         return refresh_privately(live, events, forget, guarantee, now.timestamp(), progress)
     others = {key: each for key, each in held.items() if key not in private}

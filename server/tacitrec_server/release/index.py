@@ -14,8 +14,8 @@ from tacitrec import Bundle
 from tacitrec_server.console.text import Progress
 from tacitrec_server.errors import InputError
 from tacitrec_server.release.part_store import PartStore
-from tacitrec_server.release.repository import Repository
-from tacitrec_server.release.spending import NOT_PRIVATE, Spending
+from tacitrec_server.release.repository import TARGETS_LIFE, Repository
+from tacitrec_server.release.spending import Spending
 from tacitrec_shared.format.archive import FORMAT, LOWEST_SDK, to_json
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.catalog_update import CatalogUpdate
@@ -93,9 +93,10 @@ class ReleaseIndex:
         self.edited: int = saved.get("edited", 0)
         self.catalog_version: int = saved.get("catalog_version", 0)
         self.last_number: int = max([saved.get("last_number", 0), *(entry.number for entry in self.entries)])
-        self.spending = Spending(void=NOT_PRIVATE if saved.get("last_number") or self.entries else "")
+        self.spending = Spending(unprotected="latest" if self.last_number else "never")
         if "spending" in saved:  # a ledger from before private training has none
-            self.spending = Spending.from_json(saved["spending"])
+            signed = self.repository.targets.expires - TARGETS_LIFE
+            self.spending = Spending.from_json(saved["spending"], signed.timestamp())
         # By bundle id, the withdrawn items that its catalog hides anyway, and that a restore must not show.
         self._hidden_twice: dict[str, list[str]] = saved.get("hidden_twice", {})
         self._withdrawn_before, self._retired_before = frozenset(self.withdrawn), frozenset(self.retired)

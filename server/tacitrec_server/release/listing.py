@@ -1,5 +1,6 @@
 """Reading a site. Nothing here needs a key, writes a file, or minds that the signatures have expired."""
 
+import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,7 +9,7 @@ from tacitrec import Bundle
 from tacitrec_server.errors import InputError
 from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.repository import Repository
-from tacitrec_server.release.spending import LEDGER_LOST, Spending
+from tacitrec_server.release.spending import Spending
 from tacitrec_shared.format.site import CANDIDATE
 
 
@@ -87,7 +88,7 @@ def problems(site: Path) -> list[str]:
 def spending(site: Path) -> Spending:
     """The privacy budget that the site has used. Raises InputError, as `releases` does."""
     index = ReleaseIndex(Repository(site))
-    return Spending(void=LEDGER_LOST) if index.ledger is None else index.spending
+    return Spending().lost(time.time()) if index.ledger is None else index.spending
 
 
 def expiry(site: Path) -> dict[str, datetime]:

@@ -51,7 +51,7 @@ def publish(
         site: The site's folder.
         keys: The folder of its keys.
         rollout: The percentage of devices that get it.
-        ceiling: It bounds the site's total ε from now on. Infinity lifts the bound.
+        ceiling: From now on, the most ε that anyone may pay in 365 days. It starts at 8. Infinity lifts it.
         strict: Whether to refuse a bundle with under half of the live one's learned items, contributors or
             catalog, which otherwise gets a warning.
         passphrase: That of the keys, or a function that asks for it.
@@ -129,7 +129,7 @@ def add_release(
     if ids & index.retired:
         raise InputError(f"{name} was retired, because it learned from people who have since withdrawn")
     if not ids & index.bundles:
-        index.spending = index.spending.with_bundle(bundle_id, contents)
+        index.spending = index.spending.with_bundle(bundle_id, contents, now.timestamp())
     newest = index.entries[-1] if index.entries else None
     again = newest if newest and newest.bundle_id == bundle_id and newest.number != CANDIDATE else None
     earlier = [entry for entry in index.entries if entry is not again]

@@ -15,7 +15,7 @@ from tacitrec_server.release.index import SOURCE, ReleaseIndex, listed_releases
 from tacitrec_server.release.keys import Keyring, Passphrase
 from tacitrec_server.release.listing import SiteRelease, releases
 from tacitrec_server.release.repository import PATIENCE, Repository, clock, lifetime, versions
-from tacitrec_server.release.spending import LEDGER_LOST
+from tacitrec_server.release.spending import is_unprotected
 from tacitrec_shared.durable import make_folder, write_durably
 from tacitrec_shared.format.experiments import experiments_of
 from tacitrec_shared.format.site import CANDIDATE, IN_PARTS, METADATA, ROLES, ReleaseEntry
@@ -69,7 +69,7 @@ def repair(
         if not (found and found.ledger) and not (
             checkpoint and checkpoint.targets.version == listings[-1].version
         ):
-            _guess_ledger(index, listings, progress)
+            _guess_ledger(index, listings, now, progress)
         restored = found.withdrawn - index.withdrawn if found else set()
         states = [(entry, index.state(entry)) for entry in index.distinct]
         for entry, state in states:
@@ -158,9 +158,11 @@ def _list_what_is_whole(index: ReleaseIndex, listings: list[Targets], progress: 
         index.entries = [replace(entry, rollout=0) for entry in index.entries]
 
 
-def _guess_ledger(index: ReleaseIndex, listings: list[Targets], progress: Progress) -> None:
+def _guess_ledger(index: ReleaseIndex, listings: list[Targets], now: datetime, progress: Progress) -> None:
     """Whatever a release hides counts as withdrawn, which errs toward hiding."""
-    index.spending = replace(index.spending, void=LEDGER_LOST)
+    index.spending = index.spending.lost(now.timestamp())
+    if index.general and is_unprotected(index.contents(index.general)):
+        index.spending = replace(index.spending, unprotected="latest")
     for entry in index.entries:
         state = index.signed_state(entry)
         index.withdrawn.update(state.hidden)

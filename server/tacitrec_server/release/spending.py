@@ -1,100 +1,175 @@
-"""The privacy budget that a site has spent. It is part of the signed ledger, and nothing lowers it."""
+"""The site's public record of the noise that it has published. It is part of the signed ledger.
+
+It names nobody, and holds for each draw only the most that anyone could have paid. So its totals are upper
+bounds, which depend on no one's events. What each person really paid is in the scheduled run's private tally.
+"""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
-from tacitrec_server.errors import InputError
-from tacitrec_server.privacy.guarantee import Guarantee, epsilon_of, in_words, total_mu
+from tacitrec_server.errors import InputError, Option
+from tacitrec_server.privacy.guarantee import DELTA, EPSILONS, Guarantee, epsilon_of, in_words
 from tacitrec_shared.format.contents import Contents
 
-NOT_PRIVATE = "the site has published without --epsilon"
-LEDGER_LOST = "the site's ledger was lost"
-TOLERANCE = 1e-6  # of ε, so that a release may spend exactly the ceiling
+CEILING = 8.0  # This is the most ε that anyone pays in a year, unless the operator sets another.
+YEAR = 365 * 86_400
+_CEILING = Option("ceiling", table="")
+
+
+def is_unprotected(contents: Contents) -> bool:
+    """Whether these `contents` have learned from people with no guarantee."""
+    return not (contents.card.get("from_catalog_alone") or Guarantee.of_card(contents.card))
+
+
+class Draw(NamedTuple):
+    """One draw of noise.
+
+    Attributes:
+        cost: The most μ² that it cost any one person.
+        time: In seconds since 1970.
+        metered: Whether a private tally knows who paid what.
+    """
+
+    cost: float
+    time: float
+    metered: bool = False
 
 
 @dataclass(frozen=True)
 class Spending:
-    """`draws` has each draw of noise that was published, by its id: a training, or a refresh of the trends.
+    """What a site has spent.
 
-    `void` says why their total is no guarantee for the site, or is empty. `ceiling` bounds the total ε.
+    Attributes:
+        draws: By their ids.
+        peak: The most μ² that anyone can have paid in any 365 days.
+        delta: The smallest δ of any draw.
+        ceiling: The ε that the operator has set, which may be infinite, or None for `CEILING`.
+        unprotected: Whether the site has published without privacy, and if so, whether that was its latest.
     """
 
-    draws: Mapping[str, Guarantee] = field(default_factory=dict)
-    void: str = ""
+    draws: Mapping[str, Draw] = field(default_factory=dict)
+    peak: float = 0.0
+    delta: float = DELTA
     ceiling: float | None = None
+    unprotected: Literal["never", "earlier", "latest"] = "never"
 
     @classmethod
-    def from_json(cls, saved: Mapping[str, Any]) -> "Spending":
-        """From the ledger. Raises KeyError, TypeError or ValueError if it is damaged."""
-        draws = {draw: Guarantee(*pair) for draw, pair in saved["draws"].items()}
-        return cls(draws, saved["void"], saved["ceiling"])
+    def from_json(cls, saved: Mapping[str, Any], signed: float) -> "Spending":
+        """Raises KeyError, TypeError or ValueError if the ledger is damaged.
+
+        Args:
+            saved: Its part of the ledger.
+            signed: When the ledger was signed. Version 0.2 dated no draw, so its draws are given this time.
+        """
+        if "peak" in saved:
+            draws = {name: Draw(*draw) for name, draw in saved["draws"].items()}
+            ceiling = saved["ceiling"] and float(saved["ceiling"])
+            return cls(draws, saved["peak"], saved["delta"], ceiling, saved["unprotected"])
+        stated = {name: Guarantee(*pair) for name, pair in saved["draws"].items()}
+        return cls(
+            {name: Draw(each.mu**2, signed) for name, each in stated.items()},
+            sum(each.mu**2 for each in stated.values()),
+            min((each.delta for each in stated.values()), default=DELTA),
+            saved["ceiling"],
+            "never" if not saved["void"] else "earlier" if stated else "latest",
+        )
 
     def to_json(self) -> dict[str, Any]:
         """For the ledger."""
-        draws = {draw: [each.epsilon, each.delta] for draw, each in self.draws.items()}
-        return {"draws": draws, "void": self.void, "ceiling": self.ceiling}
+        return vars(self) | {"ceiling": "inf" if self.ceiling == math.inf else self.ceiling}
 
     @property
-    def delta(self) -> float:
-        """That of the total: the smallest that any draw states, or 0 before the first."""
-        return min((each.delta for each in self.draws.values()), default=0.0)
+    def epsilon(self) -> float | None:
+        """The most that anyone can have paid in any 365 days, or None if the latest model protects nobody."""
+        if self.unprotected == "latest":
+            return None
+        return math.ceil(epsilon_of(math.sqrt(self.peak), self.delta) * 1e4 - 0.01) / 1e4
 
     @property
-    def epsilon(self) -> float:
-        """Of all the draws together, for someone whose events were in every one."""
-        return epsilon_of(total_mu(self.draws.values()), self.delta) if self.draws else 0.0
+    def yearly_epsilon(self) -> float:
+        """The ceiling that scheduled runs keep to. They need one even where it has been lifted."""
+        return min(self.ceiling or CEILING, EPSILONS[1])
+
+    @property
+    def yearly_cost(self) -> float:
+        """The same in μ²."""
+        return Guarantee(self.yearly_epsilon, self.delta).mu ** 2
 
     def with_ceiling(self, ceiling: float | None) -> "Spending":
-        """None changes nothing, and infinity removes it. Raises InputError unless it is positive."""
-        if ceiling is None:
-            return self
-        if not ceiling > 0:
-            raise InputError(f"--ceiling must be a positive ε, or inf for none, not {ceiling:g}")
-        return replace(self, ceiling=ceiling if math.isfinite(ceiling) else None)
+        """None changes nothing, and infinity lifts the `ceiling`. Raises InputError if it is out of range."""
+        if ceiling is not None and not ceiling >= EPSILONS[0]:
+            raise InputError(f"{_CEILING} must be an ε of 0.1 or more, or inf for none, not {ceiling:g}")
+        return replace(self, ceiling=ceiling or self.ceiling)
 
-    def with_draw(self, draw: str, guarantee: Guarantee | None) -> "Spending":
-        """After publishing it, which is free the second time. Raises InputError if the ceiling forbids it."""
+    def with_draw(self, name: str, guarantee: Guarantee | None, now: float) -> "Spending":
+        """After a draw that everyone may have paid for in full. Raises InputError if the ceiling forbids it.
+
+        Args:
+            name: Its id. The same draw is free the second time.
+            guarantee: None if it has no noise.
+            now: In seconds since 1970.
+        """
         if guarantee is None:
-            if self.ceiling is not None:
+            if self.ceiling not in (None, math.inf):
                 raise InputError(
-                    f"the site has a ceiling of ε = {self.ceiling:g}, and this was made without --epsilon, "
-                    "so it has no bound. To publish it anyway, lift the ceiling with `publish --ceiling inf`"
+                    f"the site has a ceiling of ε = {self.ceiling:g}, and this was made with privacy off. "
+                    f"To publish it anyway, {Option('ceiling', math.inf, ''):pass}"
                 )
-            return replace(self, void=self.void or NOT_PRIVATE)
-        if draw in self.draws:
-            return self
-        after = replace(self, draws={**self.draws, draw: guarantee})
-        if self.ceiling is not None and after.epsilon > self.ceiling + TOLERANCE:
+            return replace(self, unprotected="latest")
+        draws = {name: Draw(guarantee.mu**2, now), **self.draws}
+        after = replace(self._protected(), draws=draws, delta=min(self.delta, guarantee.delta))
+        if name in self.draws:
+            return after
+        cost, ceiling = after._cost_of_year(now), self.ceiling or CEILING
+        if (total := epsilon_of(math.sqrt(cost), after.delta)) > ceiling + 1e-6:
             raise InputError(
-                f"this would take the site's total from ε = {_up(self.epsilon)} to {_up(after.epsilon)}, "
-                f"past its ceiling of {self.ceiling:g}. Use a smaller --epsilon, or raise the ceiling with "
-                "`publish --ceiling`"
+                f"this could bring someone's ε in 365 days to {total:.2f}, past the site's ceiling of "
+                f"{ceiling:g}. `tacitrec release` meters each person, and so keeps a site fresh within the "
+                f"ceiling. By hand, train with a smaller ε, wait until the earlier releases are a year old, "
+                f"or raise {_CEILING}"
             )
-        return after
+        return replace(after, peak=max(self.peak, cost))
 
-    def with_bundle(self, bundle_id: str, contents: Contents) -> "Spending":
-        """As `with_draw`. A bundle that was made from a catalog alone costs nothing."""
+    def with_bundle(self, bundle_id: str, contents: Contents, now: float) -> "Spending":
+        """As `with_draw`, for a bundle's id and `contents`. One made from a catalog alone costs nothing."""
         if contents.card.get("from_catalog_alone"):
             return self
-        return self.with_draw(str(contents.card.get("draw", bundle_id)), Guarantee.of_card(contents.card))
+        return self.with_draw(
+            str(contents.card.get("draw", bundle_id)), Guarantee.of_card(contents.card), now
+        )
+
+    def with_metered(self, draws: Mapping[str, Draw], now: float) -> "Spending":
+        """After `draws` in which a tally held each person to the ceiling, up to `now`.
+
+        One that costs 0 has been replaced by a later one, and is removed.
+        """
+        after = replace(self._protected(), draws={k: v for k, v in {**self.draws, **draws}.items() if v.cost})
+        return replace(after, peak=max(self.peak, min(after._cost_of_year(now), after.yearly_cost)))
+
+    def lost(self, now: float) -> "Spending":
+        """For a site whose record is lost at the time `now`. Its whole budget counts as just spent."""
+        return replace(self, draws={f"lost-{now:.0f}": Draw(self.yearly_cost, now)}, peak=self.yearly_cost)
 
     def in_words(self) -> list[str]:
-        """Sentences for the operator. There are none for a site that has no use for a budget."""
-        lines = []
-        if count := len(self.draws):
-            total = f"ε = {_up(self.epsilon)} at δ = {self.delta:g}"
-            draws = f"{count} private releases and refreshes" if count > 1 else "1 private release"
-            if self.void:
-                lines += [f"No privacy guarantee holds for the site as a whole, as {self.void}."]
-                lines += [f"Taken alone, its {draws} spent {total}."]
-            else:
-                lines += [f"Privacy spent in all: {total}, by {draws}."]
-                lines += [in_words(total_mu(self.draws.values()), "all that this site has published")]
-        return [*lines, f"The ceiling is ε = {self.ceiling:g}."] if self.ceiling else lines
+        """Sentences for the operator. There are none before anything has been learned."""
+        if self.epsilon is None:
+            return ["The latest model was made with privacy off, so it protects nobody."]
+        if not self.draws:
+            return []
+        ceiling = f"The ceiling is ε = {self.ceiling or CEILING:g}."
+        lines = [
+            f"Nobody has paid more than ε = {math.ceil(round(self.epsilon * 100, 6)) / 100:g} in any 365 days, at "
+            f"δ = {self.delta:g}. " + ("There is no ceiling." if self.ceiling == math.inf else ceiling),
+            in_words(math.sqrt(self.peak), "what this site adds in a year"),
+        ]
+        if self.unprotected == "earlier":
+            lines += ["That counts its private releases alone. Earlier ones had no guarantee."]
+        return lines
 
+    def _protected(self) -> "Spending":
+        return replace(self, unprotected="earlier") if self.unprotected == "latest" else self
 
-def _up(epsilon: float) -> str:
-    """To two places, and never less than it is."""
-    return f"{math.ceil((epsilon - TOLERANCE) * 100) / 100:g}"
+    def _cost_of_year(self, now: float) -> float:
+        return math.fsum(draw.cost for draw in self.draws.values() if draw.time > now - YEAR)
