@@ -2,22 +2,23 @@
 
 import os
 import re
+import shlex
 import socket
 import tomllib
 
 import pytest
 
 from nights import make_shop
-from tacitrec_server.commands._main import main
+from tacitrec_server.commands._main import build_parser, main
+from tacitrec_server.commands._reading import reading_options
 from tacitrec_server.config import read_config
 from tacitrec_server.contributors import leave_out
-from tacitrec_server.data.options import ReadOptions, flag
+from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.data.read_catalog import read_catalog
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.data.table import read_ids
-from tacitrec_server.errors import InputError
+from tacitrec_server.errors import InputError, Option, options_as_toml
 from tacitrec_server.nightly import read_plan
-from tacitrec_server.nightly.advice import in_plan_terms
 from tacitrec_server.release.promotions import read_promotions
 
 ORDERS = """InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice,CustomerID
@@ -74,25 +75,26 @@ def test_an_export_of_orders_is_released_by_the_lines_that_the_messages_give(tmp
 
 
 @pytest.mark.parametrize(
-    ("flags", "options"),
+    ("key", "value"),
     [
-        (flag("column", 'user=Buyer\'s "no." \\ 1'), {"columns": {"user": 'Buyer\'s "no." \\ 1'}}),
-        ("--column time=", {"columns": {"time": ""}}),
-        (flag("action", "Seen = $5=1"), {"actions": {"Seen = $5": 1}}),
-        ("--scale -10 10.5", {"scale": (-10, 10.5)}),
-        ("--unrated 0", {"unrated": 0}),
-        ("--date-order dmy", {"date_order": "dmy"}),
-        ("--tag-separator space", {"tag_separator": " "}),
-        ("--no-header", {"header": False}),
-        ("--publish ''", {"publish": []}),
+        ("columns", {"user": 'Buyer\'s "no." \\ 1'}),
+        ("columns", {"time": ""}),
+        ("actions", {"Seen = $5": 1}),
+        ("scale", (-10, 10.5)),
+        ("unrated", 0),
+        ("date_order", "dmy"),
+        ("header", False),
+        ("skip", ["Qty<0"]),
     ],
 )
-def test_a_suggested_line_does_what_the_flag_would(tmp_path, flags, options):
-    line = re.fullmatch(
-        r"Set (.*) under \[reading\]\. Or `train --fold`", in_plan_terms(f"Pass {flags}. Or `train --fold`")
-    )
+def test_a_suggested_flag_and_a_suggested_line_do_the_same(tmp_path, key, value):
+    option = Option(key, value)
+    with options_as_toml():
+        line = re.fullmatch(r"Set (.*) under \[reading\]", f"{option:Pass}")
     (tmp_path / "plan").write_text(f'items = "i"\nsite = "s"\nkeys = "k"\n[reading]\n{line[1]}')
-    assert read_plan(tmp_path / "plan").reading == ReadOptions(**options)
+    flagged = reading_options(build_parser().parse_args(["check", "events", *shlex.split(f"{option}")]))
+    for options in (read_plan(tmp_path / "plan").reading, flagged):
+        assert getattr(options, key) in (value, tuple(value) if key == "skip" else value)
 
 
 def test_skipped_orders_give_no_item_title_or_price(tmp_path):

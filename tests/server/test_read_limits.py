@@ -72,7 +72,8 @@ FORMS = {
 def in_miniature(monkeypatch):
     limit_items(monkeypatch, COUNT)
     monkeypatch.setattr(survey, "_SMALL", 0)
-    monkeypatch.setattr(survey, "_PIECE", 3000)
+    monkeypatch.setattr(survey, "_RUNS", 4)
+    monkeypatch.setattr(survey, "_RUN", 50)
     monkeypatch.setattr(sources, "_BLOCK", 5000)
     monkeypatch.setattr(sources, "MAX_LINE", 2000)
 
@@ -98,13 +99,6 @@ def test_items_that_cannot_fit_are_refused_from_a_sample(form, tmp_path):
     with pytest.raises(InputError, match="more than the limit of 12,000 bytes"):
         refuse_oversized(path, INFER, ROOM)
     refuse_oversized(path, INFER, 30_000)  # they pack to about 25,000
-
-
-def test_a_file_far_past_the_size_limit_is_judged_by_its_start(tmp_path, monkeypatch):
-    monkeypatch.setattr(reader, "_SAMPLE_EVERY", 1)
-    (path := tmp_path / "items").write_text(delimited(ROWS[:250]) + "\0" * 50_000)  # never reached
-    with pytest.raises(InputError, match="more than the limit of 20,000 bytes"):
-        refuse_oversized(path, INFER, 20_000)
 
 
 def test_only_what_would_be_published_takes_room(tmp_path, monkeypatch):

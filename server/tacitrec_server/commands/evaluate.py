@@ -73,7 +73,7 @@ def _check(args: argparse.Namespace) -> None:
         )
     inputs = (*args.events, args.items, args.config, args.forget, args.helpfulness, args.bundle, args.against)
     for path in [args.out / JSON, args.out / REPORT] if args.out else []:
-        if path.is_dir() or path.resolve() in [each.resolve() for each in inputs if each]:
+        if path.is_dir() or path.resolve() in [each.resolve() for each in inputs if isinstance(each, Path)]:
             raise InputError(f"{path} is a folder or one of the inputs. Choose another --out")
 
 
@@ -109,7 +109,7 @@ def run(args: argparse.Namespace) -> int:
     comparison = compare(found, earlier, args.tolerance) if earlier else None
     written = found.to_json(comparison=asdict(comparison) if comparison else None)
     if args.out:
-        report = as_html(found, args.events[0].name, comparison)
+        report = as_html(found, Path(str(args.events[0])).name, comparison)
         write_durably(args.out / JSON, f"{written}\n".encode())
         write_durably(args.out / REPORT, report)
         say(f"Wrote {args.out / JSON} and {args.out / REPORT}")

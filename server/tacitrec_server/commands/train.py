@@ -30,7 +30,7 @@ def register(subparsers: Subparsers) -> None:
 def run(args: argparse.Namespace) -> None:
     config, out = training_config(args), args.out
     inputs = [path for path in (*args.events, args.items, args.config, args.forget, args.helpfulness) if path]
-    if out.is_dir() or out.resolve() in [path.resolve() for path in inputs]:
+    if out.is_dir() or out.resolve() in [path.resolve() for path in inputs if isinstance(path, Path)]:
         raise InputError(f"--out {out} is a folder or one of the inputs. Name a file for the bundle")
     check_catalog_size(args, config)
     out.parent.mkdir(parents=True, exist_ok=True)

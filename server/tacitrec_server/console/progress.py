@@ -6,11 +6,12 @@ so a program that calls the library stays silent.
 
 import sys
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import timedelta
+from operator import length_hint
 from typing import TYPE_CHECKING, TypeVar
 
 from tacitrec_server.console.text import plain, say
@@ -128,9 +129,9 @@ def working(name: str, total: float, done: float = 0) -> Iterator[Callable[..., 
         yield advance
 
 
-def tracked(name: str, items: Collection[_Item]) -> Iterator[_Item]:
-    """The items, each as one step of the work."""
-    with working(name, len(items)) as advance:
+def tracked(name: str, items: Iterable[_Item], total: int | None = None) -> Iterator[_Item]:
+    """The items, each as one step of the work. `total` is for items that have no length."""
+    with working(name, length_hint(items) if total is None else total) as advance:
         for item in items:
             yield item
             advance()

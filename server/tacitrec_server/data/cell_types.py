@@ -77,11 +77,8 @@ def _unit(given: Collection[str]) -> str | None:
     found = _QUANTITY.fullmatch(next(iter(given), ""))
     unit = found[1] or found[3] if found else ""
     figures = (cell.replace(unit, "", 1) if unit in cell else "" for cell in given)
-    return (
-        unit
-        if all(re.match(r"\s?[-+−.,．，\d]", each) and not _CODE.fullmatch(each) for each in figures)
-        else None
-    )
+    numeric = all(re.match(r"\s?[-+−.,．，\d]", each) and not _CODE.fullmatch(each) for each in figures)
+    return unit if numeric else None
 
 
 def _typed(frame: Frame, name: str, cells: list[str], given: set[str], numbers: Parsed | None) -> list[Cell]:

@@ -8,9 +8,10 @@ from typing import SupportsInt
 
 import numpy as np
 
+from tacitrec_server.data.event_rows import merged
 from tacitrec_server.data.options import INFER, ReadOptions, Source, Sources, name_of
 from tacitrec_server.data.read_catalog import read_catalog_rows, refuse_oversized
-from tacitrec_server.data.read_events import merged, read_event_rows
+from tacitrec_server.data.read_events import read_event_rows
 from tacitrec_server.data.table import Reading
 from tacitrec_shared.format.catalog import EARLIEST, NEVER
 from tacitrec_shared.format.feedback import Feedback

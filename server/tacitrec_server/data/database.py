@@ -1,6 +1,9 @@
 """DuckDB, set up to stay offline and within a fixed amount of memory."""
 
+import tempfile
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
@@ -14,19 +17,22 @@ Database: TypeAlias = duckdb.DuckDBPyConnection
 MEMORY = "1GB"  # past this, tables spill to the scratch folder
 
 
-def connect(scratch: Path) -> Database:
-    """An empty database that spills to `scratch`."""
-    db = duckdb.connect(
-        config={
-            "autoinstall_known_extensions": False,
-            "memory_limit": MEMORY,
-            "temp_directory": str(scratch / "spill"),
-            "threads": 2,  # each holds its own buffers, and more would not fit under the limit
-        }
-    )
-    db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = true; SET enable_progress_bar_print = false")
-    db.execute("SET pandas_analyze_sample = 0")  # each object becomes its own text, whatever the others are
-    return db
+@contextmanager
+def scratch_database() -> Iterator[tuple[Database, Path]]:
+    """An empty database, and the private folder that it spills to."""
+    with tempfile.TemporaryDirectory(prefix="tacitrec-", ignore_cleanup_errors=True) as scratch:
+        # Each thread holds its own buffers, and more than two would not fit under the limit.
+        limits = {"memory_limit": MEMORY, "threads": 2, "temp_directory": str(Path(scratch, "spill"))}
+        with duckdb.connect(config={"autoinstall_known_extensions": False, **limits}) as db:  # type: ignore[dict-item]
+            db.execute("SET enable_progress_bar = true; SET enable_progress_bar_print = false")
+            # With no sample, each of pandas' objects becomes its own text, whatever the others are.
+            db.execute("SET TimeZone = 'UTC'; SET pandas_analyze_sample = 0")
+            yield db, Path(scratch)
+
+
+def literal(text: str) -> str:
+    """`text` as an SQL string."""
+    return "'" + text.replace("'", "''").replace("\0", "") + "'"
 
 
 def execute_long(db: Database, name: str, statement: str) -> None:
@@ -45,10 +51,11 @@ def execute_long(db: Database, name: str, statement: str) -> None:
 
 def distinct_text(db: Database, table: str, column: str) -> tuple[list[str], Ints]:
     """A column's distinct values, sorted as text, and each row's index among them: `(rows,)`, int32."""
-    values = [text for (text,) in db.sql(f"SELECT DISTINCT {column} FROM {table} ORDER BY 1").fetchall()]
-    if not values:
-        return [], np.zeros(0, np.int32)
-    db.execute(f"CREATE TYPE known AS ENUM (SELECT DISTINCT {column} FROM {table} ORDER BY 1)")
-    codes = db.sql(f"SELECT enum_code({column}::known)::INT AS code FROM {table}").fetchnumpy()["code"]
-    db.execute("DROP TYPE known")
-    return values, np.asarray(codes)
+    db.execute(f"CREATE OR REPLACE TABLE known AS SELECT DISTINCT {column} FROM {table} ORDER BY 1")
+    codes = np.empty(len(db.table(table)), np.int32)
+    rows = f"(SELECT row_number() OVER () - 1 AS place, {column} FROM {table})"
+    for batch in db.sql(
+        f"SELECT place, known.rowid FROM {rows} JOIN known USING ({column})"
+    ).to_arrow_reader():
+        codes[batch[0].to_numpy()] = batch[1].to_numpy()
+    return db.table("known").fetchnumpy()[column].tolist(), codes

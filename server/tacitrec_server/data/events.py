@@ -1,9 +1,10 @@
 """Events as the rest of the server sees them: one for each user and item, over the log of all rows."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -163,6 +164,24 @@ def merge(user_ids: Sequence[str], item_ids: Sequence[str], rows: Log, feedback:
     return Events(user_ids, item_ids, **vars(merged), feedback=feedback, repeats=repeats)
 
 
+def concatenated(parts: Iterable[Events]) -> Events:
+    """One or more parts under the same ids, in the order of their users. They are never all held at once."""
+    stored: dict[tuple[type, str], bytearray] = defaultdict(bytearray)  # which grows without a copy
+    count, repeats = 0, None
+    for part in parts:
+        repeats = replace(part.repeats, event=part.repeats.event + count) if part.repeats else repeats
+        count += len(part)
+        for rows in (part, repeats) if part.repeats else (part,):
+            for name, column in _arrays(rows).items():
+                stored[type(rows), name] += column.tobytes()
+
+    def whole(rows: _Rows) -> _Rows:
+        typed = {name: np.frombuffer(stored[type(rows), name], a.dtype) for name, a in _arrays(rows).items()}
+        return replace(rows, **cast("Any", typed))
+
+    return replace(whole(part), repeats=repeats and whole(repeats))
+
+
 def run_ends(*columns: Array) -> Mask:
     """In sorted columns, the last row of each run of equal rows."""
     ends = np.ones(len(columns[0]), bool)
@@ -179,6 +198,9 @@ def _distinct(rows: Repeats) -> Repeats:
     return _take(rows, kept[np.lexsort([key[kept] for key in keys[-2:]])])
 
 
+def _arrays(rows: object) -> dict[str, Any]:
+    return {name: column for name, column in vars(rows).items() if isinstance(column, np.ndarray)}
+
+
 def _take(rows: _Rows, which: "Mask | Ints") -> _Rows:
-    columns = {name: getattr(rows, name, None) for name in ("user", "item", "event", *_VALUES)}
-    return replace(rows, **{name: column[which] for name, column in columns.items() if column is not None})
+    return replace(rows, **{name: column[which] for name, column in _arrays(rows).items()})

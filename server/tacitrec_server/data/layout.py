@@ -5,9 +5,10 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from typing import TypeAlias
 
+from tacitrec_server.data.delimited import first_rows
 from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.errors import InputError, Option
 
@@ -18,6 +19,7 @@ MAX_COLUMNS = 1000
 MAX_WORKBOOK = 2 << 30  # bytes unpacked; a full worksheet of a million events has about a tenth of this
 SAMPLE_ROWS = 200  # read to find the layout
 _HEADER_WITHIN = 50  # rows
+_DIGIT = re.compile(r"\d")
 
 
 @dataclass(frozen=True)
@@ -75,8 +77,9 @@ def folded(header: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", bare).casefold()))
 
 
-def choose_separator(split: Callable[[str], Sequence[Row]], schema: Schema, options: ReadOptions) -> str:
-    """The separator that yields the best header and, among those, rows of the most even width."""
+def split_layout(path: str, text: str, schema: Schema, options: ReadOptions) -> tuple[str, Layout]:
+    """Of text that starts so: the separator that yields the best header, then the evenest rows."""
+    split = cache(partial(first_rows, "\n".join(text.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS])))
 
     def filled(separator: str) -> list[Row]:
         return [row for row in split(separator) if any(row)]
@@ -97,10 +100,10 @@ def choose_separator(split: Callable[[str], Sequence[Row]], schema: Schema, opti
         share = sum(len(row) == width for row in rows) / len(rows)
         return matched, (width > 1) * min(share, 0.8)
 
-    if options.separator and any(len(row) > 1 for row in split(options.separator)):
-        return options.separator
-    best = max(schema.separators, key=fit)
-    return best if any(fit(best)) else ","
+    if not ((best := options.separator) and any(len(row) > 1 for row in split(best))):
+        best = max(schema.separators, key=fit)
+        best = best if any(fit(best)) else ","
+    return best, find_layout(path, split(best), schema, options)
 
 
 def find_layout(path: str, rows: Sequence[Row], schema: Schema, options: ReadOptions) -> Layout:
@@ -141,20 +144,16 @@ def named_layout(path: str, header: Row, schema: Schema, options: ReadOptions) -
         if likely := nested or schema.likely(name, free):
             hint = f"If it is {likely[0]!r}, {schema.option(name, likely[0]):pass}"
         elif name == "user" and "item" in positions and not wanted:
-            hint = (
-                "The file seems to be one person's history, and training needs many people's. "
-                f"If a column does tell them apart, name it with {schema.option(name, 'HEADER')}"
-            )
+            hint = "The file seems to be one person's history, and training needs many people's. "
+            hint += f"If a column does tell them apart, name it with {schema.option(name, 'HEADER')}"
         found = ", ".join(repr(cell[:40]) for cell in header[:60] if cell)
         what = f"no column {wanted!r}" if wanted else f"no {name} column"
         raise InputError(f"{path}: {what} among {found}{f'. {hint}' if schema.unnamed else ''}")
     for name, position in positions.items():
         twins = [str(n + 1) for n, cell in enumerate(header) if folded(cell) == folded(header[position])]
         if len(twins) > 1 and name not in overrides:
-            raise InputError(
-                f"{path}: columns {' and '.join(twins)} are both called {header[position]!r}. "
-                f"Choose one with {schema.option(name, twins[0])}"
-            )
+            cause = f"columns {' and '.join(twins)} are both called {header[position]!r}"
+            raise InputError(f"{path}: {cause}. Choose one with {schema.option(name, twins[0])}")
     return Layout([cell or f"column {n + 1}" for n, cell in enumerate(header)], positions)
 
 
@@ -176,15 +175,11 @@ def _unnamed_layout(
     } | chosen
     for name in schema.aliases:
         if name in schema.required and name not in positions:
-            raise InputError(
-                f"{path}: no {name} column: there is no header, and the rows' width is {len(used)}. "
-                f"If the separator is unusual, {Option('separator'):pass}"
-            )
+            advice = f"If the separator is unusual, {Option('separator'):pass}"
+            raise InputError(f"{path}: no {name} column in rows of width {len(used)} and no header. {advice}")
         if overrides.get(name) and name not in chosen:
-            raise InputError(
-                f"{path}: no column {overrides[name]!r}: there is no header. "
-                f"Give a position from 1 to {width}, or {Option('header', True):pass}"
-            )
+            advice = f"Give a position from 1 to {width}, or {Option('header', True):pass}"
+            raise InputError(f"{path}: no column {overrides[name]!r}: there is no header. {advice}")
     return Layout(headers, positions, above, has_header=False)
 
 
@@ -222,11 +217,8 @@ def _header_row(rows: Sequence[Row], schema: Schema, options: ReadOptions) -> in
         fullest = all(sum(map(bool, cells)) < sum(map(bool, row)) for cells in rows[:number])
         if (fits or number == 0) if matched > 1 else (fits and fullest):
             best, most = number, matched
-            if (
-                schema.personal
-                and fullest
-                and schema.required.keys() <= matches(row, schema, by_header).keys()
-            ):
+            named = schema.required.keys() <= matches(row, schema, by_header).keys()
+            if schema.personal and fullest and named:
                 break  # every later row is someone's, whatever it holds
     return best
 
@@ -236,13 +228,11 @@ def _looks_like_header(rows: Sequence[Row], schema: Schema) -> bool:
     first, *rest = rows
     if any(re.fullmatch(r"[\d.,+-]+", cell) for cell in first):
         return False
-    figures = [
-        cell
-        and not re.search(r"\d", cell)
-        and all(re.search(r"\d", row[n]) for row in rest if row[n:] and row[n])
-        for n, cell in enumerate(first)
-        if any(row[n:] and row[n] for row in rest)
-    ]
+    columns = ([row[n] for row in rest if row[n:] and row[n]] for n in range(len(first)))
+    figures = (
+        cell and below and not _DIGIT.search(cell) and all(map(_DIGIT.search, below))
+        for cell, below in zip(first, columns, strict=True)
+    )
     return bool(matches(first, schema, {})) or (len(first) > 1 and any(figures))
 
 

@@ -11,6 +11,7 @@ from tacitrec_shared.arrays import Floats, Mask
 _GAPS = "[ '’\u00a0\u202f\u2009]"
 _TO_ASCII = "'−．，０１２３４５６７８９', '-.,0123456789'"
 _PLAIN = r"-?[0-9]+(\.[0-9]([0-9]([0-9][0-9]+)?)?)?"  # any decimals but three, which could be thousands
+_POINT, _COMMA, _EITHER_POINT, _EITHER_COMMA = 1, 2, 3, 4  # cells such as 4.5, 4,5, 1.234 and 1,234
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,13 @@ class Parsed:
     form: str = ""
 
 
-def both_readings(db: Database, columns: Sequence[str]) -> Iterator[tuple[Floats, Floats]]:
-    """Each of these columns of `cells` with a decimal point and with a decimal comma, or NaN.
+def parse_numbers(
+    db: Database, columns: Sequence[str], decimal: str | None, semicolons: bool, strict: bool
+) -> Iterator[Parsed]:
+    """These columns of `cells`. A cell that reads two ways takes the mark of the clear cells, if they agree.
 
-    They are stacked as one, since planning this query takes longer than running it on a short column.
+    With no clear cell 1.234 has a decimal point, unless `semicolons` separate the cells. If `strict`, a
+    further row never gives such a cell another value: it can only make it ambiguous.
     """
 
     def reading(mark: str, group: str, plain: str) -> str:
@@ -33,33 +37,30 @@ def both_readings(db: Database, columns: Sequence[str]) -> Iterator[tuple[Floats
         form = rf"[+-]?(({whole})(\{mark}\d*)?|\{mark}\d+)([eE][+-]?\d+)?"
         bare = f"replace(replace(regexp_replace(text, $${_GAPS}$$, '', 'g'), '{group}', ''), ',', '.')"
         text = f"CASE WHEN plain THEN {plain} WHEN regexp_full_match(text, $${form}$$) THEN {bare} END"
-        return f"coalesce(TRY_CAST({text} AS DOUBLE), 'nan')"
+        return f"TRY_CAST({text} AS DOUBLE)"
 
+    # The columns are stacked as one, since planning this takes longer than running it on a short column.
     # Numbers such as 12 and 9.99 are nearly all of a large file, and need none of the patterns.
     read = db.sql(f"""
-        SELECT {reading(".", ",", "text")} AS point,
+        SELECT coalesce(point, comma, 'nan'), CASE WHEN coalesce(point, comma) IS NULL OR point = comma THEN 0
+            WHEN comma IS NULL THEN {_POINT} WHEN point IS NULL THEN {_COMMA}
+            WHEN '.' IN text THEN {_EITHER_POINT} ELSE {_EITHER_COMMA} END::TINYINT
+        FROM (SELECT text, {reading(".", ",", "text")} AS point,
             {reading(",", ".", "CASE WHEN '.' NOT IN text THEN text END")} AS comma
         FROM (SELECT regexp_full_match(cell, '{_PLAIN}') AS plain,
-            CASE WHEN plain THEN cell ELSE translate(cell, {_TO_ASCII}) END AS text
-            FROM (SELECT unnest([{", ".join(columns)}]) AS cell FROM cells))""").fetchnumpy()
-    finite = (np.where(np.isinf(each), np.nan, each).reshape(-1, len(columns)).T for each in read.values())
-    return zip(*finite, strict=True)
-
-
-def settle(point: Floats, comma: Floats, decimal: str | None, semicolons: bool, strict: bool) -> Parsed:
-    """A column's numbers. A cell that reads two ways takes the mark of the clear cells, if they agree.
-
-    With no clear cell 1.234 has a decimal point, unless `semicolons` separate the cells. If `strict`, a
-    further row never gives such a cell another value: it can only make it ambiguous.
-    """
-    points, commas = (~np.isnan(point) & np.isnan(comma)).any(), (np.isnan(point) & ~np.isnan(comma)).any()
-    presumed = (np.abs(point) < np.abs(comma)) & (not semicolons)
-    by_comma = decimal == "comma" if decimal else commas and not points
-    ambiguous = (np.abs(point - comma) > 0) & (decimal is None)
-    if points != commas:
-        ambiguous &= presumed & (strict and by_comma)
-    elif not points:
-        ambiguous &= ~presumed
-    first, second = (comma, point) if by_comma else (point, comma)
-    values = np.where(ambiguous, np.nan, np.where(np.isnan(first), second, first))
-    return Parsed(values, ambiguous, "decimal commas" if by_comma and commas else "")
+            CASE WHEN plain THEN cell WHEN ':' NOT IN cell THEN translate(cell, {_TO_ASCII}) END AS text
+        FROM (SELECT unnest([{", ".join(columns)}]) AS cell FROM cells)))""").fetchnumpy()
+    for values, mark in zip(*(np.reshape(each, (-1, len(columns))).T for each in read.values()), strict=True):
+        points, commas = _POINT in mark, _COMMA in mark
+        by_comma = decimal == "comma" if decimal else commas and not points
+        presumed = (mark == _EITHER_POINT) & (not semicolons)
+        ambiguous = (mark >= _EITHER_POINT) & (decimal is None)
+        if points != commas:
+            ambiguous &= presumed & (strict and by_comma)
+        elif not points:
+            ambiguous &= ~presumed
+        if by_comma:
+            values[mark == _EITHER_POINT] = np.round(1000 * values[mark == _EITHER_POINT], 6)
+            values[mark == _EITHER_COMMA] /= 1000
+        values[ambiguous | np.isinf(values)] = np.nan
+        yield Parsed(values, ambiguous, "decimal commas" if by_comma and commas else "")

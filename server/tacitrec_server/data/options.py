@@ -1,7 +1,6 @@
 """Where rows come from, and what the operator can say about them where they alone are ambiguous."""
 
-import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -40,8 +39,8 @@ class DataFrame(Protocol):
 
 
 Source: TypeAlias = str | PathLike[str] | Query | DataFrame
-Sources: TypeAlias = Source | Iterable[Source]  # read as one table
-Paths: TypeAlias = Path | Sequence[Path]
+Opened: TypeAlias = Path | Query | DataFrame
+Sources: TypeAlias = Source | Sequence[Source]  # read as one table
 
 
 @dataclass(frozen=True)
@@ -77,10 +76,13 @@ class ReadOptions:
 INFER = ReadOptions()
 
 
-def listed(sources: Sources) -> list[Path | Query | DataFrame]:
+def listed(sources: Sources) -> list[Opened]:
     """One source or several as a list, with each path as a `Path`."""
-    several = isinstance(sources, Iterable) and not isinstance(sources, str | DataFrame)
-    found = list(sources) if several else [sources]  # type: ignore[arg-type]
+    found = list(sources) if isinstance(sources, list | tuple) else [sources]
+    if not found or not all(isinstance(each, str | PathLike | Query | DataFrame) for each in found):
+        raise InputError(
+            "give a path, a pandas or polars frame, an Arrow table or a Query, or a list of them"
+        )
     if any(isinstance(each, str) and "://" in each for each in found):
         raise InputError("a URL is not a path. For PostgreSQL, give Query(url, sql)")
     return [each if isinstance(each, Query | DataFrame) else Path(each) for each in found]  # type: ignore[arg-type]
@@ -91,8 +93,3 @@ def name_of(sources: Sources) -> str:
     first, *rest = listed(sources)
     name = "the data frame" if isinstance(first, DataFrame) else str(first)
     return f"{name} and {len(rest):,} more" if rest else name
-
-
-def flag(name: str, value: str) -> str:
-    """A flag for a message, quoted so that it can be pasted."""
-    return f"--{name} {shlex.quote(value)}"

@@ -1,13 +1,12 @@
 """Reading a catalog. It is published, so one person's events may get it refused, and never change it."""
 
 import re
-import tempfile
 import zlib
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain, compress, pairwise
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +18,11 @@ from tacitrec_server.data.cell_types import TEXT_HEADER, split_tags, typed_colum
 from tacitrec_server.data.events import Events
 from tacitrec_server.data.ids import MISSING, PERSONAL, TOTALS, mostly
 from tacitrec_server.data.layout import Schema, folded, matches
-from tacitrec_server.data.options import INFER, ReadOptions, Source, listed
+from tacitrec_server.data.options import INFER, ReadOptions, Source, Sources, listed
 from tacitrec_server.data.survey import survey
 from tacitrec_server.data.table import ITEM_HINTS, ITEM_SPELLINGS, Frame, Reading, parse_condition
 from tacitrec_server.data.times import DATE
 from tacitrec_server.errors import EmptyInput, InputError, Option
-from tacitrec_shared.arrays import Floats
 from tacitrec_shared.format.archive import MAX_BUNDLE_BYTES, MAX_UNPACKED_BYTES
 from tacitrec_shared.format.catalog import MAX_ITEMS, NEVER, Catalog
 
@@ -60,9 +58,9 @@ ITEM_COLUMNS = Schema(
 _NEVER = re.compile(r"(?i)never|infinity|9999[-/.]?12.*|25340\d{7}(000)*(999)*(\.\d+)?|2958465(\.\d+)?")
 _FIRST_CHOICE = 1.5  # what a vote for the column with the likeliest header is worth
 _ESTIMATE_MARGIN = 1.1
-_SAMPLE_EVERY = 2**26  # bytes
 _WORDS = re.compile(r"(?s)(?!.*://).*[^\W\d].*")
 _MOMENT = re.compile(rf"{DATE.pattern}|[12]\d{{7,12}}")
+_SINGLE = re.compile(rf"{DATE.pattern}|.*://.*")  # dates and links are never gathered
 _EMAIL = re.compile(r"(.{0,99}<)?[^\s@/]{1,99}@(?!\dx\.)[\w.-]+\.\w+")  # but not logo@2x.png
 
 
@@ -115,49 +113,26 @@ def refuse_oversized(
     """
     if not isinstance(path := listed([source])[0], Path):
         return
-    rows, judged, size, looked = 0, 0, 0, 0  # `judged` of the rows, and `looked` of the bytes, are in `taken`
-    taken, limits = np.zeros(2), np.array([most_packed, MAX_UNPACKED_BYTES])
-    with (
-        tempfile.TemporaryDirectory(prefix="tacitrec-") as scratch,
-        closing(survey(path, _schema(options), options, Path(scratch))) as stretches,
-        shown(False),
-    ):
-        for stretch, following in pairwise(chain(stretches, [None])):
-            assert stretch
-            rows, size = rows + stretch.rows, size + stretch.size
-            if rows > MAX_ITEMS:
-                raise InputError(f"{path}: the catalog has more rows than the limit of {MAX_ITEMS:,}")
-            # New items, or a long column that is left out, may lie anywhere. Else the start speaks for all.
-            share = 1 if held or options.publish is not None else stretch.reached
-            due = size - looked >= min(most_packed, _SAMPLE_EVERY) or not following
-            if options.fold or size < share * most_packed or not (due and stretch.sample):
-                continue
-            stretch.sample(sample := Path(scratch, f"sample {size}"))
-            taken += (rows - judged) * _bytes_a_row(sample, options, held)
-            judged, looked = rows, size
-            if (past := taken > _ESTIMATE_MARGIN * share * limits).any():
-                raise InputError(
-                    f"{path}: its {'new ' if held else ''}items would take more than the limit of "
-                    f"{limits[past][0]:,} bytes{'' if past[0] else ', unpacked'}. Publish fewer columns, "
-                    f"with {Option('publish')}{', or train a new bundle with them' if held else ''}"
-                )
+    rows, samples = survey(path, _schema(options), options, most_packed)
+    if rows > MAX_ITEMS:
+        raise InputError(f"{path}: the catalog has more rows than the limit of {MAX_ITEMS:,}")
+    if options.fold or not samples:
+        return
+    data, share = b"", 1.0
+    with suppress(InputError), shown(False), open_items(samples, options, held) as frame:
+        items, share = _items(frame, options, None), len(frame) / rows
+        _, data = (items.take(np.flatnonzero(held.rows_of(items.ids) < 0)) if held else items).to_columns()
+    for form, limit, unit in (zlib.compress(data), most_packed, ""), (data, MAX_UNPACKED_BYTES, ", unpacked"):
+        if len(form) > _ESTIMATE_MARGIN * share * limit:
+            cause = f"its {'new ' * bool(held)}items would take more than the limit of {limit:,} bytes{unit}"
+            advice = f"Publish fewer columns, with {Option('publish')}"
+            raise InputError(f"{path}: {cause}. {advice}{', or train a new bundle with them' * bool(held)}")
 
 
-def _bytes_a_row(path: Path, options: ReadOptions, held: Catalog | None) -> Floats:
-    """Packed and unpacked. Zeros if the file cannot be read."""
-    try:
-        with open_items(path, options, held) as frame:
-            items, rows = _items(frame, options, None), len(frame)
-    except InputError:
-        return np.zeros(2)
-    _, data = (items.take(np.flatnonzero(held.rows_of(items.ids) < 0)) if held else items).to_columns()
-    return np.array([size / max(rows, 1) for size in (len(zlib.compress(data)), len(data))])
-
-
-def open_items(path: Source, options: ReadOptions, known: Catalog | Events | None = None) -> Items:
+def open_items(path: Sources, options: ReadOptions, known: Catalog | Events | None = None) -> Items:
     """A lenient frame. Of the columns that could be the id, one that holds the `known` items is."""
     schema, columns, skip = _schema(options), {}, []
-    frame = Items([path], schema, options, lenient=True)
+    frame = Items(path, schema, options, lenient=True)
     if len(frame) > MAX_ITEMS:
         raise InputError(f"{frame.path}: the catalog has {len(frame):,} rows, and the limit is {MAX_ITEMS:,}")
     others, user = frame.other_columns, folded(options.columns.get("user", "user"))
@@ -180,7 +155,7 @@ def open_items(path: Source, options: ReadOptions, known: Catalog | Events | Non
     if columns or skip:
         frame.close()
         chosen = replace(options, columns={**options.columns, **columns})
-        frame = Items([path], schema, chosen, lenient=True, skip=skip or None)
+        frame = Items(path, schema, chosen, lenient=True, skip=skip or None)
     frame.personal = personal
     return frame
 
@@ -237,14 +212,13 @@ def _items(frame: Items, options: ReadOptions, events: Events | None) -> Catalog
     if nameless.any():
         titled = np.fromiter(map(bool, titles), bool)
         frame.refuse(nameless & titled, "is empty. Give it an id, or delete the row", "item")
-        frame.refuse(
-            nameless, f"is empty. If the row continues the one above, {Option('fold', True):pass}", "item"
-        )
+        advice = f"If the row continues the one above, {Option('fold', True):pass}"
+        frame.refuse(nameless, f"is empty. {advice}", "item")
     if ids and ids[-1].casefold() in TOTALS and not titles[-1]:
         frame.refuse(np.arange(len(ids)) == len(ids) - 1, "looks like a row of totals. Delete it", "item")
     names = _published(frame, options)
-    if events:
-        _check_against(events, frame, names, options)
+    if events and options.publish is None:
+        _refuse_users(events, frame, names)
     _suggest_columns(frame, ids, titles, options)
     columns: list[Sequence[Any]] = [titles, _tags(frame, options), _expiries(frame)]
     steps = tracked("Reading the catalog's columns", names)
@@ -257,11 +231,9 @@ def _items(frame: Items, options: ReadOptions, events: Events | None) -> Catalog
     if options.fold:
         frame.doubt(f"folded {rows - len(ids):,} rows into an earlier row of the same item")
     fields = ids, columns[0], columns[1], columns[2], dict(zip(names, columns[3:], strict=True))
-    return (
-        CatalogFromEvents(*fields, bool(frame.personal))
-        if frame.personal or options.fold
-        else Catalog(*fields)
-    )
+    if frame.personal or options.fold:
+        return CatalogFromEvents(*fields, bool(frame.personal))
+    return Catalog(*fields)
 
 
 def _published(frame: Items, options: ReadOptions) -> list[str]:
@@ -279,9 +251,9 @@ def _published(frame: Items, options: ReadOptions) -> list[str]:
     return [name for name in others if wanted is None or name in wanted]
 
 
-def _check_against(events: Events, frame: Frame, published: Sequence[str], options: ReadOptions) -> None:
+def _refuse_users(events: Events, frame: Frame, published: Sequence[str]) -> None:
     users = {user for user in events.user_ids if not user.isdecimal()}  # a price may equal a user's number
-    for name, cells in zip(published, frame.texts(published), strict=True) if options.publish is None else ():
+    for name, cells in zip(published, frame.texts(published), strict=True):
         if 2 * sum(map(users.__contains__, cells)) > sum(map(bool, cells)):
             advice = f"{Option('publish', []):Pass}, or name each column that is fit to publish"
             frame.fail(f"{frame.path}: {name!r} holds the events' users, and the catalog is public. {advice}")
@@ -333,12 +305,7 @@ def _one_row_each(
 def _fold(column: Sequence[Any], rows: Sequence[int], gather: bool) -> Any:
     """The first filled cell of an item's rows or, to `gather`, all their distinct values as one list."""
     cells = list(dict.fromkeys(column[row] for row in rows if column[row] not in (None, "", ())))
-    if (
-        not (cells[1:] and gather)
-        or isinstance(cells[0], float | bool)
-        or "://" in cells[0]
-        or DATE.fullmatch(str(cells[0]))
-    ):
+    if not (cells[1:] and gather) or isinstance(cells[0], float | bool) or _SINGLE.fullmatch(str(cells[0])):
         return cells[0] if cells else column[rows[0]]
     return tuple(dict.fromkeys(chain(*([cell] if isinstance(cell, str) else cell for cell in cells))))
 
@@ -360,7 +327,6 @@ def _tags(frame: Frame, options: ReadOptions) -> list[tuple[str, ...]]:
         frame.doubt(f"tags such as {min(distinct)!r} look like dates. {advice}")
     elif max(map(len, tags), default=0) == 1 and 2 * sum(n > 1 for n in words.values()) > len(words):
         longest = max(sorted(distinct), key=len)[:60]
-        frame.doubt(
-            f"{longest!r} is read as one tag. If it is several, {Option('tag_separator', 'space'):pass}"
-        )
+        advice = f"If it is several, {Option('tag_separator', 'space'):pass}"
+        frame.doubt(f"{longest!r} is read as one tag. {advice}")
     return tags

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from tacitrec_server.console.text import Progress, quiet
-from tacitrec_server.data.event_rows import EventRows, feedback_of, joined
-from tacitrec_server.data.events import Events, Log, merge
+from tacitrec_server.data.event_rows import EventRows, feedback_of, joined, merged
+from tacitrec_server.data.events import Events
 from tacitrec_server.data.ids import MISSING, PERSON, TOTALS, mostly
 from tacitrec_server.data.inbox import is_inbox
 from tacitrec_server.data.layout import Row, Schema, folded
@@ -93,10 +93,8 @@ def read_events(
         if not len(rows.pair):
             raise EmptyInput(f"{name_of(sources)}: the file has a header and no events")
         raise InputError(f"{name_of(sources)}: every row weighs 0, so there are no events")
-    progress(
-        f"Read {len(events):,} events by {len(events.user_ids):,} users on {len(events.item_ids):,} items: "
-        + describe_feedback(rows.feedback)
-    )
+    size = f"{len(events):,} events by {len(events.user_ids):,} users on {len(events.item_ids):,} items"
+    progress(f"Read {size}: {describe_feedback(rows.feedback)}")
     for doubt in rows.reading.doubts:
         progress(f"Warning: {doubt}")
     return events
@@ -114,9 +112,8 @@ def read_event_rows(
     inboxes = [each for each in sources if isinstance(each, Path) and is_inbox(each)]
     files = [each for each in sources if not (isinstance(each, Path) and each in inboxes)]
     if not files:
-        return replace(
-            read_inbox_rows(inboxes, options, None, item_ids), stated_counts=options.kind == "counts"
-        )
+        rows = read_inbox_rows(inboxes, options, None, item_ids)
+        return replace(rows, stated_counts=options.kind == "counts")
     with Frame(files, EVENT_COLUMNS, options, lenient=lenient, keep=_is_amount, skip=options.skip) as frame:
         rows = _rows(frame, options)
     return joined(rows, read_inbox_rows(inboxes, options, rows.feedback, item_ids)) if inboxes else rows
@@ -130,19 +127,17 @@ def _rows(frame: Frame, options: ReadOptions) -> EventRows:
     del user, item
     acted = ~frame.is_empty("action", MISSING) if frame.has("action") else np.zeros(len(frame), bool)
     rating, marked = np.full(len(frame), np.nan, np.float32), np.zeros(len(frame), bool)
-    counted = (
-        not (options.kind or options.scale)
-        and frame.has("rating")
-        and folded(frame.header("rating")) in _COUNTS
-    )
-    if counted and frame.has("action"):
+    counted = frame.has("rating") and folded(frame.header("rating")) in _COUNTS
+    counted &= not (options.kind or options.scale)
+    if counted and frame.has("rating", "action"):
         counted = False  # a count of dislikes is no sign of interest
         frame.doubt(f"the actions are used, not the counts. For those, {Option('kind', 'counts'):pass}")
     elif frame.has("rating") and options.kind != "clicks":
         rating = frame.numbers("rating", optional=acted | frame.lacks("rating"))
         frame.refuse(np.abs(rating) > _LARGEST, "is too large", "rating")
         marked = rating == options.unrated
-        rating = np.where(frame.bad | marked, np.nan, rating).astype(np.float32)
+        rating[frame.bad | marked] = np.nan
+        rating = rating.astype(np.float32)
     kind = "counts" if counted else options.kind or ("stars" if options.scale else None)
     feedback = _feedback(frame, pair, rating, acted, kind, options)
     actions, action = _actions(frame, acted, np.isnan(rating) & ~marked, feedback)
@@ -151,19 +146,8 @@ def _rows(frame: Frame, options: ReadOptions) -> EventRows:
     time = frame.times("time") if frame.has("time") else None
     time = None if time is None or np.isnan(time).all() else time
     _suggest_columns(frame, time, options)
-    return EventRows(
-        user_ids,
-        item_ids,
-        pair,
-        rating,
-        actions,
-        action,
-        time,
-        frame.bad,
-        feedback,
-        frame.reading(),
-        kind == "counts",
-    )
+    columns = pair, rating, actions, action, time, frame.bad
+    return EventRows(user_ids, item_ids, *columns, feedback, frame.reading(), kind == "counts")
 
 
 def describe_feedback(feedback: Feedback) -> str:
@@ -183,9 +167,8 @@ def _check_unnamed(frame: Frame, options: ReadOptions) -> None:
         if frame.has(name) and frame.header(name) == "column 3":
             others = "|".join(form for other, form in _THIRD.items() if name in ("rating", other))
             odd = (frame.matches(name, others) == (name == "rating")) & ~frame.is_empty(name, MISSING)
-            frame.refuse(
-                odd, f"is unlike the first rows. If it is right, {EVENT_COLUMNS.option(name, '3'):pass}", name
-            )
+            advice = f"If it is right, {EVENT_COLUMNS.option(name, '3'):pass}"
+            frame.refuse(odd, f"is unlike the first rows. {advice}", name)
     if not (frame.has("time") or options.columns) and frame.other_columns:
         option = EVENT_COLUMNS.option("time", frame.other_columns[0].split()[-1])
         frame.fail(f"{frame.path}: a column is empty in the first rows. If it holds the times, {option:pass}")
@@ -228,15 +211,12 @@ def _ids(frame: Frame, name: str) -> tuple[list[str], Ints]:
         advice = f"If another column holds the {name}s, {EVENT_COLUMNS.option(name, other):pass}"
         frame.refuse(codes == 0, f"{frame.header(name)!r} is empty throughout. {advice}")
     elif ids[:1] == [""]:
-        frame.refuse(
-            codes == 0, f"is empty. To leave such rows out, {Option('skip', [f'{name}=']):pass}", name
-        )
+        advice = f"To leave such rows out, {Option('skip', [f'{name}=']):pass}"
+        frame.refuse(codes == 0, f"is empty. {advice}", name)
     if len(codes) > 1 and ids[codes[-1]].casefold() in TOTALS and codes[-1] not in codes[:-1]:
         frame.refuse(codes == codes[-1], "looks like a row of totals. Delete it", name)
     if len(ids) == len(codes) > 2 and (name == "user" or frame.header(name).startswith("column ")):
-        frame.doubt(
-            f"there is one row for every {name}. If that is another column, name it with {Option('columns')}"
-        )
+        frame.doubt(f"there is one row for every {name}. {Option('columns')} names another column")
     return ids, codes
 
 
@@ -244,15 +224,14 @@ def _feedback(
     frame: Frame, pair: Ints, rating: Floats, acted: Mask, stated: Kind | None, options: ReadOptions
 ) -> Feedback:
     """What the ratings are, with the rows that do not fit refused."""
-    rated = ~np.isnan(rating)
-    values, counts = tally_ratings(pair[rated], rating[rated])
+    values, counts = tally_ratings(pair, rating)
     kind: Kind = stated or "stars"
     if options.kind in ("stars", "counts") and not frame.has("rating"):
         needed = EVENT_COLUMNS.option("rating", "HEADER")
         raise InputError(f"{frame.path}: {Option('kind', options.kind)} needs {needed}")
     if not len(values):
         kind = "clicks"
-    elif not stated and len(values) == 1 and not (acted & ~rated).any():
+    elif not stated and len(values) == 1 and not (acted & np.isnan(rating)).any():
         kind = "clicks"
         frame.doubt(f"the ratings are all equal, so every row is a click. For stars, {Option('scale'):pass}")
     elif not stated and looks_like_counts(values, counts):
@@ -292,33 +271,4 @@ def _actions(frame: Frame, acted: Mask, unrated: Mask, feedback: Feedback) -> tu
         if rated and re.search(r"(?i)rat(e|ing)|review|score|star", " ".join(weights)):
             advice = f"If {rated[0]!r} holds its rating, {EVENT_COLUMNS.option('rating', rated[0]):pass}"
         frame.refuse(unknown, f"has no weight. {advice}", "action")
-    return [name or "click" for name in names], codes
-
-
-def merged(rows: EventRows) -> Events:
-    """The events of the rows that are not bad."""
-    feedback = rows.feedback
-    levels, weights = np.array([*map(feedback.of_action, rows.actions)], np.float32).reshape(-1, 2).T
-    # An ignored action and a count of nothing are no sign of interest, so they are not events.
-    silent = rows.bad | np.where(
-        np.isnan(rows.rating), (weights == 0)[rows.action], (rows.rating == 0) & rows.stated_counts
-    )
-    kept = ~silent if silent.any() else slice(None)
-    user_ids, user = _in_use(rows.user_ids, rows.pair[kept] // max(len(rows.item_ids), 1))
-    item_ids, item = _in_use(rows.item_ids, rows.pair[kept] % max(len(rows.item_ids), 1))
-    rating = rows.rating[kept]
-    level, weight = feedback.of_ratings(rating)
-    if feedback.kind == "clicks":  # the ratings are all equal
-        level[:] = feedback.click_level
-    elif feedback.kind == "counts":  # the row stays, since other people's ratings decided the kind
-        level[rating == 0] = weight[rating == 0] = 0
-    for column, of_action in ((level, levels), (weight, weights)):
-        np.copyto(column, of_action[rows.action[kept]], where=np.isnan(rating))
-    time = None if rows.time is None else rows.time[kept]
-    events = merge(user_ids, item_ids, Log(user, item, level, weight, rating, time), feedback)
-    return replace(events, stated_counts=rows.stated_counts)
-
-
-def _in_use(ids: Sequence[str], codes: Ints) -> tuple[list[str], Ints]:
-    used = np.bincount(codes, minlength=len(ids)) > 0
-    return [ids[code] for code in np.flatnonzero(used).tolist()], (np.cumsum(used, dtype=np.int32) - 1)[codes]
+    return [name or "click" for name in names], codes.astype(np.min_scalar_type(len(names)))

@@ -18,20 +18,18 @@ _OUTLIER_VALUES = 3  # more distinct values than this off a scale are a tail, no
 
 def tally_ratings(pair: Ints, rating: Floats) -> tuple[Floats, Ints]:
     """The distinct ratings, sorted, and how many pairs gave each, so that repeated rows change nothing."""
+    given, rating = pair[~np.isnan(rating)], rating[~np.isnan(rating)]
     values = np.unique(rating)
-    given = pair * len(values) + np.searchsorted(values, rating)
+    given *= len(values)
+    given += np.searchsorted(values, rating)
     given.sort()
-    return values, np.bincount(given[run_ends(given)] % max(len(values), 1), minlength=len(values))
+    given = given[run_ends(given)]
+    return values, np.bincount(given % max(len(values), 1), minlength=len(values))
 
 
 def looks_like_counts(values: Floats, counts: Ints) -> bool:
-    """Whether ratings are amounts: never negative, and either past any usual scale or with a long tail.
-
-    `values` is sorted and distinct, and `counts` says how often each was given.
-    """
-    if values[0] < 0 or values[-1] <= 10 or _scale_with_outliers(values, counts):
-        return False
-    if _ends_in_nines(values):
+    """Whether ratings are amounts: never negative, and either past any usual scale or with a long tail."""
+    if values[0] < 0 or values[-1] <= 10 or _scale_with_outliers(values, counts) or _ends_in_nines(values):
         return False
     return bool(values[-1] > 100 or median(values, counts) <= values[-1] / 5)
 

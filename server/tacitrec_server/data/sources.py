@@ -7,36 +7,28 @@ import json
 import math
 import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any, TypeVar, cast
 from urllib.parse import unquote
 
 from charset_normalizer import from_bytes
 
 from tacitrec_server.console.progress import working
 from tacitrec_server.data.csv_output import FORMULA
-from tacitrec_server.data.database import Database
-from tacitrec_server.data.delimited import BREAK, CELL, GOOD, UNCLOSED, first_rows, staged_text
-from tacitrec_server.data.layout import (
-    SAMPLE_ROWS,
-    Layout,
-    Schema,
-    choose_separator,
-    find_layout,
-    matches,
-    named_layout,
-)
-from tacitrec_server.data.options import DataFrame, Query, ReadOptions, name_of
+from tacitrec_server.data.database import Database, literal
+from tacitrec_server.data.delimited import BREAK, CELL, GOOD, UNCLOSED, staged_text
+from tacitrec_server.data.layout import Layout, Schema, matches, named_layout, split_layout
+from tacitrec_server.data.options import DataFrame, Opened, Query, ReadOptions, name_of
 from tacitrec_server.errors import EmptyInput, InputError, Option
 
 MAX_LINE = 1_000_000  # characters
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-BLANKS = " \t\n\u00a0\u200b\u3000"
+_BLANKS = " \t\n\u00a0\u200b\u3000"
 _BLOCK = 1 << 22
 _SPARE_CELLS = 4  # read past the last column, to notice rows that are too long
 _PREAMBLE = re.compile(r'\A(```\w*|"?sep=."?)$', re.MULTILINE)  # a code fence, or Excel's hint
@@ -48,6 +40,7 @@ _HIDDEN = re.compile(r"[.~].*|_[^=]*|Thumbs\.db|desktop\.ini")
 # These tables keep deleted rows in their files, and only their own log says which.
 _TABLE_LOGS = {"_delta_log": "Delta", "metadata/*.metadata.json": "Iceberg", ".hoodie": "Hudi"}
 _Named = dict[str, str]
+_Source = TypeVar("_Source", bound=Opened)
 FAULTS = {
     1: "there are more cells than columns. Put quotes around a cell that holds the separator",
     2: "a quotation mark is never closed",
@@ -66,15 +59,10 @@ class Cells:
     separator: str | None = None
 
 
-def literal(text: str) -> str:
-    """`text` as an SQL string."""
-    return "'" + text.replace("'", "''").replace("\0", "") + "'"
-
-
 def cleaned(cell: str) -> str:
     """Without padding, and without the guards that keep a cell as text in a spreadsheet: '=x and ="0012"."""
-    trimmed = f"trim({cell}, '{BLANKS}')"
-    padding = ", ".join(str(ord(blank)) for blank in BLANKS)
+    trimmed = f"trim({cell}, '{_BLANKS}')"
+    padding = ", ".join(str(ord(blank)) for blank in _BLANKS)
     # Trimming is slow, and most cells need none.
     return f"""CASE
         WHEN {cell} IS NULL THEN ''
@@ -85,12 +73,12 @@ def cleaned(cell: str) -> str:
         ELSE {trimmed} END"""
 
 
-def list_files(path: Path) -> Iterator[tuple[Path, dict[str, str]]]:
-    """The file, or a folder's Parquet files or else all of them, each with its folders' key=value names.
+def list_files(path: _Source) -> Iterator[tuple[_Source | Path, _Named]]:
+    """The source, or a folder's Parquet files or else all of them, each with its folders' key=value names.
 
     Hidden files and folders are left out. Raises `InputError` for a folder that cannot be read as it lies.
     """
-    if not path.is_dir():
+    if not (isinstance(path, Path) and path.is_dir()):
         yield path, {}
         return
     for log, kind in _TABLE_LOGS.items():
@@ -107,15 +95,9 @@ def list_files(path: Path) -> Iterator[tuple[Path, dict[str, str]]]:
 
 
 def open_source(
-    db: Database,
-    path: Path | Query | DataFrame,
-    folders: _Named,
-    scratch: Path,
-    schema: Schema,
-    options: ReadOptions,
+    db: Database, path: Opened, folders: _Named, staged: Path, schema: Schema, options: ReadOptions
 ) -> Cells:
     """Tells the format by content, since names such as .dat say nothing. Raises `InputError` or `OSError`."""
-    staged = scratch / "cells"
     if isinstance(path, Query):
         from tacitrec_server.data.postgres import json_lines
 
@@ -135,9 +117,7 @@ def open_source(
             title, layout = stage_workbook(path, staged, schema, options)
             return Cells(_staged_cells(staged, layout), layout, f"worksheet {title!r}")
         if magic == b"\xd0\xcf\x11\xe0":
-            raise InputError(
-                f"{path}: this is an .xls or password-protected workbook. Save it as .xlsx or CSV"
-            )
+            raise InputError(f"{path}: this is an .xls or encrypted workbook. Save it as .xlsx or CSV")
         try:
             return _text(db, path, file, staged, schema, options)
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
@@ -181,48 +161,39 @@ def _unmixed(path: Path, block: str) -> str:
     return block
 
 
-def delimited_layout(path: Path, first: str, schema: Schema, options: ReadOptions) -> tuple[str, Layout]:
-    """The separator and the layout of text that starts so. Raises `InputError`."""
-    sample = "\n".join(first.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS])
-    rows = cache(partial(first_rows, sample))
-    separator = choose_separator(rows, schema, options)
-    return separator, find_layout(str(path), rows(separator), schema, options)
-
-
 def _text(
     db: Database, path: Path, file: io.BufferedReader, staged: Path, schema: Schema, options: ReadOptions
 ) -> Cells:
     with (
         decoded(path, unzipped(file), options) as (encoding, first, rest),
-        working(f"Reading {path.name}", path.stat().st_size) as advance,
+        closing(_reported(path, file, chain([first], rest))) as blocks,
     ):
-
-        def reported() -> Iterator[str]:
-            done = 0
-            for block in chain([first], rest):
-                yield block
-                advance(file.tell() - done)
-                done = file.tell()
-
-        blocks = reported()
         if _XML_START.match(first):
             raise InputError(f"{path}: XML and HTML are not read. Export the feed as TSV or CSV")
         if JSON_START.match(first):
             return replace(_json(db, str(path), blocks, staged, schema, options), encoding=encoding)
-        separator, layout = delimited_layout(path, first, schema, options)
+        separator, layout = split_layout(str(path), first, schema, options)
         with staged.open("w", encoding="utf-8", newline="") as out:
             out.writelines(staged_text(block, separator) for block in blocks)
     name = _SEPARATOR_NAMES.get(separator, repr(separator))
     return Cells(_staged_cells(staged, layout), layout, f"text separated by {name}", encoding, separator)
 
 
+def _reported(path: Path, file: IO[bytes], blocks: Iterator[str]) -> Generator[str, None, None]:
+    with working(f"Reading {path.name}", path.stat().st_size) as advance:
+        done = 0
+        for block in blocks:
+            yield block
+            advance(file.tell() - done)
+            done = file.tell()
+
+
 def _blocks(path: Path, text: IO[str]) -> Iterator[str]:
     """Whole lines, a few megabytes at a time, not ending inside quotes."""
     done, array = 0, None
     while block := text.read(_BLOCK):
-        array = (
-            block.lstrip("\ufeff \t\n").startswith("[{") if array is None else array
-        )  # may be one long line
+        if array is None:  # a JSON array may be one long line
+            array = block.lstrip("\ufeff \t\n").startswith("[{")
         block += text.readline(MAX_LINE + 1)
         if block.count('"') % 2:
             for line in islice(iter(lambda: text.readline(MAX_LINE + 1), ""), 1000):

@@ -1,10 +1,9 @@
 """Any source as named columns whose rows can be traced back to it."""
 
 import re
-import shutil
-import tempfile
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -14,19 +13,20 @@ import numpy as np
 
 from tacitrec_server.console.progress import working
 from tacitrec_server.console.text import Progress, quiet
-from tacitrec_server.data.database import Database, connect, distinct_text, execute_long
+from tacitrec_server.data.database import distinct_text, execute_long, literal, scratch_database
 from tacitrec_server.data.ids import DESTROYED, FLOAT, ID_COLUMNS, MISSING, id_warnings
 from tacitrec_server.data.layout import Aliases, Schema, folded
-from tacitrec_server.data.numbers import Parsed, both_readings, settle
+from tacitrec_server.data.numbers import Parsed, parse_numbers
 from tacitrec_server.data.options import INFER, ReadOptions, Source, Sources, listed
 from tacitrec_server.data.options import name_of as name_of
-from tacitrec_server.data.sources import FAULTS, Cells, cleaned, list_files, literal, open_source
+from tacitrec_server.data.sources import FAULTS, Cells, cleaned, list_files, open_source
 from tacitrec_server.data.times import DAY, from_numbers, parse_dates
 from tacitrec_server.errors import InputError, Option
 from tacitrec_shared.arrays import Array, Floats, Ints, Mask
 
 _NO_ROW = 255  # in place of a fault, until such lines are deleted
 _BATCH_CELLS = 500_000
+_DECIMAL = "decimal", "point", "comma"
 _YEAR_1905 = -2_051_222_400
 
 
@@ -97,25 +97,21 @@ class Frame:
         self._headers: dict[str, str] = {}
         self._columns: dict[str, str] = {}  # in the table `cells`
         self._sources: list[tuple[str, Cells]] = []
-        scratch = Path(tempfile.mkdtemp(prefix="tacitrec-"))
-        self._db = connect(scratch)
-        self.close = weakref.finalize(self, _discard, self._db, scratch)
+        stack = ExitStack()
+        self._db, scratch = stack.enter_context(scratch_database())
+        self.close, staged = weakref.finalize(self, stack.close), scratch / "cells"
         file, conditions = self.path, [parse_condition(text) for text in skip or ()]
         try:
             tested = [folded(header) for header, _, _ in conditions]
-            parts = [
-                part
-                for each in paths
-                for part in (list_files(each) if isinstance(each, Path) else [(each, {})])
-            ]
+            parts = [part for each in paths for part in list_files(each)]
             with working(f"Reading {Path(self.path).name}", 2 * len(parts)) as advance:
                 for part, folders in parts:
                     file = name_of(part)
-                    source = open_source(self._db, part, folders, scratch, schema, options)
+                    source = open_source(self._db, part, folders, staged, schema, options)
                     advance()
                     self._append(file, source, keep and (lambda name: keep(name) or folded(name) in tested))
                     advance()
-                    (scratch / "cells").unlink(missing_ok=True)
+                    staged.unlink(missing_ok=True)
                     if folders and source.format != "Parquet":
                         self.doubt("only beside Parquet are folders' names read as columns")
             self._db.execute(f"DELETE FROM cells WHERE fault = {_NO_ROW}")
@@ -143,17 +139,15 @@ class Frame:
             if name in self._columns:
                 kept[n] = self._columns[name]
         if not self._sources:
-            self._db.execute(
-                f"CREATE TABLE cells (file UINTEGER, line UINTEGER, fault UTINYINT, {', '.join(added)})"
-            )
+            columns = ", ".join(added)
+            self._db.execute(f"CREATE TABLE cells (file UINTEGER, line UINTEGER, fault UTINYINT, {columns})")
         for column in added if self._sources else ():
             self._db.execute(f"ALTER TABLE cells ADD {column}")
         if len(kept) < len(layout.headers) and not self._sources:
             first = self._db.sql(f"FROM ({source.query}) LIMIT 200").fetchall()
-            for n in sorted(set(range(len(layout.headers))).difference(kept)):
-                self.samples[layout.headers[n]] = [
-                    row[n + 2] for row in first if row[n + 2] not in (None, *MISSING)
-                ]
+            for n, header in enumerate(layout.headers):
+                if n not in kept:
+                    self.samples[header] = [row[n + 2] for row in first if row[n + 2] not in (None, *MISSING)]
         # The cells are cleaned as one list, since an expression for each column is slow to plan.
         texts = f"list_transform([{', '.join(f'c{n}' for n in kept)}], lambda cell: {cleaned('cell')})"
         cell = {n: f"texts[{place}]" for place, n in enumerate(kept, 1)}
@@ -161,11 +155,8 @@ class Frame:
         def reads(row: Sequence[str]) -> str:
             written = {n: literal("".join(row[n : n + 1])) for n in kept}
             test = " AND ".join(f"{cell[n]} = {written[n]}" for n in ours)
-            return (
-                test
-                if keep
-                else f"CASE WHEN {test} THEN texts = [{', '.join(written.values())}] ELSE false END"
-            )
+            whole = f"CASE WHEN {test} THEN texts = [{', '.join(written.values())}] ELSE false END"
+            return test if keep else whole
 
         # Exports that were joined end to end repeat their titles and header. Pasted ones end in a fence.
         unwanted = " OR ".join(map(reads, {(), ("```",), *map(tuple, layout.above)}))
@@ -179,9 +170,7 @@ class Frame:
         if layout.positions.keys() != self._sources[0][1].layout.positions.keys():
             self.doubts.append(f"{file}: its columns differ from those of {self._sources[0][0]}")
         if source.encoding == "cp1252" and not self._options.encoding:
-            self.doubts.append(
-                f"{file}: read as Windows-1252. If its letters look wrong, {Option('encoding'):pass}"
-            )
+            self.doubts.append(f"{file}: read as Windows-1252. If that is wrong, {Option('encoding'):pass}")
 
     def _skip(self, header: str, sign: str, value: str) -> None:
         named = [name for name in self._columns if folded(header) in map(folded, (name, self.header(name)))]
@@ -191,9 +180,7 @@ class Frame:
             rows = self.is_empty(named[0], [value, f"{value}.0"] if value else MISSING)
         else:
             if (parsed := self.try_numbers(named[0])).ambiguous.any():
-                raise InputError(
-                    f"{self.path}: a number in {header!r} {_two_ways('decimal', 'point', 'comma')}"
-                )
+                raise InputError(f"{self.path}: a number in {header!r} {_two_ways(*_DECIMAL)}")
             rows = (np.less if sign == "<" else np.greater)(parsed.values, float(value))
         self._db.register("skipped", {"row": self._fetch("rowid")[rows]})
         self._db.execute("DELETE FROM cells WHERE rowid IN (FROM skipped)")
@@ -207,12 +194,8 @@ class Frame:
         self.bad: Mask = np.zeros(len(faults), bool)
         ours = {name for _, source in self._sources for name in source.layout.positions}
         unnamed = [name for name in self._columns if name.startswith("column ")]
-        longest = ", ".join(f"max(strlen({self._columns[name]}))" for name in unnamed)
-        lengths = self._db.sql(f"SELECT {longest} FROM cells").fetchall()[0] if unnamed else ()
-        blank = [name for name, length in zip(unnamed, lengths, strict=True) if not length]
-        self.other_columns: list[str] = [
-            name for name in self._headers if name not in ours and name not in blank
-        ]
+        blank = {name for name in unnamed if self.is_empty(name).all()}
+        self.other_columns = [name for name in self._headers if name not in ours and name not in blank]
         self._ours = [name for name in self._headers if name in ours]
         for fault, cause in FAULTS.items():
             self.refuse(faults == fault, cause)
@@ -247,9 +230,10 @@ class Frame:
     def __len__(self) -> int:
         return len(self.bad)
 
-    def has(self, name: str) -> bool:
-        """Whether the file has this column."""
-        return name in self._columns
+    def has(self, name: str, beside: str = "") -> bool:
+        """Whether a file has this column and, if one is named, another `beside` it."""
+        together = ({name, beside} <= source.layout.positions.keys() for _, source in self._sources)
+        return any(together) if beside else name in self._columns
 
     def header(self, name: str) -> str:
         """What the file calls this column."""
@@ -302,13 +286,13 @@ class Frame:
             f"trim(replace({self._columns[name]}, {literal(unit)}, ''))" if unit else self._columns[name]
             for name, unit in units.items()
         ]
-        readings = both_readings(self._db, columns) if columns else ()
-        return [settle(*each, self._options.decimal, semicolons, self._personal) for each in readings]
+        decimal = self._options.decimal
+        return list(parse_numbers(self._db, columns, decimal, semicolons, self._personal)) if units else []
 
     def accept_numbers(self, name: str, parsed: Parsed) -> None:
         """Note that the column is read as these numbers, and refuse the rows that could be two."""
         self._forms[name] = parsed.form
-        self.refuse(parsed.ambiguous, _two_ways("decimal", "point", "comma"), name)
+        self.refuse(parsed.ambiguous, _two_ways(*_DECIMAL), name)
 
     def numbers(self, name: str, optional: "Mask | bool" = False) -> Floats:
         """Finite numbers. The rows that are `optional` may be missing, and give NaN."""
@@ -332,16 +316,16 @@ class Frame:
         zero = ((seconds == 0) | (seconds < _YEAR_1905)) & (not self._options.time_unit)
         if (unread := np.isnan(seconds) & ~self.is_empty(name, missing)).any():
             dates = self.try_dates(name)
-            seconds, self._forms[name] = np.where(unread, dates.values, seconds), dates.form
+            np.copyto(seconds, dates.values, where=unread)
+            self._forms[name] = dates.form
             zero |= unread & ((seconds < DAY) | self.matches(name, "(0000.00.00|00.00.0000|0?1.0?1.0001).*"))
             self.refuse(dates.ambiguous & ~zero, _two_ways("date_order", "dmy", "mdy"), name)
             cause = "is not a date or an epoch. Write it as 2024-05-01, or as 2024-05-01T18:00:00+08:00"
             self.refuse(unread & np.isnan(seconds) & ~zero, cause, name)
         if zero.any():
-            self.doubt(
-                f"{zero.sum():,} rows have a zero date in {self.header(name)!r}, which is read as none"
-            )
-        return np.where(zero, np.nan, seconds)
+            self.doubt(f"{zero.sum():,} rows have a zero date in {self.header(name)!r}, read as no date")
+        seconds[zero] = np.nan
+        return seconds
 
     def join_clock(self, name: str, clock: str) -> None:
         """Add a column with the time of day to a column of bare dates."""
@@ -418,13 +402,10 @@ def read_ids(path: Source, options: ReadOptions = INFER, progress: Progress = qu
     """The distinct ids of a list, or of a table whose header names them, in order. Raises `InputError`."""
     aliases = (*USER_SPELLINGS, *ITEM_SPELLINGS, "id", "ids", "users", "items")
     schema = Schema({"id": aliases}, unnamed=lambda _: ["id"], separators=("\t", ";", ","))
-    with Frame(
-        path, schema, ReadOptions(encoding=options.encoding, sheets=options.sheets, text=options.text)
-    ) as frame:
+    options = ReadOptions(encoding=options.encoding, sheets=options.sheets, text=options.text)
+    with Frame(path, schema, options) as frame:
         if frame.other_columns and frame.header("id") == "column 1":
-            raise InputError(
-                f"{frame.path}: expected one id on each line, or a header such as user_id or item_id"
-            )
+            raise InputError(f"{frame.path}: expected one id on each line, or a header such as user_id")
         frame.refuse(frame.is_empty("id"), "is empty", "id")
         ids = frame.text("id")
         # The rows above a late header may be a title, or people who asked to be left out.
@@ -440,8 +421,3 @@ def parse_condition(text: str) -> tuple[str, str, str]:
     if not (found := re.fullmatch(r"(.+?) *(=|[<>](?= *-?\d*\.?\d+$)) *(.*)", text)):
         raise InputError(f"{Option('skip')}: {text!r} is not HEADER=TEXT, HEADER<NUMBER or HEADER>NUMBER")
     return found[1], found[2], found[3]
-
-
-def _discard(db: Database, scratch: Path) -> None:
-    db.close()
-    shutil.rmtree(scratch, ignore_errors=True)

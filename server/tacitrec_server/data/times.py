@@ -25,24 +25,24 @@ _SERIAL_1970, _SERIAL_2100 = 25_569, 73_051  # spreadsheets count days from 1899
 _LAST = 253_402_300_800  # the end of the year 9999
 
 
-def from_numbers(numbers: Floats, unit: str | None) -> Parsed:
-    """Times written as numbers. Unless the `unit` is given, each one's own size tells it.
+def from_numbers(seconds: Floats, unit: str | None) -> Parsed:
+    """Times written as numbers, converted in place. Unless the `unit` is given, each one's own size tells it.
 
     Dates such as 20240131 are left NaN. A counter passes through their range, and through that of a
     spreadsheet's days, so both are ambiguous beside several small numbers.
     """
     if unit:
-        return Parsed(numbers / (1 if unit == "seconds" else 1000), np.zeros(len(numbers), bool), unit)
-    serial = (numbers >= _SERIAL_1970) & (numbers < _SERIAL_2100)
-    digits = ((numbers >= 19e6) & (numbers < 22e6)) | ((numbers >= 19e12) & (numbers < 22e12))
-    seconds, form = np.where(digits, np.nan, numbers), "seconds since 1970"
+        return Parsed(seconds / (1 if unit == "seconds" else 1000), np.zeros(len(seconds), bool), unit)
+    serial, form = (seconds >= _SERIAL_1970) & (seconds < _SERIAL_2100), "seconds since 1970"
+    digits = ((seconds >= 19e6) & (seconds < 22e6)) | ((seconds >= 19e12) & (seconds < 22e12))
+    seconds[digits] = np.nan
     for name in ("milliseconds", "microseconds", "nanoseconds"):
         if (large := np.abs(seconds) >= 1e11).any():  # as seconds, past the year 5000
-            seconds[large] /= 1000
+            np.divide(seconds, 1000, out=seconds, where=large)
             form = f"{name} since 1970"
     seconds[np.abs(seconds) >= _LAST] = np.nan
     small = seconds[(seconds > 0) & (seconds < AROUND_1970) & ~serial]
-    seconds[serial] = np.round((numbers[serial] - _SERIAL_1970) * DAY)
+    seconds[serial] = np.round((seconds[serial] - _SERIAL_1970) * DAY)
     ambiguous = (serial | digits) & bool((small != small[:1]).any())
     return Parsed(seconds, ambiguous, "spreadsheet day numbers" if serial.any() else form)
 
@@ -56,7 +56,7 @@ def parse_dates(db: Database, column: str, order: str | None) -> Parsed:
             THEN epoch(try_strptime(rpad(replace(text, '.0', ''), 14, '0'), '%Y%m%d%H%M%S')) END, 'nan'),
             other
         FROM (SELECT {column} AS text, {other} AS other FROM cells)""").fetchnumpy()
-    seconds, written = map(np.array, found.values())
+    seconds, written = map(np.asarray, found.values())
     if not written.any():
         return Parsed(seconds, written, "ISO dates")
 

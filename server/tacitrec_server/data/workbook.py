@@ -11,7 +11,7 @@ from typing import Any
 
 import openpyxl
 
-from tacitrec_server.console.progress import working
+from tacitrec_server.console.progress import tracked
 from tacitrec_server.data.delimited import staged_row
 from tacitrec_server.data.layout import MAX_WORKBOOK, SAMPLE_ROWS, Layout, Schema, find_layout
 from tacitrec_server.data.options import ReadOptions
@@ -31,17 +31,12 @@ def stage_workbook(path: Path, staged: Path, schema: Schema, options: ReadOption
             with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
                 sizes = {sheet.title: sheet.max_row for sheet in book.worksheets}  # as recorded, if at all
                 title, layout = _choose(path, book, schema, options)
-                with (
-                    staged.open("w", encoding="utf-8", newline="") as out,
-                    working(f"Reading {path.name}", sizes[title] or 0) as advance,
-                ):
-                    for row in _rows(book[title]):
-                        out.write(staged_row(row))
-                        advance()
+                size = sizes[title] or 0
+                with staged.open("w", encoding="utf-8", newline="") as out:
+                    out.writelines(map(staged_row, tracked(f"Reading {path.name}", _rows(book[title]), size)))
         except _DAMAGE as error:
-            raise InputError(
-                f"{path}: not a readable xlsx workbook ({error}). If it is a zip archive, unpack it first"
-            ) from None
+            advice = "If it is a zip archive, unpack it first"
+            raise InputError(f"{path}: not a readable xlsx workbook ({error}). {advice}") from None
     return title, layout
 
 
@@ -51,9 +46,7 @@ def _choose(path: Path, book: Any, schema: Schema, options: ReadOptions) -> tupl
     if options.sheets:
         sheets = [sheet for sheet in book.worksheets if sheet.title in options.sheets]
     if not sheets:
-        raise InputError(
-            f"{path}: {Option('sheets'):pass} with one of {', '.join(map(repr, book.sheetnames))}"
-        )
+        raise InputError(f"{path}: {Option('sheets'):pass} with one of {str(book.sheetnames)[1:-1]}")
     layouts, refusals = {}, []
     for sheet in sheets:
         rows = list(islice(_rows(sheet), SAMPLE_ROWS))
@@ -68,9 +61,7 @@ def _choose(path: Path, book: Any, schema: Schema, options: ReadOptions) -> tupl
     matched = {title: layout.has_header * len(layout.positions) for title, layout in layouts.items()}
     best = [title for title in layouts if matched[title] == max(matched.values())]
     if len(best) > 1:
-        raise InputError(
-            f"{path}: worksheets {' and '.join(map(repr, best))} both fit. {Option('sheets'):Pass}"
-        )
+        raise InputError(f"{path}: worksheets {str(best)[1:-1]} all fit. {Option('sheets'):Pass}")
     return best[0], layouts[best[0]]
 
 
