@@ -52,13 +52,15 @@ for key in (None, bytes(32)):
         rec.reset()
         rec.import_history(exported)
         sharing = Sharing(rec)
-        sharing.status(), sharing.preview(), sharing.send("http://127.0.0.1:8001")
+        sharing.status(), sharing.preview()
+        if not key:  # nothing has been allowed yet
+            sharing.send("http://127.0.0.1:8001")
         sharing.allow(history=True, experiments=True)  # consent alone sends nothing either
         page = rec.recommend()
         rec.record(page[0].item_id, page=page)
         assert sharing.preview()
         sharing.allow(history=False, experiments=False)
-        sharing.send("http://127.0.0.1:8001")
+        assert {request.path for request in sharing.preview()} == {"/v1/withdrawal"}
         exec(extra)
 print(len(ids), "onnxruntime" in sys.modules)
 """
