@@ -18,7 +18,7 @@ const PADDING = 64; // so that a value's length does not give away an id's
 /** The store is sound, and not for this SDK or this key to read. Trying again will not help. */
 export class Refused extends StoreError {}
 
-export const startsWith = (bytes: Uint8Array, start: Uint8Array) =>
+const startsWith = (bytes: Uint8Array, start: Uint8Array) =>
   start.every((byte, x) => byte === bytes[x]);
 export const isEncrypted = (value: Uint8Array) => startsWith(value, MARKER);
 
@@ -63,8 +63,15 @@ export class Codec {
     }
   }
 
-  encode(lines: readonly string[]): Uint8Array {
-    const text = strToU8(lines.join("\n"));
+  /** A line is text, or its UTF-8. */
+  encode(lines: readonly (string | Uint8Array)[]): Uint8Array {
+    const parts = lines.map((line) => (typeof line === "string" ? strToU8(line) : line));
+    const text = new Uint8Array(parts.reduce((size, part) => size + part.length + 1, 0)).fill(10);
+    let at = 0;
+    for (const part of parts) {
+      text.set(part, at);
+      at += part.length + 1;
+    }
     if (!this.encrypts) return text;
     const padded = new Uint8Array(Math.ceil(text.length / PADDING) * PADDING).fill(10);
     padded.set(text);

@@ -9,7 +9,7 @@
 import type { Json } from "../format/text.js";
 import type { Storage } from "../storage.js";
 import { type Damaged, setAside } from "./aside.js";
-import { type Codec, isEncrypted, Refused, startsWith } from "./codec.js";
+import { type Codec, isEncrypted, Refused } from "./codec.js";
 import { eventOrder, MAX_IMPRESSIONS, type Marks } from "./merge.js";
 import {
   checkedId,
@@ -24,7 +24,7 @@ import {
   numbered,
   type StoredEvent,
   type StoredRecord,
-  toLine,
+  toBytes,
 } from "./records.js";
 
 const VERSION = 2;
@@ -48,8 +48,14 @@ export interface State {
 const NO_MARKS: Marks = { mutes: [], erased: new Set() };
 const range = (from: number, to: number) => Array.from({ length: to - from }, (_, x) => from + x);
 
-export const sameBytes = (a?: Uint8Array, b?: Uint8Array) =>
-  a && b ? a.length === b.length && startsWith(a, b) : a === b;
+/** Every write compares the head and the ignored items, so it goes four bytes at a time. */
+export function sameBytes(a?: Uint8Array, b?: Uint8Array): boolean {
+  if (!a || !b || a.length !== b.length) return a === b;
+  const count = a.length >> 2;
+  const [x, y] = [a, b].map((bytes) => new Int32Array(new Uint8Array(bytes).buffer, 0, count));
+  for (let n = 0; n < count; n++) if (x[n] !== y[n]) return false;
+  return a.subarray(4 * count).every((byte, n) => byte === b[4 * count + n]);
+}
 
 /** A page that has changed counts as the latest. */
 function withPages(pages: Iterable<Impression>, records: readonly StoredRecord[]): Map<string, Impression> {
@@ -143,9 +149,9 @@ export class Log {
     let tail = [...this.tail, ...records];
     if (tail.length >= SEGMENT) {
       const events = tail.filter(isEvent);
-      do await this.write(`events/${state.segments++}`, events.splice(0, SEGMENT).map(toLine));
+      do await this.write(`events/${state.segments++}`, events.splice(0, SEGMENT).map(toBytes));
       while (events.length);
-      await this.write("clicked", Array.from(this.impressions.values(), toLine));
+      await this.write("clicked", Array.from(this.impressions.values(), toBytes));
       tail = records.filter(isImpression);
     }
     this.hold(await this.writeHead(state, tail), state, tail, records.filter(isEvent), pages);
@@ -184,7 +190,7 @@ export class Log {
       const kept = edited<StoredRecord>(key === "clicked" ? this.impressions.values() : events, edit);
       const same = kept.length === records.length && kept.every((record, x) => record === records[x]);
       await setAside(storage, codec, damage.get(key), now);
-      if (!same || damage.size || encrypting) await this.write(key, kept.map(toLine));
+      if (!same || damage.size || encrypting) await this.write(key, kept.map(toBytes));
     }
     await setAside(storage, codec, this.damage.get("marks"), now);
     if (encrypting || this.damage.has("marks")) await this.storeMarks(this.marks);
@@ -224,12 +230,12 @@ export class Log {
     return [];
   }
 
-  private write(key: string, lines: readonly string[]): Promise<void> {
+  private write(key: string, lines: readonly (string | Uint8Array)[]): Promise<void> {
     return lines.length ? this.storage.set(key, this.codec.encode(lines)) : this.storage.delete(key);
   }
 
   private async writeHead(state: State, tail: readonly StoredRecord[]): Promise<Uint8Array> {
-    const head = this.codec.encode([JSON.stringify({ ...state, version: VERSION }), ...tail.map(toLine)]);
+    const head = this.codec.encode([JSON.stringify({ ...state, version: VERSION }), ...tail.map(toBytes)]);
     await this.storage.set("head", head);
     return head;
   }

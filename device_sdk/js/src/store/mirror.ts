@@ -4,7 +4,7 @@ import { queue, type Storage } from "../storage.js";
 import { type Codec, isEncrypted } from "./codec.js";
 import { CONSENT_VERSION, type Consent, NO_CONSENT, parseConsent } from "./consent.js";
 import { Log, parse, sameBytes } from "./log.js";
-import { compareText, fromLine, type Ignored, toLine } from "./records.js";
+import { compareText, fromLine, type Ignored, toBytes } from "./records.js";
 
 const MAX_IGNORED = 500; // the latest, which bounds what a page and a write cost
 
@@ -86,7 +86,7 @@ export class Mirror {
     const latest = [...records]
       .sort((a, b) => a.at - b.at || compareText(a.itemId, b.itemId))
       .slice(-MAX_IGNORED);
-    const value = latest.length ? this.codec.encode(latest.map(toLine)) : undefined;
+    const value = latest.length ? this.codec.encode(latest.map(toBytes)) : undefined;
     if (value) await this.storage.set("ignored", value, quick);
     else if (this.ignoredValue) await this.storage.delete("ignored");
     this.holdIgnored(latest, value);

@@ -2,6 +2,7 @@
 
 import { sha256 } from "@noble/hashes/sha2.js";
 import { bytesToHex } from "@noble/hashes/utils.js";
+import { strToU8 } from "fflate";
 import { checkedEvent, type FullEvent } from "../event.js";
 import { encodeText, type Json } from "../format/text.js";
 import { bestRanks, type Comparison, UNLISTED } from "../multileave/multileave.js";
@@ -215,6 +216,18 @@ export function impressionFromJson(data: Json): Impression {
 }
 
 export const toLine = (record: StoredRecord) => toJson(record, "label" in record ? record.label : undefined);
+
+const encodedLines = new WeakMap<StoredRecord, Uint8Array>();
+
+/** `toLine` in UTF-8. A value is written whole at each click, and most of its records are as they were. */
+export function toBytes(record: StoredRecord): Uint8Array {
+  let bytes = encodedLines.get(record);
+  if (!bytes) {
+    bytes = strToU8(toLine(record));
+    encodedLines.set(record, bytes);
+  }
+  return bytes;
+}
 
 /** Throws unless `toLine` could have written it. */
 export function fromLine(line: string): StoredRecord {
