@@ -454,6 +454,8 @@ class Recommender:
                 if item := bundle.item(item_id):
                     event = replace(event, tags=item.tags)
             self._store.add(event, page_id, liked)
+            if self._engine:
+                self._engine.history(self._store.events)  # now, so that the next page need not
             self._fading.settled(item_id)
 
     def shown(self, page: Page | str, upto: int | None = None) -> None:

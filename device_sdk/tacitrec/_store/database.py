@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 NAME = "history.sqlite"
 LOCK_WAIT_SECONDS = 30.0
+_DATA_VERSION = "PRAGMA data_version"  # which changes when another connection commits
 _SPARE_PAGES = 16  # 64 kB, which is not worth a second transaction
 
 # Entry n takes a store from version n to n + 1. Append to this; never edit an entry that was released.
@@ -54,6 +55,7 @@ class Database:
         self.path = folder / NAME
         self._connection: sqlite3.Connection | None = None
         self._inode: int | None = None
+        self._version_read: object = None  # SQLite's data_version at the last read, if no write has followed
         # A child that inherited a transaction would wait for it for ever, or roll it back under its parent.
         self._guard = ForkGuard()
         in_child(self, Database.close)
@@ -61,6 +63,13 @@ class Database:
     def read(self, action: Callable[[sqlite3.Connection], T]) -> T | None:
         """Run `action` in one transaction. None means that there is no file yet. Raises StoreError."""
         return self._run(action, write=False)
+
+    def unchanged(self) -> bool:
+        """Whether nothing was written since the last `read`. One statement tells, where a read takes six."""
+        with self._guard, suppress(sqlite3.Error, OSError):
+            if self._connection and self._current_inode() == self._inode:
+                return bool(self._connection.execute(_DATA_VERSION).fetchone() == self._version_read)
+        return False
 
     def write(self, action: Callable[[sqlite3.Connection], object]) -> None:
         """All of `action` is on disk when this returns. If it raises StoreError, all of it is or none."""
@@ -74,7 +83,7 @@ class Database:
         with self._guard:
             if self._connection is not None:
                 self._connection.close()
-                self._connection = None
+                self._connection = self._version_read = None
 
     def set_records_aside(self, frames: bytes) -> None:
         """Keep rows that cannot be read. They are named by their hash, so a second try adds no file."""
@@ -119,6 +128,7 @@ class Database:
                 self._migrate(connection)
                 connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             result = action(connection)
+            self._version_read = None if write else connection.execute(_DATA_VERSION).fetchone()
             connection.commit()
             return result
         except BaseException as error:

@@ -177,8 +177,8 @@ class Store:
             self._edit_files(_since(cutoff), (cutoff, self.now() + DRIFT))
 
     def refresh(self) -> None:
-        mirror = self._mirror
-        if self._database.read(mirror.catch_up) is None and mirror.epoch is not None:
+        mirror, database = self._mirror, self._database
+        if not database.unchanged() and database.read(mirror.catch_up) is None and mirror.epoch is not None:
             mirror.start_over(None)
         self._ignored.catch_up()
         if mirror.needs_encrypting or self._ignored.needs_encrypting:
@@ -219,9 +219,8 @@ class Store:
                     )
 
         self._database.write(write)
-        if self._retention or self._mirror.newest > reading:
-            with suppress(Unavailable):  # the event is stored, whatever becomes of older ones
-                self.refresh()
+        with suppress(Unavailable):  # the event is stored, whatever becomes of older ones
+            self.refresh()
 
     def add_pending(self, impression: Impression) -> None:
         self._pending.put(impression)

@@ -18,8 +18,7 @@ const PADDING = 64; // so that a value's length does not give away an id's
 /** The store is sound, and not for this SDK or this key to read. Trying again will not help. */
 export class Refused extends StoreError {}
 
-const startsWith = (bytes: Uint8Array, start: Uint8Array) =>
-  start.every((byte, x) => byte === bytes[x]);
+const startsWith = (bytes: Uint8Array, start: Uint8Array) => start.every((byte, x) => byte === bytes[x]);
 export const isEncrypted = (value: Uint8Array) => startsWith(value, MARKER);
 
 function systemBytes(count: number): Uint8Array {
