@@ -14,7 +14,7 @@ from tacitrec_shared import durable
 
 LOW_MEMORY = """
 import resource, sys
-import tacitrec._update.verify, tacitrec_server.data.table, tacitrec_server.release.changes_file
+import tacitrec._update.tuf_client, tacitrec_server.data.table, tacitrec_server.release.changes_file
 from tacitrec import BundleError, Updater
 from tacitrec_server.commands._main import build_parser, main
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tacitrec._bundle import Bundle
 from tacitrec._update import Fetch, OnRequest
@@ -92,8 +92,16 @@ class Updater:
 
     def _locked_update(self, source: str | os.PathLike[str], wanted: Wanted | None) -> Bundle:
         with self._importing:  # a child that is forked during an import could never finish it
-            from tacitrec._update.fetch import Missing, Transport  # urllib3 and tuf take 0.4 s to import
+            from tacitrec._update.fetch import Missing, Transport  # urllib3 is slow to import
             from tacitrec._update.verify import VerifiedSite
+
+        def refresh(*arguments: Any) -> tuple[int, datetime]:
+            with self._importing:
+                from tacitrec._update import tuf_client
+            return tuf_client.refresh(*arguments)
+
+        def attempt() -> Bundle:
+            return self._follow(VerifiedSite(folder / "metadata", root, transport, refresh), wanted)
 
         root = self._read_root()
         transport = Transport(os.fspath(source), self._timeout, self._fetch, self._on_request)
@@ -103,9 +111,9 @@ class Updater:
             make_folder(folder)
             with locked(folder / ".lock", _PATIENCE):
                 try:
-                    return self._follow(VerifiedSite(folder / "metadata", root, transport), wanted)
+                    return attempt()
                 except Missing:  # the site may have moved on, and removed it, since its timestamp was read
-                    return self._follow(VerifiedSite(folder / "metadata", root, transport), wanted)
+                    return attempt()
         except Missing as error:
             # The first file that a site must have, so the address is the likely cause.
             hint = ". Is this the site's address?" if "/timestamp.json: " in str(error) else ""

@@ -13,7 +13,7 @@ import pytest
 
 from sites import catalog_of, make_site, tiny_bundle
 from tacitrec import BundleError, TransferError, Updater
-from tacitrec._update import verify
+from tacitrec._update import tuf_client
 from tacitrec_server import release
 from tacitrec_server.release.editing import editing
 from tacitrec_server.release.keys import Keyring
@@ -179,7 +179,7 @@ def test_a_device_follows_any_number_of_roots(site, device, monkeypatch):
     release.rotate_keys(site.folder, site.keys)
     site.publish("two")
     monkeypatch.setattr(os, "fsync", lambda _: None)  # for speed
-    monkeypatch.setattr(verify, "MAX_NEW_ROOTS", 200)
+    monkeypatch.setattr(tuf_client, "MAX_NEW_ROOTS", 200)
     with pytest.raises(TransferError, match="update again"):
         device.update(site.folder)
     assert device.update(site.folder).card["label"] == "two"

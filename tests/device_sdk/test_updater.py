@@ -83,6 +83,19 @@ def test_only_what_is_new_is_fetched(site, tmp_path):
         assert fetched() == ["root", "timestamp", "snapshot", "targets", "parts", "items"]
 
 
+def test_an_update_that_finds_nothing_needs_no_tuf_until_anything_differs(site, tmp_path):
+    def imports_tuf():
+        script = "import sys, tacitrec; tacitrec.Updater(*sys.argv[1:3]).update(sys.argv[3])"
+        script += "; print('tuf' in sys.modules)"
+        places = tmp_path / "data", site.folder / "root.json", site.folder
+        return subprocess.check_output([sys.executable, "-c", script, *places]).strip() == b"True"
+
+    site.device(tmp_path / "data").update(site.folder)
+    assert not imports_tuf()
+    (tmp_path / "data/releases/metadata/targets.json").write_text("{}")
+    assert imports_tuf()
+
+
 def test_the_bundle_is_one_object_until_anyone_installs_another(site, tmp_path):
     reader, writer = Updater(tmp_path / "data", None), site.device(tmp_path / "data")
     assert writer.update(site.folder) is writer.update(site.folder) is writer.current()
@@ -260,4 +273,4 @@ def test_a_write_that_the_system_cuts_short_changes_nothing(site, tmp_path):
 
     assert in_child(update_with_little_room) == 0
     assert label(site.device(tmp_path / "data").current()) == "one"
-    assert kinds(tmp_path / "data") == ONE_RELEASE
+    assert [kind for kind in kinds(tmp_path / "data") if kind != ".parts"] == [".items", ".model", ".order"]

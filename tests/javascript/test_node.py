@@ -38,6 +38,20 @@ def test_a_device_follows_catalog_updates_new_keys_and_a_rollback(node, site, tm
     assert len(list((tmp_path / "device").glob("*model"))) == 1
 
 
+@pytest.mark.parametrize("kind", ["model", "items", "parts"])
+def test_a_damaged_stored_file_is_noticed_at_the_next_launch_and_fetched_again(node, site, tmp_path, kind):
+    site, url = site
+    node.open(tmp_path / "device", site.root).update(url)
+    (path,) = (tmp_path / "device").glob(f"*{kind}")
+    data = bytearray(path.read_bytes())
+    data[-40] ^= 1
+    path.write_bytes(data)
+    current = "return (await new sdk.Updater(sdk.storage(place)).current())?.card.label ?? null"
+    assert node(current, place=tmp_path / "device") is None
+    node.open(tmp_path / "device", site.root).update(url)
+    assert node(current, place=tmp_path / "device") == "one"
+
+
 def test_a_rollout_reaches_its_share_of_devices_and_keeps_them_as_it_widens(node, site):
     site, url = site
     updating = """

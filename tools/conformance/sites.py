@@ -38,7 +38,7 @@ def cases(bundle: Path, seed: int) -> dict[str, Any]:
 
 
 def differences(bundle: Path, cases: Mapping[str, Any]) -> Iterator[str]:
-    """It sets the clock of python-tuf's expiry check, for the whole process, while a step runs."""
+    """It sets the clock of the expiry checks, for the whole process, while a step runs."""
     files = [base64.b64decode(text) for text in cases["files"]]
     for case in cases["cases"]:
         with tempfile.TemporaryDirectory() as folder:
@@ -62,7 +62,10 @@ def _step(folder: str, root: bytes, files: Sequence[bytes], step: Mapping[str, A
     now, outcome, message = datetime.fromtimestamp(step["now"], UTC), "installed", ""
     at_now = partial(Signed.is_expired, reference_time=now)
     try:
-        with patch.object(Signed, "is_expired", lambda role, _=None: at_now(role)):
+        with (
+            patch.object(Signed, "is_expired", lambda role, _=None: at_now(role)),
+            patch("tacitrec._update.verify.datetime", wraps=datetime, now=lambda zone: now),
+        ):
             Updater(folder, root, fetch=fetch).update(SOURCE)
     except (BundleError, TransferError) as error:
         outcome, message = "refused" if isinstance(error, BundleError) else "unreachable", str(error)

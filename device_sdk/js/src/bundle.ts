@@ -122,7 +122,7 @@ export class Bundle {
     const names = locale == null ? [] : titleColumns(catalog.columnNames, locale);
     return (row) => {
       for (const name of names) {
-        const cell = catalog.columns.get(name)?.[row];
+        const cell = catalog.column(name)?.[row];
         if (typeof cell === "string" && cell) return cell;
         if (Array.isArray(cell) && cell.length) return cell.join(", ");
       }

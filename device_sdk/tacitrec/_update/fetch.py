@@ -46,9 +46,23 @@ class Transport:
                 )
         self.source = source.rstrip("/")
         self._timeout, self._fetch, self._on_request = timeout, fetch, on_request
+        self._peeked: dict[str, bytes | Missing] = {}
+
+    def peek(self, path: str, limit: int) -> bytes | None:
+        """As `get`, but None for a missing file. The next `get` of this `path` has the same answer."""
+        try:
+            answer = self._peeked[path] = self.get(path, limit)
+            return answer
+        except Missing as error:
+            self._peeked[path] = error
+            return None
 
     def get(self, path: str, limit: int) -> bytes:
         """Raises Missing, another TransferError, or BundleError once there are more than `limit` bytes."""
+        if isinstance(answer := self._peeked.pop(path, None), Missing):
+            raise answer
+        if answer is not None:
+            return answer
         url = f"{self.source}/{path}"
         body, start = io.BytesIO(), time.monotonic()
 

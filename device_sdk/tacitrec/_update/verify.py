@@ -1,112 +1,62 @@
-"""python-tuf's client, fitted to a phone: durable writes, no links, and no files outside our folder."""
+"""A site's signed list of releases, and the files that it vouches for."""
 
 import hashlib
-import sys
-from collections.abc import Iterator
-from dataclasses import replace
-from datetime import datetime
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
-from tuf.api import exceptions
-from tuf.ngclient.config import UpdaterConfig
-from tuf.ngclient.fetcher import FetcherInterface
-from tuf.ngclient.updater import Updater
-
-from tacitrec._update.fetch import Missing, Transport
+from tacitrec._update.fetch import Transport
 from tacitrec_shared.durable import write_durably
-from tacitrec_shared.errors import BundleError, TransferError
+from tacitrec_shared.errors import BundleError
 from tacitrec_shared.format import archive
 from tacitrec_shared.format.experiments import experiments_of
 from tacitrec_shared.format.parts import Part
 from tacitrec_shared.format.site import METADATA, TARGETS, entries_of, stored_name
 
-_LIMITS = UpdaterConfig(
-    root_max_length=2**17, timestamp_max_length=2**14, snapshot_max_length=2**17, targets_max_length=2**20
-)
-# Roots that one update fetches, so that it ends whatever a site sends. The next goes on from there.
-MAX_NEW_ROOTS = 4096
-_MEANING: dict[type[Exception], str] = {
-    exceptions.UnsignedMetadataError: "it is not signed by the keys that the trusted root names, so the root "
-    "is another site's or the files were tampered with",
-    exceptions.ExpiredMetadataError: "its signatures have expired, so it needs `tacitrec resign`, "
-    "or an old copy is being served, or this device's clock is wrong",
-    exceptions.BadVersionNumberError: "it is older than what this device has seen, or mixes two versions",
-    exceptions.LengthOrHashMismatchError: "a file does not match its signed hash, so it is damaged or was "
-    "tampered with",
-}
+MAX_ROOT_BYTES = 2**17
+MAX_TIMESTAMP_BYTES = 2**14
+_VERIFIED = "verified.txt"  # what the last update found, under a fingerprint of the metadata that it checked
 
-
-class _Fetcher(FetcherInterface):
-    def __init__(self, transport: Transport) -> None:
-        self._transport, self._roots = transport, 0
-
-    def _fetch(self, url: str) -> Iterator[bytes]:
-        raise NotImplementedError("only download_bytes is used")
-
-    def download_bytes(self, url: str, max_length: int) -> bytes:
-        """The base class would spool through the system's temporary folder."""
-        self._roots += url.endswith(".root.json")
-        if self._roots > MAX_NEW_ROOTS:
-            raise TransferError(
-                f"{self._transport.source} has more new keys than one update takes: update again"
-            )
-        try:
-            return self._transport.get(url, min(max_length, _LIMITS.targets_max_length))
-        except Missing as error:
-            if url.endswith(".root.json"):  # how TUF learns that the keys have not changed
-                raise exceptions.DownloadHTTPError(str(error), 404) from error
-            raise
-
-
-class _Client(Updater):
-    """These two hooks are not public in python-tuf, so tests check that they still take effect."""
-
-    def _persist_file(self, filename: str, data: bytes) -> None:
-        path = Path(filename)
-        if not path.exists() or path.read_bytes() != data:
-            write_durably(path, data)
-
-    def _update_root_symlink(self) -> None:
-        """Only a client with no `bootstrap` reads the link, and Android or Windows may allow none."""
+# TUF's client workflow. It gives the root's version, and when the first signature expires.
+Refresh = Callable[[Path, bytes, Transport], tuple[int, datetime]]
 
 
 class VerifiedSite:
     """A site's releases, once its metadata has passed every check. Raises BundleError or TransferError.
 
-    Metadata is stored as it passes, even if a later step fails, so that a revoked key stays revoked.
+    Args:
+        folder: Where the device keeps the metadata.
+        root: The trusted root that the app ships.
+        transport: The way to the site.
+        refresh: It is not called if nothing has changed, as importing python-tuf takes most of an update.
     """
 
-    def __init__(self, folder: Path, root: bytes, transport: Transport) -> None:
+    def __init__(self, folder: Path, root: bytes, transport: Transport, refresh: Refresh) -> None:
         self._transport = transport
-        try:
-            # python-tuf's own limit counts the roots that the device has followed before, too.
-            config = replace(_LIMITS, max_root_rotations=sys.maxsize)
-            client = _Client(
-                str(folder), METADATA, fetcher=_Fetcher(transport), config=config, bootstrap=root
+        expires = _expiry_if_unchanged(folder, root, transport)
+        if expires is None:
+            version, expires = refresh(folder, root, transport)
+            write_durably(
+                folder / _VERIFIED,
+                archive.to_json([_fingerprint(folder, root), version, expires.timestamp()]),
             )
-        except (exceptions.RepositoryError, *archive.DAMAGE) as error:
-            raise BundleError(f"the trusted root is damaged or is not a site's root.json: {error}") from error
-        try:
-            client.refresh()
-            trusted = client._trusted_set
-            self.entries = entries_of(trusted.targets.unrecognized_fields)
-        except (exceptions.RepositoryError, *archive.DAMAGE) as error:
-            meaning = _MEANING.get(type(error), "its metadata is damaged or is not tacitrec's")
-            raise BundleError(f"{transport.source} is refused: {meaning} ({error})") from error
-        self.experiments = experiments_of(trusted.targets.unrecognized_fields)
-        self._targets = trusted.targets.targets
-        self.expires: datetime = min(role.expires for role in trusted)
+        self.expires: datetime = expires
+        with archive.reading(transport.source, "tacitrec's"):
+            fields = json.loads((folder / "targets.json").read_bytes())["signed"]
+            self.entries, self.experiments = entries_of(fields), experiments_of(fields)
+            self._targets: dict[str, Any] = fields["targets"]
 
     def target(self, name: str, limit: int) -> Part:
         """Raises BundleError unless the target `name` is listed with a hash and has at most `limit` bytes."""
         listed = self._targets.get(name)
-        if listed is None or not str(listed.hashes.get("sha256", "")).isalnum():
+        if listed is None or not str(listed["hashes"].get("sha256", "")).isalnum():
             raise BundleError(f"{self._transport.source} is refused: it offers {name} without a hash")
-        if listed.length > limit:
-            raise BundleError(
-                f"{name} is refused: it has {listed.length:,} bytes, past the limit of {limit:,}"
-            )
-        return Part(stored_name(name, listed.hashes["sha256"]), listed.length)
+        if (length := listed["length"]) > limit:
+            raise BundleError(f"{name} is refused: it has {length:,} bytes, past the limit of {limit:,}")
+        return Part(stored_name(name, listed["hashes"]["sha256"]), length)
 
     def download(self, part: Part) -> bytes:
         """Raises TransferError, or BundleError unless the bytes of `part` match their signed hash."""
@@ -117,3 +67,26 @@ class VerifiedSite:
                 "damaged or was tampered with"
             )
         return data
+
+
+def _expiry_if_unchanged(folder: Path, root: bytes, transport: Transport) -> datetime | None:
+    """None unless the site and the folder hold just what was verified last, and it has not expired.
+
+    It makes the first two requests of TUF's workflow, and the transport keeps their answers for the rest.
+    """
+    with suppress(OSError, *archive.DAMAGE):
+        fingerprint, version, expires = json.loads((folder / _VERIFIED).read_bytes())
+        if (
+            fingerprint == _fingerprint(folder, root)
+            and datetime.now(UTC).timestamp() < expires
+            and transport.peek(f"{METADATA}/{version + 1}.root.json", MAX_ROOT_BYTES) is None
+            and transport.peek(f"{METADATA}/timestamp.json", MAX_TIMESTAMP_BYTES)
+            == (folder / "timestamp.json").read_bytes()
+        ):
+            return datetime.fromtimestamp(expires, UTC)
+    return None
+
+
+def _fingerprint(folder: Path, root: bytes) -> str:
+    files = [root, *(path.read_bytes() for path in sorted(folder.rglob("*.json")))]
+    return hashlib.sha256(b"".join(hashlib.sha256(data).digest() for data in files)).hexdigest()

@@ -23,6 +23,8 @@ export interface Archive {
   readonly manifest: Json;
   /** A member's bytes, at the start of a buffer of their own. Throws if there is no such member. */
   member(name: string): Uint8Array;
+  /** Whether its cells and numbers passed their checks when it was installed, and so need none now. */
+  readonly wasChecked?: boolean;
 }
 
 interface Entry {

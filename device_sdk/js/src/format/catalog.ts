@@ -98,11 +98,11 @@ export class Catalog {
   }
 
   /** Throws unless these are a whole, well-typed catalog. A repeated id shows only in `checked`. */
-  static fromColumns(described: Json, data: Uint8Array): Catalog {
+  static fromColumns(described: Json, data: Uint8Array, wasChecked = false): Catalog {
     const count = described.items;
     demand(isCount(count), "the catalog does not say how many items it has");
     checkLimit(count, MAX_ITEMS, "items");
-    const reader = new ColumnReader(data);
+    const reader = new ColumnReader(data, wasChecked);
     const fixed = <T extends Cell>(name: keyof typeof KINDS) =>
       checkKinds(name, reader.column(described[name], count)).cells as () => T[];
     const ids = fixed<string>("ids")();
@@ -111,7 +111,7 @@ export class Catalog {
     );
     const names = [...columns.keys()];
     demand(isTexts(names), "the catalog has a column whose name is not text");
-    if ("order" in described) {
+    if ("order" in described && !wasChecked) {
       demand(!("codes" in described.ids), "the catalog's order does not fit its ids");
       checkOrder(ids, reader.array(described.order, SIGNED));
     }

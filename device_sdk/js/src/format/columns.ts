@@ -1,7 +1,7 @@
 /** A column of cells as flat arrays. docs/spec/bundle.md has the layout. */
 
 import { MAX_UNPACKED_BYTES } from "./archive.js";
-import { decodeText, demand, isCount, isRecord, type Json, utf16Length } from "./text.js";
+import { byteText, decodeText, demand, fromByteText, isAscii, isCount, isRecord, type Json } from "./text.js";
 
 export type Cell = string | number | boolean | readonly string[] | null;
 
@@ -30,7 +30,7 @@ type Dtype = keyof typeof ARRAYS;
 type Numbers = InstanceType<(typeof ARRAYS)[Dtype]>;
 
 export interface PackedColumn {
-  /** The bits of the kinds that its cells have. */
+  /** The bits of the kinds that its cells have, or 0 if it was checked before, and then it has no `numbers`. */
   readonly kinds: number;
   /** Those among its values. */
   readonly numbers: Float64Array;
@@ -63,7 +63,11 @@ export class ColumnReader {
   private unread: number;
   private room = MAX_UNPACKED_BYTES;
 
-  constructor(private readonly data: Uint8Array) {
+  /** With `wasChecked`, no cell is read until it is asked for. */
+  constructor(
+    private readonly data: Uint8Array,
+    private readonly wasChecked = false,
+  ) {
     this.unread = data.length;
   }
 
@@ -84,25 +88,48 @@ export class ColumnReader {
   column(form: Json, rows: number): PackedColumn {
     demand(isRecord(form), "a column is not described");
     const codes = "codes" in form ? this.array(form.codes) : undefined;
-    const numbers = new Float64Array(this.array(form.numbers, [...SIGNED, "<f8"]));
+    const stored = this.array(form.numbers, [...SIGNED, "<f8"]);
     const text = this.array(form.text, ["|u1"]) as Uint8Array;
     const lengths = this.array(form.lengths);
     const members = this.array(form.members);
     const sizes = this.array(form.sizes);
     const divisor = form.divisor ?? 1;
-    demand(
-      DIVISORS.includes(divisor) && numbers.every(Number.isFinite),
-      "a column holds a number that is not finite, or has an unknown divisor",
-    );
-    for (let at = 0; at < numbers.length; at++) numbers[at] /= divisor;
-    demand(sum(lengths) === text.length && sum(sizes) === members.length, "a column's lengths do not add up");
-    const firstText = CONSTANTS.length + numbers.length;
+    const firstText = CONSTANTS.length + stored.length;
     const firstList = firstText + lengths.length;
     const count = firstList + sizes.length;
+
+    const cells = () => {
+      const values = CONSTANTS.concat(new Array(count - CONSTANTS.length));
+      for (let n = 0, end = stored.length; n < end; n++) values[CONSTANTS.length + n] = stored[n] / divisor;
+      const whole = byteText(text);
+      const ascii = isAscii(whole);
+      for (let code = firstText, at = 0; code < firstList; code++) {
+        const start = at;
+        at += lengths[code - firstText];
+        values[code] = ascii ? whole.slice(start, at) : fromByteText(whole.slice(start, at));
+      }
+      for (let code = firstList, at = 0; code < count; code++) {
+        const texts: string[] = [];
+        for (const end = at + sizes[code - firstList]; at < end; at++)
+          texts.push(values[firstText + members[at]] as string);
+        values[code] = texts;
+      }
+      if (!codes) return values.slice(CONSTANTS.length);
+      const picked: Cell[] = new Array(rows);
+      for (let row = 0; row < rows; row++) picked[row] = values[codes[row]];
+      return picked;
+    };
+    if (this.wasChecked) return { kinds: 0, numbers: new Float64Array(0), cells };
+
+    demand(
+      DIVISORS.includes(divisor) && stored.every(Number.isFinite),
+      "a column holds a number that is not finite, or has an unknown divisor",
+    );
+    demand(sum(lengths) === text.length && sum(sizes) === members.length, "a column's lengths do not add up");
     const found = codes?.length ?? count - CONSTANTS.length;
     demand(found === rows, `a column has ${found} cells, and not ${rows}`);
 
-    const starts = textStarts(text, lengths);
+    checkText(text, lengths);
     const listBytes = spelledOut(sizes, members, lengths);
     let kinds = 0;
     let bytes = rows; // that the cells would take with nothing shared
@@ -118,23 +145,7 @@ export class ColumnReader {
     demand(!Number.isNaN(bytes + sum(listBytes)), "a column refers to a value that it lacks");
     this.room -= bytes;
     demand(this.room >= 0, `its cells would take more than ${MAX_UNPACKED_BYTES} bytes`);
-
-    const cells = () => {
-      const values = CONSTANTS.concat(Array.from(numbers));
-      const whole = decodeText(text);
-      for (let at = 0; at < lengths.length; at++) values.push(whole.slice(starts[at], starts[at + 1]));
-      for (let list = 0, at = 0; list < sizes.length; list++) {
-        const texts: string[] = [];
-        for (const end = at + sizes[list]; at < end; at++)
-          texts.push(values[firstText + members[at]] as string);
-        values.push(texts);
-      }
-      if (!codes) return values.slice(CONSTANTS.length);
-      const picked: Cell[] = [];
-      for (let row = 0; row < rows; row++) picked.push(values[codes[row]]);
-      return picked;
-    };
-    return { kinds, numbers, cells };
+    return { kinds, numbers: new Float64Array(stored).map((number) => number / divisor), cells };
   }
 }
 
@@ -144,22 +155,11 @@ function sum(numbers: ArrayLike<number>): number {
   return total;
 }
 
-/** Where each text starts once all are decoded as one string, and where the last one ends. */
-function textStarts(text: Uint8Array, lengths: Numbers): Int32Array {
-  const starts = new Int32Array(lengths.length + 1);
-  let wide = nextWide(text, 0);
+function checkText(text: Uint8Array, lengths: Numbers): void {
+  if (decodeText(text).length === text.length) return;
   for (let n = 0, at = 0; n < lengths.length; at += lengths[n++]) {
-    if (wide < at) wide = nextWide(text, at);
-    starts[n + 1] =
-      starts[n] + (wide < at + lengths[n] ? utf16Length(text, at, at + lengths[n]) : lengths[n]);
+    if ((text[at] & 0xc0) === 0x80) throw new Error("a column's text is cut inside a character");
   }
-  return starts;
-}
-
-/** The first byte from `at` on that is not ASCII, or the end. */
-function nextWide(text: Uint8Array, at: number): number {
-  while (at < text.length && text[at] < 0x80) at++;
-  return at;
 }
 
 /** The bytes of each list's texts, with one more for each text. */

@@ -121,12 +121,12 @@ export function parseContents(packed: Uint8Array, name: string, vouched = false)
  * From a bundle, or a release's model part. Throws unless it is sound and fits the catalog, which starts with
  * the rows that it was trained with. `model.onnx` is never run here, so it is not read.
  */
-export function parseModel({ manifest, member }: Archive, catalog: Catalog): Contents {
+export function parseModel({ manifest, member, wasChecked }: Archive, catalog: Catalog): Contents {
   const { format, learned, scorer, card } = manifest;
   const json = (name: string) => parseJson(member(name));
   const tables: Record<string, Table> = Object.create(null);
   for (const [name, form] of Object.entries(manifest.tables)) {
-    tables[name] = Table.fromNpy(member(`${name}.npy`), form);
+    tables[name] = Table.fromNpy(member(`${name}.npy`), form, wasChecked);
   }
   demand(tables.popularity && tables.quality, "it lacks the table popularity or quality");
   const timed = format > 1 && "trends" in manifest;

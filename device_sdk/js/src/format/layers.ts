@@ -28,10 +28,10 @@ export interface Order {
 }
 
 /** Throws unless it is sound. */
-export function parseLayer({ manifest, member }: Archive): Layer {
+export function parseLayer({ manifest, member, wasChecked }: Archive): Layer {
   const { start } = manifest;
-  const added = Catalog.fromColumns(manifest.catalog, member("catalog.bin"));
-  const reader = new ColumnReader(member("changes.bin"));
+  const added = Catalog.fromColumns(manifest.catalog, member("catalog.bin"), wasChecked);
+  const reader = new ColumnReader(member("changes.bin"), wasChecked);
   const changes = new Map<number, [Int32Array, PackedColumn]>();
   for (const form of manifest.changes) {
     const { column } = form;
@@ -68,7 +68,7 @@ export function stacked(layers: readonly Layer[], order: Order): [Catalog, Set<s
   const inOrder = <T>(bySlot: readonly T[]): T[] => {
     const { slots } = order;
     const rows: T[] = new Array(slots.length);
-    for (let row = 0; row < slots.length; row++) rows[row] = bySlot[slots[row]];
+    for (let row = 0, end = slots.length; row < end; row++) rows[row] = bySlot[slots[row]];
     return rows.concat(bySlot.slice(order.rest));
   };
   /** `find` gives a layer's added cells, and the column's place in it. A layer without the column empties it. */
@@ -104,7 +104,7 @@ function readSlots(reader: ColumnReader, form: Json, limit: unknown): Int32Array
   const steps = reader.array(form, SIGNED);
   const slots = new Int32Array(steps.length);
   const seen = new Uint8Array(steps.length && limit);
-  for (let n = 0, slot = 0; n < steps.length; n++) {
+  for (let n = 0, slot = 0, end = steps.length; n < end; n++) {
     slot += steps[n];
     if (seen[slot] !== 0) throw new Error("a list of slots repeats one, or has one that is not there");
     seen[slot] = 1;

@@ -5,7 +5,7 @@
  */
 
 import { BundleError } from "../errors.js";
-import { type Archive, checkLimit, MAX_BUNDLE_BYTES, reading, unpack } from "./archive.js";
+import { type Archive, checkLimit, MAX_BUNDLE_BYTES, reading } from "./archive.js";
 import type { Catalog } from "./catalog.js";
 import { ColumnReader } from "./columns.js";
 import { type Contents, contentsOf, parseModel } from "./contents.js";
@@ -15,7 +15,7 @@ import { Table } from "./tables.js";
 import { demand, isCount, isRecord, isText, type Json, parseJson } from "./text.js";
 import { SCALES, Trends } from "./trends.js";
 
-export const KINDS = "model|items|order|trends|card|promotions";
+export const KINDS = ["model", "items", "order", "trends", "card", "promotions"];
 export const MAX_LIST_BYTES = 2 ** 14;
 const FILE = /^[0-9a-f]{64}\.[a-z]+$/;
 const SEQUENCE = /^model( items){1,64} order( trends)?( card)?( promotions)?$/;
@@ -103,17 +103,16 @@ const PARSERS: Record<string, (archive: Archive) => unknown> = {
  * The bundle's id, its contents as a device has them, and its hidden ids. Throws a BundleError.
  *
  * `files` are a release's parts in their listed order, each with what errors call it, which ends with its kind.
- * Each has matched its signed hash.
  */
 export function readParts(
-  files: readonly (readonly [string, Uint8Array])[],
+  files: readonly (readonly [string, Archive])[],
 ): [string, Contents, ReadonlySet<string>] {
   const [[modelName, model], ...others] = files;
   const layers: Layer[] = [];
   const single: Json = {};
-  for (const [name, data] of others) {
+  for (const [name, archive] of others) {
     const kind = kindOf(name);
-    single[kind] = reading(name, "a part of a release", () => PARSERS[kind](unpack(data, true)));
+    single[kind] = reading(name, "a part of a release", () => PARSERS[kind](archive));
     if (kind === "items") layers.push(single[kind]);
   }
   const [catalog, hidden] = reading("the catalog", "whole", () => {
@@ -121,9 +120,8 @@ export function readParts(
     return [items.checked(), ids] as const;
   });
   return reading(modelName, "a model", () => {
-    const archive = unpack(model, true);
     const { trends, card, promotions } = single;
-    const contents = applied({ catalog, hidden, trends, card, promotions }, parseModel(archive, catalog));
-    return [`${archive.manifest.bundle_id}`, contents, hidden];
+    const contents = applied({ catalog, hidden, trends, card, promotions }, parseModel(model, catalog));
+    return [`${model.manifest.bundle_id}`, contents, hidden];
   });
 }

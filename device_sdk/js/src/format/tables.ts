@@ -26,12 +26,12 @@ export class Table {
     const scale = Math.fround(this.scale);
     const values = new Float32Array(length);
     values.set(stored);
-    if (scale !== 1) for (let at = 0; at < stored.length; at++) values[at] *= scale;
+    if (scale !== 1) for (let at = 0, end = stored.length; at < end; at++) values[at] *= scale;
     return values;
   }
 
-  /** `data` as the manifest describes it. Throws if they disagree. */
-  static fromNpy(data: Uint8Array, { dtype, shape, scale }: Json): Table {
+  /** `data` as the manifest describes it. Throws if they disagree or, unless it `wasChecked`, a number is unsound. */
+  static fromNpy(data: Uint8Array, { dtype, shape, scale }: Json, wasChecked = false): Table {
     const bytes = BYTES.get(dtype);
     const isNpy = strFromU8(data.subarray(0, 8), true) === "\x93NUMPY\x01\x00";
     demand(bytes && isNpy && shape.every(isCount), "a table is not a .npy file of a known type");
@@ -50,7 +50,7 @@ export class Table {
       bytes === 2
         ? widened(new Uint16Array(buffer, byteOffset, count))
         : new (bytes === 1 ? Int8Array : Float32Array)(buffer as ArrayBuffer, byteOffset, count);
-    const largest = stored instanceof Int8Array ? 128 : largestSize(stored);
+    const largest = wasChecked ? 0 : stored instanceof Int8Array ? 128 : largestSize(stored);
     demand(
       isNumber(scale) && scale > 0 && largest * scale <= LARGEST,
       "a table holds a number that is not finite, or is out of range",
@@ -73,7 +73,7 @@ const UNITS = /* @__PURE__ */ Float64Array.from({ length: 64 }, (_, top) =>
 
 function widened(halves: Uint16Array): Float32Array {
   const singles = new Float32Array(halves.length);
-  for (let at = 0; at < halves.length; at++) {
+  for (let at = 0, end = halves.length; at < end; at++) {
     const half = halves[at];
     singles[at] = ((half & 0x3ff) | (half & 0x7c00 ? 0x400 : 0)) * UNITS[half >> 10];
   }

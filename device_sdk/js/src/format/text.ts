@@ -1,40 +1,36 @@
 /** UTF-8 and JSON, read as strictly as Python reads them. */
 
-import { strFromU8, strToU8 } from "fflate";
+import { strToU8 } from "fflate";
+
+const CHUNK = 8192; // arguments to one call
 
 /** Throws unless `sound`. A reader turns this into a BundleError that names the file. */
 export function demand(sound: unknown, problem: string): asserts sound {
   if (!sound) throw new Error(problem);
 }
 
-/** The UTF-16 length of the bytes from `at` up to `end`. Throws unless they are whole, well-formed UTF-8. */
-export function utf16Length(bytes: Uint8Array, at: number, end: number): number {
-  let units = 0;
-  while (at < end) {
-    const lead = bytes[at++];
-    units++;
-    if (lead < 0x80) continue;
-    const more = lead < 0xe0 ? 1 : lead < 0xf0 ? 2 : 3;
-    let sound = lead >= 0xc2 && lead <= 0xf4 && at + more <= end;
-    let point = lead & (0x3f >> more);
-    for (let n = 0; n < more; n++) {
-      sound &&= (bytes[at] & 0xc0) === 0x80;
-      point = (point << 6) | (bytes[at++] & 0x3f);
-    }
-    if (more === 2) sound &&= point >= 0x800 && (point & 0xf800) !== 0xd800;
-    if (more === 3) sound &&= point >= 0x10000 && point <= 0x10ffff;
-    demand(sound, "it has text that is not UTF-8, or is cut inside a character");
-    if (more === 3) units++;
+/** A character for each byte. It and `fromByteText` leave the loops to the engine, which may have no JIT. */
+export function byteText(bytes: Uint8Array): string {
+  let text = "";
+  for (let at = 0; at < bytes.length; at += CHUNK) {
+    text += String.fromCharCode.apply(null, bytes.subarray(at, at + CHUNK) as unknown as number[]);
   }
-  return units;
+  return text;
 }
 
-/** Text that is known to be UTF-8. A leading U+FEFF is kept, which a TextDecoder would drop. */
-export function decodeText(bytes: Uint8Array): string {
-  let at = 0;
-  while (bytes[at] === 0xef && bytes[at + 1] === 0xbb && bytes[at + 2] === 0xbf) at += 3;
-  return "\ufeff".repeat(at / 3) + strFromU8(bytes.subarray(at));
+export const isAscii = (text: string): boolean => !/[\x80-\xff]/.test(text);
+
+/** Throws unless the bytes are whole, well-formed UTF-8. A leading U+FEFF is kept, which a TextDecoder would drop. */
+export function fromByteText(text: string): string {
+  try {
+    return isAscii(text) ? text : decodeURIComponent(escape(text));
+  } catch {
+    throw new Error("it has text that is not UTF-8, or is cut inside a character");
+  }
 }
+
+/** As `fromByteText`. */
+export const decodeText = (bytes: Uint8Array): string => fromByteText(byteText(bytes));
 
 /** Half of a surrogate pair becomes U+FFFD. Without a TextEncoder, fflate would swallow the next character. */
 export const encodeText = (text: string): Uint8Array => strToU8(text.replace(/[\ud800-\udfff]/gu, "\ufffd"));
@@ -52,7 +48,6 @@ export function asBytes(value: unknown): Uint8Array | undefined {
 export type Json = any;
 
 export function parseJson(bytes: Uint8Array): Json {
-  utf16Length(bytes, 0, bytes.length);
   return JSON.parse(decodeText(bytes).replace(/^\ufeff/, ""));
 }
 

@@ -22,7 +22,7 @@ export class Filters {
     let column = this.columns.get(name);
     if (!column) {
       const { catalog } = this.bundle.contents;
-      const cells = name === "tags" ? catalog.tags : catalog.columns.get(name);
+      const cells = name === "tags" ? catalog.tags : catalog.column(name);
       if (!cells) {
         throw new RangeError(
           `the catalog has no column "${name}"; it has ${["tags", ...catalog.columnNames].join(", ")}`,

@@ -15,7 +15,8 @@ export class TagScorer extends Scorer {
   get termIndex(): TermIndex {
     if (!this.index) {
       const { catalog } = this.contents;
-      const descriptions = [...catalog.columns].find(([name]) => name.toLowerCase() === "description")?.[1];
+      const named = catalog.columnNames.find((name) => name.toLowerCase() === "description");
+      const descriptions = named ? catalog.column(named) : undefined;
       const texts = descriptions?.map(
         (cell, row) => catalog.titles[row] + (typeof cell === "string" ? ` ${cell}` : ""),
       );

@@ -48,6 +48,15 @@ export class Folder {
     }
   }
 
+  /** Those of the values that the storage has. */
+  async names(): Promise<string[]> {
+    try {
+      return (await this.storage.keys(`${NAME}/`)).map((key) => key.slice(NAME.length + 1));
+    } catch {
+      return [];
+    }
+  }
+
   /** A small value. It is remembered, and so outlasts a storage that is later denied or cleared. */
   async get(name: string): Promise<Uint8Array | undefined> {
     const before = this.held.get(name);

@@ -2,7 +2,7 @@
 
 import { Bundle } from "../bundle.js";
 import { BundleError } from "../errors.js";
-import { MAX_BUNDLE_BYTES, sha256Hex } from "../format/archive.js";
+import { type Archive, MAX_BUNDLE_BYTES, reading, sha256Hex, unpack } from "../format/archive.js";
 import { CatalogUpdate, MAX_UPDATE_BYTES } from "../format/catalogUpdate.js";
 import { parseContents } from "../format/contents.js";
 import { KINDS, kindOf, MAX_LIST_BYTES, type Part, readList, readParts } from "../format/parts.js";
@@ -10,6 +10,7 @@ import { IN_PARTS, type ReleaseEntry } from "../format/site.js";
 import { demand, isNumber, isText, isTexts, parseJson, toJson } from "../format/text.js";
 import { queue } from "../storage.js";
 import type { Folder } from "./folder.js";
+import { fromStored, toStored } from "./unpacked.js";
 import type { VerifiedSite } from "./verify.js";
 
 const POINTER = "installed.json";
@@ -31,6 +32,11 @@ interface Pointer {
   readonly release: Release;
   /** The list of parts and then each part or, before format 3, a bundle and its update. */
   readonly files: readonly string[];
+}
+
+interface Loaded {
+  readonly files: readonly string[];
+  readonly bundle: Bundle;
 }
 
 function pointerBytes({ release, files }: Pointer): Uint8Array {
@@ -61,14 +67,19 @@ function parsePointer(raw: Uint8Array | undefined): Pointer | null {
   }
 }
 
+/** An installed file: a part's archive, or the bytes of a list of parts, an older bundle or its update. */
+type File = Archive | Uint8Array;
+
+const isPart = (name: string) => KINDS.includes(kindOf(name));
+
 /**
  * The bundle that a release's files make. Throws a BundleError.
  *
  * Each file has matched its hash, and comes after what errors call it, which ends with its kind.
  */
-function assemble(files: readonly (readonly [string, Uint8Array])[]): Bundle {
-  if (kindOf(files[0][0]) === "parts") return new Bundle(...readParts(files.slice(1)));
-  const [[name, packed], changes] = files;
+function assemble(files: readonly (readonly [string, File])[]): Bundle {
+  if (kindOf(files[0][0]) === "parts") return new Bundle(...readParts(files.slice(1) as [string, Archive][]));
+  const [[name, packed], changes] = files as [string, Uint8Array][];
   const [id, contents] = parseContents(packed, name, true);
   if (!changes) return new Bundle(id, contents);
   const update = CatalogUpdate.fromBytes(changes[1], id, changes[0], true);
@@ -80,9 +91,9 @@ const same = (a: unknown, b: unknown) => JSON.stringify(a) === JSON.stringify(b)
 /** Readers need no lock; writers hold the folder's. Its names in the folder start with `prefix`. */
 export class Installation {
   /** The installed files that the storage refused, so that the next update need not fetch them again. */
-  private unsaved = new Map<string, Uint8Array>();
+  private unsaved = new Map<string, File>();
   private readonly loading = queue();
-  private loaded: { readonly files: readonly string[]; readonly bundle: Bundle } | undefined;
+  private loaded: Loaded | undefined;
   private damaged: Pointer | undefined; // whose files would not load, and are not read again for every page
 
   constructor(
@@ -110,29 +121,16 @@ export class Installation {
   /** Fetches the entry's files that are new, and switches to them. Rejects as `Updater.update` does. */
   async install(site: VerifiedSite, entry: ReleaseEntry, checked: Date): Promise<Bundle> {
     const { number, bundleId, catalogVersion } = entry;
-    const files = new Map<string, Uint8Array>();
-    const downloaded = new Map<string, Uint8Array>();
-    const obtain = async (part: Part) => {
-      const found = await this.read(part.file);
-      const data = found ?? (await site.download(part));
-      if (!found) downloaded.set(part.file, data);
-      files.set(part.file, data);
-      return data;
-    };
-    if (entry.format >= IN_PARTS) {
-      const list = await obtain(site.target(`${bundleId}.parts`, MAX_LIST_BYTES));
-      for (const part of readList(list, `release ${number}'s list`)) await obtain(part);
-    } else {
-      await obtain(site.target(`${bundleId}.bundle`, MAX_BUNDLE_BYTES));
-      if (catalogVersion) await obtain(site.target(`${bundleId}.catalog`, MAX_UPDATE_BYTES));
-    }
     const release = { number, bundleId, catalogVersion, checked, expires: site.expires };
-    const pointer = { release, files: [...files.keys()] };
-    const { loaded } = this;
-    const bundle =
-      loaded && same(loaded.files, pointer.files)
-        ? loaded.bundle
-        : assemble([...files].map(([name, data]) => [`release ${number}'s ${name}`, data]));
+    const inParts = entry.format >= IN_PARTS;
+    const targets = [
+      site.target(`${bundleId}.${inParts ? "parts" : "bundle"}`, inParts ? MAX_LIST_BYTES : MAX_BUNDLE_BYTES),
+    ];
+    if (!inParts && catalogVersion) targets.push(site.target(`${bundleId}.catalog`, MAX_UPDATE_BYTES));
+    const downloaded = new Map<string, File>();
+    const { files, bundle } =
+      (await this.stillLoaded(targets)) ?? (await this.obtain(site, targets, number, downloaded));
+    const pointer = { release, files };
     if (bundle.id !== bundleId) {
       throw new BundleError(`release ${number} names the bundle ${bundleId}, and holds ${bundle.id}`);
     }
@@ -149,33 +147,82 @@ export class Installation {
     [this.loaded, this.unsaved] = [undefined, new Map()];
   }
 
+  /** The release in memory, if these signed files make it and the storage still has all of its files. */
+  private async stillLoaded(targets: readonly Part[]): Promise<Loaded | undefined> {
+    const { loaded } = this;
+    if (
+      !loaded ||
+      !same(
+        loaded.files.filter((name) => !isPart(name)),
+        targets.map(({ file }) => file),
+      )
+    )
+      return;
+    const saved = await this.folder.names();
+    return loaded.files.every((name) => this.unsaved.has(name) || saved.includes(this.prefix + name))
+      ? loaded
+      : undefined;
+  }
+
+  /** Reads or downloads the targets and the parts that they list. What is new goes into `downloaded`. */
+  private async obtain(
+    site: VerifiedSite,
+    targets: readonly Part[],
+    number: number,
+    downloaded: Map<string, File>,
+  ): Promise<Loaded> {
+    const wanted = [...targets];
+    const found: [string, File][] = [];
+    for (let at = 0; at < wanted.length; at++) {
+      const name = wanted[at].file;
+      const label = `release ${number}'s ${name}`;
+      let file = await this.read(name);
+      if (!file) {
+        const data = await site.download(wanted[at]);
+        file = isPart(name) ? reading(label, "a part of a release", () => unpack(data, true)) : data;
+        downloaded.set(name, file);
+      }
+      if (kindOf(name) === "parts") wanted.push(...readList(file as Uint8Array, label));
+      found.push([label, file]);
+    }
+    const files = wanted.map(({ file }) => file);
+    return this.loaded && same(this.loaded.files, files) ? this.loaded : { files, bundle: assemble(found) };
+  }
+
   private async load({ files }: Pointer): Promise<boolean> {
     const found = await Promise.all(files.map((name) => this.read(name)));
-    if (!found.every((data) => data !== undefined)) return false;
+    if (!found.every((file) => file !== undefined)) return false;
     try {
-      this.loaded = { files, bundle: assemble(found.map((data, at) => [files[at], data])) };
+      this.loaded = { files, bundle: assemble(found.map((file, at) => [files[at], file])) };
       return true;
     } catch {
       return false;
     }
   }
 
-  /** The file, if it is there and still has the hash that its name starts with. */
-  private async read(name: string): Promise<Uint8Array | undefined> {
+  /** The file, if it is there and is undamaged. */
+  private async read(name: string): Promise<File | undefined> {
     if (this.unsaved.has(name)) return this.unsaved.get(name);
     const data = await this.folder.saved(this.prefix + name);
-    return data && name.startsWith(`${sha256Hex(data)}.`) ? data : undefined;
+    if (!data || !isPart(name)) return data && name.startsWith(`${sha256Hex(data)}.`) ? data : undefined;
+    try {
+      return fromStored(name, data);
+    } catch {
+      return undefined;
+    }
   }
 
   /** The saved release stays whole and, unless every write succeeds, is the one that a later launch finds. */
-  private async switchTo(pointer: Pointer, downloaded: ReadonlyMap<string, Uint8Array>): Promise<void> {
+  private async switchTo(pointer: Pointer, downloaded: ReadonlyMap<string, File>): Promise<void> {
     const old = parsePointer(await this.folder.saved(this.prefix + POINTER));
     // What a killed update left takes room. A pointer that cannot be read may still name those files.
     if (old) await this.sweep([...old.files, ...pointer.files]);
-    const unsaved = new Map<string, Uint8Array>();
+    const unsaved = new Map<string, File>();
     for (const name of pointer.files) {
-      const data = downloaded.get(name) ?? this.unsaved.get(name);
-      if (data && !(await this.folder.save(this.prefix + name, data))) unsaved.set(name, data);
+      const file = downloaded.get(name) ?? this.unsaved.get(name);
+      if (!file) continue;
+      const value = "member" in file ? toStored(name, file) : file;
+      if (!(await this.folder.save(this.prefix + name, value))) unsaved.set(name, file);
     }
     this.unsaved = unsaved;
     const saved = await this.folder.set(this.prefix + POINTER, pointerBytes(pointer), !unsaved.size);
@@ -183,7 +230,7 @@ export class Installation {
   }
 
   private sweep(keep: readonly string[]): Promise<void> {
-    const own = new RegExp(`^${this.prefix}[^/]*\\.(${KINDS}|parts|bundle|catalog)$`);
+    const own = new RegExp(`^${this.prefix}[^/]*\\.(${KINDS.join("|")}|parts|bundle|catalog)$`);
     return this.folder.sweep((name) => own.test(name) && !keep.includes(name.slice(this.prefix.length)));
   }
 }

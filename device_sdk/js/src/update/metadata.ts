@@ -17,7 +17,6 @@ import {
 
 const ROLES = ["root", "timestamp", "snapshot", "targets"] as const;
 export type Role = (typeof ROLES)[number];
-const MOST_REMEMBERED = 256;
 
 const MEANINGS = {
   unsigned:
@@ -48,7 +47,8 @@ export class Metadata {
   /** In milliseconds since 1970. */
   readonly expires: number;
   private readonly signatures: Map<string, string>;
-  private readonly payload: Uint8Array;
+  /** The SHA-256 of the whole file. */
+  readonly digest: string;
 
   /** Throws unless `data` has the form of this role's metadata. Nothing in it is trusted yet. */
   constructor(
@@ -69,18 +69,18 @@ export class Metadata {
     );
     this.signatures = new Map((signatures as Json[]).map(({ keyid, sig }) => [keyid, sig]));
     demand(this.signatures.size === signatures.length, `${role}.json has two signatures by one key`);
-    this.payload = encodeText(canonical(signed));
+    this.digest = sha256Hex(data);
     demand(hasItsFields(role, signed), `${role}.json lacks what its role must list`);
   }
 
   /** Throws unless as many different keys have signed it as `root` asks of its role. */
-  signedBy(root: Metadata): this {
+  signedBy(root: Metadata, verifier: Verifier): this {
     const { keyids, threshold } = root.signed.roles[this.role];
     const signers = new Set<string>();
     for (const keyid of keyids) {
       const key = root.signed.keys[keyid];
       const signature = this.signatures.get(keyid);
-      if (signature && key?.scheme === "ed25519" && signs(key.keyval.public, signature, this.payload)) {
+      if (signature && key?.scheme === "ed25519" && verifier.signs(key.keyval.public, signature, this)) {
         signers.add(key.keyval.public.toLowerCase()); // one key under two ids counts once
       }
     }
@@ -150,16 +150,23 @@ export function canonical(value: unknown): string {
   return String(value);
 }
 
-// Most updates find nothing new, and would check the same few signatures again, at milliseconds each.
-const verified = new Set<string>();
+/** Checks signatures, but none that passed before: with no JIT each takes a tenth of a second. */
+export class Verifier {
+  /** Each key, with the digest of a file that it has signed, in this update. */
+  readonly passed = new Set<string>();
 
-function signs(key: string, signature: string, payload: Uint8Array): boolean {
-  if (!isText(signature) || !/^[0-9a-f]{64} [0-9a-f]{128}$/i.test(`${key} ${signature}`)) return false;
-  const claim = key + signature + sha256Hex(payload);
-  if (verified.has(claim)) return true;
-  hashes.sha512 = sha512; // noble's default needs crypto.subtle, which a page on plain HTTP lacks
-  if (!verify(hexToBytes(signature), payload, hexToBytes(key), { zip215: false })) return false;
-  if (verified.size >= MOST_REMEMBERED) verified.clear();
-  verified.add(claim);
-  return true;
+  /** `before` is what an earlier update left in `passed`. */
+  constructor(private readonly before: ReadonlySet<string>) {}
+
+  signs(key: string, signature: string, { digest, signed }: Metadata): boolean {
+    if (!isText(signature) || !/^[0-9a-f]{64} [0-9a-f]{128}$/i.test(`${key} ${signature}`)) return false;
+    const claim = `${key} ${digest}`;
+    if (!this.before.has(claim) && !this.passed.has(claim)) {
+      hashes.sha512 = sha512; // noble's default needs crypto.subtle, which a page on plain HTTP lacks
+      const payload = encodeText(canonical(signed));
+      if (!verify(hexToBytes(signature), payload, hexToBytes(key), { zip215: false })) return false;
+    }
+    this.passed.add(claim);
+    return true;
+  }
 }

@@ -8,14 +8,15 @@ import { BundleError, TacitrecError, TransferError } from "../errors.js";
 import { sha256Hex } from "../format/archive.js";
 import type { Part } from "../format/parts.js";
 import { entriesOf, type ReleaseEntry } from "../format/site.js";
-import { isCount, type Json } from "../format/text.js";
+import { byteText, encodeText, isCount, type Json } from "../format/text.js";
 import { Missing, type Transport } from "./fetch.js";
-import type { Folder } from "./folder.js";
-import { checkListed, insist, type Listing, Metadata, Refusal, type Role } from "./metadata.js";
+import { type Folder, sameBytes } from "./folder.js";
+import { checkListed, insist, type Listing, Metadata, Refusal, type Role, Verifier } from "./metadata.js";
 
 const LIMITS = { root: 2 ** 17, timestamp: 2 ** 14, snapshot: 2 ** 17, targets: 2 ** 20 };
 // Roots that one update fetches, so that it ends whatever a site sends. The next goes on from there.
 const MAX_NEW_ROOTS = 4096;
+const VERIFIED = "metadata/verified.txt";
 
 /** A site's releases, once its metadata has passed every check. */
 export class VerifiedSite {
@@ -42,12 +43,16 @@ export class VerifiedSite {
     transport: Transport,
     now: Date,
   ): Promise<VerifiedSite> {
-    const client = new Client(folder, transport, now.getTime(), shipped(trustedRoot));
+    const before = await folder.get(VERIFIED);
+    const verifier = new Verifier(new Set(before && byteText(before).split("\n")));
+    const client = new Client(folder, transport, verifier, now.getTime(), shipped(trustedRoot, verifier));
     try {
       const root = await client.loadRoot();
       const timestamp = await client.loadTimestamp();
       const snapshot = await client.loadSnapshot(timestamp.listing("snapshot"));
       const targets = await client.loadTargets(snapshot.listing("targets"));
+      const passed = encodeText([...verifier.passed].join("\n"));
+      if (!sameBytes(passed, before)) await folder.set(VERIFIED, passed);
       const expires = Math.min(root.expires, timestamp.expires, snapshot.expires, targets.expires);
       return new VerifiedSite(transport, targets.signed, new Date(expires));
     } catch (cause) {
@@ -83,10 +88,10 @@ export class VerifiedSite {
   }
 }
 
-function shipped(data: Uint8Array): Metadata {
+function shipped(data: Uint8Array, verifier: Verifier): Metadata {
   try {
     const root = new Metadata("root", data);
-    return root.signedBy(root);
+    return root.signedBy(root, verifier);
   } catch (cause) {
     const { message } = cause as Error;
     const advice = "Give the file's content, not a path or a promise";
@@ -100,16 +105,17 @@ class Client {
   constructor(
     private readonly folder: Folder,
     private readonly transport: Transport,
+    private readonly verifier: Verifier,
     private readonly now: number,
     private root: Metadata,
   ) {}
 
-  /** 5.3. The chain is followed from the app's own root each time, so the storage need not be trusted. */
+  /** 5.3. The chain is followed from the app's own root each time, so a new app's root takes over. */
   async loadRoot(): Promise<Metadata> {
     const check = (data: Uint8Array) => {
       const next = this.parsed("root", data);
       next.checkVersion(this.root.version + 1);
-      return next.signedBy(next);
+      return next.signedBy(next, this.verifier);
     };
     for (let fetched = 0; ; ) {
       const name = `${this.root.version + 1}.root.json`;
@@ -190,7 +196,7 @@ class Client {
   }
 
   private parsed(role: Role, data: Uint8Array): Metadata {
-    return new Metadata(role, data).signedBy(this.root);
+    return new Metadata(role, data).signedBy(this.root, this.verifier);
   }
 
   private checked(role: Role, data: Uint8Array, listed: Listing): Metadata {
