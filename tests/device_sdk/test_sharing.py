@@ -179,6 +179,18 @@ def test_a_deletion_is_shown_as_one_and_the_count_stays_until_it_arrives(device,
     assert sharing.status().events_shared == 4
 
 
+def test_a_merge_shares_no_event_of_another_device_and_carries_its_erasures(device, relay, inbox, tmp_path):
+    rec, sharing = device("a", "b")
+    sharing.send(relay.url)
+    with Recommender(tmp_path / "tablet") as tablet:
+        tablet.import_history(rec.export())
+        tablet.forget("a")
+        tablet.record("c")
+        assert rec.import_history(tablet.export()) == 1
+    sharing.send(relay.url)
+    assert items(inbox) == [["b"]]
+
+
 def test_an_event_whose_answer_was_lost_counts_once_and_can_be_forgotten(device, relay, inbox):
     rec, sharing = device("a")
     sharing.send(relay.url)

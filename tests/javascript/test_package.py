@@ -17,7 +17,7 @@ from tacitrec_shared.format.archive import FORMAT, SDK_VERSION
 MANIFEST = json.loads((PACKAGE / "package.json").read_bytes())
 ENTRIES = [f"tacitrec{path[1:]}" for path in MANIFEST["exports"]]
 EXTERNAL = [f"--external:{name}" for name in ("node:*", *MANIFEST["peerDependencies"])]
-MANUAL = ROOT / "docs" / "reference" / "javascript.md"
+MANUAL = ROOT / "docs" / "reference" / "sdk.md"
 
 MISUSE = """
 // @ts-expect-error: an id is text
@@ -51,7 +51,7 @@ def test_the_packed_sdk_runs_the_readmes_example_with_types_in_90_kb(tmp_path):
     """One test, so that parallel workers do not each build the package."""
     need_node()
     app, site = install(tmp_path), make_site(tmp_path, world_bundle_path())
-    (example,), (in_a_browser, ranking, sharing) = examples(PACKAGE / "README.md"), examples(MANUAL)
+    (example,), (ranking, sharing, worker, in_a_browser) = examples(PACKAGE / "README.md"), examples(MANUAL)
     assert len(example.splitlines()) <= 10
     shutil.copy(site.folder / "root.json", app)
     with site.serve() as server:
@@ -72,7 +72,7 @@ def test_the_packed_sdk_runs_the_readmes_example_with_types_in_90_kb(tmp_path):
 
     everything = "".join(f'export * as entry{n} from "{name}";\n' for n, name in enumerate(ENTRIES))
     (app / "typed.ts").write_text(example + sharing + MISUSE + everything)
-    (app / "browser.ts").write_text(in_a_browser)
+    (app / "browser.ts").write_text(worker + in_a_browser)
     types = "--types", "node", "--typeRoots", PACKAGE / "node_modules" / "@types", "--skipDefaultLibCheck"
     strict = "--strict", "--noEmit", "--module", "nodenext", "--target", "es2022"
     run(TOOLS / "tsc", *strict, *types, "--resolveJsonModule", "typed.ts", "browser.ts", cwd=app)

@@ -110,6 +110,8 @@ export class Recommender {
   /**
    * Reads the history and the bundle, and uses no network. Rejects with a StoreError for a wrong `key`, and with
    * a BundleError if the bytes of `fallbackBundle` are needed and are no bundle.
+   *
+   * @param options The storage, and whatever else differs from the defaults.
    */
   static async open(options: RecommenderOptions): Promise<Recommender> {
     const recommender = new Recommender(options);
@@ -181,7 +183,12 @@ export class Recommender {
     };
   }
 
-  /** As `Ranker.recommend`. Show a page of "adaptive" or "accounts" in its own order, or it misleads. */
+  /**
+   * A page for the stored history. Show one of "adaptive" or "accounts" in its own order.
+   *
+   * @param k The page's length.
+   * @param options The mode, which is one of `modes` and by default the first, the filters and the promotions.
+   */
   async recommend(k = 10, options: RecommendOptions = {}): Promise<Page> {
     checkOptions(options, RECOMMEND_OPTIONS);
     await this.catchUp();
@@ -227,12 +234,23 @@ export class Recommender {
     return page;
   }
 
-  /** As `Ranker.ask`, for the stored history. */
+  /**
+   * Items to ask a new user about.
+   *
+   * @param k The number of questions.
+   * @param options The filters. Pass the items that the user skipped as `exclude`.
+   */
   ask(k = 5, options: Filtering = {}): Promise<Page> {
     return this.ranking((ranker, history) => ranker.ask(history, k, this.filtered(options)));
   }
 
-  /** As `Ranker.similar`, less what the history hides and the user has muted. `again` is as in `recommend`. */
+  /**
+   * Items like one item, or what goes with a basket, less what the history hides and the user has muted.
+   *
+   * @param itemId An id, or a basket of several.
+   * @param k The page's length.
+   * @param options The filters, caps and promotions. `again` is as in `recommend`.
+   */
   similar(itemId: string | Ids, k = 10, options: SimilarOptions & { again?: Again } = {}): Promise<Page> {
     return this.ranking((ranker, history) => {
       const { again, ...rest } = this.filtered(options);
@@ -247,17 +265,31 @@ export class Recommender {
     });
   }
 
-  /** As `Ranker.rerank`, for the stored history. Muted items are dropped. */
+  /**
+   * These ids, each once, by relevance. Only `where` and the mutes drop one.
+   *
+   * @param itemIds The ids, such as a search's results. Those that the bundle does not know come last.
+   * @param options How far the given order holds, the conditions and the promotions.
+   */
   rerank(itemIds: Ids, options: RerankOptions = {}): Promise<Page> {
     return this.ranking((ranker, history) => ranker.rerank(history, itemIds, this.filtered(options)));
   }
 
-  /** As `Ranker.predict`, for the stored history. */
+  /**
+   * How the user would like each item, muted or not.
+   *
+   * @param itemIds The items. One that the bundle does not know gets the prior.
+   * @param options The time, by default the clock's.
+   */
   predict(itemIds: Ids, options: Timing = {}): Promise<Prediction[]> {
     return this.ranking((ranker, history) => ranker.predict(history, itemIds, this.timed(options)));
   }
 
-  /** As `Ranker.scores`, for the stored history. */
+  /**
+   * The relevance behind "accurate", aligned with `bundle.itemIds`. Nothing is filtered.
+   *
+   * @param options The time, by default the clock's.
+   */
   scores(options: Timing = {}): Promise<Float32Array> {
     return this.ranking((ranker, history) => ranker.scores(history, this.timed(options)));
   }

@@ -46,7 +46,11 @@ function isRunning(pid: number): boolean {
   }
 }
 
-/** Storage in this folder, a file for each key, for its owner only. The first write makes the folder. */
+/**
+ * Storage with a file for each key, for its owner only.
+ *
+ * @param path The folder, which the first write makes.
+ */
 export function fileStorage(path: string): Storage {
   const folder = resolve(path);
   const workFolder = join(folder, WORK);
