@@ -216,6 +216,17 @@ def test_a_tombstone_confirms_no_guess_of_the_item(device, kind):
 
 
 @both_ways
+def test_an_export_with_the_last_possible_order_costs_no_later_event(device, kinds):
+    phone, tablet = map(device, kinds)
+    exported = json.loads(without_ids(("first", 5, NOW)))
+    exported["events"][0]["order"] = 2**50 - 1
+    phone.call("import_history", json.dumps(exported))
+    phone.like("second", 5, NOW)
+    tablet.call("import_history", phone.call("export"))
+    assert items(phone) == items(tablet) == ["first", "second"]
+
+
+@both_ways
 def test_a_mute_on_either_side_holds_until_a_device_that_knows_it_unmutes(device, kinds):
     phone, tablet = map(device, kinds)
     phone.call("mute", {"tags": "jazz"})

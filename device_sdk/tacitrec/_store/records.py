@@ -39,7 +39,7 @@ def milliseconds(time: datetime) -> int:
 
 def next_order(last: int, time: datetime) -> int:
     """A hybrid logical clock. It keeps one device's order of recording, and interleaves two by time."""
-    return max(last + 1, milliseconds(time))
+    return min(max(last + 1, milliseconds(time)), _MAX_ORDER - 1)
 
 
 @dataclass(frozen=True, slots=True)

@@ -79,7 +79,8 @@ export const storedEvent = (
 });
 
 /** A hybrid logical clock. It keeps one device's order of recording, and interleaves two by time. */
-export const nextOrder = (last: number, at: number) => Math.max(last + 1, Math.floor(at));
+export const nextOrder = (last: number, at: number) =>
+  Math.min(Math.max(last + 1, Math.floor(at)), MAX_ORDER - 1);
 
 /** Each event that has no order comes after the one before it. */
 export function numbered(events: readonly StoredEvent[], last = 0): StoredEvent[] {
