@@ -2,6 +2,7 @@
 
 import { BundleError } from "../errors.js";
 import type { Contents } from "../format/contents.js";
+import { ChannelScorer } from "./channels.js";
 import type { Scorer } from "./interface.js";
 import { MetaCFScorer } from "./legacy/metacf.js";
 import { SequenceScorer } from "./legacy/sequence.js";
@@ -18,6 +19,7 @@ interface Kind {
 const KINDS = new Map<string, Kind>([
   ["none", ListScorer],
   ["tags", TagScorer],
+  ["channels", ChannelScorer],
   ["metacf", MetaCFScorer],
   ["sequence", SequenceScorer],
 ]);

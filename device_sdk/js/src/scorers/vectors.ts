@@ -3,6 +3,7 @@
 import type { Floats } from "./interface.js";
 
 type Numbers = Float32Array | Float64Array;
+type Given = ArrayLike<number>;
 
 const SLAB = 8192;
 let slab = new ArrayBuffer(0);
@@ -16,9 +17,9 @@ export function zeros(length: number): Floats {
   return new Float32Array(slab, 4 * unused, length);
 }
 
-export function dot(first: Numbers, second: Numbers): number {
+export function dot(first: Given, second: Given): number {
   let total = 0;
-  for (let n = 0; n < first.length; n++) total += first[n] * second[n];
+  for (let n = 0, end = first.length; n < end; n++) total += first[n] * second[n];
   return total;
 }
 
@@ -35,8 +36,8 @@ export function greatest(values: Numbers): number {
 }
 
 /** Adds `factor` times `values` to `total`, from its place `start` on. */
-export function add(total: Numbers, values: Numbers, factor: number, start = 0): void {
-  if (factor) for (let n = 0; n < values.length; n++) total[start + n] += factor * values[n];
+export function add(total: Numbers, values: Given, factor: number, start = 0): void {
+  if (factor) for (let n = 0, end = values.length; n < end; n++) total[start + n] += factor * values[n];
 }
 
 /** A vector times a matrix that has a row for each of its numbers. */
@@ -53,14 +54,18 @@ export function times(
 
 /** Each row of a matrix times a vector. */
 export function products(matrix: Floats, vector: Numbers): Floats {
+  return addProducts(new Float32Array(matrix.length / vector.length), matrix, vector);
+}
+
+/** Adds each row of a matrix times a vector to `totals`, and returns them. */
+export function addProducts(totals: Floats, matrix: Given, vector: Numbers): Floats {
   const width = vector.length;
-  const found = new Float32Array(matrix.length / width);
-  for (let row = 0, at = 0, rows = found.length; row < rows; row++) {
+  for (let row = 0, at = 0, rows = matrix.length / width; row < rows; row++) {
     let total = 0;
     for (let n = 0; n < width; n++) total += matrix[at++] * vector[n];
-    found[row] = total;
+    totals[row] += total;
   }
-  return found;
+  return totals;
 }
 
 export function range(count: number): number[] {

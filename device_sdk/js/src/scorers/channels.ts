@@ -1,0 +1,288 @@
+/**
+ * The "channels" scorer: a weighted sum of a few signals. docs/spec/channels.md is its specification.
+ *
+ * The large tables are read as they are stored, and their scale is applied to sums.
+ */
+
+import type { Contents } from "../format/contents.js";
+import type { Table } from "../format/tables.js";
+import { once } from "../format/text.js";
+import type { Cause, Floats, History, Predicted, Profile, Rows } from "./interface.js";
+import { extent, type Shapes } from "./shapes.js";
+import { TagProfile, TagScorer } from "./tags.js";
+import { add, addProducts, dot, sum, times } from "./vectors.js";
+import { repeatCounts, VIEWS, viewsOf } from "./views.js";
+
+// These are the places in the table `weights`. Each of the last five starts a family, with a place for each view.
+const [POPULARITY, QUALITY, RISE, HAD, HAD_POPULARITY, HAD_RISE, FAME] = [0, 1, 2, 3, 4, 5, 6];
+const [MAINSTREAM, TASTE, LINKS, TEXT, REPEATS] = [7, 11, 15, 19, 23];
+const [CHANNELS, FEATURES] = [27, 8];
+const STALE = 16; // Trends count half as much when they are this many half-lives old.
+const PRIOR_RATINGS = 3; // A user's own mean and spread are shrunk as if by this many typical ratings.
+const CLEAR_LIFT = 0.25; // A reason must account for this much, in log-odds.
+
+/** A row of a table as it is stored. It is empty for a row that the table lacks. */
+function rowOf({ stored, shape: [rows, width] }: Table, row: number): Table["stored"] {
+  return row >= 0 && row < rows ? stored.subarray(row * width, (row + 1) * width) : stored.subarray(0, 0);
+}
+
+export class ChannelScorer extends TagScorer {
+  readonly weights = this.contents.tables.weights.values();
+
+  static shapes(contents: Contents): Shapes {
+    const { learned, tables } = contents;
+    const shape = [extent(contents, "vectors", 0, 0, learned), extent(contents, "vectors", 1)];
+    const count = extent(contents, "link_starts", 0, 1, learned + 1);
+    const [starts, rows] = [tables.link_starts.stored, tables.link_rows.stored];
+    let sound = [starts, rows].every((each) => each instanceof Uint16Array || each instanceof Uint32Array);
+    for (let n = 1; n < count; n++) if (starts[n] < starts[n - 1]) sound = false;
+    for (let n = 0, end = rows.length, limit = learned || 1; n < end; n++)
+      if (rows[n] >= limit) sound = false;
+    if (!sound || tables.constants.values().some((each) => each <= 0)) {
+      throw new RangeError("the vectors, the links or the constants do not fit the learned items");
+    }
+    return {
+      vectors: shape,
+      contexts: shape,
+      link_starts: [count],
+      link_rows: [starts[count - 1]],
+      link_values: [starts[count - 1]],
+      weights: [CHANNELS],
+      head: [FEATURES, 3],
+      constants: [5],
+    };
+  }
+
+  /**
+   * Each item's `fame` is the logarithm of its popularity, less that of the item of a typical like. Its `rise`
+   * is the logarithm of its recent count over what its popularity would give it. Its `base` is the part of its
+   * relevance that neither the history nor the time moves.
+   */
+  readonly signals = once(() => {
+    const { items, weights, contents } = this;
+    const { popularity, quality, recent, learned, tables } = contents;
+    const [floor, trendFloor] = tables.constants.values();
+    const [fame, rise, base] = [0, 0, 0].map(() => new Float32Array(items));
+    const { log, log1p } = Math;
+    let [total, typical, people] = [0, 0, 0];
+    for (let row = 0; row < learned; row++) {
+      const share = popularity[row];
+      if (share <= 0) continue;
+      total += share;
+      fame[row] = log1p(share / floor);
+      typical += share * fame[row];
+      people += recent[row];
+    }
+    typical /= Math.max(total, 1e-9);
+    people /= Math.max(total, 1e-9);
+    const [linear, square, byQuality] = [weights[POPULARITY], weights[FAME] / 2, weights[QUALITY]];
+    for (let row = 0; row < items; row++) {
+      const own = fame[row] - typical;
+      const count = recent[row];
+      const usual = popularity[row] > 0 ? popularity[row] * people : 0;
+      fame[row] = own;
+      base[row] = (linear + square * own) * own + byQuality * quality[row];
+      if (count || usual) rise[row] = log((count + trendFloor) / (usual + trendFloor));
+    }
+    return { fame, rise, base };
+  });
+
+  /** Where a row's links start and end, among `link_rows` and `link_values`. */
+  links(row: number): [first: number, end: number] {
+    const starts = this.contents.tables.link_starts.stored;
+    return row >= 0 && row + 1 < starts.length ? [starts[row], starts[row + 1]] : [0, 0];
+  }
+
+  override likeness(others: Rows): (row: number) => Floats {
+    const { vectors } = this.contents.tables;
+    const byTerms = super.likeness(others);
+    const theirs = Array.from(others, (row) => rowOf(vectors, row));
+    const lengths = theirs.map((vector) => Math.sqrt(dot(vector, vector)));
+    return (row) => {
+      const [ours, line] = [rowOf(vectors, row), byTerms(row)];
+      const length = Math.sqrt(dot(ours, ours));
+      for (let n = 0; n < line.length; n++) {
+        const both = length * lengths[n];
+        line[n] = (line[n] + (both && dot(ours, theirs[n]) / both)) / 2;
+      }
+      return line;
+    };
+  }
+
+  override profile(history: History): Profile {
+    return new ChannelProfile(this, history);
+  }
+}
+
+class ChannelProfile extends TagProfile<ChannelScorer> {
+  private readonly views = once(() => viewsOf(this.history, this.faded, this.scorer.contents.feedback));
+  private readonly asNew = once(() => this.scoreAsNew());
+
+  /** Each entry's weight in one family of channels. */
+  private mixed(family: number, scales: readonly number[] = [1, 1, 1, 1]): Float64Array {
+    const mix = new Float64Array(this.history.rows.length);
+    for (let view = 0; view < VIEWS; view++) {
+      add(mix, this.views()[view], this.scorer.weights[family + view] * scales[view]);
+    }
+    return mix;
+  }
+
+  private readonly tasteMix = once(() => this.mixed(TASTE));
+
+  /** Each view's terms are scaled to a length of 1, so that its channel is a cosine. */
+  private readonly textMix = once(() => {
+    const blends = this.views().map((view) => this.scorer.termIndex.sum(this.units, view)[1]);
+    const scales = blends.map((shares) => 1 / Math.max(Math.sqrt(dot(shares, shares)), 1e-3));
+    return this.mixed(TEXT, scales);
+  });
+
+  /** How far the trends count, from 0 to 1. */
+  private get freshness(): number {
+    const lag = this.scorer.contents.trends?.lag(this.history.now);
+    return lag == null ? 0 : 1 / (1 + lag / STALE);
+  }
+
+  /** The factor that the mean fame of each view's likes puts on an item's own. */
+  private tilt(): number {
+    const [{ weights }, { fame }, { rows }] = [this.scorer, this.scorer.signals(), this.history];
+    return this.views().reduce((tilt, view, place) => {
+      let [total, likes] = [0, 0.3];
+      for (let entry = 0; entry < rows.length; entry++) {
+        if (view[entry] <= 0 || rows[entry] < 0) continue;
+        total += view[entry] * fame[rows[entry]];
+        likes += view[entry];
+      }
+      return tilt + (weights[MAINSTREAM + place] * total) / likes;
+    }, 0);
+  }
+
+  /** Each item's relevance if the user had not had it. */
+  private scoreAsNew(): Floats {
+    const { scorer } = this;
+    const { fame, rise, base } = scorer.signals();
+    const [tilt, trend] = [this.tilt(), scorer.weights[RISE] * this.freshness];
+    const scores = this.history.rows.length
+      ? scorer.termIndex.match(scorer.termIndex.sum(this.units, this.textMix()))
+      : new Float32Array(scorer.items);
+    for (let row = 0, end = scores.length; row < end; row++) {
+      scores[row] += base[row] + tilt * fame[row] + trend * rise[row];
+    }
+    this.addTaste(scores);
+    this.addLinks(scores);
+    return scores;
+  }
+
+  private addTaste(scores: Floats): void {
+    const [{ vectors, contexts }, { rows }] = [this.scorer.contents.tables, this.history];
+    const [taste, mix] = [new Float64Array(vectors.shape[1]), this.tasteMix()];
+    for (let entry = 0; entry < rows.length; entry++) {
+      add(taste, rowOf(contexts, rows[entry]), mix[entry] * contexts.scale * vectors.scale);
+    }
+    if (taste.some((each) => each !== 0)) addProducts(scores, vectors.stored, taste);
+  }
+
+  private addLinks(scores: Floats): void {
+    const { scorer, history } = this;
+    const { link_rows: targets, link_values: values } = scorer.contents.tables;
+    const [first, second, third, fourth] = this.views();
+    const [w0, w1, w2, w3] = scorer.weights.subarray(LINKS);
+    const [rows, stored, { scale }, { asinh }] = [targets.stored, values.stored, values, Math];
+    const placeOf = new Int32Array(scorer.contents.learned + 1); // where each row's sums end, or 0
+    const reached: number[] = [];
+    const sums: number[] = [];
+    for (let entry = 0; entry < history.rows.length; entry++) {
+      const [start, end] = scorer.links(history.rows[entry]);
+      const [a, b, c, d] = [first[entry], second[entry], third[entry], fourth[entry]];
+      for (let cell = start; cell < end; cell++) {
+        const row = rows[cell];
+        const value = stored[cell] * scale;
+        const at = placeOf[row];
+        if (at) {
+          sums[at - 4] += value * a;
+          sums[at - 3] += value * b;
+          sums[at - 2] += value * c;
+          sums[at - 1] += value * d;
+        } else {
+          reached.push(row);
+          placeOf[row] = sums.push(value * a, value * b, value * c, value * d);
+        }
+      }
+    }
+    for (let n = 0, at = 0, end = reached.length; n < end; n++, at += VIEWS) {
+      scores[reached[n]] +=
+        w0 * asinh(sums[at]) + w1 * asinh(sums[at + 1]) + w2 * asinh(sums[at + 2]) + w3 * asinh(sums[at + 3]);
+    }
+  }
+
+  protected override score(): Floats {
+    const { weights: w, contents } = this.scorer;
+    const [{ fame, rise }, { rows }] = [this.scorer.signals(), this.history];
+    const [scores, counts] = [this.asNew().slice(), repeatCounts(this.history)];
+    const [byFame, byRise] = [w[POPULARITY] + w[HAD_POPULARITY], (w[RISE] + w[HAD_RISE]) * this.freshness];
+    for (let entry = 0; entry < rows.length; entry++) {
+      const row = rows[entry];
+      if (row < 0) continue;
+      let score = w[HAD] + byFame * fame[row] + byRise * rise[row] + w[QUALITY] * contents.quality[row];
+      for (let view = 0; view < VIEWS; view++)
+        score += w[REPEATS + view] * Math.log1p(3 * counts[view][entry]);
+      scores[row] = score;
+    }
+    return scores;
+  }
+
+  override get personalized(): boolean {
+    return this.views().some((view) => view.some((weight) => weight !== 0));
+  }
+
+  protected override findCause(row: number): Cause | undefined {
+    const { scorer } = this;
+    const { tables, feedback } = scorer.contents;
+    const { vectors, contexts, link_rows: targets, link_values: values } = tables;
+    const { rows, levels } = this.history;
+    const liked = [...rows.keys()].filter((n) => levels[n] >= feedback.likeLevel && rows[n] >= 0);
+    if (!liked.length) return super.findCause(row);
+    if (rows.includes(row)) return { kind: "again", entry: rows.indexOf(row) };
+    const cosines = scorer.termIndex.products(
+      scorer.termIndex.unit(row),
+      liked.map((entry) => rows[entry]),
+    );
+    const [vector, linkMix] = [rowOf(vectors, row), this.mixed(LINKS)];
+    let [lift, most] = [0, -Infinity];
+    let cause: Cause | undefined;
+    liked.forEach((entry, n) => {
+      const [start, end] = scorer.links(rows[entry]);
+      const [context, link] = [
+        rowOf(contexts, rows[entry]),
+        targets.stored.subarray(start, end).indexOf(row),
+      ];
+      const text = cosines[n] * this.textMix()[entry];
+      let gain =
+        context.length && dot(vector, context) * vectors.scale * contexts.scale * this.tasteMix()[entry];
+      if (link >= 0) gain += Math.asinh(values.stored[start + link] * values.scale) * linkMix[entry];
+      lift += Math.max(gain + text, 0);
+      if (gain + text > most)
+        [most, cause] = [gain + text, { kind: text > gain ? "tags" : "history", entry }];
+    });
+    return lift > CLEAR_LIFT ? cause : undefined;
+  }
+
+  override predict(asked: Rows): Predicted[] {
+    const { tables, quality, learned, feedback } = this.scorer.contents;
+    const [{ fame, base }, { rows, levels, rated }] = [this.scorer.signals(), this.history];
+    const [, , meanLevel, qualityLevel, spread] = tables.constants.values();
+    const ratings = [...rows.keys()].filter((n) => rated[n] && rows[n] >= 0);
+    const errors = Float64Array.from(ratings, (n) => levels[n] - meanLevel - qualityLevel * quality[rows[n]]);
+    const likes = ratings.filter((n) => levels[n] >= feedback.likeLevel).length;
+    const count = ratings.length + PRIOR_RATINGS;
+    const bias = sum(errors) / count;
+    const variance = (sum(errors.map((error) => (error - bias) ** 2)) / spread ** 2 + PRIOR_RATINGS) / count;
+    const user = [1, bias / spread, (2 * likes - ratings.length) / count, Math.log(variance)];
+    const head = tables.head.values();
+    return Array.from(asked, (row) => {
+      const lift = row < 0 ? 0 : Math.asinh(this.asNew()[row] - base[row]);
+      const known = row >= 0 && row < learned;
+      const item = [Number(!known), quality[row] ?? 0, known ? fame[row] : 0, lift];
+      return Array.from(times([...user, ...item], head)) as Predicted;
+    });
+  }
+}
