@@ -13,12 +13,11 @@ import os
 os.environ |= {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 import argparse
-import hashlib
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
 
@@ -26,13 +25,12 @@ import numpy as np
 from implicit.cpu.als import AlternatingLeastSquares
 from scipy.sparse import csr_matrix
 
-from tacitrec import Bundle, Event, Ranker, Recommender
-from tacitrec._update.installed import Pointer, Release
+from tacitrec import Bundle, Event, Ranker, Recommender, Updater
 from tacitrec._updater import FOLDER
+from tacitrec_server import release
 from tacitrec_server.console.text import table
 from tacitrec_shared.format.catalog import Catalog
-from tacitrec_shared.format.catalog_update import CatalogUpdate
-from tacitrec_shared.format.contents import Contents, parse_contents, read_contents
+from tacitrec_shared.format.contents import Contents, read_contents
 from tacitrec_shared.format.tables import Table
 from tacitrec_shared.scorers.words import MARK
 
@@ -41,10 +39,10 @@ EVENTS, PAGES, STARTS, WORDS = 50, 30, 2, 100_000
 BY_ROW = ("vectors", "gains", "biases", "aptitudes", "traits", "facts")
 FIRST_PAGE = """
 import re, sys, time
-from tacitrec import Bundle, Ranker, Recommender
+from tacitrec import Recommender
 start = time.process_time()
 with Recommender(sys.argv[1]) as rec:
-    page = Ranker(Bundle.load(sys.argv[2])).recommend(rec.history()) if sys.argv[2:] else rec.recommend()
+    page = rec.recommend()
     [(item.title, item.reason, item.uncertainty) for item in page]
 print(time.process_time() - start, re.findall(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[0])
 """
@@ -92,17 +90,13 @@ def install(contents: Contents, items: int, shape: str, folder: Path) -> None:
     catalog = generate(items, tuple(contents.tags))
     if shape != "added":
         contents = stretched(contents, catalog, items if shape == "learned" else items // 10)
-    files = {"bundle": contents.to_bytes()}
-    bundle_id = parse_contents(files["bundle"], "it")[0]
-    if shape == "added":
-        added = catalog.take(np.arange(items - len(contents.catalog)))
-        files["catalog"] = CatalogUpdate(bundle_id, 1, added, frozenset()).to_bytes()
-    named = {f"{hashlib.sha256(data).hexdigest()}.{kind}": data for kind, data in files.items()}
-    now = datetime.now(UTC)
-    pointer = Pointer(Release(1, bundle_id, len(files) - 1, now, now + timedelta(days=30)), tuple(named))
-    (folder / FOLDER).mkdir(parents=True)
-    for name, data in {**named, "installed.json": pointer.to_bytes()}.items():
-        (folder / FOLDER / name).write_bytes(data)
+    with tempfile.TemporaryDirectory() as scratch:
+        site, keys = Path(scratch, "site"), Path(scratch, "keys")
+        root = release.init(site, keys)
+        release.publish_contents(contents, site, keys)
+        if shape == "added":
+            release.update_catalog(site, keys, catalog.take(np.arange(items - len(contents.catalog))))
+        Updater(folder, root).update(site)
     with Recommender(folder) as rec:
         for row in liked_rows(rec.bundle, 1)[0].tolist():
             rec.record(rec.bundle._contents.catalog.ids[row], "like")
@@ -114,9 +108,9 @@ def liked_rows(bundle: Bundle, histories: int) -> list[np.ndarray]:
     return [np.unique(ends.searchsorted(rng.random(EVENTS) * ends[-1])) for _ in range(histories)]
 
 
-def opening(*arguments: Path) -> tuple[float, float]:
+def opening(folder: Path) -> tuple[float, float]:
     """The least seconds and megabytes, in new processes."""
-    runs = [subprocess.check_output([sys.executable, "-c", FIRST_PAGE, *arguments]) for _ in range(STARTS)]
+    runs = [subprocess.check_output([sys.executable, "-c", FIRST_PAGE, folder]) for _ in range(STARTS)]
     seconds, kilobytes = np.array([run.split() for run in runs], float).min(axis=0)
     return seconds, kilobytes * 1024 / 1e6
 
@@ -145,13 +139,12 @@ def page_times(folder: Path) -> np.ndarray:
 
 
 def figures(folder: Path) -> list[str]:
-    files = [*folder.glob(f"{FOLDER}/*.bundle"), *folder.glob(f"{FOLDER}/*.catalog")]
-    opened = [opening(folder), *([opening(folder, *files)] if len(files) == 1 else [])]
+    seconds, megabytes = opening(folder)
     theirs, accurate, default = page_times(folder)
     return [
-        f"{sum(path.stat().st_size for path in files) / 1e6:.0f}",
-        " / ".join(f"{seconds:.2f}" for seconds, _ in opened),
-        " / ".join(f"{megabytes:.0f}" for _, megabytes in opened),
+        f"{sum(path.stat().st_size for path in folder.glob(f'{FOLDER}/*.*')) / 1e6:.0f}",
+        f"{seconds:.2f}",
+        f"{megabytes:.0f}",
         *(f"{each:.2f}" for each in (accurate * 1e3, accurate / theirs, default * 1e3)),
     ]
 
@@ -173,7 +166,6 @@ def main() -> None:
                 rows.append([contents.scorer, f"{items:,}", shape, *figures(folder)])
     costs = ["files: MB", "first page: s", "peak: MB", "accurate: ms", "over implicit", "default: ms"]
     print(table(["scorer", "items", "most are", *costs], rows))
-    print("Of two figures, the first is a Recommender's, and the second that of Bundle.load and a Ranker.")
 
 
 if __name__ == "__main__":
