@@ -46,11 +46,12 @@ for key in (None, bytes(32)):
             rec.record(page[2].item_id, page=page)
         ids = [item.item_id for item in rec.similar(page[0].item_id)]
         rec.rerank(ids), rec.predict(ids), rec.scores(), rec.weights(), rec.status()
-        exported = rec.export()
+        rec.mute({"tags": "Thai"}), rec.unmute(rec.mutes()[0])
+        exported = rec.export(passphrase="horse")
         rec.forget(page[2].item_id)
         rec.personalize(False), rec.recommend(), rec.personalize(True)
         rec.reset()
-        rec.import_history(exported)
+        rec.import_history(exported, passphrase="horse")
         sharing = Sharing(rec)
         sharing.status(), sharing.preview()
         if not key:  # nothing has been allowed yet
