@@ -130,6 +130,13 @@ def test_a_column_that_holds_the_events_users_is_refused(read):
         read(events=[("ana", "a")], item="ab", added=["ana", "ana"])
 
 
+def test_customers_names_are_never_the_titles(read):
+    columns = {"item": "ab", "Name": ["Ana Lee", "Bo Kim"]}
+    assert read(options={"columns": {"user": "Name"}}, **columns).titles == ["", ""]
+    with pytest.raises(InputError, match=r"'Name' holds the events' users\. Pass --column title="):
+        read(events=[("Ana Lee", "a"), ("Bo Kim", "b")], **columns)
+
+
 def test_the_id_is_the_column_that_matches_the_events_unless_one_person_would_decide(read):
     columns = {"book_id": [1, 2], "isbn": ["9.78014E+12", ""]}
     assert read(events=[("u", 1), ("v", 2)], **columns).ids == ["1", "2"]

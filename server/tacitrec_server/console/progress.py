@@ -129,9 +129,13 @@ def working(name: str, total: float, done: float = 0) -> Iterator[Callable[..., 
         yield advance
 
 
-def tracked(name: str, items: Iterable[_Item], total: int | None = None) -> Iterator[_Item]:
-    """The items, each as one step of the work. `total` is for items that have no length."""
+def tracked(
+    name: str, items: Iterable[_Item], total: int | None = None, position: Callable[[], int] | None = None
+) -> Iterator[_Item]:
+    """The items, each as one step of the work. With a `position`, that tells how much of `total` is done."""
     with working(name, length_hint(items) if total is None else total) as advance:
+        done = 0
         for item in items:
             yield item
-            advance()
+            advance(step := position() - done if position else 1)
+            done += step

@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 
+from tacitrec_server.console.progress import tracked
 from tacitrec_server.data.ids import MISSING, mostly
 from tacitrec_server.data.layout import folded
 from tacitrec_server.data.numbers import Parsed
@@ -19,6 +20,7 @@ from tacitrec_shared.arrays import Mask
 from tacitrec_shared.format.catalog import EARLIEST, Cell
 
 TEXT_HEADER = re.compile(r"^(title|name)|description|summary|synopsis|abstract|overview|plot|(text|html)$")
+_BATCH_CELLS = 500_000
 _TRUTH = {"true": True, "yes": True, "false": False, "no": False}
 _NO_TAGS = (*MISSING, "(no genres listed)")
 _ENTRY = r"""'([^']*)'|"([^"]*)"|([^\s,:'"\[\]{}][^,:"\[\]{}]*)"""
@@ -61,12 +63,13 @@ def _listed(cell: str) -> list[str] | None:
 
 def typed_columns(frame: Frame, names: Sequence[str], as_text: Collection[str]) -> Iterator[Sequence[Cell]]:
     """A column has a type if all its filled cells do, and is otherwise text. An empty cell is None."""
-    for batch in frame.batches(names):
-        cells = dict(zip(batch, frame.texts(batch), strict=True))
+    size = _BATCH_CELLS // (len(frame) + 1) + 1  # short columns share a query, whose planning is slow
+    for batch in tracked("Reading the catalog", [names[at : at + size] for at in range(0, len(names), size)]):
+        cells = {name: frame.text(name) for name in batch}
         free = [name for name in batch if not (name in as_text or TEXT_HEADER.search(folded(name)))]
         given = {name: set(cells[name]).difference(MISSING) for name in free}
         units = {name: unit for name in free if (unit := _unit(given[name])) is not None}
-        parsed = dict(zip(units, frame.try_numbers_of(units), strict=True))
+        parsed = dict(zip(units, frame.try_numbers_of(units) if units else (), strict=True))
         for name in batch:
             typed = given.get(name) and _typed(frame, name, cells[name], given[name], parsed.get(name))
             yield typed or [_composed(cell) or None for cell in cells[name]]

@@ -10,7 +10,7 @@ import numpy as np
 
 from tacitrec_server.data.event_rows import merged
 from tacitrec_server.data.options import INFER, ReadOptions, Source, Sources, name_of
-from tacitrec_server.data.read_catalog import read_catalog_rows, refuse_oversized
+from tacitrec_server.data.read_catalog import catalog_of, open_items, refuse_oversized
 from tacitrec_server.data.read_events import read_event_rows
 from tacitrec_server.data.table import Reading
 from tacitrec_shared.format.catalog import EARLIEST, NEVER
@@ -56,8 +56,7 @@ def check_files(events: Sources, items: Source | None = None, options: ReadOptio
         refuse_oversized(items, options)  # before a long log is read
     rows = read_event_rows(events, options, lenient=True)
     reasons, doubts = list(rows.reading.problems), list(rows.reading.doubts)
-    usable = merged(rows)
-    if not usable and not reasons:
+    if not (usable := merged(rows)) and not reasons:
         reasons.append(f"{name_of(events)}: there are no events, or none that weighs more than 0")
     pairs, _ = np.unique(rows.pair, return_counts=True)  # which sorts; hashing is far slower
     user, item = np.divmod(pairs, max(len(rows.item_ids), 1))
@@ -66,17 +65,16 @@ def check_files(events: Sources, items: Source | None = None, options: ReadOptio
 
     catalog = None
     if items is not None:
-        listed, reading = read_catalog_rows(items, options, usable)
+        with open_items(items, options, usable) as frame:
+            listed, reading = catalog_of(frame, options, usable), frame.reading()
         missing = sorted(item_ids.difference(listed.ids))
         types = {name: _kind(column) for name, column in listed.columns.items()}
         catalog = CatalogCheck(len(listed), len(set().union(*set(listed.tags))), len(missing), types, reading)
-        reasons += reading.problems
-        doubts += reading.doubts
+        reasons, doubts = [*reasons, *reading.problems], [*doubts, *reading.doubts]
         if missing:
-            (reasons if len(missing) == len(item_ids) else doubts).append(
-                f"{name_of(items)}: it lacks {len(missing):,} of the {len(item_ids):,} items in the events, "
-                f"such as {missing[0]!r}. Their events are left out"
-            )
+            lack = f"it lacks {len(missing):,} of the {len(item_ids):,} items in the events, such as"
+            said = reasons if len(missing) == len(item_ids) else doubts
+            said.append(f"{name_of(items)}: {lack} {missing[0]!r}. Their events are left out")
 
     actions: Counter[str] = Counter()
     tally = np.bincount(rows.action[np.isnan(rows.rating) & ~rows.bad])

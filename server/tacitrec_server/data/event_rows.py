@@ -54,7 +54,6 @@ def feedback_of(kind: Kind, values: Floats, counts: Ints, options: ReadOptions) 
 
 def joined(first: EventRows, second: EventRows) -> EventRows:
     """Both, under the second's `feedback`."""
-    parts = first, second
     user_ids = sorted({*first.user_ids, *second.user_ids})
     item_ids = sorted({*first.item_ids, *second.item_ids})
 
@@ -62,7 +61,7 @@ def joined(first: EventRows, second: EventRows) -> EventRows:
         user, item = np.divmod(part.pair, max(len(part.item_ids), 1))
         return codes(part.user_ids, user_ids)[user] * len(item_ids) + codes(part.item_ids, item_ids)[item]
 
-    times = [np.full(len(part.pair), np.nan) if part.time is None else part.time for part in parts]
+    times = [np.full(len(part.pair), np.nan) if part.time is None else part.time for part in (first, second)]
     one, other = first.reading, second.reading
     reading = replace(one, format=f"{one.format}, and {other.format}", rows=one.rows + other.rows)
     return EventRows(

@@ -52,8 +52,7 @@ def loosely(id_: str) -> str:
 
 def id_warnings(ids: Sequence[str], remedy: str) -> Iterator[str]:
     """Signs of damage among these distinct ids, which could also be meant. `remedy` is for missing ids."""
-    words = [id_ for id_ in ids if id_ and not (id_.isascii() and id_.isdecimal())]
-    if not words:
+    if not (words := [id_ for id_ in ids if id_ and not (id_.isascii() and id_.isdecimal())]):
         return
     if missing := list(filter(frozenset(MISSING).__contains__, words)):
         yield f"{missing[0]!r} is read as an id. If it stands for none, {remedy}"

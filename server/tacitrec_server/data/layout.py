@@ -97,8 +97,7 @@ def split_layout(path: str, text: str, schema: Schema, options: ReadOptions) -> 
         if not rows or (separator == " " and len(schema.required) < 2):
             return matched, 0
         width = _usual_width(rows)
-        share = sum(len(row) == width for row in rows) / len(rows)
-        return matched, (width > 1) * min(share, 0.8)
+        return matched, (width > 1) * min(sum(len(row) == width for row in rows) / len(rows), 0.8)
 
     if not ((best := options.separator) and any(len(row) > 1 for row in split(best))):
         best = max(schema.separators, key=fit)
@@ -111,8 +110,7 @@ def find_layout(path: str, rows: Sequence[Row], schema: Schema, options: ReadOpt
     filled = [number for number, row in enumerate(rows) if any(row)]
     if not filled:
         raise InputError(f"{path}: the file is empty")
-    header = _header_row(rows, schema, options)
-    if header is None:
+    if (header := _header_row(rows, schema, options)) is None:
         width = _usual_width([rows[number] for number in filled])
         wide = [number for number in filled if sum(map(bool, rows[number])) >= min(width, 2)]
         first = next((number for number in wide if not rows[number][0].startswith("# ")), filled[0])
@@ -128,9 +126,7 @@ def find_layout(path: str, rows: Sequence[Row], schema: Schema, options: ReadOpt
 
 def named_layout(path: str, header: Row, schema: Schema, options: ReadOptions) -> Layout:
     """The layout under this header. Raises `InputError` if a column is missing or named twice."""
-    _check_width(path, len(header))
-    overrides = schema.overrides(options)
-    positions = matches(header, schema, overrides)
+    positions = matches(header, schema, overrides := schema.overrides(options))
     for name in schema.aliases:
         wanted = overrides.get(name)
         if name in positions or not (name in schema.required or wanted):
@@ -162,10 +158,8 @@ def _unnamed_layout(
 ) -> Layout:
     assert schema.unnamed
     width = _usual_width(body)
-    _check_width(path, width)
     headers = [f"column {n + 1}" for n in range(width)]
-    overrides = schema.overrides(options)
-    chosen = matches(headers, schema, overrides)
+    chosen = matches(headers, schema, overrides := schema.overrides(options))
     used = [n for n in range(width) if any(n < len(row) and row[n] for row in body)]
     names = schema.unnamed([[row[n] if n < len(row) else "" for n in used] for row in body])
     positions = {
@@ -239,8 +233,3 @@ def _looks_like_header(rows: Sequence[Row], schema: Schema) -> bool:
 def _usual_width(rows: Sequence[Row]) -> int:
     counts = Counter(map(len, rows))
     return max(counts, key=lambda width: (counts[width], width))
-
-
-def _check_width(path: str, width: int) -> None:
-    if width > MAX_COLUMNS:
-        raise InputError(f"{path}: the file has {width:,} columns, and the limit is {MAX_COLUMNS:,}")

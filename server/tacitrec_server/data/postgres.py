@@ -16,11 +16,9 @@ _BAD_URL = "the URL is not postgresql://USER:PASSWORD@HOST/DATABASE, with @, /, 
 def json_lines(query: Query) -> Generator[str, None, None]:
     """Blocks of lines, streamed through a cursor in a read-only transaction. Raises `InputError`."""
     try:
-        settings = psycopg.conninfo.conninfo_to_dict(query.url) if _URL.fullmatch(query.url) else None
+        settings = psycopg.conninfo.conninfo_to_dict(query.url if _URL.fullmatch(query.url) else "invalid")
     except psycopg.Error:  # libpq quotes the URL
-        settings = None
-    if settings is None:
-        raise InputError(f"{query}: {_BAD_URL}")
+        raise InputError(f"{query}: {_BAD_URL}") from None
     timeout = settings.get("connect_timeout", 30)
     try:
         with psycopg.connect(query.url, connect_timeout=timeout, client_encoding="utf8") as connection:

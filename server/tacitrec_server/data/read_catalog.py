@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from tacitrec_server.console.progress import shown, tracked
+from tacitrec_server.console.progress import shown
 from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.data.cell_types import TEXT_HEADER, split_tags, typed_columns
 from tacitrec_server.data.events import Events
@@ -20,7 +20,7 @@ from tacitrec_server.data.ids import MISSING, PERSONAL, TOTALS, mostly
 from tacitrec_server.data.layout import Schema, folded, matches
 from tacitrec_server.data.options import INFER, ReadOptions, Source, Sources, listed
 from tacitrec_server.data.survey import survey
-from tacitrec_server.data.table import ITEM_HINTS, ITEM_SPELLINGS, Frame, Reading, parse_condition
+from tacitrec_server.data.table import ITEM_HINTS, ITEM_SPELLINGS, USER_SPELLINGS, Frame, parse_condition
 from tacitrec_server.data.times import DATE
 from tacitrec_server.errors import EmptyInput, InputError, Option
 from tacitrec_shared.format.archive import MAX_BUNDLE_BYTES, MAX_UNPACKED_BYTES
@@ -57,11 +57,11 @@ ITEM_COLUMNS = Schema(
 # Words for never, and the year 9999 as digits, as an epoch and as a spreadsheet's day.
 _NEVER = re.compile(r"(?i)never|infinity|9999[-/.]?12.*|25340\d{7}(000)*(999)*(\.\d+)?|2958465(\.\d+)?")
 _FIRST_CHOICE = 1.5  # what a vote for the column with the likeliest header is worth
+_FOLD = Option("fold", True)
 _ESTIMATE_MARGIN = 1.1
-_WORDS = re.compile(r"(?s)(?!.*://).*[^\W\d].*")
-_MOMENT = re.compile(rf"{DATE.pattern}|[12]\d{{7,12}}")
+_LOOKS = {"title": re.compile(r"(?!.*://).*[^\W\d].*"), "expires": re.compile(DATE.pattern + r"|\d{8,13}")}
 _SINGLE = re.compile(rf"{DATE.pattern}|.*://.*")  # dates and links are never gathered
-_EMAIL = re.compile(r"(.{0,99}<)?[^\s@/]{1,99}@(?!\dx\.)[\w.-]+\.\w+")  # but not logo@2x.png
+_EMAIL = r"(?s)(.*<)?[^\s@/]+@(\D|\d[^x]|\dx[^.])[\w.-]*\.\w+.*"  # but not logo@2x.png
 
 
 @dataclass(frozen=True)
@@ -69,12 +69,6 @@ class CatalogFromEvents(Catalog):
     """A catalog whose source `names_people` or was folded. Its list of items may tell what was bought."""
 
     names_people: bool = True
-
-
-class Items(Frame):
-    """The rows of a catalog. `personal` has the columns that name people."""
-
-    personal: Sequence[str] = ()
 
 
 def read_catalog(
@@ -97,12 +91,6 @@ def read_catalog(
         return read_items(frame, options, progress, events)
 
 
-def read_catalog_rows(path: Source, options: ReadOptions, events: Events | None) -> tuple[Catalog, Reading]:
-    """As `read_catalog`, with how it was read. A bad row is noted there, and raises nothing."""
-    with open_items(path, options, events) as frame:
-        return _items(frame, options, events), frame.reading()
-
-
 def refuse_oversized(
     source: Source, options: ReadOptions, most_packed: int = MAX_BUNDLE_BYTES, held: Catalog | None = None
 ) -> None:
@@ -120,7 +108,7 @@ def refuse_oversized(
         return
     data, share = b"", 1.0
     with suppress(InputError), shown(False), open_items(samples, options, held) as frame:
-        items, share = _items(frame, options, None), len(frame) / rows
+        items, share = catalog_of(frame, options, None), len(frame) / rows
         _, data = (items.take(np.flatnonzero(held.rows_of(items.ids) < 0)) if held else items).to_columns()
     for form, limit, unit in (zlib.compress(data), most_packed, ""), (data, MAX_UNPACKED_BYTES, ", unpacked"):
         if len(form) > _ESTIMATE_MARGIN * share * limit:
@@ -129,41 +117,39 @@ def refuse_oversized(
             raise InputError(f"{path}: {cause}. {advice}{', or train a new bundle with them' * bool(held)}")
 
 
-def open_items(path: Sources, options: ReadOptions, known: Catalog | Events | None = None) -> Items:
+def open_items(path: Sources, options: ReadOptions, known: Catalog | Events | None = None) -> Frame:
     """A lenient frame. Of the columns that could be the id, one that holds the `known` items is."""
     schema, columns, skip = _schema(options), {}, []
-    frame = Items(path, schema, options, lenient=True)
+    frame = Frame(path, schema, options, lenient=True)
     if len(frame) > MAX_ITEMS:
         raise InputError(f"{frame.path}: the catalog has {len(frame):,} rows, and the limit is {MAX_ITEMS:,}")
-    others, user = frame.other_columns, folded(options.columns.get("user", "user"))
-    filled, personal = [], []
-    for name, cells in zip(others, frame.texts(others), strict=True):
-        filled += [name] * any(cells)
-        emails = any(_EMAIL.match(cell.removesuffix(".0")) for cell in cells if "@" in cell)
-        personal += [name] * bool(emails or PERSONAL.fullmatch(folded(name)) or folded(name) == user)
+    others, ours = frame.other_columns, frame.reading().columns
+    users = set(map(folded, (*USER_SPELLINGS, options.columns.get("user", "user")))) - {""}
+    headers = (*others, *(header for name, header in ours.items() if name != "item"))
+    personal = [name for name in headers if PERSONAL.fullmatch(folded(name)) or folded(name) in users]
+    personal += [name for name in others if frame.matches(name, _EMAIL).any()]
     for name in set(filter(frame.has, _OF_ITEMS)).difference(options.columns):
-        aliases = _OF_ITEMS[name] if personal else schema.optional[name]
-        usable = [frame.header(name)] * (not frame.is_empty(name).all()) + filled
-        best = next((each for alias in aliases for each in usable if folded(each) == folded(alias)), "")
+        keys = map(folded, _OF_ITEMS[name] if personal else schema.optional[name])
+        fit = [each for key in keys for each in (name, *others) if folded(frame.header(each)) == key]
+        best = next((frame.header(each) for each in fit if not frame.is_empty(each).all()), "")
         if best != frame.header(name) and (best or personal):
             columns[name] = best
     if known and "id" not in options.columns and (better := _better_id(frame, known)):
         columns["id"] = better
     if personal:  # a fee that is skipped is no item, and a write-off gives no title. A guest's row still does
-        headers = {*others, *chain(*frame.reading().columns.items())}.difference(personal)
-        skip = [text for text in options.skip if folded(parse_condition(text)[0]) in map(folded, headers)]
+        tested = set(map(folded, {*others, *chain(*ours.items())}.difference(personal)))
+        skip = [text for text in options.skip if folded(parse_condition(text)[0]) in tested]
     if columns or skip:
         frame.close()
-        chosen = replace(options, columns={**options.columns, **columns})
-        frame = Items(path, schema, chosen, lenient=True, skip=skip or None)
-    frame.personal = personal
+        options = replace(options, columns={**options.columns, **columns})
+        frame = Frame(path, schema, options, lenient=True, skip=skip or None)
+    frame.people = personal
     return frame
 
 
 def _schema(options: ReadOptions) -> Schema:
     """The header that the operator gave for the events' items is the catalog's id too, if it has one."""
-    header = options.columns.get("item", "")
-    if not folded(header) or header.isdecimal():
+    if not folded(header := options.columns.get("item", "")) or header.isdecimal():
         return ITEM_COLUMNS
     return replace(ITEM_COLUMNS, required={"item": (header, *ITEM_COLUMNS.required["item"])})
 
@@ -190,10 +176,10 @@ def _better_id(frame: Frame, known: Catalog | Events) -> str | None:
 
 
 def read_items(
-    frame: Items, options: ReadOptions, progress: Progress, events: Events | None = None
+    frame: Frame, options: ReadOptions, progress: Progress, events: Events | None = None
 ) -> Catalog:
     """As `read_catalog`, from what `open_items` gave."""
-    catalog, reading = _items(frame, options, events), frame.reading()
+    catalog, reading = catalog_of(frame, options, events), frame.reading()
     if reading.problems:
         raise InputError(reading.problems[0])
     if not len(catalog):
@@ -204,46 +190,45 @@ def read_items(
     return catalog
 
 
-def _items(frame: Items, options: ReadOptions, events: Events | None) -> Catalog:
+def catalog_of(frame: Frame, options: ReadOptions, events: Events | None) -> Catalog:
+    """The items of a frame, in which each bad row is noted."""
     ids, titles = frame.text("item"), frame.text("title")
     for row in range(1, len(ids)) if options.fold else ():
         ids[row] = ids[row] or ids[row - 1]
-    nameless = ~np.fromiter(map(bool, ids), bool)
-    if nameless.any():
-        titled = np.fromiter(map(bool, titles), bool)
-        frame.refuse(nameless & titled, "is empty. Give it an id, or delete the row", "item")
-        advice = f"If the row continues the one above, {Option('fold', True):pass}"
-        frame.refuse(nameless, f"is empty. {advice}", "item")
+    nameless, titled = ~np.fromiter(map(bool, ids), bool), np.fromiter(map(bool, titles), bool)
+    frame.refuse(nameless & titled, "is empty. Give it an id, or delete the row", "item")
+    frame.refuse(nameless, f"is empty. If the row continues the one above, {_FOLD:pass}", "item")
     if ids and ids[-1].casefold() in TOTALS and not titles[-1]:
         frame.refuse(np.arange(len(ids)) == len(ids) - 1, "looks like a row of totals. Delete it", "item")
     names = _published(frame, options)
-    if events and options.publish is None:
-        _refuse_users(events, frame, names)
+    users = {user for user in events.user_ids if not user.isdecimal()} if events else ()  # unlike prices
+    for name in ("title", "tags", *names) if users and options.publish is None else ():
+        if 2 * sum(map(users.__contains__, cells := frame.text(name))) > sum(map(bool, cells)):
+            none = Option("publish", []) if name in names else ITEM_COLUMNS.option(name, "")
+            frame.fail(f"{frame.path}: {frame.header(name)!r} holds the events' users. {none:Pass}")
     _suggest_columns(frame, ids, titles, options)
     columns: list[Sequence[Any]] = [titles, _tags(frame, options), _expiries(frame)]
-    steps = tracked("Reading the catalog's columns", names)
-    columns += [column for _, column in zip(steps, typed_columns(frame, names, options.text), strict=True)]
+    columns += typed_columns(frame, names, options.text)
     rows = len(ids)
     if nameless.any() or len(set(ids)) < rows:
         # In an export of orders the further values are other people's, so they are not gathered.
-        gather = [not (frame.personal or TEXT_HEADER.search(folded(name))) for name in names]
+        gather = [not (frame.people or TEXT_HEADER.search(folded(name))) for name in names]
         ids, columns = _one_row_each(frame, ids, columns, options.fold, [False, True, False, *gather])
     if options.fold:
         frame.doubt(f"folded {rows - len(ids):,} rows into an earlier row of the same item")
     fields = ids, columns[0], columns[1], columns[2], dict(zip(names, columns[3:], strict=True))
-    if frame.personal or options.fold:
-        return CatalogFromEvents(*fields, bool(frame.personal))
+    if frame.people or options.fold:
+        return CatalogFromEvents(*fields, bool(frame.people))
     return Catalog(*fields)
 
 
-def _published(frame: Items, options: ReadOptions) -> list[str]:
+def _published(frame: Frame, options: ReadOptions) -> list[str]:
     """The further columns. Of a source that names people or is folded, only those that the operator names."""
     others, wanted = frame.other_columns, options.publish
-    if wanted is None and (frame.personal or options.fold):
-        why = f"{frame.personal[0]!r} names people" if frame.personal else "folded rows may be orders"
-        if others:
-            advice = f"Name each that describes an item with {Option('publish')}"
-            frame.doubt(f"{why}, so no further column is published. {advice}")
+    if wanted is None and others and (frame.people or options.fold):
+        why = f"{frame.people[0]!r} names people" if frame.people else "folded rows may be orders"
+        advice = f"{Option('publish')} names one that describes items, and {Option('columns')} any titles"
+        frame.doubt(f"{why}, so no further column is published. {advice}")
         return []
     ours = {"", *frame.reading().columns.values()}
     if unknown := sorted(set(wanted or ()).difference(others, ours)):
@@ -251,24 +236,14 @@ def _published(frame: Items, options: ReadOptions) -> list[str]:
     return [name for name in others if wanted is None or name in wanted]
 
 
-def _refuse_users(events: Events, frame: Frame, published: Sequence[str]) -> None:
-    users = {user for user in events.user_ids if not user.isdecimal()}  # a price may equal a user's number
-    for name, cells in zip(published, frame.texts(published), strict=True):
-        if 2 * sum(map(users.__contains__, cells)) > sum(map(bool, cells)):
-            advice = f"{Option('publish', []):Pass}, or name each column that is fit to publish"
-            frame.fail(f"{frame.path}: {name!r} holds the events' users, and the catalog is public. {advice}")
-
-
-def _suggest_columns(frame: Items, ids: Sequence[str], titles: Sequence[str], options: ReadOptions) -> None:
+def _suggest_columns(frame: Frame, ids: Sequence[str], titles: Sequence[str], options: ReadOptions) -> None:
     """Warn of a column whose header and cells both say that it holds what the catalog lacks."""
 
     def varied(cells: Sequence[str]) -> bool:  # a category is shared by many items, and a title is not
         return 2 * len(set(cells).difference(MISSING)) > len(set(compress(ids, cells)))
 
     def fits(name: str, cells: Sequence[str]) -> bool:
-        if name == "title":
-            return varied(cells) and mostly(_WORDS, cells[:200])
-        return mostly(_MOMENT, set(cells).difference(MISSING))
+        return mostly(_LOOKS[name], set(cells).difference(MISSING)) and (name != "title" or varied(cells))
 
     shared = len(ids) > 3 and len(set(titles)) > 1 and not varied(titles)
     for name, what in (("title", "titles"), ("expires", "times at which items expire")):
@@ -289,13 +264,11 @@ def _one_row_each(
         rows_of.setdefault(item_id, []).append(row)
     rows_of.pop("", None)
     # Two different rows for one item may disagree on an allergen, so neither is chosen silently.
-    differs = np.zeros(len(ids), bool)
-    for first, *later in () if fold else rows_of.values():
-        for row in later:
-            differs[row] = any(column[first] != column[row] for column in columns)
+    first = [rows_of.get(item_id, [row])[0] for row, item_id in enumerate(() if fold else ids)]
+    differs = np.array([any(each[one] != each[row] for each in columns) for row, one in enumerate(first)])
     if differs.any():
-        cause = f"is already in row {frame.row_number(rows_of[ids[differs.argmax()]][0])}, with other values"
-        frame.refuse(differs, f"{cause}. To make them one item, {Option('fold', True):pass}", "item")
+        cause = f"is already in row {frame.row_number(first[differs.argmax()])}, with other values"
+        frame.refuse(differs, f"{cause}. To make them one item, {_FOLD:pass}", "item")
     return list(rows_of), [
         [_fold(column, rows, gathered) if rows[1:] else column[rows[0]] for rows in rows_of.values()]
         for column, gathered in zip(columns, gather, strict=True)
@@ -326,7 +299,6 @@ def _tags(frame: Frame, options: ReadOptions) -> list[tuple[str, ...]]:
         advice = f"To read none, {ITEM_COLUMNS.option('tags', ''):pass}"
         frame.doubt(f"tags such as {min(distinct)!r} look like dates. {advice}")
     elif max(map(len, tags), default=0) == 1 and 2 * sum(n > 1 for n in words.values()) > len(words):
-        longest = max(sorted(distinct), key=len)[:60]
         advice = f"If it is several, {Option('tag_separator', 'space'):pass}"
-        frame.doubt(f"{longest!r} is read as one tag. {advice}")
+        frame.doubt(f"{max(sorted(distinct), key=len)[:60]!r} is read as one tag. {advice}")
     return tags

@@ -23,7 +23,7 @@ from tacitrec_server.data.table import ITEM_HINTS, ITEM_SPELLINGS, USER_SPELLING
 from tacitrec_server.data.times import AROUND_1970, DATE
 from tacitrec_server.errors import EmptyInput, InputError, Option
 from tacitrec_shared.arrays import Floats, Ints, Mask
-from tacitrec_shared.format.feedback import Feedback
+from tacitrec_shared.format.feedback import DEFAULT_ACTIONS, Feedback
 
 _STARS = ("rating", "ratings", "stars", "star rating", "user rating", "book rating", "rating value", "score")
 _COUNTS = (
@@ -37,6 +37,8 @@ _TIMES = (
     "occurred at", "review date", "rating date", "order date", "purchase date",
 )  # fmt: skip
 _is_amount = re.compile(r"(?i)quantity|qty|units|amount").search  # such a column is negative on a return
+_EPOCH = re.compile(r"1\d{9}(\d{3})*(\.\d+)?|20\d\d[01]\d[0-3]\d")
+_FEEDBACK = re.compile(rf"(?i)-?\d{{1,3}}([.,]\d)?|({'|'.join(DEFAULT_ACTIONS)}|play|buy|add|cart)\w*")
 _LARGEST = 1e14  # of a rating or count; Feedback refuses ten times this
 # What the third column of a file with no header holds, by the look of its cells.
 _THIRD = {"time": r".*\d[-/.]\w+[-/.]\d.*|\d{9}.*", "action": r"[^-+.,\d\s]\D*|[A-Za-z]\w*"}
@@ -63,6 +65,7 @@ EVENT_COLUMNS = Schema(
         r"|(anonymous|distinct)id",
         "item": ITEM_HINTS,
         "rating": r".*(rating|stars|score)|(event|action)value",
+        "time": r".*(dat|time|stamp).*|.*(at|ts)",
     },
     personal=True,
 )
@@ -86,8 +89,7 @@ def read_events(
     Raises:
         InputError: At the first bad row. It is an `EmptyInput` if there are no rows and no inbox.
     """
-    sources = listed(path)
-    rows = read_event_rows(sources, options, item_ids=item_ids)
+    rows = read_event_rows(sources := listed(path), options, item_ids)
     events = merged(rows)
     if not len(events) and not any(isinstance(each, Path) and is_inbox(each) for each in sources):
         if not len(rows.pair):
@@ -101,17 +103,11 @@ def read_events(
 
 
 def read_event_rows(
-    path: Sources,
-    options: ReadOptions = INFER,
-    *,
-    lenient: bool = False,
-    item_ids: Collection[str] | None = None,
+    path: Sources, options: ReadOptions, item_ids: Collection[str] | None = None, lenient: bool = False
 ) -> EventRows:
     """As `read_events`, before merging. If `lenient`, a bad row is noted and raises nothing."""
-    sources = listed(path)
-    inboxes = [each for each in sources if isinstance(each, Path) and is_inbox(each)]
-    files = [each for each in sources if not (isinstance(each, Path) and each in inboxes)]
-    if not files:
+    inboxes = [each for each in listed(path) if isinstance(each, Path) and is_inbox(each)]
+    if not (files := [each for each in listed(path) if not (isinstance(each, Path) and each in inboxes)]):
         rows = read_inbox_rows(inboxes, options, None, item_ids)
         return replace(rows, stated_counts=options.kind == "counts")
     with Frame(files, EVENT_COLUMNS, options, lenient=lenient, keep=_is_amount, skip=options.skip) as frame:
@@ -121,8 +117,7 @@ def read_event_rows(
 
 def _rows(frame: Frame, options: ReadOptions) -> EventRows:
     _check_unnamed(frame, options)
-    user_ids, user = _ids(frame, "user")
-    item_ids, item = _ids(frame, "item")
+    (user_ids, user), (item_ids, item) = _ids(frame, "user"), _ids(frame, "item")
     pair = user.astype(np.int64) * len(item_ids) + item
     del user, item
     acted = ~frame.is_empty("action", MISSING) if frame.has("action") else np.zeros(len(frame), bool)
@@ -131,7 +126,9 @@ def _rows(frame: Frame, options: ReadOptions) -> EventRows:
     counted &= not (options.kind or options.scale)
     if counted and frame.has("rating", "action"):
         counted = False  # a count of dislikes is no sign of interest
-        frame.doubt(f"the actions are used, not the counts. For those, {Option('kind', 'counts'):pass}")
+        advice = f"To use the counts, {Option('kind', 'counts'):pass}"
+        frame.refuse(~acted & ~frame.lacks("action"), f"is empty. {advice}", "action")
+        frame.doubt(f"the actions are used. {advice}")
     elif frame.has("rating") and options.kind != "clicks":
         rating = frame.numbers("rating", optional=acted | frame.lacks("rating"))
         frame.refuse(np.abs(rating) > _LARGEST, "is too large", "rating")
@@ -177,27 +174,20 @@ def _check_unnamed(frame: Frame, options: ReadOptions) -> None:
 def _suggest_columns(frame: Frame, time: "Floats | None", options: ReadOptions) -> None:
     """Warn of an ignored column whose header or first cells plainly hold what the events lack."""
     samples = {name: cells for name, cells in frame.samples.items() if cells}
-    epoch = r"1\d{9}(\d{3})*(\.\d+)?|20\d\d[01]\d[0-3]\d"
-    dated = [
-        name
-        for name, cells in samples.items()
-        if all(map(DATE.fullmatch, cells))
-        or (re.search(r"(?i)dat|time|stamp|[ _](at|ts)$", name) and mostly(re.compile(epoch), cells))
-    ]
+    dated = [name for name, cells in samples.items() if all(map(DATE.fullmatch, cells))]
+    dated += [name for name in EVENT_COLUMNS.likely("time", samples) if mostly(_EPOCH, samples[name])]
     if time is None and dated and "time" not in options.columns:
         finest = max(dated, key=lambda name: (len(set(samples[name])), len(samples[name][0])))
         frame.doubt(f"if {finest!r} holds the times, {EVENT_COLUMNS.option('time', finest):pass}")
     if time is not None and np.mean(time < AROUND_1970) > 0.5 and not options.time_unit:
-        none = EVENT_COLUMNS.option("time", "")
-        frame.doubt(f"the times lie around 1970. If that column holds no times, {none:pass}")
+        frame.doubt(f"the times lie around 1970. If they are none, {EVENT_COLUMNS.option('time', ''):pass}")
     if not (frame.has("rating") or options.kind or "rating" in options.columns):
+        others = [name for name, cells in samples.items() if mostly(_FEEDBACK, cells)]
         if rated := EVENT_COLUMNS.likely("rating", samples):
             frame.doubt(f"if {rated[0]!r} holds the ratings, {EVENT_COLUMNS.option('rating', rated[0]):pass}")
-        elif (others := [name for name in samples if name not in dated]) and not frame.has("action"):
-            frame.doubt(
-                f"every row is read as a click. If one of {', '.join(map(repr, others[:8]))} holds ratings "
-                f"or actions, name it with {Option('columns')}. {Option('kind', 'clicks')} ends this warning"
-            )
+        elif others and not frame.has("action"):
+            advice = f"If {others[0]!r} holds ratings or actions, name it with {Option('columns')}"
+            frame.doubt(f"every row is read as a click. {advice}. {Option('kind', 'clicks')} confirms it")
     for name in filter(_is_amount, frame.other_columns):
         if returns := np.count_nonzero(frame.try_numbers(name).values < 0):
             advice = f"If they are returns, {Option('skip', [f'{name}<0']):pass}"
@@ -227,8 +217,7 @@ def _feedback(
     values, counts = tally_ratings(pair, rating)
     kind: Kind = stated or "stars"
     if options.kind in ("stars", "counts") and not frame.has("rating"):
-        needed = EVENT_COLUMNS.option("rating", "HEADER")
-        raise InputError(f"{frame.path}: {Option('kind', options.kind)} needs {needed}")
+        raise InputError(f"{frame.path}: no {kind}. {EVENT_COLUMNS.option('rating', 'HEADER'):Pass}")
     if not len(values):
         kind = "clicks"
     elif not stated and len(values) == 1 and not (acted & np.isnan(rating)).any():
@@ -262,8 +251,7 @@ def _actions(frame: Frame, acted: Mask, unrated: Mask, feedback: Feedback) -> tu
     names = [name if name in feedback.actions else by_case.get(name.lower(), "") for name in written]
     if not frame.has("rating"):
         frame.refuse(~acted & ~frame.lacks("action"), "is empty", "action")
-    unknown = np.array([not name for name in names], bool)[codes] & acted & unrated
-    if unknown.any():
+    if (unknown := np.array([not name for name in names], bool)[codes] & acted & unrated).any():
         weights = {written[code][:200]: 1 for code in np.unique(codes[unknown])[:9]}
         advice = f"If it is worth a click, {Option('actions', weights):pass}"
         advice += " (0 ignores it, 2 is a purchase, below 0 a dislike)"

@@ -43,7 +43,7 @@ def unrated_mark(values: Floats, counts: Ints) -> float | None:
     """An end of the ratings that probably means "not rated": a 0 or -1 that stands out, or a far-off 99."""
     if len(values) < 3:
         return None
-    low, second, *_ = values.tolist()
+    low, second = values[:2].tolist()
     if low <= 0 < second and values[-1] > 3 and (second - low > 1 or counts[0] > 2 * counts[1]):
         return float(low)
     return float(values[-1]) if values[-1] - values[-2] > 2 * (values[-2] - low) and values[-1] > 10 else None
@@ -58,10 +58,8 @@ def infer_scale(values: Floats, counts: Ints) -> tuple[float, float]:
     low, high = float(values[0]), float(values[-1])
     if counts.sum() >= _ENOUGH and low < high <= 10 and high.is_integer() and low in (0, 0.5, 1, -high):
         return low, high
-    for bottom, top in USUAL_SCALES:
-        if bottom <= low and high <= top:
-            return float(bottom), float(top)
-    return float(math.floor(low)), float(max(math.ceil(high), math.floor(low) + 1))
+    scales = (*USUAL_SCALES, (math.floor(low), max(math.ceil(high), math.floor(low) + 1)))
+    return next((float(bottom), float(top)) for bottom, top in scales if bottom <= low and high <= top)
 
 
 def _ends_in_nines(values: Floats) -> bool:

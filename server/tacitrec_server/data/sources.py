@@ -7,7 +7,7 @@ import json
 import math
 import re
 import zlib
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,9 +16,10 @@ from pathlib import Path
 from typing import IO, Any, TypeVar, cast
 from urllib.parse import unquote
 
+import pyarrow
 from charset_normalizer import from_bytes
 
-from tacitrec_server.console.progress import working
+from tacitrec_server.console.progress import tracked
 from tacitrec_server.data.csv_output import FORMULA
 from tacitrec_server.data.database import Database, literal
 from tacitrec_server.data.delimited import BREAK, CELL, GOOD, UNCLOSED, staged_text
@@ -27,6 +28,7 @@ from tacitrec_server.data.options import DataFrame, Opened, Query, ReadOptions, 
 from tacitrec_server.errors import EmptyInput, InputError, Option
 
 MAX_LINE = 1_000_000  # characters
+GZIP = b"\x1f\x8b"
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _BLANKS = " \t\n\u00a0\u200b\u3000"
 _BLOCK = 1 << 22
@@ -40,6 +42,7 @@ _HIDDEN = re.compile(r"[.~].*|_[^=]*|Thumbs\.db|desktop\.ini")
 # These tables keep deleted rows in their files, and only their own log says which.
 _TABLE_LOGS = {"_delta_log": "Delta", "metadata/*.metadata.json": "Iceberg", ".hoodie": "Hudi"}
 _Named = dict[str, str]
+_Blocks = Iterator[str]
 _Source = TypeVar("_Source", bound=Opened)
 FAULTS = {
     1: "there are more cells than columns. Put quotes around a cell that holds the separator",
@@ -104,7 +107,10 @@ def open_source(
         with closing(json_lines(path)) as blocks:
             return replace(_json(db, str(path), blocks, staged, schema, options), format="PostgreSQL")
     if isinstance(path, DataFrame):
-        db.register("given", _scannable(path))
+        frame = cast("Any", path)
+        if hasattr(frame, "reset_index"):  # DuckDB reads pandas' mixed columns, but not its index
+            frame = frame.reset_index([name for name in frame.index.names if name and name not in frame])
+        db.register("given", frame if hasattr(frame, "reset_index") else pyarrow.table(frame))
         return _typed(db, name_of(path), "given", {}, schema, options)
     with path.open("rb") as file:
         magic = file.peek(4)[:4]
@@ -128,14 +134,10 @@ def open_source(
             raise InputError(f"{path}: this is a pipe. Save it to a file first") from None
 
 
-def unzipped(file: io.BufferedReader) -> IO[bytes]:
-    """The file itself, unless it is gzip."""
-    return cast("IO[bytes]", gzip.GzipFile(fileobj=file)) if file.peek(2)[:2] == b"\x1f\x8b" else file
-
-
 @contextmanager
-def decoded(path: Path, stream: IO[bytes], options: ReadOptions) -> Iterator[tuple[str, str, Iterator[str]]]:
+def decoded(path: Path, file: io.BufferedReader, options: ReadOptions) -> Iterator[tuple[str, str, _Blocks]]:
     """The encoding, the first block of lines, and the later blocks."""
+    stream = cast("IO[bytes]", gzip.GzipFile(fileobj=file)) if file.peek(2)[:2] == GZIP else file
     head = stream.read(_BLOCK)
     stream.seek(0)
     lines = head if len(head) < _BLOCK else head.rpartition(b"\n")[0]
@@ -164,10 +166,8 @@ def _unmixed(path: Path, block: str) -> str:
 def _text(
     db: Database, path: Path, file: io.BufferedReader, staged: Path, schema: Schema, options: ReadOptions
 ) -> Cells:
-    with (
-        decoded(path, unzipped(file), options) as (encoding, first, rest),
-        closing(_reported(path, file, chain([first], rest))) as blocks,
-    ):
+    with decoded(path, file, options) as (encoding, first, rest):
+        blocks = tracked(f"Reading {path.name}", chain([first], rest), path.stat().st_size, file.tell)
         if _XML_START.match(first):
             raise InputError(f"{path}: XML and HTML are not read. Export the feed as TSV or CSV")
         if JSON_START.match(first):
@@ -177,15 +177,6 @@ def _text(
             out.writelines(staged_text(block, separator) for block in blocks)
     name = _SEPARATOR_NAMES.get(separator, repr(separator))
     return Cells(_staged_cells(staged, layout), layout, f"text separated by {name}", encoding, separator)
-
-
-def _reported(path: Path, file: IO[bytes], blocks: Iterator[str]) -> Generator[str, None, None]:
-    with working(f"Reading {path.name}", path.stat().st_size) as advance:
-        done = 0
-        for block in blocks:
-            yield block
-            advance(file.tell() - done)
-            done = file.tell()
 
 
 def _blocks(path: Path, text: IO[str]) -> Iterator[str]:
@@ -205,8 +196,7 @@ def _blocks(path: Path, text: IO[str]) -> Iterator[str]:
             raise InputError(f"{path}, row {row}: this is binary data, or text that needs {_ENCODING}")
         start = 0
         while len(block) - start > MAX_LINE and not array:
-            end = block.rfind("\n", start, start + MAX_LINE + 1)
-            if end < 0:
+            if (end := block.rfind("\n", start, start + MAX_LINE + 1)) < 0:
                 row = done + block.count("\n", 0, start) + 1
                 raise InputError(f"{path}, row {row}: the line is longer than {MAX_LINE:,} characters")
             start = end + 1
@@ -235,12 +225,11 @@ def _staged_cells(staged: Path, layout: Layout) -> str:
 
 
 def _json(
-    db: Database, path: str, blocks: Iterator[str], staged: Path, schema: Schema, options: ReadOptions
+    db: Database, path: str, blocks: _Blocks, staged: Path, schema: Schema, options: ReadOptions
 ) -> Cells:
     if not (first := next(blocks, "")):
         raise EmptyInput(f"{path}: there are no rows")
-    is_array = first.lstrip().startswith("[")
-    if is_array:
+    if is_array := first.lstrip().startswith("["):
         try:
             first = "\n".join(map(json.dumps, json.loads(first + "".join(blocks))))
         except (ValueError, RecursionError) as error:
@@ -268,10 +257,8 @@ def _json(
         for name, place in matches(keys or (), schema, {}).items():
             chosen = layout.headers[layout.positions[name]] if name in layout.positions else keys[place]
             if chosen not in keys and name not in options.columns:
-                raise InputError(
-                    f"{path}, row {line}: the {name} is under {keys[place]!r}, and in other rows under "
-                    f"{chosen!r}. Use one key, or choose with {schema.option(name, keys[place])}"
-                )
+                cause = f"the {name} is under {keys[place]!r}, and in other rows under {chosen!r}"
+                raise InputError(f"{path}, row {line}: {cause}. Choose with {Option('columns')}")
     cells = ", ".join(f"cells[{n + 1}] AS c{n}" for n in range(len(paths)))
     wanted = ", ".join(map(literal, paths))
     query = f"""
@@ -289,15 +276,6 @@ def _nested_layout(
     except InputError:
         columns = top | nested()
         return named_layout(path, list(columns), schema, options), list(columns.values())
-
-
-def _scannable(frame: Any) -> Any:
-    """DuckDB reads pandas itself, mixed columns included, but not its index. The rest goes through Arrow."""
-    if hasattr(frame, "reset_index"):
-        return frame.reset_index([name for name in frame.index.names if name and name not in frame.columns])
-    import pyarrow
-
-    return pyarrow.table(frame)
 
 
 def _typed(

@@ -14,7 +14,7 @@ import duckdb
 from tacitrec_server.data.database import literal, scratch_database
 from tacitrec_server.data.layout import MAX_WORKBOOK, Schema, split_layout
 from tacitrec_server.data.options import DataFrame, ReadOptions
-from tacitrec_server.data.sources import JSON_START, decoded, list_files, unzipped
+from tacitrec_server.data.sources import GZIP, JSON_START, decoded, list_files
 from tacitrec_server.errors import InputError
 from tacitrec_shared.format.catalog import MAX_ITEMS
 
@@ -46,9 +46,8 @@ def _query(path: Path, schema: Schema, options: ReadOptions) -> str:
     with path.open("rb") as file:
         if file.peek(4)[:4] == b"PAR1":
             return f"FROM read_parquet({name}, hive_partitioning = false)"
-        stream = unzipped(file)
-        name += f", ignore_errors = true, compression = '{'uncompressed' if stream is file else 'gzip'}'"
-        with decoded(path, stream, options) as (encoding, first, _):
+        name += f", ignore_errors = true, compression = '{'gzip' if file.peek(2)[:2] == GZIP else 'none'}'"
+        with decoded(path, file, options) as (encoding, first, _):
             if JSON_START.match(first):
                 return f"FROM read_json({name})"
             separator, layout = split_layout(str(path), first, schema, options)

@@ -2,7 +2,7 @@
 
 import re
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,8 +14,8 @@ import numpy as np
 from tacitrec_server.console.progress import working
 from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.data.database import distinct_text, execute_long, literal, scratch_database
-from tacitrec_server.data.ids import DESTROYED, FLOAT, ID_COLUMNS, MISSING, id_warnings
-from tacitrec_server.data.layout import Aliases, Schema, folded
+from tacitrec_server.data.ids import DESTROYED, FLOAT, ID_COLUMNS, MISSING, id_warnings, whole
+from tacitrec_server.data.layout import MAX_COLUMNS, Aliases, Schema, folded
 from tacitrec_server.data.numbers import Parsed, parse_numbers
 from tacitrec_server.data.options import INFER, ReadOptions, Source, Sources, listed
 from tacitrec_server.data.options import name_of as name_of
@@ -25,29 +25,17 @@ from tacitrec_server.errors import InputError, Option
 from tacitrec_shared.arrays import Array, Floats, Ints, Mask
 
 _NO_ROW = 255  # in place of a fault, until such lines are deleted
-_BATCH_CELLS = 500_000
-_DECIMAL = "decimal", "point", "comma"
+_DECIMAL, _SECONDS = ("decimal", "point", "comma"), Option("time_unit", "seconds")
 _YEAR_1905 = -2_051_222_400
-
-
-def _with_keys(*nouns: str) -> tuple[str, ...]:
-    forms = ("{} id", "id {}", "{} no", "{} number", "{} key", "{} code", "{}")
-    return tuple(form.format(noun) for noun in nouns for form in forms)
-
-
-USER_SPELLINGS = (
-    *_with_keys("user"), "uid", "username",
-    *_with_keys("customer", "member", "visitor", "client", "person"),
-    *_with_keys("rater", "reviewer", "profile", "account"),
-)  # fmt: skip
-ITEM_SPELLINGS = (
-    *_with_keys("item"), "iid", "sku", "asin", "isbn",
-    *_with_keys("product", "movie", "film", "article", "book", "recipe", "track", "song", "video", "game"),
-    *_with_keys("content", "show", "anime", "business", "artist"),
-)  # fmt: skip
-ITEM_HINTS = (
-    r".*(sku|isbn\d*|asin|gtin)|ean|upc|handle|slug|.*(item|product|article|stock|object)(ids?|code|ref|no)"
-)
+_KEYS = ("{} id", "id {}", "{} no", "{} number", "{} key", "{} code", "{}")
+_USERS = "customer member visitor client person rater reviewer profile account"
+_ITEMS = "product movie film article book recipe track song video game content show anime business artist"
+USER_SPELLINGS = [key.format("user") for key in _KEYS] + ["uid", "username"]
+USER_SPELLINGS += [key.format(noun) for noun in _USERS.split() for key in _KEYS]
+ITEM_SPELLINGS = [key.format("item") for key in _KEYS] + ["iid", "sku", "asin", "isbn"]
+ITEM_SPELLINGS += [key.format(noun) for noun in _ITEMS.split() for key in _KEYS]
+ITEM_HINTS = r".*(sku|isbn\d*|asin|gtin|(item|product|article|stock|object)(ids?|code|ref|no))|handle"
+ITEM_HINTS += "|ean|upc|slug"
 
 
 @dataclass(frozen=True)
@@ -78,6 +66,8 @@ class Frame:
     `samples` has the first filled cells of each column that `keep` refused.
     """
 
+    people: Sequence[str] = ()  # of a catalog, the columns that name people
+
     def __init__(
         self,
         path: Sources,
@@ -100,6 +90,7 @@ class Frame:
         stack = ExitStack()
         self._db, scratch = stack.enter_context(scratch_database())
         self.close, staged = weakref.finalize(self, stack.close), scratch / "cells"
+        self._db.execute("CREATE TABLE cells (file UINTEGER, line UINTEGER, fault UTINYINT)")
         file, conditions = self.path, [parse_condition(text) for text in skip or ()]
         try:
             tested = [folded(header) for header, _, _ in conditions]
@@ -117,17 +108,17 @@ class Frame:
             self._db.execute(f"DELETE FROM cells WHERE fault = {_NO_ROW}")
             self._check(conditions)
         except BaseException as error:
-            self.close()
+            self.__exit__(None, error, None)
             if isinstance(error, OSError):
                 raise InputError(f"{error.filename or file}: {error.strerror or error}") from None
-            if isinstance(error, duckdb.OutOfMemoryException):
-                raise MemoryError from None
             if isinstance(error, duckdb.Error):
                 raise InputError(f"{file}: cannot be read: {str(error).splitlines()[0]}") from None
             raise
 
     def _append(self, file: str, source: Cells, keep: Callable[[str], object] | None) -> None:
-        layout, kept, added = source.layout, {}, []
+        layout, kept = source.layout, {}
+        if (width := len(layout.headers)) > MAX_COLUMNS:
+            raise InputError(f"{file}: the file has {width:,} columns, and the limit is {MAX_COLUMNS:,}")
         ours = {position: name for name, position in layout.positions.items()}
         for n, header in enumerate(layout.headers):
             taken = header in layout.positions or header in layout.headers[:n]
@@ -135,15 +126,10 @@ class Frame:
             self._headers.setdefault(name, header)
             if name not in self._columns and (n in ours or not keep or keep(name)):
                 self._columns[name] = f"v{len(self._columns)}"
-                added.append(f"{self._columns[name]} VARCHAR DEFAULT ''")
+                self._db.execute(f"ALTER TABLE cells ADD {self._columns[name]} VARCHAR DEFAULT ''")
             if name in self._columns:
                 kept[n] = self._columns[name]
-        if not self._sources:
-            columns = ", ".join(added)
-            self._db.execute(f"CREATE TABLE cells (file UINTEGER, line UINTEGER, fault UTINYINT, {columns})")
-        for column in added if self._sources else ():
-            self._db.execute(f"ALTER TABLE cells ADD {column}")
-        if len(kept) < len(layout.headers) and not self._sources:
+        if len(kept) < width and not self._sources:
             first = self._db.sql(f"FROM ({source.query}) LIMIT 200").fetchall()
             for n, header in enumerate(layout.headers):
                 if n not in kept:
@@ -184,19 +170,17 @@ class Frame:
             rows = (np.less if sign == "<" else np.greater)(parsed.values, float(value))
         self._db.register("skipped", {"row": self._fetch("rowid")[rows]})
         self._db.execute("DELETE FROM cells WHERE rowid IN (FROM skipped)")
-        whose = "" if self.has("user") else " of the catalog"
-        self.doubt(f"skipped {rows.sum():,} rows{whose} with {header}{sign}{value}")
+        self.doubt(f"skipped {rows.sum():,} {'item ' * (not self._personal)}rows with {header}{sign}{value}")
 
     def _check(self, conditions: Sequence[tuple[str, str, str]]) -> None:
         for each in conditions:
             self._skip(*each)
         faults = self._fetch("fault")
         self.bad: Mask = np.zeros(len(faults), bool)
-        ours = {name for _, source in self._sources for name in source.layout.positions}
+        self._ours = ours = {name for _, source in self._sources for name in source.layout.positions}
         unnamed = [name for name in self._columns if name.startswith("column ")]
         blank = {name for name in unnamed if self.is_empty(name).all()}
         self.other_columns = [name for name in self._headers if name not in ours and name not in blank]
-        self._ours = [name for name in self._headers if name in ours]
         for fault, cause in FAULTS.items():
             self.refuse(faults == fault, cause)
         for name in filter(ours.__contains__, ID_COLUMNS):
@@ -205,8 +189,7 @@ class Frame:
 
     def _check_ids(self, name: str) -> None:
         column = self._columns[name]
-        distinct = f"SELECT DISTINCT {column} FROM cells ORDER BY 1"
-        ids = self._db.sql(distinct).fetchnumpy()[column].tolist()
+        ids = self._db.sql(f"SELECT DISTINCT {column} FROM cells ORDER BY 1").fetchnumpy()[column].tolist()
         for cause, form in DESTROYED.items():
             if any(map(form.fullmatch, ids)):
                 self.refuse(self.matches(name, form.pattern), cause, name)
@@ -214,7 +197,7 @@ class Frame:
             floats = f"regexp_full_match({column}, '{FLOAT.pattern}')"
             self._db.execute(f"UPDATE cells SET {column} = {column}[:-3] WHERE {floats}")
             self.doubt(f"the {name} {number} ends in .0, and is read as {number[:-2]}, as are any like it")
-            ids = self._db.sql(distinct).fetchnumpy()[column].tolist()
+            ids = sorted(set(map(whole, ids)))
         remedy = "delete its rows" if self._skips is None else f"{Option('skip', [f'{name}=']):pass}"
         for sign in id_warnings(ids, remedy):
             self.doubts.append(f"{self.path}, column {self.header(name)!r}: {sign}")
@@ -239,24 +222,9 @@ class Frame:
         """What the file calls this column."""
         return self._headers[name]
 
-    def row_number(self, index: int) -> int:
-        """The line of a text file, or the row of a worksheet, from 1."""
-        return int(self._at(index, "line"))
-
     def text(self, name: str) -> list[str]:
         """The column's cells, all empty if the file lacks it."""
         return self._fetch(self._columns[name]).tolist() if self.has(name) else [""] * len(self)
-
-    def texts(self, names: Sequence[str]) -> Iterator[list[str]]:
-        """As `text`, for each of these columns in turn."""
-        for batch in self.batches(names):
-            found = self._db.sql(f"SELECT {', '.join(self._columns[name] for name in batch)} FROM cells")
-            yield from (np.asarray(cells).tolist() for cells in found.fetchnumpy().values())
-
-    def batches(self, names: Sequence[str]) -> Iterator[Sequence[str]]:
-        """Short columns share a query, whose fixed cost would otherwise be most of the work."""
-        size = max(_BATCH_CELLS // (len(self) + 1), 1)
-        return (names[at : at + size] for at in range(0, len(names), size))
 
     def distinct(self, name: str) -> tuple[list[str], Ints]:
         """The column's values, sorted, and each row's index among them."""
@@ -280,14 +248,13 @@ class Frame:
         return self.try_numbers_of({name: ""})[0]
 
     def try_numbers_of(self, units: Mapping[str, str]) -> list[Parsed]:
-        """As `try_numbers`, for columns of one of the `batches`, each without its unit."""
+        """As `try_numbers`, for several short columns at once, each without its unit."""
         semicolons = any(source.separator == ";" for _, source in self._sources)
         columns = [
             f"trim(replace({self._columns[name]}, {literal(unit)}, ''))" if unit else self._columns[name]
             for name, unit in units.items()
         ]
-        decimal = self._options.decimal
-        return list(parse_numbers(self._db, columns, decimal, semicolons, self._personal)) if units else []
+        return [*parse_numbers(self._db, columns, self._options.decimal, semicolons, self._personal)]
 
     def accept_numbers(self, name: str, parsed: Parsed) -> None:
         """Note that the column is read as these numbers, and refuse the rows that could be two."""
@@ -310,8 +277,7 @@ class Frame:
     def times(self, name: str, missing: Sequence[str] = MISSING) -> Floats:
         """Seconds since 1970. NaN where the time is missing, or is a program's zero, such as 0001-01-01."""
         numbers = from_numbers(self.try_numbers(name).values, self._options.time_unit)
-        unit = Option("time_unit", "seconds")
-        self.refuse(numbers.ambiguous, f"could be a date or a counter. For a counter, {unit:pass}", name)
+        self.refuse(numbers.ambiguous, f"is a date or a counter. For a counter, {_SECONDS:pass}", name)
         seconds, self._forms[name] = numbers.values, numbers.form
         zero = ((seconds == 0) | (seconds < _YEAR_1905)) & (not self._options.time_unit)
         if (unread := np.isnan(seconds) & ~self.is_empty(name, missing)).any():
@@ -337,11 +303,10 @@ class Frame:
 
     def refuse(self, rows: Mask, cause: str, name: str | None = None) -> None:
         """Name the first of these rows, with its cell in the column `name`. A row is refused only once."""
-        rows = rows & ~self.bad
-        if not rows.any():
+        if not (rows := rows & ~self.bad).any():
             return
         first, more = int(rows.argmax()), int(rows.sum()) - 1
-        line, (file, _) = self.row_number(first), self._sources[self._at(first, "file")]
+        line, (file, _) = self._at(first, "line"), self._sources[self._at(first, "file")]
         if name is not None:
             cell = self._at(first, self._columns[name])
             cause = f"the {name} {cell[:60]!r} {cause}" if cell else f"the {name} {cause}"
@@ -365,20 +330,23 @@ class Frame:
 
     def reading(self) -> Reading:
         """How the file has been read so far."""
-        (_, source), files = self._sources[0], len(self._sources)
-        layout = source.layout
+        source, files, layout = self._sources[0][1], len(self._sources), self._sources[0][1].layout
         return Reading(
             format=source.format if files == 1 else f"{files:,} files, the first of them {source.format}",
             encoding=source.encoding,
             header_row=len(layout.above) if layout.has_header and layout.above else None,
             skipped_rows=max(sum(map(any, layout.above)) - layout.has_header, 0),
             rows=len(self),
-            columns={name: self.header(name) for name in self._ours},
+            columns={name: header for name, header in self._headers.items() if name in self._ours},
             other_columns=self.other_columns,
             forms={name: form for name, form in self._forms.items() if form},
             problems=self.problems,
             doubts=list(dict.fromkeys(self.doubts)),
         )
+
+    def row_number(self, index: int) -> int:
+        """The line of a text file, or the row of a worksheet, from 1."""
+        return int(self._at(index, "line"))
 
     def _at(self, index: int, column: str) -> Any:
         return self._db.sql(f"SELECT {column} FROM cells LIMIT 1 OFFSET {index}").fetchall()[0][0]

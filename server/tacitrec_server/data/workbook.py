@@ -31,9 +31,9 @@ def stage_workbook(path: Path, staged: Path, schema: Schema, options: ReadOption
             with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
                 sizes = {sheet.title: sheet.max_row for sheet in book.worksheets}  # as recorded, if at all
                 title, layout = _choose(path, book, schema, options)
-                size = sizes[title] or 0
+                rows = tracked(f"Reading {path.name}", _rows(book[title]), sizes[title])
                 with staged.open("w", encoding="utf-8", newline="") as out:
-                    out.writelines(map(staged_row, tracked(f"Reading {path.name}", _rows(book[title]), size)))
+                    out.writelines(map(staged_row, rows))
         except _DAMAGE as error:
             advice = "If it is a zip archive, unpack it first"
             raise InputError(f"{path}: not a readable xlsx workbook ({error}). {advice}") from None
@@ -71,9 +71,7 @@ def _rows(sheet: Any) -> Iterator[list[str]]:
 
 
 def _text(cell: Any) -> str:
-    value = cell.value
-    if value is None:
-        return ""
+    value: Any = "" if cell.value is None else cell.value
     if type(value) in (int, float):
         if abs(value) < 1e18 and value == int(value):
             zeros = cell.number_format or ""  # a format of 0000 shows the id 12 as 0012
