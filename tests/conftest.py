@@ -1,8 +1,11 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
+
+from tacitrec_server.privacy import noise
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -17,3 +20,21 @@ def real_data():
     if not folder:
         pytest.skip("TACITREC_DATA is not set")
     return Path(folder).resolve()
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _seeded_noise_for_modules():
+    """Fixtures that a module shares are trained under seeded noise too."""
+    yield from _seeded_noise()
+
+
+@pytest.fixture(autouse=True)
+def _seeded_noise_for_tests():
+    yield from _seeded_noise()
+
+
+def _seeded_noise():
+    """The product's noise cannot be seeded. A test's must be, or it would pass or fail by chance."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(noise, "_entropy", np.random.default_rng(0).bytes)
+        yield

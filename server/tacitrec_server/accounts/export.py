@@ -1,19 +1,21 @@
 """Accounts as synthetic histories, which the operator's own recommender can answer like any user's."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
-from tacitrec_server.accounts.build import MIN_SIZE, with_groups
 from tacitrec_server.config import Config
 from tacitrec_server.console.text import Progress, quiet
-from tacitrec_server.contributors import MIN_CONTRIBUTORS, MIN_SUPPORT, leave_out, prepare
 from tacitrec_server.data.csv_output import csv_bytes
 from tacitrec_server.data.events import Events
+from tacitrec_server.data.options import INFER, ReadOptions
 from tacitrec_server.errors import InputError
+from tacitrec_server.training import Dataset, train
 from tacitrec_shared.arrays import Ints
 from tacitrec_shared.durable import write_durably
 from tacitrec_shared.format.catalog import Catalog
-from tacitrec_shared.format.contents import MAX_GROUPS, Contents, parse_contents
+from tacitrec_shared.format.contents import Contents, parse_contents
 from tacitrec_shared.format.groups import Group
 from tacitrec_shared.format.settings import Settings
 
@@ -28,38 +30,50 @@ def accounts_only(
     catalog: Catalog | None = None,
     *,
     count: int | None = None,
-    min_size: int = MIN_SIZE,
-    panel_size: int = Config.panel_size,
-    min_support: int = MIN_SUPPORT,
+    min_size: int = 20,
+    panel_size: int = 10,
+    min_support: int = 5,
     seed: int = 0,
     forget: Collection[str] | None = None,
     settings: Settings | None = None,
+    epsilon: float | Literal["off"] = 4.0,
+    reading: ReadOptions = INFER,
     progress: Progress = quiet,
 ) -> Contents:
-    """A bundle's contents with no model, under the same promise to contributors as a trained one."""
-    if count is not None and not 1 <= count <= MAX_GROUPS:
-        raise InputError(f"--count must be from 1 to {MAX_GROUPS:,}, not {count}")
-    if min_size < MIN_SIZE:
-        raise InputError(f"--min-size must be at least {MIN_SIZE}, not {min_size}")
-    if seed < 0:
-        raise InputError(f"--seed must not be negative, and is {seed}")
-    events, card = leave_out(events, forget, progress)
-    if len(events.user_ids) < MIN_CONTRIBUTORS:
+    """A bundle's contents with the accounts of a trained model, and without the model itself.
+
+    Args:
+        events: The consenting users' events.
+        catalog: The operator's items.
+        count: How many accounts to make, or None to choose from the data.
+        min_size: The least people for each account.
+        panel_size: The least people for each of the panel's groups.
+        min_support: The raters that an item needs.
+        seed: It varies the clustering.
+        forget: The users who withdrew consent.
+        settings: What travels in the bundle.
+        epsilon: As in `Config`.
+        reading: What the operator stated of the files.
+        progress: It is told each step.
+
+    Raises:
+        InputError: There are too few people for any account.
+        ValueError: A setting is out of range.
+    """
+    sizes = {"accounts": count, "account_size": min_size, "panel_size": panel_size}
+    config = Config(epsilon=epsilon, seed=seed, min_support=min_support, **sizes)  # type: ignore[arg-type]
+    contents = train(Dataset(events, catalog, forget, reading=reading), config, progress)
+    if not contents.accounts:
         raise InputError(
-            f"accounts need at least {MIN_CONTRIBUTORS} contributors, or they would describe individuals. "
-            f"There are {len(events.user_ids)}. `tacitrec train` can still make a bundle that ranks by tags"
+            "no account can be made, as too few people have items in common. "
+            "`tacitrec train` can still make a bundle that ranks by tags"
         )
-    data = prepare(events, catalog, min_support, progress=progress)
-    progress("Grouping people by taste")
-    contents = with_groups(data, "none", settings or Settings(), card, seed, count, min_size, panel_size)
-    if not (accounts := contents.accounts):
-        raise InputError(
-            f"no account can be made: one needs {min_size} people who each like several items that have "
-            f"at least {min_support} raters"
+    if count is not None and len(contents.accounts) < count:
+        progress(
+            f"Warning: there are people enough for only {len(contents.accounts)} of the {count} accounts"
         )
-    if count is not None and len(accounts) < count:
-        progress(f"Warning: there are people enough for only {len(accounts)} of the {count} accounts")
-    return contents
+    tables = {name: contents.tables[name] for name in ("popularity", "quality")}
+    return replace(contents, scorer="none", tables=tables, onnx=b"", settings=settings or Settings())
 
 
 def account_ids(bundle_id: str, count: int) -> list[str]:

@@ -12,7 +12,6 @@ from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.data.options import INFER, ReadOptions
 from tacitrec_server.data.table import ITEM_SPELLINGS, USER_SPELLINGS, Frame, read_columns
 from tacitrec_server.errors import InputError
-from tacitrec_server.privacy import gate
 from tacitrec_shared.arrays import Ints
 from tacitrec_shared.durable import write_durably
 from tacitrec_shared.format.contents import Contents, read_contents
@@ -68,10 +67,10 @@ def import_lists(
     length = list_length(len(answered))
     if any(len(rows) > length for _, rows in answered):
         progress(f"Keeping the first {length:,} items of each list")
-    contents = gate.admit(
+    contents = replace(
         base,
         accounts=[_listing(account, rows[:length]) for account, rows in answered],
-        card={"imported_lists": True, "rare_items_kept": keep_rare},
+        card={**base.card, "imported_lists": True, "rare_items_kept": keep_rare},
     )
     write_durably(out, contents.to_bytes())
     return contents

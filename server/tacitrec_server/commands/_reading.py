@@ -8,7 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from tacitrec_server.config import Config, read_config
+from tacitrec_server.config.toml_file import explained
 from tacitrec_server.data.options import COLUMN_NAMES, Query, ReadOptions
 from tacitrec_server.errors import InputError
 
@@ -129,7 +132,12 @@ def add_config_argument(parser: argparse.ArgumentParser, meaning: str) -> None:
 def given_config(args: argparse.Namespace, *flags: str) -> Config:
     """The file's settings, under those of these flags that were given. Raises `InputError`."""
     config = read_config(args.config) if args.config else Config()
-    return replace(config, **{name: getattr(args, name) for name in flags if getattr(args, name) is not None})
+    try:
+        return replace(
+            config, **{name: value for name in flags if (value := getattr(args, name)) is not None}
+        )
+    except ValidationError as error:
+        raise InputError(explained(error, {"": Config})) from None
 
 
 def reading_options(args: argparse.Namespace, config: Config | None = None) -> ReadOptions:

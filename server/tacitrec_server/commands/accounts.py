@@ -7,13 +7,15 @@ from tacitrec import Bundle
 from tacitrec_server.commands import Subparsers
 from tacitrec_server.commands._reading import (
     add_config_argument,
+    add_events_argument,
+    add_items_argument,
     add_reading_arguments,
     given_config,
     reading_options,
 )
+from tacitrec_server.commands._training import add_epsilon_argument
 from tacitrec_server.console.text import plain, say, table
 from tacitrec_shared.format.catalog import Catalog
-from tacitrec_shared.format.settings import Settings
 
 
 def register(subparsers: Subparsers) -> None:
@@ -24,13 +26,14 @@ def register(subparsers: Subparsers) -> None:
     summary = "group the contributors into accounts, and write each as a synthetic history"
     step = steps.add_parser("export", help=summary, description=summary)
     add = step.add_argument
-    add("events", type=Path, metavar="EVENTS", help="a file, or a folder of Parquet files")
-    add("--items", type=Path, metavar="FILE", help="the catalog")
+    add_events_argument(step, "the consenting users' events")
+    add_items_argument(step)
+    add_epsilon_argument(step)
     add("--out", type=Path, metavar="DIR", required=True, help="the folder to write")
-    add("--count", type=int, metavar="N", help="accounts to make (default: one for 30 people, up to 40)")
+    add("--count", type=int, metavar="N", help="accounts to make (default: from the data, up to 30)")
     add("--min-size", type=int, metavar="N", help="people in an account (default and least: 20)")
     add("--min-support", type=int, metavar="N", help="raters that an item needs (default: 5)")
-    add("--seed", type=int, metavar="N", help="the same input and seed give the same files")
+    add("--seed", type=int, metavar="N", help="it varies the clustering")
     add("--forget", type=Path, metavar="USERS", help="a file of the user ids to leave out, one on each line")
     add_config_argument(step, "as for train, and a flag overrides it")
     add_reading_arguments(step)
@@ -50,25 +53,25 @@ def register(subparsers: Subparsers) -> None:
 
 def run_export(args: argparse.Namespace) -> None:
     from tacitrec_server.accounts.export import HISTORIES, accounts_only, write_export
-    from tacitrec_server.data.read_catalog import read_catalog
-    from tacitrec_server.data.read_events import read_events
-    from tacitrec_server.data.table import read_ids
+    from tacitrec_server.training.dataset import read_dataset
 
-    config = given_config(args, "seed", "min_support")
-    options = reading_options(args, config)
-    events = read_events(args.events, options, say)
-    catalog = read_catalog(args.items, options, say, events) if args.items else None
-    config.check_caps(catalog)
+    config = given_config(args, "seed", "min_support", "epsilon")
+    data = read_dataset(
+        args.events, args.items, reading_options(args, config), forget=args.forget, progress=say
+    )
+    config.check_caps(data.catalog)
     contents = accounts_only(
-        events,
-        catalog,
+        data.events,
+        data.catalog,
         count=config.accounts if args.count is None else args.count,
         min_size=config.account_size if args.min_size is None else args.min_size,
         panel_size=config.panel_size,
         min_support=config.min_support,
         seed=config.seed,
-        forget=read_ids(args.forget, options, say) if args.forget else None,
-        settings=config.settings(Settings.half_life_days),
+        forget=data.forget,
+        epsilon=config.epsilon,
+        reading=data.reading,
+        settings=config.settings(),
         progress=say,
     )
     ids = write_export(contents, args.out)

@@ -3,11 +3,17 @@
 import codecs
 import re
 import tomllib
+from collections.abc import Mapping
+from dataclasses import fields
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from tacitrec_server.errors import InputError
 
+_UNION_MEMBERS = ("float", "constrained-float")  # pydantic puts these in the place of an error.
 _ADVICE = {  # by what tomllib says, then the line
     r"overwrite|twice": "That is set already. Give each key or table once, and several values as a list",
     r"\n.*[“”‘’]": "Use straight quotes",
@@ -37,3 +43,28 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(
             f"{path}: this is not TOML: {error}{f' in `{line}`' if line else ''}{advice}"
         ) from None
+
+
+def explained(refusal: ValidationError, tables: Mapping[str, Any]) -> str:
+    """The first thing that is wrong with a file's values. `tables` has each table's dataclass, by its name."""
+    error = refusal.errors()[0]
+    key = ".".join(part for part in error["loc"] if isinstance(part, str) and part not in _UNION_MEMBERS)
+    table, _, name = key.rpartition(".")
+    if error["type"] == "value_error":
+        return str(error["ctx"]["error"])
+    if error["type"] == "missing" and not table:
+        return f'{key} is missing. Add a line such as {key} = "{key}"'
+    if error["type"] == "dataclass_type":
+        return f"{key} must be a table, under the line [{key}]"
+    if error["type"] != "unexpected_keyword_argument":
+        return (
+            f"{key} = {error['input']!r} is wrong. {error['msg']}{', or off in quotes' * (name == 'epsilon')}"
+        )
+    names = {home: [each.name for each in fields(record)] for home, record in tables.items()}
+    if homes := [home for home in names if name in names[home]]:
+        advice = f"It goes under [{homes[0]}]" if homes[0] else "It goes above the first table"
+    elif near := get_close_matches(name, names[table], 1, 0.7):
+        advice = f"Did you mean {near[0]}?"
+    else:
+        advice = f"The keys there are {', '.join(names[table])}"
+    return f"there is no key {name!r} {f'in [{table}]' if table else 'at the top'}. {advice}"

@@ -6,14 +6,13 @@ from dataclasses import replace
 from tacitrec import Bundle
 from tacitrec_server.config import Config
 from tacitrec_server.console.text import Progress, quiet
-from tacitrec_server.contributors import leave_out
+from tacitrec_server.training.dataset import leave_out
 from tacitrec_server.data.events import Events
 from tacitrec_server.errors import InputError
 from tacitrec_server.evaluation.devices import as_bundle
 from tacitrec_server.evaluation.holdout import Holdout
 from tacitrec_server.evaluation.protocol import Protocol as Protocol
 from tacitrec_server.evaluation.results import Evaluation
-from tacitrec_server.release.card import trained_on
 from tacitrec_server.training import Dataset, train
 from tacitrec_shared.format.contents import Contents
 

@@ -7,6 +7,7 @@ from scipy.special import ndtri
 
 from tacitrec_shared.arrays import Floats, Ints
 
+_entropy = os.urandom
 WORDS = 4  # of 64 bits in a uniform number, so that it keeps a double's precision down to 2^-203
 BATCH = 1 << 18  # draws at a time, which bounds the memory
 STEPS_A_SIGMA = 64  # in a published number. Rounding to them adds 0.002% to the variance
@@ -17,7 +18,7 @@ def standard_normal(count: int) -> Floats:
     draws = np.empty(count)
     for start in range(0, count, BATCH):
         size = min(BATCH, count - start)
-        words = np.frombuffer(os.urandom(8 * (WORDS + 1) * size), np.uint64).reshape(WORDS + 1, size)
+        words = np.frombuffer(_entropy(8 * (WORDS + 1) * size), np.uint64).reshape(WORDS + 1, size)
         uniform = np.full(size, 0.5)
         for word in words[:WORDS]:
             uniform = (uniform + word) * 2.0**-64

@@ -1,4 +1,4 @@
-"""Weigh the raters, then judge the items. Training, the accounts and the panel all use these weights."""
+"""Weigh the raters, then judge the items. This is exact, for the operator's own report."""
 
 from dataclasses import dataclass, replace
 
@@ -48,12 +48,11 @@ def assess(events: Events, progress: Progress = quiet, *, ring_defence: bool = T
 
     Without `ring_defence`, no rings are looked for, and every rater has a whole vote.
     """
-    sets, events = SetTest(events), replace(events, time=None)  # so that no subset copies the times
+    progress("Looking for raters who act together" if ring_defence else "The ring defence is off")
+    rings, events = find_rings(events) if ring_defence else (), replace(events, time=None)
     starred = ~np.isnan(events.rating) & events.stars
     ratings = events if starred.all() else events.take(starred)
     users, rng = len(events.user_ids), np.random.default_rng(0)
-    progress("Looking for raters who act together" if ring_defence else "The ring defence is off")
-    rings = _find_rings(events, ratings, sets, rng) if ring_defence else ()
     weight = shared_votes(rings, users)
     if rings:
         progress(f"{(weight < 1).sum():,} raters act together, and count as {len(rings):,}")
@@ -86,9 +85,11 @@ def assess(events: Events, progress: Progress = quiet, *, ring_defence: bool = T
     )
 
 
-def _find_rings(events: Events, ratings: Events, sets: SetTest, rng: np.random.Generator) -> tuple[Ring, ...]:
+def find_rings(events: Events) -> tuple[Ring, ...]:
     """Each search leaves out those already caught, or a ring would drag in the people whom it imitates."""
-    users = len(events.user_ids)
+    sets, events = SetTest(events), replace(events, time=None)  # No subset then copies the times.
+    users, rng = len(events.user_ids), np.random.default_rng(0)
+    ratings = events.take(~np.isnan(events.rating) & events.stars)
     rings = merged(find_dense_blocks(events, sets), users)
     rings = merged([*rings, *find_single_target_rings(ratings, shared_votes(rings, users) == 1)], users)
     return merged([*rings, *find_duplicates(events, shared_votes(rings, users) == 1, sets, rng)], users)

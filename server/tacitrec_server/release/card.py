@@ -6,9 +6,7 @@ Anyone can write a bundle, so nothing here relies on what its card holds.
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import Any
 
 from tacitrec import Bundle
 from tacitrec_server.console.text import plain
@@ -16,37 +14,28 @@ from tacitrec_server.privacy.guarantee import Guarantee
 from tacitrec_shared.format.contents import Contents
 from tacitrec_shared.scorers.interface import SCORERS
 
-if TYPE_CHECKING:
-    from tacitrec_server.data.events import Events
-
 _LABELS = {
     "Data": {
         "from_catalog_alone": "Made from the catalog alone",
         "noised_contributors": "Contributors, counted with noise",
-        "contributors": "Contributors with an item that has enough raters, about",
-        "events": "Events on items with enough raters, about",
-        "raters_sharing_a_vote": "Raters who act together and share a vote, about",
+        "contributors": "Contributors",
         "forgotten": "Users left out at their request",
-        "panel_stability": "Stability of the panel's choice (0 is chance, 1 is exact)",
     },
     "Model": {
-        "probability": "A prediction is the probability",
-        "columns": "Columns in an item's vector, at most",
-        "penalty": "Penalty",
-        "rounds": "Rounds of training",
-        "held_out_users": "Held-out users who chose these, about",
-        "held_out_ndcg": "Their nDCG",
-        "uses_tags": "Uses tags",
+        "uses_order": "Learned from the order of visits",
         "uses_repeats": "Learned what is had again",
-        "uses_times": "Uses times",
+        "uses_times": "Has trends",
+        "min_support": "Raters that an item needs",
         "imported_lists": "Lists come from another recommender",
+        "rare_items_kept": "Lists keep items with fewer raters",
         "seed": "Seed",
     },
-    "Protection of contributors": {
-        "privacy": "Privacy level, from 0 to 1",
-        "min_support": "Raters that an item needs",
-        "rare_items_kept": "Lists keep items with fewer raters",
-    },
+}
+# These are the operator's own data, which no noise protects.
+_NOT_COVERED = {
+    "helpfulness": "the votes behind the helpfulness prior",
+    "items_from_events": "the list of items, which came from a file of people's orders",
+    "imported_lists": "what the other recommender put in its lists",
 }
 _TOLD_BY_CONTENTS = {"items", "learned_items", "feedback", "accounts", "panel_groups"}
 _INFORMED = {
@@ -60,13 +49,10 @@ _DETECTIONS = {
     "joining_by_counts": "Who joined between two releases, by popularity",
 }
 _LEAKS = {"lone_rater": "A lone rater", "lifted_rater": "A rater lifted by fake accounts"}
-_LIMITS = (
-    "This is aggregation, not differential privacy. Each figure is what one attack achieved, and a better "
-    "attack may achieve more."
-)
+_LIMITS = "Each figure is what one attack achieved, and a better attack may achieve more."
 _GUARANTEED = ("epsilon", "delta", "draw")
 _ADDS_UP = "That is for this bundle alone. Releases add up, and `tacitrec releases` shows a site's total."
-NO_AUDIT = "No audit was run, so what this bundle gives away is unmeasured. See `tacitrec audit --record`."
+UNPROTECTED = "This bundle has no differential privacy. It protects nobody, so use it for public data alone."
 
 
 @dataclass(frozen=True)
@@ -76,34 +62,26 @@ class Section:
     remarks: Sequence[str] = ()
 
 
-def trained_on(card: Mapping[str, Any], events: "Events") -> bool:
-    """Whether the card counts these users and events: with the noise that they give, or, if older, none."""
-    from tacitrec_server.contributors import head_counts  # slow to import, and `inspect` does without it
-
-    least, told = card.get("min_support"), {name: card.get(name) for name in ("contributors", "events")}
-    if not isinstance(least, int) or not told["events"]:
-        return False
-    counted = (events.per_item() >= least)[events.item]
-    exact = {"contributors": np.count_nonzero(events.per_user(counted)), "events": counted.sum()}
-    return told in (exact, head_counts(events, least))
-
-
 def sections(bundle_id: str, contents: Contents) -> list[Section]:
     card = contents.card
     found = [Section("Bundle", list(_contents_rows(bundle_id, contents)))]
     for title, labels in _LABELS.items():
         found.append(Section(title, [(labels[key], _shown(card[key])) for key in labels if key in card]))
-    guarantee = Guarantee.of_card(card)
-    labelled = _TOLD_BY_CONTENTS.union(*_LABELS.values(), ["audit"], _GUARANTEED * bool(guarantee))
+    labelled = _TOLD_BY_CONTENTS.union(*_LABELS.values(), ["audit"], _GUARANTEED, _NOT_COVERED)
     found.append(Section("Other", [(key, _shown(card[key])) for key in card if key not in labelled]))
-    audited = audit_section(card["audit"]) if "audit" in card else Section("Audit", [], [NO_AUDIT])
-    return [*(each for each in found if each.rows), _guarantee_section(guarantee) if guarantee else audited]
+    audited = [audit_section(card["audit"])] if "audit" in card else []
+    return [*(each for each in found if each.rows), _privacy_section(card), *audited]
 
 
-def _guarantee_section(guarantee: Guarantee) -> Section:
-    rows = [("ε", f"{guarantee.epsilon:g}"), ("δ", f"{guarantee.delta:g}")]
-    rows += [("Protects", "each person's whole history"), ("Left out", "the ring defence and the panel")]
-    return Section("Differential privacy", rows, [guarantee.in_words(), _ADDS_UP])
+def _privacy_section(card: Mapping[str, Any]) -> Section:
+    uncovered = [("Not covered", what) for key, what in _NOT_COVERED.items() if card.get(key)]
+    if guarantee := Guarantee.of_card(card):
+        rows = [("ε", f"{guarantee.epsilon:.3g}"), ("δ", f"{guarantee.delta:g}")]
+        rows += [("Protects", "each person's whole history"), *uncovered]
+        return Section("Differential privacy", rows, [guarantee.in_words(), _ADDS_UP])
+    if card.get("from_catalog_alone"):
+        return Section("Privacy", uncovered, ["No event was read for this bundle."])
+    return Section("Privacy", [("ε", "off")], [UNPROTECTED])
 
 
 def _contents_rows(bundle_id: str, contents: Contents) -> Iterator[tuple[str, str]]:
@@ -116,13 +94,7 @@ def _contents_rows(bundle_id: str, contents: Contents) -> Iterator[tuple[str, st
     yield "Scorer", SCORERS[contents.scorer].summary
     yield "Modes", ", ".join(Bundle(bundle_id, contents).modes)
     for label, groups in (("Accounts", contents.accounts), ("Panel groups", contents.panel)):
-        least = min((group.size for group in groups), default=0)
-        each = (
-            "drawn from the model"
-            if "epsilon" in contents.card
-            else f"an average of {least:,} people or more"
-        )
-        yield label, f"{len(groups):,}, each {each}" if groups else "none"
+        yield label, f"{len(groups):,}" if groups else "none"
     rerank, repeat = settings.reranking, settings.repeat_after_days
     goods = [f"quality {rerank.quality:g}", f"long tail {rerank.long_tail:g}", f"variety {rerank.variety:g}"]
     yield "Reranking", ", ".join([*goods, *(f"{cap} at most by {name}" for name, cap in rerank.caps.items())])

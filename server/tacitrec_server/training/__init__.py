@@ -1,167 +1,187 @@
-"""From events to a bundle's contents: weigh the raters, fit the scorer, and average the groups."""
+"""From events to a bundle's contents. The events go into a `Budget` here, and `pipeline` asks it for sums."""
 
-import hashlib
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
+import math
+import secrets
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from tacitrec_server.accounts.build import with_groups
 from tacitrec_server.config import Config
 from tacitrec_server.console.text import Progress, quiet
-from tacitrec_server.contributors import Prepared, leave_out, prepare
 from tacitrec_server.data.events import Events
-from tacitrec_server.data.options import INFER, ReadOptions
-from tacitrec_server.errors import InputError
-from tacitrec_server.privacy import gate
-from tacitrec_server.privacy.blur import coarse
-from tacitrec_server.privacy.capacity import Capacity
-from tacitrec_server.scorers.checkpoint import Checkpoint
-from tacitrec_server.scorers.fitted import Fitted
-from tacitrec_server.scorers.metacf.fit import fit_metacf
-from tacitrec_server.scorers.private.fit import fit_private
-from tacitrec_server.scorers.sequence.context import Context, gather_context, has_order
-from tacitrec_server.scorers.sequence.fit import fit_sequence
-from tacitrec_server.scorers.shard import Shard
-from tacitrec_server.scorers.statistics import Statistics, gather
-from tacitrec_server.scorers.workers import Workers
+from tacitrec_server.data.read_catalog import CatalogFromEvents
+from tacitrec_server.errors import InputError, Option
+from tacitrec_server.privacy.budget import Budget
+from tacitrec_server.privacy.guarantee import epsilon_of
+from tacitrec_server.privacy.workers import ALONE, Workers
+from tacitrec_server.quality.assess import find_rings
+from tacitrec_server.training import pipeline
+from tacitrec_server.training.census import choose_feedback, stated_feedback, take_census
+from tacitrec_server.training.dataset import Dataset, leave_out
+from tacitrec_server.training.people import batches, hashed
+from tacitrec_shared.arrays import Floats
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.contents import Contents
-from tacitrec_shared.format.settings import Settings
-from tacitrec_shared.scorers.words import item_terms
+from tacitrec_shared.format.tables import Table
 
-LEAST_USERS = 10  # for each worker, on the items that can be learned
-MANY_REPEATS = 0.1  # of the rows
+__all__ = ["Dataset", "from_catalog", "learn", "refit", "train"]
 
 
-@dataclass(frozen=True, eq=False)
-class Dataset:
-    """`forget` names the users who withdrew consent. `helpfulness`, by item id, is a prior on quality.
+def train(
+    data: Dataset, config: Config | None = None, progress: Progress = quiet, workers: Workers = ALONE
+) -> Contents:
+    """Train once, at the config's ε. Unless privacy is off, no two runs give the same bundle.
 
-    `reading` is what the operator stated of the files. A private bundle takes its scale from nowhere else.
+    Args:
+        data: The events and the catalog.
+        config: The settings, or None for the defaults.
+        progress: It is told each step, and what the noise hid.
+        workers: The processes that share the work. Each passes the same data.
+
+    Raises:
+        InputError: The settings or the files do not fit each other.
     """
-
-    events: Events
-    catalog: Catalog | None = None
-    forget: Collection[str] | None = None
-    helpfulness: Mapping[str, float] = field(default_factory=dict)
-    reading: ReadOptions = INFER
+    config = config or Config()
+    return learn(data, config, config.guarantee.mu if config.guarantee else math.inf, progress, workers)[0]
 
 
-def train(data: Dataset, config: Config | None = None, progress: Progress = quiet) -> Contents:
-    """Train in this process. The same data and config give the same bytes on the same machine."""
-    contents = train_together(lambda: data, config or Config(), Workers(), None, progress)
-    assert contents
-    return contents
-
-
-def train_together(
-    load: Callable[[], Dataset], config: Config, workers: Workers, work: Path | None, progress: Progress
-) -> Contents | None:
-    """Every worker calls this. Only the leader calls `load`, and only the leader gets the contents.
-
-    `work` holds the checkpoint, and each worker's shard until training ends. All the workers must see it.
-    """
-    if config.guarantee:
-        return fit_private(load(), config, progress) if workers.is_leader else None
-    if workers.size > 1 and work is None:
-        raise InputError("several workers need --work DIR, a folder that they all can read")
-    base: list[Contents] = []
-    shards: list[Shard] = []
-    capacity = Capacity(config.privacy)
-
-    def plan_run() -> tuple[Statistics, Context | None, str] | None:
-        prepared, contents = _begin(load(), config, progress)
-        base.append(contents)
-        if np.count_nonzero(prepared.events.per_user()) < LEAST_USERS * workers.size:
-            return None
-        rng, ordered = np.random.default_rng(prepared.secret.seed(config.seed)), has_order(prepared)
-        shards.extend(_partition(prepared, ordered, workers.size, work))
-        stats = gather(prepared, capacity, rng)
-        context = gather_context(prepared, config.half_life_days, rng) if ordered else None
-        return stats, context, _fingerprint(prepared, config, workers)
-
-    if work:
-        work.mkdir(0o700, parents=True, exist_ok=True)
-    plan = workers.from_leader(plan_run)
-    if plan is None:
-        return base[0] if workers.is_leader else None
-    stats, context, fingerprint = plan
-    shard = _collect(work, workers.rank) if work and workers.size > 1 else shards[0]
-    checkpoint = Checkpoint(work, fingerprint, workers)
-    run = stats.secret.seed(config.seed), workers, checkpoint, progress
-    if context:
-        scorer = fit_sequence(stats, context, shard, *run)
+def learn(
+    data: Dataset, config: Config, mu: float, progress: Progress = quiet, workers: Workers = ALONE
+) -> tuple[Contents, Floats]:
+    """As `train`, at a chosen `mu`. It also returns the μ² that each of the events' users paid, if it ran alone."""
+    events, guarantee = leave_out(data.events, data.forget, progress), config.guarantee
+    base, unlisted = (
+        from_catalog(data, config),
+        events.item_ids if guarantee and data.catalog is None else None,
+    )
+    card: dict[str, Any] = {name: value for name, value in base.card.items() if name != "from_catalog_alone"}
+    if data.forget is not None:  # Publishing the bundle then retires the earlier ones.
+        card["forgotten"] = True if guarantee else len(data.forget)
+    if guarantee:
+        epsilon = guarantee.epsilon if mu == guarantee.mu else epsilon_of(mu, guarantee.delta)
+        card |= {"epsilon": float(epsilon), "delta": guarantee.delta, "draw": secrets.token_hex(16)}
+        progress(f"Training with ε = {epsilon:.3g} and δ = {guarantee.delta:g}")
     else:
-        scorer = fit_metacf(stats, shard, capacity, config.half_life_days, *run)
-    checkpoint.discard()
-    return _with_scorer(base[0], scorer, config) if workers.is_leader else None
+        card |= {"epsilon": "off", "min_support": config.min_support}
+        progress("Training with privacy off. This bundle protects nobody, so use it for public data alone")
+        events = _without_rings(events, progress) if config.ring_defence else events
+        if data.catalog is None:
+            base = _unlearned(base, Catalog.of_ids(sorted(events.item_ids)), data)
+
+    budget = Budget(list(batches(events, config.seed, workers)), mu, workers)
+    if unlisted is None:
+        rows, keys = _rows_in(base.catalog, events, progress), hashed(base.catalog.ids)
+        budget.update(lambda people: people.of_items(rows, base.catalog.ids, keys))
+    feedback = events.feedback
+    if guarantee:
+        feedback = choose_feedback(budget, data.reading, events.stated_counts, pipeline.SCALE)
+    feedback = replace(feedback, actions={**feedback.actions, **config.actions})
+    budget.update(lambda people: people.read_as(feedback))
+    census = take_census(budget, pipeline.CENSUS)
+    card["noised_contributors" if guarantee else "contributors"] = max(round(census.people), 0)
+    base, contents = replace(base, feedback=feedback, card=card), None
+    if census.people >= pipeline.fewest_people(mu):
+        contents = pipeline.fit(budget, base, unlisted, census, config, data.helpfulness, progress)
+    progress(_advice(contents or base, unlisted is not None, mu))
+    charges = dict(zip(events.user_ids, budget.charges.tolist(), strict=False))
+    return contents or base, np.array([charges.get(user, 0) for user in data.events.user_ids])
 
 
-def _begin(data: Dataset, config: Config, progress: Progress) -> tuple[Prepared, Contents]:
-    """All of the bundle but the scorer. As it stands, it ranks by tags."""
+def from_catalog(data: Dataset, config: Config) -> Contents:
+    """A bundle that ranks by tags and words. No event is read for it, so it costs nobody anything."""
+    catalog = data.catalog or Catalog.of_ids([])
+    feedback = stated_feedback(data.reading, data.events.stated_counts)
+    feedback = replace(feedback, actions={**feedback.actions, **config.actions})
     config.check_caps(data.catalog)
-    config.check_hiding(data.events.feedback)
-    events, card = leave_out(data.events, data.forget, progress)
-    if not (data.events.user_ids or data.helpfulness):
-        card["from_catalog_alone"] = True  # so that publishing it leaves a site's privacy budget whole
-    prepared = prepare(
-        events, data.catalog, config.min_support, data.helpfulness, progress, config.ring_defence
+    config.check_hiding(feedback)
+    if data.helpfulness and data.catalog and not catalog.among(data.helpfulness):
+        raise InputError(
+            f"none of the helpfulness file's items, such as {min(data.helpfulness)!r}, is listed"
+        )
+    card = {"from_catalog_alone": True, "seed": config.seed}
+    if data.helpfulness:
+        card["helpfulness"] = True
+    if isinstance(catalog, CatalogFromEvents):
+        card["items_from_events"] = True
+    empty = Contents(catalog, feedback, 0, "tags", {}, config.settings(), card=card)
+    return _unlearned(empty, catalog.select(sorted(catalog.ids)), data)
+
+
+def refit(contents: Contents, catalog: Catalog | None, config: Config) -> Contents:
+    """A kept model, with a new catalog and new settings. It reads no event, so it costs nobody anything.
+
+    The learned items keep their rows. One that has left the `catalog` keeps its id alone, and the caller must
+    hide it.
+    """
+    config.check_caps(catalog or contents.catalog)
+    feedback = replace(contents.feedback, actions={**contents.feedback.actions, **config.actions})
+    contents = replace(
+        contents, feedback=feedback, settings=config.settings(contents.settings.half_life_days)
     )
-    if events.repeat_share >= MANY_REPEATS and config.repeat_after_days is None:
+    if catalog is None:
+        return contents
+    learned = list(contents.catalog.ids[: contents.learned])
+    catalog = catalog.select([*learned, *sorted(set(catalog.ids).difference(learned))])
+    rows = contents.catalog.rows_of(catalog.ids)
+
+    def moved(table: Table) -> Table:
+        padded = np.concatenate([table.stored, np.zeros((1, *table.stored.shape[1:]), table.stored.dtype)])
+        return Table(padded[np.where(rows < len(table.stored), rows, -1)], table.scale)
+
+    tables = {**contents.tables, "quality": moved(contents.tables["quality"])}
+    trends = contents.trends and replace(contents.trends, counts=moved(contents.trends.counts))
+    return replace(contents, catalog=catalog, tables=tables, trends=trends)
+
+
+def _unlearned(contents: Contents, catalog: Catalog, data: Dataset) -> Contents:
+    quality = pipeline.quality_table(None, np.empty(0), catalog, data.helpfulness)
+    return replace(
+        contents, catalog=catalog, tables={"popularity": Table.half(np.empty(0)), "quality": quality}
+    )
+
+
+def _rows_in(catalog: Catalog, events: Events, progress: Progress) -> Any:
+    """The catalog row of each of the events' items. The warning is for the operator, and is not published."""
+    rows = catalog.rows_of(events.item_ids)
+    if missing := np.flatnonzero(rows < 0).tolist():
         progress(
-            f"{events.repeat_share:.0%} of the rows repeat an item that their user already had. Pages will "
-            "never offer one again. To let them, put repeat_after_days = 0 in the file given to --config"
+            f"Warning: leaving out the events on {len(missing):,} of {len(rows):,} items, such as "
+            f"{events.item_ids[missing[0]]!r}, which are not in the items file. It has ids such as {catalog.ids[0]!r}"
         )
-    progress("Averaging the accounts and the panel")
-    settings = config.settings(Settings.half_life_days)
-    sizes = config.accounts, config.account_size, config.panel_size
-    return prepared, with_groups(prepared, "tags", settings, card, config.seed, *sizes)
+    return rows
 
 
-def _partition(prepared: Prepared, ordered: bool, workers: int, work: Path | None) -> list[Shard]:
-    """One shard in memory for a lone worker. For several, a Parquet file each."""
-    events, weights, held_out = prepared.events, prepared.weights, prepared.held_out
-    if workers == 1 or work is None:
-        return [Shard.of(events, weights, held_out, ordered)]
-    worker_of = np.empty(len(weights), int)
-    worker_of[np.lexsort((events.per_user(), held_out))] = np.arange(len(weights)) % workers  # even loads
-    for rank in range(workers):
-        Shard.of(events.take(worker_of[events.user] == rank), weights, held_out, ordered).write(
-            _shard_path(work, rank)
-        )
-    return []
+def _without_rings(events: Events, progress: Progress) -> Events:
+    """Accounts that act together share one vote: all but one of each ring are left out."""
+    kept = np.ones(len(events.user_ids), bool)
+    for ring in find_rings(events) if len(events) else ():
+        kept[ring.members[1:]] = False
+    if not kept.all():
+        progress(f"Leaving out {np.count_nonzero(~kept):,} accounts that act together with another")
+    return events if kept.all() else events.of_users(kept)
 
 
-def _shard_path(work: Path, rank: int) -> Path:
-    return work / f"shard-{rank}.parquet"
-
-
-def _collect(work: Path, rank: int) -> Shard:
-    """A shard holds people's events, so it is not left lying about."""
-    shard = Shard.read(_shard_path(work, rank))
-    _shard_path(work, rank).unlink()
-    return shard
-
-
-def _fingerprint(prepared: Prepared, config: Config, workers: Workers) -> str:
-    log, terms = prepared.events.log, item_terms(prepared.catalog)
-    digest = hashlib.sha256(repr((config, workers.size, prepared.events.feedback, terms)).encode())
-    for column in (log.user, log.item, log.level, log.weight, log.time):
-        if column is not None:
-            digest.update(np.ascontiguousarray(column).data)
-    return digest.hexdigest()[:16]
-
-
-def _with_scorer(base: Contents, scorer: Fitted, config: Config) -> Contents:
-    rounded = {name: type(value)(coarse(value)) for name, value in scorer.card.items() if "held_out" in name}
-    return gate.admit(
-        base,
-        scorer=scorer.kind,
-        tables=scorer.tables,
-        settings=config.settings(scorer.half_life_days),
-        card={"privacy": config.privacy, **scorer.card, **rounded},
-        onnx=scorer.onnx,
-        tags=scorer.terms,
+def _advice(contents: Contents, unlisted: bool, mu: float) -> str:
+    """What the noise hid and what would help, from the bundle alone."""
+    items, helps = len(contents.catalog), ["more contributors"]
+    if unlisted:
+        helps.insert(0, f"a list of items with titles and tags ({Option('items', table='')})")
+    elif not any(contents.catalog.tags):
+        helps.append("tags in the items file")
+    if not unlisted and "description" not in map(str.lower, contents.catalog.columns):
+        helps.append("a description column")
+    advice = f"What would help: {', '.join(helps)}"
+    if not contents.learned:
+        result = "The bundle has no items" if unlisted else "The bundle ranks by tags and words alone"
+        needed = f"it takes about {pipeline.fewest_people(mu):,.0f} contributors with items in common"
+        return f"Warning: nothing was learned, as {needed}. {result}. {advice}"
+    if math.isinf(mu):
+        return f"{contents.learned:,} of {items:,} items have enough raters to be learned"
+    placed = len(contents.tables["vectors"].stored)
+    hidden = (
+        "the noise hid the others, which are left out"
+        if unlisted
+        else f"the noise hid {items - contents.learned:,}"
     )
+    return f"{contents.learned:,} items stand out, {placed:,} with their own taste, and {hidden}. {advice}"

@@ -10,7 +10,7 @@ from typing import Any
 class Reranking:
     """How `balanced` trades relevance for other goods. 0 turns a setting off, and 1 is strong.
 
-    `quality` favours items that reliable raters rate well, and `variety` those unlike the ones already on
+    `quality` favours items that are well rated, and `variety` those unlike the ones already on
     the page. `long_tail` is the least share of a page from outside the most rated quarter. `caps` limits
     how many items of a page may share a value, by "tags" or a column, as in `{"tags": 4, "brand": 2}`.
     Raises ValueError for a number out of range.

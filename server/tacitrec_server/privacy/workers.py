@@ -1,0 +1,65 @@
+"""The processes that sum together: one, or those that torchrun started."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from tacitrec_shared.arrays import Array
+
+T = TypeVar("T")
+PATIENCE = timedelta(hours=6)
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Every worker must make the same calls in the same order. A lone one never imports torch."""
+
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def is_leader(self) -> bool:
+        return self.rank == 0
+
+    def total(self, values: Array) -> Array:
+        """The sum of every worker's array, in place."""
+        if self.size > 1:
+            import torch.distributed
+
+            torch.distributed.all_reduce(torch.from_numpy(values))
+        return values
+
+    def gather(self, value: T) -> list[T]:
+        """Every worker's value, in the order of their ranks."""
+        values: list[Any] = [value] * self.size
+        if self.size > 1:
+            import torch.distributed
+
+            torch.distributed.all_gather_object(values, value)
+        return values
+
+    def from_leader(self, work: Callable[[], T]) -> T:
+        """What the leader makes of `work`."""
+        outcome: Any = self.gather(work() if self.is_leader else None)[0]
+        return outcome  # type: ignore[no-any-return]
+
+
+ALONE = Workers()
+
+
+@contextmanager
+def join_workers() -> Iterator[Workers]:
+    """Join the workers that torchrun's environment names, if any."""
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield ALONE
+        return
+    import torch.distributed as distributed
+
+    distributed.init_process_group("gloo", timeout=PATIENCE)
+    try:
+        yield Workers(distributed.get_rank(), distributed.get_world_size())
+    finally:
+        distributed.destroy_process_group()

@@ -1,1 +1,0 @@
-"""Training the "metacf" scorer, for logs with no order."""

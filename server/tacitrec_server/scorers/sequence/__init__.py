@@ -1,1 +1,0 @@
-"""Training the "sequence" scorer, for timed logs."""

@@ -1,0 +1,106 @@
+"""What training reads, and reading it."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from tacitrec_server.console.text import Progress, quiet
+from tacitrec_server.data.events import Events
+from tacitrec_server.data.ids import loosely, whole
+from tacitrec_server.data.options import INFER, ReadOptions, Source, Sources, listed
+from tacitrec_server.data.read_catalog import read_catalog
+from tacitrec_server.data.read_events import read_events
+from tacitrec_server.data.read_inbox import is_inbox, require_items
+from tacitrec_server.data.table import read_ids
+from tacitrec_server.errors import EmptyInput, InputError, Option
+from tacitrec_server.training.census import stated_feedback
+from tacitrec_server.votes.helpfulness import read_helpfulness
+from tacitrec_shared.format.catalog import Catalog
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """The inputs of training.
+
+    Attributes:
+        events: The consenting users' events.
+        catalog: The operator's items. With one, no other item is learned or shown.
+        forget: The users who withdrew consent.
+        helpfulness: A prior on quality, by item id.
+        reading: What the operator stated of the files.
+    """
+
+    events: Events
+    catalog: Catalog | None = None
+    forget: Collection[str] | None = None
+    helpfulness: Mapping[str, float] = field(default_factory=dict)
+    reading: ReadOptions = INFER
+
+
+def read_dataset(
+    events: Sources | None,
+    items: Source | None = None,
+    options: ReadOptions = INFER,
+    *,
+    forget: Path | None = None,
+    helpfulness: Path | None = None,
+    may_be_empty: bool = False,
+    progress: Progress = quiet,
+) -> Dataset:
+    """Read every input. Raises `InputError`.
+
+    Args:
+        events: Files, frames, queries or an inbox, or None for a bundle from the items alone.
+        items: The catalog.
+        options: How to read both.
+        forget: A file of user ids to leave out.
+        helpfulness: The output of `tacitrec votes`.
+        may_be_empty: Whether events with no rows are in order.
+        progress: It is told each warning.
+    """
+    sources = [] if events is None else listed(events)
+    if not sources and items is None:
+        raise InputError(
+            f"give events to learn from, or {Option('items', table='')} alone to rank by the catalog"
+        )
+    require_items(sources, items is not None)
+    gone = read_ids(forget, options, progress) if forget else None
+    prior = read_helpfulness(helpfulness, progress) if helpfulness else {}
+    # Strangers write to an inbox, so their events must have no say in how the catalog is read.
+    first = items is not None and (not sources or any(isinstance(s, Path) and is_inbox(s) for s in sources))
+    catalog = read_catalog(items, options, progress) if first and items is not None else None
+    read = None
+    try:
+        read = read_events(sources, options, progress, item_ids=catalog and catalog.ids) if sources else None
+    except EmptyInput:
+        if not may_be_empty:
+            raise
+    if items is not None and not first:
+        catalog = read_catalog(items, options, progress, read)
+    return Dataset(no_events(options) if read is None else read, catalog, gone, prior, options)
+
+
+def no_events(options: ReadOptions) -> Events:
+    """An empty log, with the stated scale and actions. Raises ValueError for a bad scale."""
+    rows, numbers = np.empty(0, np.int32), np.empty(0, np.float32)
+    return Events([], [], rows, rows, numbers, numbers, numbers, None, stated_feedback(options, False))
+
+
+def leave_out(events: Events, forget: Collection[str] | None, progress: Progress = quiet) -> Events:
+    """The events without those of the users in `forget`."""
+    if not forget:
+        return events
+    named = set(map(whole, forget))
+    kept = events.of_users(np.array([whole(user) not in named for user in events.user_ids], bool))
+    unmatched = {loosely(user): user for user in sorted(named.difference(map(whole, events.user_ids)))}
+    if alike := [user for user in kept.user_ids if unmatched and loosely(user) in unmatched]:
+        progress(
+            f"Warning: {alike[0]!r} is NOT left out, as the list has {unmatched[loosely(alike[0])]!r}. "
+            f"If they are one person, spell the id as the events do. Near matches: {len(alike):,}"
+        )
+    progress(
+        f"Leaving out {len(events.user_ids) - len(kept.user_ids):,} of the {len(named):,} users to forget"
+    )
+    return kept.of_items(np.flatnonzero(kept.per_item()))

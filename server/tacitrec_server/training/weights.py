@@ -1,0 +1,75 @@
+"""How much each channel matters in this log, by a softmax regression on the hidden rows."""
+
+import math
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+
+from tacitrec_server.privacy.budget import Budget
+from tacitrec_server.training import newton
+from tacitrec_server.training.held_out import examples
+from tacitrec_server.training.people import People
+from tacitrec_shared.arrays import Floats
+from tacitrec_shared.scorers import channels
+from tacitrec_shared.scorers.channels import ChannelScorer
+
+SHORTLIST = 150  # An example's rivals are so many items that the prior ranks first, and as many others.
+
+
+def _prior() -> newton.Prior:
+    table = np.zeros((channels.CHANNELS, 3))  # Each row is the usual value, the spread and the lower bound.
+    table[channels.POPULARITY] = 1, 0.4, 0
+    table[channels.QUALITY] = 0, 0.2, 0
+    table[channels.RISE] = 0.8, 0.4, 0
+    table[channels.HAD] = 2, 2, -np.inf
+    table[channels.HAD_POPULARITY] = -0.5, 0.4, -np.inf
+    table[channels.HAD_RISE] = 0, 0.3, -np.inf
+    table[channels.FAME] = 0, 0.2, -np.inf
+    table[channels.MAINSTREAM] = 0.05, 0.25, 0
+    table[channels.TASTE] = 0.1, 0.2, 0
+    table[channels.LINKS] = 0.4, 0.6, 0
+    table[channels.TEXT] = 1.2, 2.5, 0.1
+    table[channels.REPEATS] = 0.5, 0.5, 0
+    return newton.Prior(*table.T)
+
+
+PRIOR = _prior()
+
+
+def fit_weights(
+    budget: Budget[People], scorer: ChannelScorer, repeats: bool, people: float, share: float
+) -> Floats:
+    """`(CHANNELS,)`. Without `repeats`, an item of the history is no rival, and its channels keep their prior."""
+
+    @cache
+    def choices(batch: People) -> list[tuple[int, Floats, Floats, int]]:
+        """Each example's person, its candidates' channels and log weights, and how many of them were chosen."""
+        found = []
+        for person, history, hidden, rng in examples(batch, masked=False):
+            table = scorer.profile(history).channels()
+            is_rival = np.ones(table.shape[1], bool)
+            is_rival[history.rows] = repeats
+            chosen = np.unique(hidden.item[hidden.level >= scorer.contents.feedback.like_level])
+            chosen = chosen[is_rival[chosen]]
+            is_rival[chosen] = False
+            rivals = np.flatnonzero(is_rival)
+            if len(chosen) and len(rivals):
+                cut = min(SHORTLIST, len(rivals) - 1)
+                rivals = rivals[np.argpartition(-(PRIOR.usual.astype(np.float32) @ table)[rivals], cut)]
+                others = rng.choice(rivals[cut:], SHORTLIST)
+                offsets = np.repeat(
+                    [0, math.log((len(rivals) - cut) / SHORTLIST)], [len(chosen) + cut, SHORTLIST]
+                )
+                found.append((person, table[:, np.r_[chosen, rivals[:cut], others]].T, offsets, len(chosen)))
+        return found
+
+    def derivatives(batch: People, weights: Floats) -> Iterator[tuple[int, Floats, Floats]]:
+        for person, candidates, offsets, chosen in choices(batch):
+            scores = candidates @ weights + offsets
+            chances = np.exp(scores - scores.max())
+            chances /= chances.sum()
+            centred = candidates - chances @ candidates
+            yield person, centred[:chosen].mean(axis=0), (centred.T * chances) @ centred
+
+    return newton.fit(budget, derivatives, PRIOR, people, share)
