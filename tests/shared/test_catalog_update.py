@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from conformance.format_2 import update_bytes
 from sites import catalog_of
 from tacitrec import BundleError
 from tacitrec_shared.format import archive
@@ -18,7 +19,7 @@ ROW = st.tuples(
     st.sampled_from([None, 0.0, 2.5]),
 )
 ROWS = st.dictionaries(st.sampled_from("abcdefgh"), ROW)
-PACKED = CatalogUpdate("b1", 3, catalog_of({"n": "jazz"}, price=[2.0]), frozenset({"old"})).to_bytes()
+PACKED = update_bytes(CatalogUpdate("b1", 3, catalog_of({"n": "jazz"}, price=[2.0]), frozenset({"old"})))
 
 
 def catalog(rows):
@@ -28,7 +29,7 @@ def catalog(rows):
 
 @given(ROWS, ROWS)
 def test_an_update_replaces_rows_and_appends_the_rest(before, changes):
-    packed = CatalogUpdate("b1", 1, catalog(changes), frozenset("a")).to_bytes()
+    packed = update_bytes(CatalogUpdate("b1", 1, catalog(changes), frozenset("a")))
     state = CatalogUpdate.from_bytes(packed, "b1", "update").state(catalog(before))
     assert (state.catalog, state.hidden) == (catalog(before | changes), {"a"})
 
@@ -48,7 +49,7 @@ def test_an_update_to_another_bundle_is_refused():
 def test_damage_is_refused_or_changes_nothing(at, junk):
     with suppress(BundleError):
         update = CatalogUpdate.from_bytes(PACKED[:at] + junk + PACKED[at + 1 :], "b1", "update")
-        assert update.to_bytes() == PACKED
+        assert update_bytes(update) == PACKED
 
 
 @pytest.mark.parametrize("withdrawn", [b'"abc"', b"[1]", b"{}"])

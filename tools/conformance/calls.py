@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 
 from conformance.answers import TOLERANCES, events, same_page
+from conformance.format_2 import update_bytes
 from conformance.questions import Json
 from conformance.requests import MUTES, catalog_update, requests
 from tacitrec import Bundle, Ranker, Reason
@@ -67,7 +68,7 @@ def calls(bundle_id: str, contents: Contents, answered: Json, seed: int, backend
             kept.append(call)
     mutes = [[each, checked_mute(each)] for each in MUTES]
     return {
-        "update": update.to_bytes().hex(),
+        "update": update_bytes(update).hex(),
         "templates": dict(Reason.TEMPLATES),
         "mutes": mutes,
         "calls": kept,

@@ -11,6 +11,7 @@ import numpy as np
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from securesystemslib.formats import encode_canonical
 
+from conformance.format_2 import update_bytes
 from tacitrec_shared.format import archive
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.catalog_update import CatalogUpdate
@@ -58,7 +59,7 @@ def small_bundle(number: int, form: int = archive.FORMAT) -> tuple[str, bytes]:
 def small_update(bundle_id: str, version: int) -> bytes:
     """The catalog update of a release of format 2. It adds `version` items."""
     added = Catalog.of_ids([f"new-{count}" for count in range(version)])
-    return CatalogUpdate(bundle_id, version, added, frozenset("a")).to_bytes()
+    return update_bytes(CatalogUpdate(bundle_id, version, added, frozenset("a")))
 
 
 @cache

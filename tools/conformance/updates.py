@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from conformance.format_2 import update_bytes
 from conformance.questions import NOW, UNKNOWN, some
 from tacitrec import Bundle, Ranker
 from tacitrec_shared.format.catalog import Catalog, Cell
@@ -47,7 +48,7 @@ def cases(bundle: Path, seed: int) -> list[dict[str, Any]]:
     for name, update in [("no update", None), *_updates(bundle_id, contents, rng)]:
         changed = [*update.items.ids, *sorted(update.withdrawn)] if update else []
         asked = list(dict.fromkeys([*changed, *some(ids, 10, rng), UNKNOWN]))
-        packed = update and base64.b64encode(update.to_bytes()).decode()
+        packed = update and base64.b64encode(update_bytes(update)).decode()
         case = {"name": name, "update": packed, "now": now, "asked": asked}
         made.append(case | _answers(bundle_id, contents, case))
     return made

@@ -63,9 +63,8 @@ def editing(
 def _compare(index: ReleaseIndex, checkpoint: Checkpoint) -> None:
     """Refuse a site that is behind the checkpoint, and give back its ledger to one that has lost it."""
     repository = index.repository
-    if repository.targets.version < checkpoint.targets.version or repository.root.version < max(
-        checkpoint.roots
-    ):
+    newest_root = max(checkpoint.roots)
+    if repository.targets.version < checkpoint.targets.version or repository.root.version < newest_root:
         raise InputError(
             f"{repository.site} is older than what these keys have signed, as after a restore from a backup. "
             "Signing it would undo later withdrawals and rollbacks: run `tacitrec repair` first"

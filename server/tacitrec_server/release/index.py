@@ -1,6 +1,5 @@
 """A site's releases, withdrawals and catalog updates. All are signed, and change in one commit."""
 
-import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -13,17 +12,16 @@ from securesystemslib.signer import Signer  # type: ignore[attr-defined]
 from tacitrec import Bundle
 from tacitrec_server.console.text import Progress
 from tacitrec_server.errors import InputError
+from tacitrec_server.release.ledger import Ledger
 from tacitrec_server.release.part_store import PartStore
 from tacitrec_server.release.repository import TARGETS_LIFE, Repository
-from tacitrec_server.release.spending import Spending
-from tacitrec_shared.format.archive import FORMAT, LOWEST_SDK, to_json
+from tacitrec_shared.format.archive import FORMAT, LOWEST_SDK
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.catalog_update import CatalogUpdate
 from tacitrec_shared.format.contents import Contents, parse_contents
-from tacitrec_shared.format.experiments import EXPERIMENTS_FIELD, Experiment, experiments_of
+from tacitrec_shared.format.experiments import EXPERIMENTS_FIELD, experiments_of
 from tacitrec_shared.format.layers import Layer
 from tacitrec_shared.format.parts import CatalogState, Part, read_list, read_part, write_list, write_model
-from tacitrec_shared.format.promotions import parse_promotions
 from tacitrec_shared.format.site import (
     CANDIDATE,
     IN_PARTS,
@@ -38,7 +36,7 @@ KEPT_RELEASES = 5
 # Two targets that devices never fetch.
 LEDGER = "ledger.json"
 SOURCE = "source.items"  # the last whole catalog that `publish_contents` was given
-_SETS = ("withdrawn", "bundles", "retired", "candidates", "rolled_back", "from_source")
+_CLOCK_SLACK = 3600  # seconds, which cover a wait for another command
 
 
 def listed_releases(fields: Mapping[str, Any]) -> list[ReleaseEntry]:
@@ -46,24 +44,12 @@ def listed_releases(fields: Mapping[str, Any]) -> list[ReleaseEntry]:
     return list({entry.number: entry for entry in entries_of(fields)}.values())
 
 
-class ReleaseIndex:
+class ReleaseIndex(Ledger):
     """A method that reads a file raises InputError if it is lost.
 
     Attributes:
         entries: The releases, oldest first. A running experiment's candidate comes first, with the number
             CANDIDATE and a rollout of 0, so that whatever changes every release reaches it too.
-        ledger: The text of the file that holds the attributes below. If it is lost, this is None and they
-            are empty, since reading and re-signing a site can do without them.
-        withdrawn: The item ids that no release may show.
-        promotions: Those of every release.
-        rolled_back: The numbers of the releases that a rollback undid.
-        bundles: The id of every bundle published since the last retirement, with or without its audit.
-        candidates: The same for the experiments' candidates.
-        retired: The ids of those from before it.
-        from_source: The ids of the bundles that were given the catalog in SOURCE.
-        edited: When `update_catalog` last changed an item, in seconds since 1970.
-        spending: The privacy budget that the releases have used.
-        experiments: Every one that the site has started.
     """
 
     def __init__(self, repository: Repository) -> None:
@@ -71,9 +57,8 @@ class ReleaseIndex:
         self.entries = listed_releases(repository.targets.unrecognized_fields)
         self._contents: dict[str, Contents] = {}
         self._states: dict[str, CatalogState] = {}
-        self.ledger: str | None
         self.load_ledger("{}")
-        self.experiments: list[Experiment] = experiments_of(repository.targets.unrecognized_fields)
+        self.experiments = experiments_of(repository.targets.unrecognized_fields)
         if LEDGER in repository.targets.targets:
             self.ledger = None
             with suppress(InputError):
@@ -81,24 +66,7 @@ class ReleaseIndex:
 
     def load_ledger(self, text: str) -> None:
         """Take the ledger's attributes from the `text` of its file."""
-        saved, self.ledger = json.loads(text), text
-        self.withdrawn: set[str] = set(saved.get("withdrawn", ()))
-        self.promotions = parse_promotions(saved.get("promotions", ()))
-        self.experiments = [Experiment.from_json(each) for each in saved.get("experiments", ())]
-        self.bundles: set[str] = set(saved.get("bundles", ()))
-        self.retired: set[str] = set(saved.get("retired", ()))
-        self.candidates: set[str] = set(saved.get("candidates", ()))
-        self.rolled_back: set[int] = set(saved.get("rolled_back", ()))
-        self.from_source: set[str] = set(saved.get("from_source", ()))
-        self.edited: int = saved.get("edited", 0)
-        self.catalog_version: int = saved.get("catalog_version", 0)
-        self.last_number: int = max([saved.get("last_number", 0), *(entry.number for entry in self.entries)])
-        self.spending = Spending(unprotected="latest" if self.last_number else "never")
-        if "spending" in saved:  # a ledger from before private training has none
-            signed = self.repository.targets.expires - TARGETS_LIFE
-            self.spending = Spending.from_json(saved["spending"], signed.timestamp())
-        # By bundle id, the withdrawn items that its catalog hides anyway, and that a restore must not show.
-        self._hidden_twice: dict[str, list[str]] = saved.get("hidden_twice", {})
+        self._load(text, self.entries, (self.repository.targets.expires - TARGETS_LIFE).timestamp())
         self._withdrawn_before, self._retired_before = frozenset(self.withdrawn), frozenset(self.retired)
         self._version_before, self._before = self.catalog_version, self._snapshot()
 
@@ -260,7 +228,8 @@ class ReleaseIndex:
 
     def has_future_times(self, now: datetime) -> bool:
         """Whether something is dated after `now`, as a run with a wrong clock leaves it."""
-        return max([self.edited, *(entry.published for entry in self.entries)]) > now.timestamp()
+        latest = max([self.edited, *(entry.published for entry in self.entries)])
+        return latest > now.timestamp() + _CLOCK_SLACK
 
     def commit_if_changed(self, signers: Mapping[str, Signer], now: datetime) -> None:
         """As `commit`, with the same `signers` and `now`, unless there is nothing new to sign."""
@@ -282,31 +251,19 @@ class ReleaseIndex:
             replace(entry, published=min(entry.published, seconds)) for entry in self.entries if entry in kept
         ]
         self.edited = min(self.edited, seconds)
-        names = {SOURCE, *(name for entry in self.entries for name in entry.targets)}
+        self.from_source &= {entry.bundle_id for entry in self.entries}
+        names = {name for entry in self.entries for name in entry.targets}
+        names |= {SOURCE} if self.from_source else set()
         targets = self.repository.targets
         targets.targets = {name: file for name, file in targets.targets.items() if name in names}
         targets.unrecognized_fields[RELEASES_FIELD] = [entry.to_json() for entry in self.entries]
-        self.ledger = self._ledger_text()
+        self.ledger = self._text(self.entries)
         self.repository.add(LEDGER, self.ledger.encode())
         self.repository.commit(signers, now, life)
         self.remove_retired()
 
     def _snapshot(self) -> tuple[Any, ...]:
-        return list(self.entries), dict(self.repository.targets.targets), self._ledger_text()
-
-    def _ledger_text(self) -> str:
-        listed = {entry.bundle_id for entry in self.entries}
-        fields = {
-            **{name: sorted(getattr(self, name)) for name in _SETS},
-            "hidden_twice": {key: ids for key, ids in self._hidden_twice.items() if ids and key in listed},
-            "edited": self.edited,
-            "catalog_version": self.catalog_version,
-            "last_number": self.next_number - 1,
-            "promotions": [each.to_json() for each in self.promotions],
-            "experiments": [each.to_json() for each in self.experiments],
-            "spending": self.spending.to_json(),
-        }
-        return to_json(fields).decode()
+        return list(self.entries), dict(self.repository.targets.targets), self._text(self.entries)
 
     def _settle_experiments(self, now: int) -> None:
         """End one whose candidate is lost, retired or live, drop an ended one's candidate, and list them."""

@@ -54,7 +54,7 @@ class SiteRelease:
 
 
 def releases(site: Path) -> list[SiteRelease]:
-    """Oldest first. Raises InputError if `site` is not a site, or its metadata is damaged."""
+    """Those of the folder `site`, oldest first. Raises InputError if it is no site, or its metadata is damaged."""
     repository = Repository(site)
     index = ReleaseIndex(repository)
     shares, left = {}, 100.0
@@ -92,12 +92,12 @@ def spending(site: Path) -> Spending:
 
 
 def expiry(site: Path) -> dict[str, datetime]:
-    """When each TUF role's signature runs out. Raises InputError, as `releases` does."""
+    """When each TUF role's signature on the `site` runs out. Raises InputError, as `releases` does."""
     return Repository(site).expiry
 
 
 def current_bundle(site: Path) -> Bundle | None:
-    """What a device outside any rollout has after an update, or None before the first release.
+    """What a device outside any rollout has after an update from the `site`, or None before any release.
 
     Raises InputError if the site or that release is damaged.
     """

@@ -9,7 +9,7 @@ from tuf.api.exceptions import RepositoryError
 from tuf.api.metadata import Metadata, Root, Targets  # type: ignore[attr-defined]
 
 from tacitrec_server.console.text import Progress, quiet
-from tacitrec_server.errors import InputError
+from tacitrec_server.errors import InputError, Option
 from tacitrec_server.release.checkpoint import Checkpoint, checkpoint_path, save_checkpoint
 from tacitrec_server.release.index import SOURCE, ReleaseIndex, listed_releases
 from tacitrec_server.release.keys import Keyring, Passphrase
@@ -33,10 +33,18 @@ def repair(
 ) -> list[SiteRelease]:
     """Make the site one that installed apps accept again, from what is left of it and the keys' checkpoint.
 
-    Rotations, withdrawals, rollbacks and retirements hold. `progress` hears of each release and catalog
-    update whose file is lost. `root` is an app's `root.json`, for keys that have no checkpoint.
+    Rotations, withdrawals, rollbacks and retirements hold.
 
-    Raises InputError if there is no root to start from, or if a key other than the root's is lacking.
+    Args:
+        site: The site's folder.
+        keys: The folder of its keys.
+        root: An app's `root.json`, for keys that have no checkpoint of a lost site.
+        passphrase: That of the keys, or a function that asks for it.
+        now: The time of signing.
+        progress: It hears of each release and catalog update whose files are lost.
+
+    Raises:
+        InputError: There is no root to start from, or a key other than the root's is lacking.
     """
     keyring, now = Keyring(keys, site, passphrase), clock(now)
     checkpoint = _find_checkpoint(site, keys, root)
@@ -66,14 +74,16 @@ def repair(
                 index.load_ledger(found.ledger)
         listings.sort(key=lambda targets: targets.version)
         _list_what_is_whole(index, listings, progress)
-        if not (found and found.ledger) and not (
-            checkpoint and checkpoint.targets.version == listings[-1].version
-        ):
+        stale = (
+            found.withdrawn - index.withdrawn if found else set()
+        )  # hidden in the files, and since restored
+        is_current = checkpoint and checkpoint.targets.version == listings[-1].version
+        if not (is_current or (found and found.ledger)):
             _guess_ledger(index, listings, now, progress)
-        restored = found.withdrawn - index.withdrawn if found else set()
-        states = [(entry, index.state(entry)) for entry in index.distinct]
-        for entry, state in states:
-            index.set_state(entry, replace(state, hidden=state.hidden - restored))
+            stale = index.withdrawn  # so that a restore shows them
+        for entry in index.distinct:
+            state = index.state(entry)
+            index.set_state(entry, replace(state, hidden=state.hidden - stale))
         index.commit(signers, now, life)
         save_checkpoint(ReleaseIndex(Repository(site)), keys)
         return releases(site)
@@ -91,15 +101,15 @@ def _find_checkpoint(site: Path, keys: Path, root: Path | None) -> Checkpoint | 
         if not known or known & set(map(str.encode, checkpoint.roots.values()))
     ]
     if len(fitting) > 1:
-        raise InputError(f"{keys} has signed several sites: name this one's root.json with --root")
+        raise InputError(f"{keys} has signed several sites: name this one's root.json with {Option('root')}")
     return fitting[0] if fitting else None
 
 
 def _shipped_root(path: Path | None, keyring: Keyring) -> dict[int, str]:
     if path is None:
         raise InputError(
-            f"neither the site nor {keyring.folder} holds a root: give --root the newest root.json that you "
-            "have, from the host or from inside your app"
+            f"neither the site nor {keyring.folder} holds a root: give {Option('root')} the newest root.json "
+            "that you have, from the host or from inside your app"
         )
     try:
         root = Metadata.from_bytes(data := path.read_bytes()).signed

@@ -18,7 +18,7 @@ from securesystemslib.signer import Signer  # type: ignore[attr-defined]
 from tuf.api.exceptions import RepositoryError
 from tuf.api.metadata import Metadata, MetaFile, Root, Snapshot, TargetFile, Targets, Timestamp  # type: ignore[attr-defined]
 
-from tacitrec_server.errors import InputError
+from tacitrec_server.errors import InputError, Option
 from tacitrec_shared.durable import write_durably
 from tacitrec_shared.errors import BundleError
 from tacitrec_shared.format.parts import Part, kind_of, read_list
@@ -42,7 +42,7 @@ def clock(now: datetime | None) -> datetime:
 
 def lifetime(days: float) -> timedelta:
     if not 0.01 <= days <= TARGETS_LIFE.days:
-        raise InputError(f"--days must be from 0.01 to {TARGETS_LIFE.days}, not {days:g}")
+        raise InputError(f"{Option('days')} must be from 0.01 to {TARGETS_LIFE.days}, not {days:g}")
     return timedelta(days=days)
 
 

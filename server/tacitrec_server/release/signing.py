@@ -39,10 +39,17 @@ def init(
     days: float = DEFAULT_DAYS,
     now: datetime | None = None,
 ) -> Path:
-    """Make the keys and an empty site, whose timestamps last `days`. Returns the root for apps to embed.
+    """Make the keys and an empty site. Returns the root for apps to embed.
 
-    Raises InputError if the folder is a site already, if `keys` holds a site's keys or lies inside the
-    site, and OSError.
+    Args:
+        site: The site's folder.
+        keys: The folder for its keys, outside the site.
+        passphrase: It encrypts the keys.
+        days: How long the site lasts unless it is signed again.
+        now: The time of signing.
+
+    Raises:
+        InputError: The folder is a site already, or `keys` holds a site's keys or lies inside the site.
     """
     keyring, life, now = Keyring(keys, site, passphrase), lifetime(days), clock(now)
     unfinished = keys / ".unfinished-init"
@@ -50,7 +57,7 @@ def init(
     if in_use and not (site / METADATA / "timestamp.json").exists():
         raise InputError(
             f"{keys} holds a site's keys already, and new ones would cut off the apps that trust it. If that "
-            "site is lost, run `tacitrec repair`. For a second site, give --keys another folder"
+            "site is lost, run `tacitrec repair`. For a second site, give its keys another folder"
         )
     site.mkdir(parents=True, exist_ok=True)
     with locked(site / ".lock", 60):
@@ -83,10 +90,18 @@ def resign(
 ) -> datetime:
     """Say that the site is still current, with the snapshot and timestamp keys. Returns the new expiry.
 
-    The targets and the root are renewed too when they near their end and their keys are at hand. `days`
-    also holds for the commands that follow.
+    The targets and the root are renewed too when they near their end and their keys are at hand.
 
-    Raises InputError if the site is damaged, a key is lacking, or a role that it cannot renew has expired.
+    Args:
+        site: The site's folder.
+        keys: The folder of its keys.
+        days: How long the site lasts, after later commands too. By default as long as before.
+        passphrase: That of the keys, or a function that asks for it.
+        now: The time of signing.
+        progress: It hears the warnings.
+
+    Raises:
+        InputError: The site is damaged, a key is lacking, or a role that it cannot renew has expired.
     """
     keyring, now = Keyring(keys, site, passphrase), clock(now)
     with opened(site, keyring, progress) as index:
@@ -133,7 +148,16 @@ def rotate_keys(
     It takes two new roots, so that the site is valid at every step: the first trusts old and new keys, then
     the metadata is signed with the new ones, and the second drops the old.
 
-    Raises InputError if the site is damaged, or a key that is not being replaced is lacking.
+    Args:
+        site: The site's folder.
+        keys: The folder of its keys.
+        roles: Those that get new keys.
+        passphrase: That of the keys, or a function that asks for it.
+        now: The time of signing.
+        progress: It hears the warnings.
+
+    Raises:
+        InputError: The site is damaged, or a key that is not being replaced is lacking.
     """
     if not roles or set(roles) - set(ROLES):
         raise InputError(f"the roles to rotate must be among {', '.join(ROLES)}")

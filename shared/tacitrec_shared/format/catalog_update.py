@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tacitrec_shared.errors import BundleError
 from tacitrec_shared.format import archive
 from tacitrec_shared.format.catalog import MAX_ITEMS, Catalog
-from tacitrec_shared.format.columns import ColumnReader, ColumnWriter
+from tacitrec_shared.format.columns import ColumnReader
 from tacitrec_shared.format.contents import Contents
 from tacitrec_shared.format.parts import CatalogState
 from tacitrec_shared.format.promotions import Promotion, parse_promotions
@@ -27,7 +27,6 @@ class CatalogUpdate:
     items: Catalog
     withdrawn: frozenset[str]
     trends: Trends | None = None
-    format: int = 2
     promotions: tuple[Promotion, ...] = ()
 
     def state(self, base: Catalog) -> CatalogState:
@@ -42,24 +41,6 @@ class CatalogUpdate:
     def applied(self, contents: Contents) -> Contents:
         """A bundle's `contents` as a device has them. Raises BundleError if the update does not fit."""
         return self.state(contents.catalog).applied(contents)
-
-    def to_bytes(self) -> bytes:
-        """The update's file, in format 2."""
-        writer, withdrawn = ColumnWriter(), sorted(self.withdrawn)
-        described, rows = self.items.to_columns()
-        manifest = {
-            "format": 2,
-            "lowest_sdk": "0.2.0",
-            "bundle_id": self.bundle_id,
-            "catalog_version": self.version,
-            "catalog": described,
-            "withdrawn": {"items": len(withdrawn), **writer.column(withdrawn)},
-            "promotions": [promotion.to_json() for promotion in self.promotions],
-        }
-        members = {"catalog.bin": rows, "withdrawn.bin": bytes(writer.data)}
-        if self.trends:
-            manifest["trends"], members["trends.npy"] = self.trends.to_json(), self.trends.counts.to_npy()
-        return archive.pack(manifest, members)
 
     @classmethod
     def from_bytes(cls, packed: bytes, bundle_id: str, name: str) -> "CatalogUpdate":
@@ -89,4 +70,4 @@ class CatalogUpdate:
             if "trends" in manifest:
                 trends = Trends.parse(manifest["trends"], members["trends.npy"], MAX_ITEMS)
             promotions = parse_promotions(manifest.get("promotions", ()))
-            return cls(bundle_id, version, items, frozenset(withdrawn), trends, promotions=promotions)
+            return cls(bundle_id, version, items, frozenset(withdrawn), trends, promotions)
