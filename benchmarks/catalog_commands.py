@@ -4,8 +4,8 @@
     python benchmarks/catalog_commands.py wide
     python benchmarks/catalog_commands.py limits
 
-Each figure is the CPU time of a whole command, in a new process. The site has one release of format 2, with
-its rendering in format 1. The items are those of catalog.py. Linux only.
+Each figure is the CPU time of a whole command, in a new process. The site has one release. The
+items are those of catalog.py. Linux only.
 """
 
 import argparse

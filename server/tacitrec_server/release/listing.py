@@ -54,7 +54,7 @@ class SiteRelease:
 
 
 def releases(site: Path) -> list[SiteRelease]:
-    """Those of the folder `site`, oldest first. Raises InputError if it is no site, or its metadata is damaged."""
+    """Those of `site`, oldest first. Raises InputError if it is no site, or its metadata is damaged."""
     repository = Repository(site)
     index = ReleaseIndex(repository)
     shares, left = {}, 100.0
