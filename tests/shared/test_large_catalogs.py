@@ -14,7 +14,7 @@ from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.columns import ColumnReader, ColumnWriter
 from tacitrec_shared.scorers import term_index, vocabulary
 from tacitrec_shared.scorers.term_index import TermIndex
-from tacitrec_shared.scorers.words import ItemTerms, item_terms
+from tacitrec_shared.scorers.words import ItemTerms
 
 PIECES = [
     *" \0\n-/'ab7Z0",
@@ -63,7 +63,7 @@ def test_the_index_has_each_items_terms_and_their_rarities(seed, monkeypatch):
     catalog = packed(random_catalog(rng, ids[:60], seed % 3 == 1))
     if seed % 2:
         catalog = catalog.with_rows(packed(random_catalog(rng, ids[:3] + ids[50:], seed % 3 == 2)))
-    terms, index = item_terms(catalog), TermIndex(ItemTerms(catalog))
+    terms, index = ItemTerms(catalog)[:], TermIndex(ItemTerms(catalog))
     holders = Counter(term for each in terms for term in each)
     names = sorted(holders, key=lambda term: (-holders[term], term))
     rarity = [math.log(1 + len(terms) / holders[name]) for name in names]
@@ -74,7 +74,6 @@ def test_the_index_has_each_items_terms_and_their_rarities(seed, monkeypatch):
     assert len(set(numbers.tolist()) - {-1}) == len(names)
     assert index.find(["unheard", " unheard"]).tolist() == [-1, -1]
     assert np.allclose(index.cosines(rows, rows), vectors @ vectors.T, atol=1e-6)
-    assert np.allclose(index.table(terms, 25), vectors[:, :25], atol=1e-6)
     blend, total = index.blend(rows[:9], np.ones(9), [(terms[9], 1.0)]), vectors[:10].sum(axis=0)
     assert np.allclose(index.match(blend), vectors @ total / np.linalg.norm(total), atol=1e-6)
 

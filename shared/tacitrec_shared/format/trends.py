@@ -33,13 +33,6 @@ class Trends:
         """The counts, `(items, 3)`."""
         return np.pad(self.counts.values(), ((0, items - len(self.counts.stored)), (0, 0)))
 
-    def shares(self, items: int) -> Floats:
-        """`log_shares` of the counts, `(3, items)`."""
-        known = log_shares(self.padded(len(self.counts.stored) + 1)).T
-        shares = np.empty((len(SCALES), items), np.float32)
-        shares[:, : known.shape[1]], shares[:, known.shape[1] :] = known[:, :items], known[:, -1:]
-        return shares
-
     def lag(self, now: float) -> float | None:
         """The counts' age in half-lives, or None if they may not be used yet."""
         lag = (now - self.as_of) / self.half_life
@@ -70,9 +63,3 @@ class Trends:
         if stored.shape[1:] != (len(SCALES),) or len(stored) > items or stored.min(initial=0) < 0:
             raise ValueError(f"the trends need {len(SCALES)} counts, none negative, for each of their items")
         return cls(as_of, half_life, counts)
-
-
-def log_shares(counts: Floats) -> Floats:
-    """What a scorer reads of counts, `(items, 3)`: ln of each over a 500th of their sum, both smoothed."""
-    shares: Floats = np.log((counts + 0.5) / (counts.sum(axis=0) / 500 + 0.5))
-    return shares

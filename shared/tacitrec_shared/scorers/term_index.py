@@ -1,7 +1,7 @@
 """Matching items by their tags and words (TF-IDF), through an inverted index."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 
@@ -90,46 +90,6 @@ class TermIndex:
         )
         rarity = self._rarity[numbers]
         return places, numbers, rarity / np.sqrt(np.bincount(places, rarity * rarity))[places]
-
-    def vector(self, terms: Sequence[str]) -> Mapping[str, float]:
-        """The unit vector of these terms. A term that no item has is left out."""
-        found = zip(terms, self._vocabulary.find(terms).tolist(), strict=True)
-        weights = {term: weight for term, n in found if n >= 0 and (weight := self._rarity.item(n))}
-        length = math.hypot(*weights.values())
-        return {term: weight / length for term, weight in weights.items()}
-
-    def table(self, term_sets: Sequence[Sequence[str]], most_terms: int) -> Floats:
-        """Their vectors over the commonest terms, `(sets, terms)`."""
-        commonest = self._commonest(most_terms)
-        column_of = np.full(self.size, len(commonest))
-        column_of[commonest] = np.arange(len(commonest))
-        places, numbers, shares = self.cells_of(term_sets)
-        table = np.zeros((len(term_sets), len(commonest) + 1), np.float32)
-        table[places, column_of[numbers]] = shares
-        return table[:, :-1]
-
-    def _commonest(self, count: int) -> Ints:
-        """Equally common terms go by name. Names are not kept, so they are read from items that have them."""
-        if count not in self._commonest_by_count:
-            held = np.sort(self._rarity[self._rarity > 0])[:count]
-            unnamed, found = (self._rarity > 0) & (self._rarity <= held.max(initial=0)), []
-            for rows in self._blocks():
-                places, numbers = self._take(rows)
-                wanted = unnamed[numbers].nonzero()[0]
-                holders = rows[places[wanted[np.unique(numbers[wanted], return_index=True)[1]]]]
-                terms = list({term for row in set(holders.tolist()) for term in self._terms[row]})
-                numbers = self.find(terms)
-                named = zip(self._rarity[numbers].tolist(), terms, numbers.tolist(), strict=True)
-                found += [each for each in named if unnamed[each[2]]]
-                unnamed[numbers] = False
-                if not unnamed.any():
-                    break
-            self._commonest_by_count[count] = np.array([each[2] for each in sorted(found)[:count]], np.intp)
-        return self._commonest_by_count[count]
-
-    @cached_property
-    def _commonest_by_count(self) -> dict[int, Ints]:
-        return {}
 
     def blend(
         self, rows: Ints, weights: Floats, others: Iterable[tuple[Sequence[str], float]]

@@ -95,8 +95,3 @@ def _text(title: str, description: object) -> str:
 
 def _terms(tags: Sequence[str], text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*tags, *words(text)]))
-
-
-def item_terms(catalog: Catalog) -> list[tuple[str, ...]]:
-    """`ItemTerms`, all worked out."""
-    return ItemTerms(catalog).take(np.arange(len(catalog)))
