@@ -14,12 +14,11 @@ from tacitrec_server.audit.shadows import Shadow, TrainShadow, train_shadow
 from tacitrec_server.config import Config
 from tacitrec_server.console.progress import working
 from tacitrec_server.console.text import Progress, quiet
-from tacitrec_server.contributors import MIN_CONTRIBUTORS
 from tacitrec_server.data.events import Events
 from tacitrec_server.errors import InputError
 from tacitrec_server.evaluation.baselines import FIRST_RIDGE, fit_ease
 from tacitrec_server.evaluation.evaluate import consenting
-from tacitrec_server.evaluation.splits import halve, marked
+from tacitrec_server.evaluation.splits import MIN_CONTRIBUTORS, halve, marked
 from tacitrec_server.training import Dataset
 from tacitrec_shared.arrays import Floats, Ints, Mask
 

@@ -123,10 +123,3 @@ def _readings(contents: Contents, rows: Ints) -> Iterator[tuple[str, Floats]]:
     yield "quality", np.append(contents.quality, 0)[rows, None]
     if contents.trends:
         yield "trends", contents.trends.padded(len(contents.catalog) + 1)[rows]
-    columns: list[Floats] = []
-    for name in (name for name in ITEM_TABLES if name in contents.tables):
-        own = contents.tables[name].values()[np.minimum(rows, contents.learned)].reshape(len(rows), -1)
-        wide = name in ("vectors", "traits")  # their columns mean something else in each release
-        columns += [np.linalg.norm(own, axis=1), (own != 0).sum(axis=1)] if wide else list(own.T)
-    if columns:
-        yield "tables", np.column_stack(columns)

@@ -32,16 +32,12 @@ def run(args: argparse.Namespace) -> None:
     config = training_config(args)
     check_catalog_size(args, config)
     from tacitrec_server.audit.audit import audit
-    from tacitrec_server.audit.record import described_bundle, for_card, record
-    from tacitrec_server.evaluation.evaluate import consenting
+    from tacitrec_server.audit.record import for_card
     from tacitrec_server.release.card import as_text, audit_section
 
     data = training_data(args, config)
-    if args.record:
-        described_bundle(args.record, consenting(data), config)  # before minutes of training
     found = audit(data, config, say)
     figures = for_card(found)
     print(json.dumps(figures, indent=2) if args.json else as_text([audit_section(figures)]))
     if args.record:
-        bundle_id = record(found, args.record, consenting(data), config)
-        say(f"Recorded in {args.record}, which is now bundle {bundle_id}")
+        Path(f"{args.record}.audit.json").write_text(json.dumps(figures, indent=2))

@@ -8,7 +8,7 @@ from tacitrec_server.evaluation import truth
 from tacitrec_server.evaluation.results import BASELINE
 from tacitrec_server.evaluation.splits import MOST_VISITS, Split, moment
 from tacitrec_server.evaluation.tuning import Settings
-from tacitrec_server.scorers.head import UNSEEN
+from tacitrec_server.training.head import UNSEEN
 
 
 def of_split(split: Split, undated: int) -> Iterator[str]:

@@ -8,11 +8,11 @@ from functools import cached_property
 
 import numpy as np
 
-from tacitrec_server.contributors import MIN_CONTRIBUTORS
 from tacitrec_server.data.events import Events, Log
 from tacitrec_server.errors import InputError
 from tacitrec_shared.arrays import Ints, Mask
 
+MIN_CONTRIBUTORS = 50
 MIN_TEST_USERS = 30  # with a hidden like. With fewer, the intervals cannot be trusted
 MOST_VISITS = 3  # of one test user, so that the busiest few do not make the figure
 

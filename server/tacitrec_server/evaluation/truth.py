@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tacitrec_server.config import Config
-from tacitrec_server.contributors import prepare
 from tacitrec_server.data.events import Events
 from tacitrec_server.evaluation.metrics import Predicted, Targets
 from tacitrec_server.evaluation.splits import Split, marked
 from tacitrec_server.quality.objectivity import objectivity
-from tacitrec_server.scorers.head import UNSEEN
+from tacitrec_server.training.head import UNSEEN
 from tacitrec_shared.arrays import Floats, Ints, Mask
 
 PRIOR_RATINGS = 5  # the pull of the overall average on an item's
@@ -57,9 +56,9 @@ def second_panel(events: Events, config: Config, rng: np.random.Generator) -> In
     """The most objective raters once those who make the bundle's panel are set aside. Empty without stars."""
     if not events.stars:
         return np.empty(0, np.intp)
-    prepared = prepare(events, None, config.min_support, ring_defence=config.ring_defence)
-    others = prepared.weights * ~marked(len(events.user_ids), prepared.panel)
-    return objectivity(events.take(~np.isnan(events.rating)), others, rng).panel
+    ratings, everyone = events.take(~np.isnan(events.rating)), np.ones(len(events.user_ids))
+    first = objectivity(ratings, everyone, rng).panel
+    return objectivity(ratings, everyone * ~marked(len(everyone), first), rng).panel
 
 
 def approvals(events: Events, panel: Ints) -> Floats:
