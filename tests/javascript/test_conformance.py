@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from bundles import ROOT, world_bundle, world_bundle_path
+from conformance.made_up import made_up
 from conformance.parts import PARTS
 from javascript.engines import ENGINES, build, need_node, runner
 from javascript.probe import probe
@@ -61,7 +62,7 @@ def small():
 
 
 LISTS, TAGS = (ROOT / "tests" / "compatibility" / f"{name}.bundle" for name in ("lists", "tags"))
-EVERYWHERE = {"sequence": small, "tags": lambda: TAGS, "none": lambda: LISTS}
+EVERYWHERE = {"channels": made_up, "sequence": small, "tags": lambda: TAGS, "none": lambda: LISTS}
 # QuickJS interprets, and would take minutes over these.
 FULL_SIZE = {
     "world": world_bundle_path,

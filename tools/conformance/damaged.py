@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from conformance.made_up import made_up
 from conformance.sites_publisher import FORMAT_1_CATALOG, small_bundle, small_contents, small_update
 from tacitrec._update.installed import assemble
 from tacitrec_shared.errors import BundleError
@@ -27,7 +28,7 @@ _CENTRAL = b"PK\x01\x02"  # starts an entry of a zip's directory
 def cases(bundle: Path, seed: int) -> list[dict[str, Any]]:
     """They are the same for any bundle and seed."""
     base = _text(small_bundle(1)[1])
-    bundles = [*_containers(), *_manifests(), *_tables(), *_catalogs()]
+    bundles = [*_containers(), *_manifests(), *_tables(), *_channels(), *_catalogs()]
     return [
         *(
             {"name": name, "bundle": _text(data), "update": None, "says": says}
@@ -129,6 +130,7 @@ def _manifests() -> Iterator[Case]:
         ("scorer", "later", "newer"),
         ("scorer", "constructor", "newer"),
         ("format", "2", "is not one"),
+        ("scorer", "channels", "damaged"),
         ("scorer", "metacf", "damaged"),
         ("scorer", "sequence", "damaged"),
         ("learned", 4, "learned items"),
@@ -173,6 +175,47 @@ def _tables() -> Iterator[Case]:
     npy = Table.exact(np.ones(3)).to_npy()
     unaligned = npy[:8] + bytes([npy[8] + 1, 0]) + npy[10:-13] + b" " + npy[-13:]
     yield "a table at an odd offset", _edited(small_bundle(1)[1], {}, {"quality.npy": unaligned}), None
+
+
+def _channels() -> Iterator[Case]:
+    contents = made_up(items=8, learned=6, placed=4, rank=2, links=2)
+    tables, indices, exact = contents.tables, Table.indices, Table.exact
+    starts, rows = tables["link_starts"].stored, tables["link_rows"].stored
+
+    def changed(**changes: Table) -> bytes:
+        return replace(contents, tables={**tables, **changes}).to_bytes()
+
+    def placing(*shape: int) -> bytes:
+        return changed(vectors=exact(np.ones(shape)), contexts=exact(np.ones(shape)))
+
+    unlinked = changed(
+        link_starts=indices(starts[:1]), link_rows=indices(rows[:0]), link_values=exact(rows[:0])
+    )
+    yield "channels: sound tables", changed(), None
+    yield "channels: no links", unlinked, None
+    yield "channels: no vectors", placing(0, 2), None
+    yield "channels: a vector for an item that is not learned", placing(7, 2), "damaged"
+    yield "channels: vectors with one axis", placing(4), "damaged"
+    yield "channels: vectors with three axes", placing(4, 2, 1), "damaged"
+    for name, table in tables.items():
+        if name not in ("popularity", "quality"):
+            others = {each: tables[each] for each in tables if each != name}
+            yield f"channels: no {name}", replace(contents, tables=others).to_bytes(), "damaged"
+            yield f"channels: too few {name}", changed(**{name: Table(table.stored[:-1])}), "damaged"
+    for name, table, what in [
+        ("link_starts", indices(starts[::-1]), "links that start in falling order"),
+        (
+            "link_starts",
+            indices(np.pad(starts, (0, 8 - len(starts)), "edge")),
+            "links from an unlearned item",
+        ),
+        ("link_starts", indices(starts[:0]), "no start of the links"),
+        ("link_starts", exact(starts), "starts that are not indices"),
+        ("link_rows", exact(rows), "rows that are not indices"),
+        ("link_rows", indices(np.full(len(rows), 6)), "a link to an unlearned item"),
+        ("constants", exact(np.array([0, 1, 1, 1, 1])), "a floor of 0"),
+    ]:
+        yield f"channels: {what}", changed(**{name: table}), "damaged"
 
 
 def _catalogs() -> Iterator[Case]:
