@@ -1,9 +1,10 @@
-"""Running the JavaScript SDK from a test: in Node, in Chromium and in QuickJS."""
+"""Running the JavaScript SDK from a test: in Node, in Chromium and in Hermes."""
 
 import json
 import os
 import shutil
 import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,7 +14,9 @@ from playwright.sync_api import sync_playwright
 PACKAGE = Path(__file__).parents[2] / "device_sdk" / "js"
 TOOLS = PACKAGE / "node_modules" / ".bin"
 CHROMIUM = Path("/usr/bin/chromium")
-ENGINES = "node", "chromium", "quickjs"
+SYSTEM = {"linux": "linux64", "darwin": "osx", "win32": "win64"}[sys.platform]
+HERMES = PACKAGE / "node_modules" / "hermes-engine-cli" / f"{SYSTEM}-bin" / "hermes"
+ENGINES = "node", "chromium", "hermes"
 
 
 def need(present, what):
@@ -48,8 +51,18 @@ def chromium():
 @contextmanager
 def runner(engine, guest):
     """A function from a bundle and its case file to the checks that were made and those that failed."""
-    if engine != "chromium":
-        yield lambda *files: json.loads(run("node", "test/engines/host.mjs", engine, guest, *files))
+    if engine == "node":
+        yield lambda *files: json.loads(run("node", "test/engines/host.mjs", guest, *files))
+        return
+    if engine == "hermes":
+        lowered, script = run("node", "test/engines/lower.mjs", guest), guest.with_suffix(".hermes.js")
+
+        def in_hermes(bundle, cases):  # It reads no files, so they go into the script.
+            given = json.dumps([bundle.read_bytes().hex(), cases.read_text("utf-8")])
+            script.write_text(f"{lowered}\nconformance(...{given}).then(print, print);", "utf-8")
+            return json.loads(run(HERMES, "-w", script))
+
+        yield in_hermes
         return
     with chromium() as browser:
         page = browser.new_page()

@@ -22,7 +22,7 @@ ITEMS, LEARNED, WIDTH, HIDDEN = 100, 70, 8, 12
 
 
 def small():
-    """The sample world's model, cut down for QuickJS, and given rare items and repeats."""
+    """The sample world's model, cut down for Hermes, and given rare items and repeats."""
     contents, rng = world_bundle()._contents, np.random.default_rng(0)
     tables, length = contents.tables, contents.learned + 1 + len(contents.tags)
     sums, width = len(tables["decays"].stored), len(tables["encoder_scale"].stored)
@@ -63,7 +63,7 @@ def small():
 
 LISTS, TAGS = (ROOT / "tests" / "compatibility" / f"{name}.bundle" for name in ("lists", "tags"))
 EVERYWHERE = {"channels": made_up, "sequence": small, "tags": lambda: TAGS, "none": lambda: LISTS}
-# QuickJS interprets, and would take minutes over these.
+# Hermes interprets, and would take minutes over these.
 FULL_SIZE = {
     "world": world_bundle_path,
     "metacf": lambda: ROOT / "tests" / "released" / "format-1" / "model.bundle",
@@ -117,7 +117,7 @@ def test_every_engine_passes_every_case_and_can_fail(guest, files, tmp_path):
     failures = {}
     for engine in ENGINES:
         with runner(engine, guest) as run:
-            for name in EVERYWHERE | ({} if engine == "quickjs" else FULL_SIZE):
+            for name in EVERYWHERE | ({} if engine == "hermes" else FULL_SIZE):
                 result = run(*files(name))
                 assert result["checks"] > 100, (engine, name, result)
                 failures |= {f"{name} in {engine}": result["failures"]} if result["failures"] else {}

@@ -29,7 +29,7 @@ function rerankingOf(given: Json): Json {
 /** Items whose scores are as good as tied may change places. */
 function samePage(wanted: Json, page: Page, tolerance: number): boolean {
   const { scores, item_ids: ids } = wanted;
-  const listed = page.map((item) => scores.at(ids.indexOf(item.itemId))); // one that was cut off counts as the last
+  const listed = page.map((item) => scores.slice(ids.indexOf(item.itemId))[0]); // one that was cut off counts as the last
   return (
     new Set(page.map((item) => item.itemId)).size === page.length &&
     near(
