@@ -87,7 +87,7 @@ def files(tmp_path_factory):
         folder, made = tmp_path_factory.mktemp(name), (EVERYWHERE | FULL_SIZE)[name]()
         bundle, cases = folder / "model.bundle", folder / "cases.json"
         bundle.write_bytes(made.read_bytes() if hasattr(made, "read_bytes") else made.to_bytes())
-        without = [] if name == "sequence" else [f"--without={part}" for part in PARTS]
+        without = [] if name == "channels" else [f"--without={part}" for part in PARTS]
         assert main(["conformance", str(bundle), "--out", str(cases), *without]) == 0
         answers = {"scorer": probe(read_contents(bundle)[1], update=name in EVERYWHERE)}
         cases.write_text(json.dumps(json.loads(cases.read_bytes()) | answers))
@@ -121,6 +121,6 @@ def test_every_engine_passes_every_case_and_can_fail(guest, files, tmp_path):
                 result = run(*files(name))
                 assert result["checks"] > 100, (engine, name, result)
                 failures |= {f"{name} in {engine}": result["failures"]} if result["failures"] else {}
-            bundle, cases = files("sequence")
+            bundle, cases = files("channels")
             assert len(run(bundle, spoiled(cases, tmp_path / "wrong.json"))["failures"]) == 3
     assert not failures, json.dumps(failures, indent=1)

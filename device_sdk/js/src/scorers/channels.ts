@@ -241,7 +241,6 @@ class ChannelProfile extends TagProfile<ChannelScorer> {
     const { rows, levels } = this.history;
     const liked = [...rows.keys()].filter((n) => levels[n] >= feedback.likeLevel && rows[n] >= 0);
     if (!liked.length) return super.findCause(row);
-    if (rows.includes(row)) return { kind: "again", entry: rows.indexOf(row) };
     const cosines = scorer.termIndex.products(
       scorer.termIndex.unit(row),
       liked.map((entry) => rows[entry]),
@@ -250,6 +249,7 @@ class ChannelProfile extends TagProfile<ChannelScorer> {
     let [lift, most] = [0, -Infinity];
     let cause: Cause | undefined;
     liked.forEach((entry, n) => {
+      if (rows[entry] === row) return; // An item is not its own reason.
       const [start, end] = scorer.links(rows[entry]);
       const [context, link] = [
         rowOf(contexts, rows[entry]),

@@ -83,7 +83,7 @@ export function take<T extends Int32Array | Uint8Array | Float32Array | Float64A
 
 /** Why an item scores well: a `Reason`'s kind, and the history entry behind it, if one is. */
 export interface Cause {
-  readonly kind: "history" | "taste" | "tags" | "again";
+  readonly kind: "history" | "taste" | "tags";
   readonly entry?: number;
 }
 
