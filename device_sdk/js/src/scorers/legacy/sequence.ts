@@ -158,8 +158,9 @@ class SequenceProfile extends LearnedProfile<SequenceScorer> {
     const [{ learned, items, contents }, [mean, span]] = [this.scorer, this.meanAndSpan()];
     if (learned === items) return this.learned.slice();
     const [{ trained, recent }, { rowOfTerm, termIndex }, match] = [contents, this.scorer, this.match()];
-    const ofTerms = Float32Array.from(rowOfTerm.values(), (row) => this.tastes[row]);
-    const taste = termIndex.match([Int32Array.from(rowOfTerm.keys()), ofTerms], Infinity);
+    // Hermes makes an empty typed array of an iterator, so these are spread first.
+    const ofTerms = Float32Array.from([...rowOfTerm.values()], (row) => this.tastes[row]);
+    const taste = termIndex.match([Int32Array.from([...rowOfTerm.keys()]), ofTerms], Infinity);
     const fit = taste.map((value, row) =>
       row < trained ? -Infinity : value + span * NEW_MATCH * match[row],
     );
