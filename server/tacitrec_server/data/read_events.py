@@ -214,7 +214,7 @@ def _feedback(
     frame: Frame, pair: Ints, rating: Floats, acted: Mask, stated: Kind | None, options: ReadOptions
 ) -> Feedback:
     """What the ratings are, with the rows that do not fit refused."""
-    values, counts = tally_ratings(pair, rating)
+    values, counts = tally_ratings(pair, rating) if frame.has("rating") else (rating[:0], pair[:0])
     kind: Kind = stated or "stars"
     if options.kind in ("stars", "counts") and not frame.has("rating"):
         raise InputError(f"{frame.path}: no {kind}. {EVENT_COLUMNS.option('rating', 'HEADER'):Pass}")

@@ -18,13 +18,13 @@ _OUTLIER_VALUES = 3  # more distinct values than this off a scale are a tail, no
 
 def tally_ratings(pair: Ints, rating: Floats) -> tuple[Floats, Ints]:
     """The distinct ratings, sorted, and how many pairs gave each, so that repeated rows change nothing."""
-    given, rating = pair[~np.isnan(rating)], rating[~np.isnan(rating)]
-    values = np.unique(rating)
-    given *= len(values)
+    values = np.unique(rating)  # with any NaN last
+    given = pair * len(values)
     given += np.searchsorted(values, rating)
     given.sort()
     given = given[run_ends(given)]
-    return values, np.bincount(given % max(len(values), 1), minlength=len(values))
+    counts = np.bincount(np.remainder(given, max(len(values), 1), out=given), minlength=len(values))
+    return values[~np.isnan(values)], counts[~np.isnan(values)]
 
 
 def looks_like_counts(values: Floats, counts: Ints) -> bool:
