@@ -79,7 +79,7 @@ INFER = ReadOptions()
 def listed(sources: Sources) -> list[Opened]:
     """One source or several as a list, with each path as a `Path`."""
     found = list(sources) if isinstance(sources, list | tuple) else [sources]
-    if not found or not all(isinstance(each, str | PathLike | Query | DataFrame) for each in found):
+    if not all(isinstance(each, str | PathLike | Query | DataFrame) for each in found):
         raise InputError(
             "give a path, a pandas or polars frame, an Arrow table or a Query, or a list of them"
         )
@@ -90,6 +90,6 @@ def listed(sources: Sources) -> list[Opened]:
 
 def name_of(sources: Sources) -> str:
     """What messages call these sources."""
-    first, *rest = listed(sources)
+    first, *rest = listed(sources) or [Path("an empty list")]
     name = "the data frame" if isinstance(first, DataFrame) else str(first)
     return f"{name} and {len(rest):,} more" if rest else name
