@@ -89,7 +89,7 @@ def files_of(folder):
 
 
 @contextmanager
-def before_each_write(hook):
+def before_each_write(hook, syncs=True):
     """Call `hook()` before every call that changes the disk. It may raise, or end the process."""
     with pytest.MonkeyPatch.context() as patch:
 
@@ -106,7 +106,7 @@ def before_each_write(hook):
         guard(os, "open", lambda path, flags, *rest, **options: flags & (os.O_WRONLY | os.O_RDWR))
         guard(Path, "open", lambda path, mode="r", *rest, **options: mode[0] != "r")
         guard(os, "mkdir", lambda path, *rest: not Path(path).exists())
-        for name in ("fsync", "replace", "unlink"):
+        for name in ("replace", "unlink", *["fsync"] * syncs):
             guard(os, name)
         yield
 
@@ -127,12 +127,17 @@ def in_child(action):
     return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
 
-def killed_at_write(number, action):
-    """Run `action` in a process that is killed just before that write, from 0. False if it ended first."""
+def killed_at_write(number, action, syncs=True):
+    """Run `action` in a process that is killed just before that write, from 0. False if it ended first.
+
+    A kill leaves the same files before a sync as after it, so `syncs=False` saves time and loses no state.
+    """
     writes = itertools.count()
 
     def doomed():
-        with before_each_write(lambda: next(writes) == number and os.kill(os.getpid(), signal.SIGKILL)):
+        with before_each_write(
+            lambda: next(writes) == number and os.kill(os.getpid(), signal.SIGKILL), syncs
+        ):
             action()
 
     code = in_child(doomed)

@@ -5,7 +5,6 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from private import crowd, trained
 from sites import catalog_of, files_of, killed_at_write, make_site, tiny_bundle
 from tacitrec import Ranker
 from tacitrec_server import release
@@ -193,14 +192,17 @@ def test_forgetting_does_not_wait_for_an_experiment(site):
 
 
 def test_a_candidate_spends_the_budget_once_and_keeps_to_the_ceiling(tmp_path):
+    def private(epsilon):
+        return tiny_bundle(epsilon=epsilon, delta=1e-5)
+
     site = make_site(tmp_path)
-    site.publish(trained(crowd(12), 2).to_bytes(), ceiling=3)
+    site.publish(private(2), ceiling=3)
     before = files_of(site.folder)
-    for packed in (trained(crowd(12), 4).to_bytes(), tiny_bundle()):
+    for packed in (private(4), tiny_bundle()):
         with pytest.raises(InputError, match="ceiling"):
             try_bundle(site, packed)
     assert files_of(site.folder) == before
-    _, path = try_bundle(site, trained(crowd(12), 1).to_bytes())
+    _, path = try_bundle(site, private(1))
     assert 2.1 < (spent := spending(site.folder).epsilon) < 3
     site.publish(path)
     assert spending(site.folder).epsilon == spent

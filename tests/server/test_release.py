@@ -262,7 +262,7 @@ def test_a_command_killed_at_any_write_leaves_a_valid_site_and_can_be_run_again(
     for number in itertools.count():
         folder = shutil.copytree(site.folder, tmp_path / f"site{number}")
         copy = replace(site, folder=folder, keys=shutil.copytree(site.keys, tmp_path / f"keys{number}"))
-        if not killed_at_write(number, act):
+        if not killed_at_write(number, act, syncs=False):
             break
         seen.add(served(copy))
         if command == "rotate":
