@@ -12,7 +12,7 @@ import pytest
 from bundles import ROOT
 from tacitrec_server.commands._main import build_parser
 from tacitrec_server.commands._reading import reading_options
-from tacitrec_server.data.options import ReadOptions
+from tacitrec_server.data.options import Query, ReadOptions
 from tacitrec_server.errors import InputError
 from tacitrec_server.nightly import Status, read_plan, run_release
 from tacitrec_server.release import current_bundle
@@ -42,12 +42,12 @@ def test_paths_are_relative_to_the_file(plan, tmp_path):
 def test_it_can_say_all_that_the_reading_flags_can(plan):
     flags = """--scale 0 10 --like 8 --action share=2 --kind stars --column user=3 --column time= --no-header
     --separator tab --encoding cp1251 --decimal comma --date-order dmy --sheet May --skip Qty<0 --unrated 0
-    --tag-separator space --text ean --fold --publish price"""
+    --tag-separator space --text ean --fold --publish price --time-unit seconds"""
     table = """[reading]
     scale = [0, 10]\nlike = 8\nactions = { share = 2 }\nkind = "stars"\ncolumns = { user = 3, time = "" }
     header = false\nseparator = "tab"\nencoding = "cp1251"\ndecimal = "comma"\ndate_order = "dmy"
     sheets = "May"\nskip = ["Qty<0"]\nunrated = 0\ntag_separator = "space"\ntext = ["ean"]\nfold = true
-    publish = ["price"]"""
+    publish = ["price"]\ntime_unit = 'seconds'"""
     found = plan(LEAST + table).reading
     assert found == reading_options(build_parser().parse_args(["train", "--out", "x", *flags.split()]))
     assert all(getattr(found, each.name) != getattr(ReadOptions(), each.name) for each in fields(found))
@@ -58,20 +58,23 @@ def test_it_can_say_all_that_the_reading_flags_can(plan):
     [
         ('items = "i.csv"\nsite = "site"', "keys is missing"),
         ('site = "site"\nkeys = "keys"', "nothing to read"),
-        ('events = "e"\nsite = "s"\nkeys = "k"\n[training]\nepsilon = 2', "epsilon needs items"),
+        ('inbox = "e"\nsite = "s"\nkeys = "k"', "inbox needs items"),
         (LEAST + "rolout = 5", "Did you mean rollout"),
         (LEAST + "epsilon = 4", r"It goes under \[training\]"),
         (LEAST + "[training]\nrollout = 4", "It goes above the first table"),
         (LEAST + "[checks]\nzebra = 4", "The keys there are learned_items"),
         (LEAST + "checks = 4", "checks must be a table"),
         (LEAST + "events = 4", "events must be a path"),
-        (LEAST + "rollout = true", "rollout must be a number from 0.01 to 100"),
-        (LEAST + "ceiling = nan", "ceiling must be a number"),
-        (LEAST + "[checks]\naccuracy = 80", "accuracy must be a number from 0 to 1"),
-        (LEAST + "[reading]\nscale = 5", r"reading\.scale must be two numbers"),
+        (LEAST + "rollout = true", "rollout = True is wrong"),
+        (LEAST + "ceiling = nan", "ceiling = nan is wrong"),
+        (LEAST + "[checks]\naccuracy = 80", "checks.accuracy = 80 is wrong.*less than or equal to 1"),
+        (LEAST + "[reading]\nscale = 5", r"reading\.scale = 5 is wrong"),
         (LEAST + "[reading]\ncolumns = { person = 'x' }", "user, item, rating"),
-        (LEAST + "[training]\nprivacy = 'high'", "privacy must be a number"),
-        (LEAST + "[training]\nprivacy = 1\nepsilon = 4", "privacy has no effect"),
+        (LEAST + "[training]\nepsilon = 'none'", "training.epsilon = 'none' is wrong.*or off"),
+        (
+            LEAST + "events = 'postgresql://me:secret@host/shop'",
+            'URL for events and query = "SELECT …" go together$',
+        ),
         (LEAST + "inbox = 'site/inbox'", "inbox is inside the site"),
         (LEAST + "events = '.'", "would be read as events"),
         (LEAST + "events = logs.csv\n", "line 4"),
@@ -80,6 +83,17 @@ def test_it_can_say_all_that_the_reading_flags_can(plan):
 def test_a_wrong_key_is_named(plan, text, message):
     with pytest.raises(InputError, match=f"night.toml: .*{message}"):
         plan(text)
+
+
+def test_a_url_and_its_query_make_one_source_that_hides_the_password(plan, tmp_path):
+    url = "postgresql://me:secret@host/shop"
+    sources = f'events = ["{url}", "old.csv"]\nquery = "SELECT 1"\nitems = "{url}"\nitems_query = "SELECT 2"'
+    found = plan(f'{sources}\nsite = "site"\nkeys = "keys"')
+    assert (found.events, found.items) == (
+        [Query(url, "SELECT 1"), tmp_path / "old.csv"],
+        Query(url, "SELECT 2"),
+    )
+    assert "secret" not in repr(found)
 
 
 def test_a_raw_export_needs_only_the_config(plan, tmp_path):

@@ -7,7 +7,6 @@ from pathlib import Path
 from tacitrec_server.commands import Subparsers
 from tacitrec_server.commands._reading import add_reading_arguments, reading_options
 from tacitrec_server.commands._site import add_site_options, passphrase, print_spending
-from tacitrec_server.commands._training import add_ring_defence_argument
 from tacitrec_server.console.text import say
 from tacitrec_server.errors import InputError
 
@@ -45,8 +44,7 @@ def register(subparsers: Subparsers) -> None:
         help="recent events, a file or a folder, to refresh what is trending; may be repeated",
     )
     add("--forget", type=Path, metavar="USERS", help="a file of the user ids to leave out of --events")
-    add("--epsilon", type=float, metavar="E", help="the budget that --events spends, for a private bundle")
-    add_ring_defence_argument(parser)
+    add("--epsilon", type=float, metavar="E", help="the budget that --events spends, on a private site (1)")
     add_reading_arguments(parser)
     parser.set_defaults(run=run)
 
@@ -67,8 +65,10 @@ def _change(args: argparse.Namespace) -> None:
         raise InputError(
             "there is nothing to change: give an items file, --events, --promotions, --withdraw or --restore"
         )
+    if not args.events and (args.forget or args.epsilon is not None):
+        raise InputError("--forget and --epsilon apply to --events. A change of items reads nobody's events")
     promotions = read_promotions(args.promotions) if args.promotions else None
-    options, items, events = reading_options(args), None, None
+    options, items, secret = reading_options(args), None, passphrase(args)
 
     def listed(path: Path) -> list[str]:
         from tacitrec_server.data.table import read_ids  # DuckDB is slow to import, and one id needs no file
@@ -79,10 +79,6 @@ def _change(args: argparse.Namespace) -> None:
         from tacitrec_server.release.changes_file import read_changes
 
         items = read_changes(args.items, args.site, options, say)
-    if args.events:
-        from tacitrec_server.release.trending import read_recent
-
-        events = read_recent(args.events, args.site, options, say)
     change = update_catalog(
         args.site,
         args.keys,
@@ -91,11 +87,7 @@ def _change(args: argparse.Namespace) -> None:
         withdraw=args.withdraw + (listed(args.withdraw_file) if args.withdraw_file else []),
         restore=args.restore + (listed(args.restore_file) if args.restore_file else []),
         promotions=promotions,
-        events=events,
-        forget=listed(args.forget) if args.forget else None,
-        ring_defence=args.ring_defence is not False,
-        epsilon=args.epsilon,
-        passphrase=passphrase(args),
+        passphrase=secret,
         progress=say,
     )
     print(
@@ -104,7 +96,16 @@ def _change(args: argparse.Namespace) -> None:
     )
     if promotions is not None:
         print(f"Promotions that are signed: {len(promotions):,}.")
-    if change.trends_as_of:
-        print(f"The trends now run to {change.trends_as_of:%Y-%m-%d %H:%M} UTC.")
     if args.events:
+        from tacitrec_server.nightly.refresh import read_recent, refresh_trends
+
+        events, forget = (
+            read_recent(args.events, args.site, options, say),
+            listed(args.forget) if args.forget else (),
+        )
+        as_of = refresh_trends(
+            args.site, args.keys, events, forget=forget, epsilon=args.epsilon, passphrase=secret, progress=say
+        )
+        if as_of:
+            print(f"The trends now run to {as_of:%Y-%m-%d %H:%M} UTC.")
         print_spending(args.site)

@@ -13,14 +13,15 @@ from tacitrec_server.console.text import say
 
 
 def register(subparsers: Subparsers) -> None:
-    summary = "read, train, check against the live bundle and publish, as a scheduler would each night"
+    summary = "bring a site up to date with the items and the events, as a scheduler would each night"
     statuses = "Exits with 0 if it published, 1 failed, 3 had nothing to do, 4 refused, 5 was busy, or 6 "
-    statuses += "published a worse bundle to honour a withdrawal."
+    statuses += "replaced an unprotected model with a worse one."
     parser = subparsers.add_parser("release", help=summary, description=summary, epilog=statuses)
     add = parser.add_argument
     add("--config", type=Path, required=True, metavar="FILE", help="what to read and where to publish: TOML")
     add("--dry-run", action="store_true", help="train and check, and leave the site as it is")
     add("--force", action="store_true", help="publish though a check fails, but never past the ceiling on ε")
+    add("--rebuild", action="store_true", help="pay for a new private model now, and delete the earlier ones")
     add("--json", action="store_true", help="print the report as JSON")
     parser.set_defaults(run=run, passphrase_file=None)
 
@@ -31,7 +32,8 @@ def run(args: argparse.Namespace) -> int:
     # A scheduler stops a job with SIGTERM, which would otherwise leave the reader's copies of the events.
     before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        plan, options = read_plan(args.config), {"dry_run": args.dry_run, "force": args.force}
+        plan = read_plan(args.config)
+        options = {name: getattr(args, name) for name in ("dry_run", "force", "rebuild")}
         with shown():
             report = run_release(plan, **options, passphrase=passphrase(args), progress=say)
     except Exception as error:

@@ -7,6 +7,7 @@ from enum import IntEnum
 from typing import Any
 
 from tacitrec_server.console.text import plain, table
+from tacitrec_server.release import runs
 from tacitrec_server.release.collapse import Check
 
 _VERDICTS = {True: "passed", False: "FAILED", None: "not run"}
@@ -15,7 +16,7 @@ _VERDICTS = {True: "passed", False: "FAILED", None: "not run"}
 class Status(IntEnum):
     """The command's exit status. `run_release` raises where the command has FAILED, and 2 is a wrong flag.
 
-    DEGRADED is a refusal that a withdrawal could wait for no longer, so that a worse bundle went out.
+    DEGRADED means that a worse bundle had to go out, because the live one did not protect its contributors.
     """
 
     PUBLISHED = 0
@@ -28,11 +29,20 @@ class Status(IntEnum):
 
 @dataclass(frozen=True)
 class Report:
-    """It is the operator's alone: its figures come from the events, with no noise.
+    """It is the operator's alone, since its figures have no noise.
 
-    `release` is the number of the one that was published or widened, and `bundle_id` is that one's or the
-    refused one's. `withdrawal_due` is set while the site may hold a bundle that learned from someone who
-    withdrew: a run at that time removes it, whatever the checks say. `expires` is when the signatures end.
+    Attributes:
+        status: How the run ended.
+        summary: What happened.
+        checks: Those that were made.
+        release: The number of the release that was published, changed or given to all.
+        bundle_id: That release's.
+        withdrawal_due: It is set while a bundle with no guarantee may hold someone who withdrew. A run at
+            that time removes it, whatever the checks say.
+        expires: When the site's signatures end.
+        dry_run: Whether the site was left alone.
+        action: What the operator should do, if anything.
+        budget: What people have paid. It is None with privacy off.
     """
 
     status: Status
@@ -43,19 +53,22 @@ class Report:
     withdrawal_due: datetime | None = None
     expires: datetime | None = None
     dry_run: bool = False
+    action: str = ""
+    budget: runs.Budget | None = None
 
     def to_json(self) -> dict[str, Any]:
         """Plain values, with the status's name in lower case and times in ISO 8601."""
-        values = asdict(self) | {"status": self.status.name.lower()}
-        return {
-            name: each.isoformat() if isinstance(each, datetime) else each for name, each in values.items()
-        }
+
+        def with_times_as_text(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+            return {name: each.isoformat() if isinstance(each, datetime) else each for name, each in pairs}
+
+        return asdict(self, dict_factory=with_times_as_text) | {"status": self.status.name.lower()}
 
     def as_text(self) -> str:
         """For a terminal or a scheduler's mail."""
         rows = [(check.name, _VERDICTS[check.passed], check.found) for check in self.checks]
-        lines = [table(("check", "result", "found"), rows)] if rows else []
-        lines.append(plain(self.summary))
+        lines = [plain(f"{self.summary} {self.action}".strip())]
+        lines += [table(("check", "result", "found"), rows)] if rows else []
         if self.withdrawal_due:
             lines.append(withdrawal_notice(self.withdrawal_due))
         if self.expires:
@@ -64,9 +77,17 @@ class Report:
             lines.append("This was a dry run, and the site is as it was.")
         return "\n".join(lines)
 
+    def as_run(self, time: datetime, removals: int | None) -> runs.Run:
+        """For the operator's page. `time` is when the run ended, and `removals` is the inbox's count."""
+        outcomes: dict[Status, Any] = {Status.NOTHING_TO_DO: "unchanged", Status.BUSY: "failed"}
+        outcome, pending = outcomes.get(self.status, self.status.name.lower()), bool(self.withdrawal_due)
+        return runs.Run(
+            time, outcome, self.summary, self.action, self.release, pending, self.budget, removals
+        )
+
 
 def withdrawal_notice(due: datetime) -> str:
-    """What the operator is told on every run, until a withdrawal is honoured."""
+    """What the operator is told on every run, until a withdrawal that is `due` then is honoured."""
     return (
         "Someone has withdrawn, and the site still has a bundle that may have learned from them. A run at "
         f"{due:%Y-%m-%d %H:%M} UTC will remove it, even if only a worse one can take its place."

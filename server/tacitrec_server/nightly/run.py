@@ -1,38 +1,38 @@
-"""The order of a run's steps.
+"""The order of a run's steps, with privacy and without."""
 
-Each step can be killed. A bundle is on disk, and named in the state, before the one commit that publishes it,
-so the next run can tell from the site whether it went out.
-"""
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
-from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+import numpy as np
 
 from tacitrec_server.console.text import Progress, quiet
-from tacitrec_server.errors import InputError
-from tacitrec_server.nightly.advice import in_plan_terms
-from tacitrec_server.nightly.auditing import DAY, audit_check
-from tacitrec_server.nightly.candidate import compare, from_live_catalog, train_candidate
-from tacitrec_server.nightly.inputs import Inputs, Withdrawals, read_inputs, read_withdrawals
+from tacitrec_server.data.options import ReadOptions
+from tacitrec_server.errors import options_as_toml
+from tacitrec_server.nightly.accuracy import page_check
+from tacitrec_server.nightly.inputs import digest, read_inputs, read_withdrawals
 from tacitrec_server.nightly.plan import Plan
+from tacitrec_server.nightly.private import PrivateLearner
+from tacitrec_server.nightly.publisher import Publisher
 from tacitrec_server.nightly.report import Report, Status, withdrawal_notice
 from tacitrec_server.nightly.site import BusyError, Site
-from tacitrec_server.nightly.work import Candidate, Made, Work
-from tacitrec_server.privacy import gate
-from tacitrec_server.release.collapse import Check
+from tacitrec_server.nightly.state import FILE_NAME, Offer, State
+from tacitrec_server.release.collapse import Check, size_checks
 from tacitrec_server.release.keys import Passphrase, read_passphrase
 from tacitrec_server.release.listing import expiry
 from tacitrec_server.release.repository import clock
+from tacitrec_server.release.runs import record_run
+from tacitrec_server.training import Dataset, from_catalog, refit, train
+from tacitrec_server.training.dataset import no_events
 from tacitrec_shared.durable import make_folder
 from tacitrec_shared.errors import TacitrecError
-from tacitrec_shared.format.contents import Contents, parse_contents, read_contents
+from tacitrec_shared.format.archive import SDK_VERSION
+from tacitrec_shared.format.catalog import Catalog
+from tacitrec_shared.format.contents import Contents
 from tacitrec_shared.locking import locked
 
-HOUR = 3600
-SAME_NIGHT = 12 * HOUR  # a run this soon after a killed one is its retry
-JITTER = 2 * HOUR  # a scheduler's runs are not exactly whole days apart
-_ONLY_WORSE = {"learned_items", "contributors", "accuracy"}  # such a bundle harms nobody, and has every item
+_MEND = "Mend that, and run `tacitrec release` again."
 
 
 def run_release(
@@ -40,231 +40,243 @@ def run_release(
     *,
     dry_run: bool = False,
     force: bool = False,
+    rebuild: bool = False,
     passphrase: Passphrase = None,
     now: datetime | None = None,
     progress: Progress = quiet,
 ) -> Report:
-    """Publish a new bundle if the data has changed and the checks pass, and keep the site signed either way.
+    """Bring a site up to date with the items and the events, and keep it signed. The first run makes it.
 
-    It makes the site and its keys if there are none. `force` publishes in spite of the checks, a rollout, an
-    experiment and `every_days`, but never past the ceiling. `dry_run` writes only in the work folder, where
-    the next run finds its bundle. While it reads, the process's temporary files go to that folder.
+    Args:
+        plan: What to read, and where to publish. While it reads, the process's temporary files go to `work`.
+        dry_run: Leave the site as it is. Any noise that is drawn is paid for, and kept for the next run.
+        force: Publish in spite of the checks, a rollout, an experiment and `every_days`, but never past the
+            ceiling.
+        rebuild: Pay for a new private model now, without those who have withdrawn, and delete the others.
+        passphrase: That of the keys, or a function that asks for it, unless the plan names a file.
+        now: The time of the run. By default it is the clock's.
+        progress: It hears each step and warning.
 
-    Raises InputError, BundleError or OSError if a file, the site or the keys cannot be used.
+    Raises:
+        InputError: A source, the site, the keys or the tally cannot be used.
+        BundleError: The catalog passes a limit.
+        OSError: A file cannot be read or written. Running again loses nothing, and charges nobody twice.
     """
-    secret = read_passphrase(plan.passphrase_file) if plan.passphrase_file else passphrase
-    site = Site(plan, secret, lambda message: progress(in_plan_terms(message)))
     make_folder(plan.work, 0o700)
-    with ExitStack() as stack:
+    with ExitStack() as stack, options_as_toml():
         try:
             stack.enter_context(locked(plan.work / "lock", 0))
         except TimeoutError:
             return Report(Status.BUSY, f"Another run is at work in {plan.work}.", dry_run=dry_run)
+        for leftover in plan.work.glob(".*.tmp"):
+            leftover.unlink()
+        publisher, report = None, Report(Status.FAILED, "The run was stopped.", action=_MEND)
         try:
-            report = _Run(site, Work(plan.work), dry_run, force, lambda: clock(now)).go()
+            site = Site(
+                plan, read_passphrase(plan.passphrase_file) if plan.passphrase_file else passphrase, progress
+            )
+            publisher = Publisher(site, State(plan.work), clock(now), dry_run)
+            report = _Run(plan, publisher, force, rebuild, progress).go()
         except BusyError as error:
-            report = Report(Status.BUSY, f"Nothing was published, as {error}. Run again.")
-        except InputError as error:
-            raise InputError(in_plan_terms(str(error))) from error
-    return replace(report, expires=min(expiry(plan.site).values()) if site.exists else None, dry_run=dry_run)
+            report = Report(Status.BUSY, f"Nothing was published, as {error}.", action="Run it again.")
+        except Exception as error:
+            report = replace(report, summary=f"The run failed: {str(error) or type(error).__name__}.")
+            if publisher and publisher.withdrawal_due:
+                progress(withdrawal_notice(publisher.withdrawal_due))
+            raise
+        finally:
+            report = replace(
+                report, withdrawal_due=publisher.withdrawal_due if publisher else None, dry_run=dry_run
+            )
+            if not dry_run:
+                removals = (
+                    publisher.withdrawals.removals if publisher and publisher.found.is_unprotected else None
+                )
+                with suppress(OSError):  # A full disk must not hide how the run ended.
+                    record_run(plan.work, report.as_run(clock(now), removals))
+    return replace(report, expires=min(expiry(plan.site).values()) if site.exists else None)
 
 
+@dataclass
 class _Run:
-    def __init__(
-        self, site: Site, work: Work, dry_run: bool, force: bool, clock: Callable[[], datetime]
-    ) -> None:
-        self.site, self.plan, self.progress = site, site.plan, site.progress
-        self.work, self.state = work, work.state
-        self.dry_run, self.force, self.clock = dry_run, force, clock
-        self.now = clock().timestamp()
-        self.withdrawals = Withdrawals(frozenset(), 0)
-        if not dry_run:
-            site.keep_signed(clock())
-        self.found = site.look(clock())
+    plan: Plan
+    publisher: Publisher
+    force: bool
+    rebuild: bool
+    progress: Progress
 
     def go(self) -> Report:
-        finished, widened = self._finish_killed_run(), self._widen()
-        self._retire()
+        publisher = self.publisher
+        widened = publisher.finish_rollout()
         try:
-            report = self._attempt(finished)
-        except (TacitrecError, OSError, ValueError) as error:
-            if not self.is_overdue or self.site.look(self.clock()).position != self.found.position:
-                if self.due:
-                    self.progress(withdrawal_notice(self.due))
+            publisher.note_withdrawals(read_withdrawals(self.plan, self.progress))
+            data = read_inputs(self.plan, publisher.withdrawals, publisher.seconds, self.progress)
+        except (TacitrecError, OSError) as error:
+            if not publisher.is_overdue:
                 raise
-            report = self._fall_back([Check("inputs", False, in_plan_terms(str(error)))])
-        self._retire()
+            return self._fall_back([Check("inputs", False, str(error))])
+        checks, waiting = self._catalog_checks(data), "" if self.force else publisher.reason_to_wait()
+        if self._fails(checks):
+            return self._fall_back(checks) if publisher.is_overdue else _refusal(checks)
+        report = (self._with_privacy if self.plan.training.guarantee else self._without_privacy)(
+            data, waiting
+        )
+        restored = publisher.withdrawals.restored
         if widened and report.status is Status.NOTHING_TO_DO:
-            report = widened
-        return replace(report, withdrawal_due=self.due)
+            report = replace(widened, budget=report.budget, action=report.action)
+        again = (
+            f"A restored inbox had brought back {restored:,} who had withdrawn, and they are deleted again."
+        )
+        summary = " ".join(filter(None, [report.summary, waiting, again if restored else ""]))
+        return replace(report, summary=summary, checks=[*checks, *report.checks])
 
-    def _attempt(self, finished: Report | None) -> Report:
-        with self.work.scratch():
-            self.withdrawals = read_withdrawals(self.plan, self.progress)
-        self._note_withdrawals()
-        if not (self.force or self.is_overdue):
-            if finished:
-                return finished
-            if reason := self._reason_to_wait():
-                return Report(Status.NOTHING_TO_DO, reason)
-        return self._release()
+    def _with_privacy(self, data: Dataset, waiting: str) -> Report:
+        publisher, found, config = self.publisher, self.publisher.found, self.plan.training
+        learner = PrivateLearner(self.plan, publisher.state, found, data, publisher.seconds)
+        if (kept := learner.unpublished_model) and waiting:
+            return Report(Status.NOTHING_TO_DO, "A new model is ready.", budget=learner.budget())
+        new = kept and refit(kept, data.catalog, config)
+        if self.rebuild or not (new or waiting):
+            new = learner.draw_model(rebuild=self.rebuild, force=self.force) or new
+        items = data.catalog or (new.catalog if new else found.items)
+        replaces = not waiting and found.is_unprotected
+        settings = digest(repr(config))
+        offer: Offer | None = Offer()
+        if not items:
+            learner.save(self.progress)
+            return Report(Status.NOTHING_TO_DO, _TOO_FEW, action=_GIVE_ITEMS, budget=learner.budget())
+        if new:
+            model = new
+        elif not found.live or replaces:
+            model = from_catalog(replace(data, events=no_events(data.reading), catalog=items), config)
+        elif settings != publisher.releases.settings and not waiting:
+            model = refit(found.live, items, config)
+        else:
+            model, offer = _with_items(found.live, items), None
+        model = learner.with_fresh_trends(model)
+        learner.save(self.progress)
 
-    @property
-    def due(self) -> datetime | None:
-        """When a withdrawal that is still to be honoured outranks the checks, and every reason to wait."""
-        if (since := self.state.retire_since or self.state.withdrawn_since) is None:
-            return None
-        return datetime.fromtimestamp(since, UTC) + timedelta(days=min(self.plan.withdrawal_days, 10**5))
+        if offer:
+            offer.retires = replaces or bool(new and self.rebuild)
+        report = publisher.publish(model, items, offer, to_all=bool(offer and offer.retires))
+        if offer and not publisher.dry_run:
+            publisher.releases.settings = settings
+            publisher.state.save()
+        return _explained(report, learner, model, replaces and not new, self.rebuild and not new)
 
-    @property
-    def is_overdue(self) -> bool:
-        return self.due is not None and self.now + JITTER >= self.due.timestamp()
+    def _without_privacy(self, data: Dataset, waiting: str) -> Report:
+        publisher, found, limits = self.publisher, self.publisher.found, self.plan.checks
+        events, last = data.events, publisher.releases.offer
+        stated = repr((self.plan.training, data.reading, events.feedback, SDK_VERSION))
+        inputs = digest(
+            [
+                stated,
+                publisher.withdrawals.digest,
+                list(events.item_ids),
+                data.catalog and list(data.catalog.ids),
+                data.helpfulness,
+            ],
+            *(
+                np.ascontiguousarray(column).data
+                for column in vars(events.log).values()
+                if column is not None
+            ),
+        )
+        is_out = last.inputs == inputs and last.bundle_id in found.published and not publisher.is_overdue
+        if found.live and found.items and (waiting or is_out):
+            items = data.catalog or found.items
+            return publisher.publish(_with_items(found.live, items), items, None)
+        if not (events or data.catalog):
+            if publisher.is_overdue:
+                return self._fall_back([Check("inputs", False, "there are no events")])
+            return Report(Status.NOTHING_TO_DO, "There are no events yet.", action=_GIVE_ITEMS)
+        model, checks = train(data, self.plan.training, self.progress), []
+        if found.live:
+            checks = list(size_checks(found.live, model, limits.learned_items, limits.contributors))[:-1]
+            if limits.accuracy:
+                checks.append(page_check(found.live, model, events, limits.accuracy, publisher.now))
+        if self._fails(checks) and not publisher.is_overdue:
+            return _refusal(checks)
+        retires = publisher.withdrawals.digest != publisher.releases.honoured
+        offer, publisher.state.answers = Offer(retires=retires, inputs=inputs), None
+        report = replace(publisher.publish(model, data.catalog or model.catalog, offer), checks=checks)
+        return _degraded(report, "in spite of the checks") if self._fails(checks) else report
 
-    def _finish_killed_run(self) -> Report | None:
-        """Note a bundle that went out before its run could. There is a report only for that run's retry."""
-        candidate, entry = self.state.candidate, self.found.rollout or self.found.general
-        if not (candidate and entry and candidate.made.bundle_id in self.found.published):
-            return None
-        self._note_release(candidate.made, entry.published)
-        if entry.bundle_id != candidate.made.bundle_id or self.now - entry.published > SAME_NIGHT:
-            return None
-        summary = f"Release {entry.number} was published by a run that was then killed."
-        return Report(Status.PUBLISHED, summary, (), entry.number, entry.bundle_id)
+    def _catalog_checks(self, data: Dataset) -> list[Check]:
+        found = self.publisher.found
+        if not (found.live and found.items and data.catalog):
+            return []
+        before, after = (replace(found.live, catalog=each) for each in (found.items, data.catalog))
+        return list(size_checks(before, after, catalog=self.plan.checks.catalog))[-1:]
 
-    def _note_release(self, made: Made, when: float) -> None:
-        self.state.released, self.state.released_at = made, when
-        self.state.retire_since = self.state.retire_since or self.state.withdrawn_since
-        self.state.candidate = self.state.withdrawn_since = None
-        self.work.save()
-
-    def _retire(self) -> None:
-        """Remove the bundles from before a withdrawal, once the release that leaves it out goes to all."""
-        if self.dry_run or not self.state.retire_since:
-            return
-        if self.site.retire_all_but(self.state.released.bundle_id, self.clock()):
-            self.state.retire_since = None
-            self.work.save()
-            self.found = self.site.look(self.clock())
-
-    def _note_withdrawals(self) -> None:
-        if self.found.general and self.withdrawals.are_new(self.state.released.withdrawals):
-            self.state.withdrawn_since = self.state.withdrawn_since or self.now
-            if self.state.candidate and self.state.candidate.made.withdrawals != self.withdrawals.mark:
-                self.state.candidate = None
-            self.work.save()
-
-    def _widen(self) -> Report | None:
-        """Give the last run's rollout to all, once it has lasted with no rollback."""
-        entry = self.found.rollout
-        if not entry or entry.bundle_id != self.state.released.bundle_id:
-            return None
-        if self.now - entry.published < self.plan.rollout_hours * HOUR and not self.is_overdue:
-            return None
-        summary = f"Release {entry.number} {'would go' if self.dry_run else 'now goes'} to all devices."
-        self.progress(summary)
-        if not self.dry_run:
-            self.site.widen(entry, self.clock())
-            self.found = self.site.look(self.clock())
-        return Report(Status.PUBLISHED, summary, (), entry.number, entry.bundle_id)
-
-    def _reason_to_wait(self) -> str:
-        if entry := self.found.rollout:
-            ours = entry.bundle_id == self.state.released.bundle_id
-            then = f"for {self.plan.rollout_hours:g} hours" if ours else "until you finish or halt it"
-            return f"Release {entry.number} stays at {entry.rollout:g}% of devices {then}."
-        if self.found.experiment:
-            return f"The experiment {self.found.experiment!r} needs the live bundle until it ends."
-        days = self.plan.every_days
-        if days and self.found.general and self.now + JITTER < self.state.released_at + days * DAY:
-            return f"The last release is under {days:g} days old."
-        return ""
-
-    def _release(self) -> Report:
-        with self.work.scratch():
-            inputs = read_inputs(self.plan, self.withdrawals, self.progress)
-        self.work.checkpoints(inputs.digest)
-        released, live = self.state.released, self.found.live
-        is_released = released.inputs == inputs.digest and released.bundle_id in self.found.published
-        if is_released and not self.is_overdue:
-            self._note_release(released, self.state.released_at)
-            return Report(Status.NOTHING_TO_DO, "Nothing has changed since the last release.")
-        if checks := self._over_budget(inputs):
-            return self._fall_back(checks) if self.is_overdue else self._refuse(checks, None)
-        audited = audit_check(inputs, self.plan.checks, self.work, self.now, self.progress)
-        candidate, contents = self._candidate(inputs)
-        if live and self.found.general and live.to_bytes() == contents.to_bytes():
-            same = replace(candidate.made, bundle_id=self.found.general.bundle_id)
-            self._note_release(same, self.state.released_at)
-            return Report(Status.NOTHING_TO_DO, "The data gives the bundle that is live already.")
-        checks = [*(compare(live, contents, candidate, self.plan) if live else ()), audited]
-        failed = {check.name for check in checks if check.passed is False}
-        if self.force or not failed:
-            return self._publish(candidate, checks, inputs.items_time)
-        if not self.is_overdue:
-            return self._refuse(checks, candidate.made.bundle_id)
-        if failed - _ONLY_WORSE:
-            return self._fall_back(checks)
-        return _degraded(self._publish(candidate, checks, inputs.items_time), "in spite of the checks")
-
-    def _over_budget(self, inputs: Inputs) -> list[Check]:
-        try:
-            if inputs.data.events or inputs.data.helpfulness:
-                self.found.spending.with_ceiling(self.plan.ceiling).with_draw(
-                    "", inputs.config.guarantee, self.now
-                )
-        except InputError as error:
-            return [Check("budget", False, str(error))]
-        return []
-
-    def _candidate(self, inputs: Inputs) -> tuple[Candidate, Contents]:
-        """The one in the work folder if it still fits, so that no noise is drawn twice for the same data."""
-        kept = self.state.candidate
-        fits = kept and (kept.made.inputs, kept.against) == (inputs.digest, self.found.position)
-        if kept and fits and (path := self.work.bundle_path(kept.made)).exists():
-            self.progress("Taking the bundle that an earlier run trained on this same data")
-            return kept, read_contents(path)[1]
-        self.state.candidate = None
-        self.work.save()
-        trained = train_candidate(inputs, self.plan, self.found, self.work, self.now, self.progress)
-        self.work.checkpoints("")
-        return self._keep(*trained)
-
-    def _keep(self, contents: Contents, candidate: Candidate) -> tuple[Candidate, Contents]:
-        if count := len(self.withdrawals.forget):  # as `train --forget` says it, for the other commands
-            contents = gate.admit(contents, card={"forgotten": "epsilon" in contents.card or count})
-        # With the number, data that returns to an earlier state does not give an earlier bundle's id.
-        packed = contents.to_bytes(release=str(self.found.next_number))
-        bundle_id, contents = parse_contents(packed, "the trained bundle")
-        candidate.made = replace(candidate.made, bundle_id=bundle_id, withdrawals=self.withdrawals.mark)
-        self.work.keep(candidate, packed)
-        return candidate, contents
-
-    def _publish(self, candidate: Candidate, checks: Sequence[Check], items_time: float) -> Report:
-        made, number = candidate.made, self.found.next_number
-        rollout = self.plan.rollout if self.found.general and not self.is_overdue else 100
-        if not self.dry_run:
-            packed, now = self.work.bundle_path(made).read_bytes(), self.clock()
-            number = self.site.publish(packed, self.found, rollout, items_time, now)
-            self._note_release(made, self.now)
-        goes = "would go" if self.dry_run else "goes"
-        summary = f"Release {number}: bundle {made.bundle_id} {goes} to {rollout:g}% of devices."
-        return Report(Status.PUBLISHED, summary, checks, number, made.bundle_id)
-
-    def _refuse(self, checks: Sequence[Check], bundle_id: str | None) -> Report:
-        failed = ", ".join(dict.fromkeys(check.name for check in checks if check.passed is False))
-        remedy = " If the change is meant, run again with --force." if bundle_id else ""
-        if "audit" in failed:
-            remedy = " Raise privacy or set epsilon under [training], or raise audit_auc to accept the risk."
-        summary = f"Refused, for {failed}. Devices keep what they have.{remedy}"
-        return Report(Status.REFUSED, summary, checks, None, bundle_id)
+    def _fails(self, checks: Sequence[Check]) -> bool:
+        return not self.force and any(check.passed is False for check in checks)
 
     def _fall_back(self, checks: Sequence[Check]) -> Report:
-        assert self.found.live
-        contents = from_live_catalog(self.found.live, self.plan)
-        candidate, _ = self._keep(contents, Candidate(Made(), self.found.position))
-        return _degraded(self._publish(candidate, checks, 0), "from the catalog alone")
+        """Honour a withdrawal with a bundle that needs none of the plan's files."""
+        found = self.publisher.found
+        assert found.live and found.items
+        feedback = found.live.feedback
+        options = ReadOptions((feedback.low, feedback.high), feedback.like, feedback.actions)
+        config = replace(self.plan.training, reranking=found.live.settings.reranking)
+        offer = Offer(retires=True)
+        report = self.publisher.publish(
+            from_catalog(Dataset(no_events(options), found.items, reading=options), config),
+            found.items,
+            offer,
+        )
+        return _degraded(replace(report, checks=checks), "from the catalog alone")
+
+
+_TOO_FEW = "Too few people can pay for a model so far, by a count with noise."
+_GIVE_ITEMS = "To rank by the catalog meanwhile, set `items`."
+
+
+def _with_items(model: Contents, items: Catalog) -> Contents:
+    """The `model` with the cells of these `items`. Its own rows stay in place, and may be left empty."""
+    known = set(model.catalog.ids)
+    ids = [*model.catalog.ids, *(item_id for item_id in items.ids if item_id not in known)]
+    return replace(model, catalog=items.select(ids))
+
+
+def _explained(
+    report: Report, learner: PrivateLearner, model: Contents, lost_model: bool, unpaid: bool
+) -> Report:
+    """A private run's report, with what the operator should know of the budget."""
+    report = replace(report, budget=learner.budget())
+    needs = f"about {learner.needed:,.0f} people with enough of their budget left"
+    if not model.learned:
+        report = replace(
+            report, summary=f"{report.summary} Pages come from the catalog until there are {needs}."
+        )
+    if lost_model:
+        summary = f"The earlier model had no guarantee, and is deleted. {report.summary}"
+        action = 'If the events are public, set `epsilon = "off"` under `[training]`.'
+        report = replace(report, status=Status.DEGRADED, summary=summary, action=action)
+    if unpaid:
+        summary = f"The model was not rebuilt, since that needs {needs}. {report.summary}"
+        action = "Wait for newcomers or for earlier charges to age, or raise `ceiling`."
+        report = replace(report, status=Status.REFUSED, summary=summary, action=action)
+    if learner.lost_draws:
+        summary = f"{report.summary} The tally lacks {learner.lost_draws:,} of the site's draws of noise"
+        action = report.action or f"If you have a newer `{FILE_NAME}` than the one in `work`, put it back."
+        report = replace(
+            report, summary=f"{summary}, so everyone counts as having paid for those.", action=action
+        )
+    return report
+
+
+def _failures(checks: Sequence[Check]) -> str:
+    return "; ".join(check.found for check in checks if check.passed is False)
+
+
+def _refusal(checks: Sequence[Check]) -> Report:
+    keys = " and ".join(f"`{check.name}`" for check in checks if check.passed is False)
+    summary = f"Refused, as the new bundle has {_failures(checks)}. Devices keep what they have."
+    action = f"Look for a cut or broken export. If the change is meant, lower {keys} under `[checks]`."
+    return Report(Status.REFUSED, summary, checks, action=action)
 
 
 def _degraded(report: Report, how: str) -> Report:
-    summary = f"A withdrawal could wait no longer, so this release is made {how}. {report.summary}"
-    return replace(report, status=Status.DEGRADED, summary=summary)
+    summary = f"A withdrawal could wait no longer, so this release is made {how}: {_failures(report.checks)}."
+    return replace(report, status=Status.DEGRADED, summary=f"{summary} {report.summary}", action=_MEND)

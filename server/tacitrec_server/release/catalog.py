@@ -1,13 +1,12 @@
 """Changing the catalog between trainings."""
 
 import re
-import secrets
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,21 +14,14 @@ from tacitrec import Bundle
 from tacitrec_server.console.progress import working
 from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.errors import InputError, Option
-from tacitrec_server.privacy.guarantee import DELTA, Guarantee
 from tacitrec_server.release.editing import editing
-from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.keys import Passphrase
 from tacitrec_server.release.promotions import check_promotions
 from tacitrec_server.release.repository import clock
 from tacitrec_shared.format.catalog import Catalog, list_as_text
 from tacitrec_shared.format.columns import take
-from tacitrec_shared.format.contents import Contents
 from tacitrec_shared.format.parts import CatalogState
 from tacitrec_shared.format.promotions import Promotion
-from tacitrec_shared.format.trends import Trends
-
-if TYPE_CHECKING:
-    from tacitrec_server.data.events import Events
 
 _WHOLE = Option("whole")
 _TYPED = re.compile(r"[-+.,0-9]+|true|false|yes|no", re.IGNORECASE)
@@ -37,10 +29,7 @@ _TYPED = re.compile(r"[-+.,0-9]+|true|false|yes|no", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class CatalogChange:
-    """What one call changed for devices outside a rollout. `size` is the bytes that they must fetch.
-
-    `trends_as_of` is the time that the call brought the trends up to, or None if it left them alone.
-    """
+    """What one call changed for devices outside a rollout. `size` is the bytes that they must fetch."""
 
     version: int
     added: int
@@ -48,7 +37,6 @@ class CatalogChange:
     withdrawn: int
     restored: int
     size: int
-    trends_as_of: datetime | None = None
 
 
 def merge(current: Catalog, items: Catalog, whole: bool) -> Catalog:
@@ -83,10 +71,6 @@ def update_catalog(
     withdraw: Collection[str] = (),
     restore: Collection[str] = (),
     promotions: Sequence[Promotion] | None = None,
-    events: "Events | None" = None,
-    forget: Collection[str] | None = None,
-    ring_defence: bool = True,
-    epsilon: float | None = None,
     passphrase: Passphrase = None,
     now: datetime | None = None,
     progress: Progress = quiet,
@@ -101,29 +85,19 @@ def update_catalog(
         withdraw: Ids to hide, in later releases too.
         restore: Ids that are no longer withdrawn.
         promotions: They replace the earlier ones, and hold in later releases too.
-        events: Recent ones, which refresh what is trending.
-        forget: The users to leave out of `events`.
-        ring_defence: Whether accounts in `events` that act together share a vote.
-        epsilon: What a private bundle's refresh adds to the site's total.
         passphrase: That of the keys, or a function that asks for it.
         now: The time of signing.
-        progress: It hears the warnings, and why the trends stay as they are if they do.
+        progress: It hears the warnings.
 
     Raises:
-        InputError: The change looks like a slip, `events` cannot be used, the site or the keys cannot be
-            used, or the ceiling on ε would be passed. Devices then see no change.
+        InputError: The change looks like a slip, or the site or the keys cannot be used. Devices then see no
+            change.
         BundleError: The catalog would pass a limit.
     """
     if whole and not items:
         raise InputError(f"{_WHOLE} needs an items file with at least one item")
     if both := set(withdraw) & set(restore):
         raise InputError(f"{min(both)!r} is both withdrawn and restored")
-    if forget is not None and events is None:
-        raise InputError(
-            "--forget applies to --events. To take people out of the model, use `train --forget`"
-        )
-    if epsilon is not None and events is None:
-        raise InputError("--epsilon applies to --events. A change of items spends no budget")
     items, now = items or Catalog.of_ids([]), clock(now)
     with editing(site, keys, passphrase, progress) as (index, signers), ExitStack() as stack:
         general = index.require_general()
@@ -144,17 +118,10 @@ def update_catalog(
             offered = Bundle("", after.applied(index.contents(general)), {*after.hidden, *index.withdrawn})
             check_promotions(promotions, offered, now, progress)
             index.promotions = tuple(promotions)
-        trends = {}
-        if events is not None:
-            live = {
-                each.bundle_id: states[each.bundle_id].applied(index.contents(each))
-                for each in index.distinct
-            }
-            trends = _refresh(index, live, events, forget, ring_defence, epsilon, now, progress)
         for entry in index.distinct:
             advance()
             state = states[entry.bundle_id]
-            index.set_state(entry, replace(state, trends=trends.get(entry.bundle_id, state.trends)))
+            index.set_state(entry, state)
             unknown -= state.catalog.among(unknown)
         if unknown:
             progress(f"Warning: no release has {some(unknown)}.")
@@ -169,39 +136,8 @@ def update_catalog(
         index.commit_if_changed(signers, now)
         general, hidden = index.require_general(), before.catalog.among({*after.hidden, *index.withdrawn})
         size = sum(part.length for part in set(index.whole_parts(general)) - held)
-        as_of = max((datetime.fromtimestamp(each.as_of, UTC) for each in trends.values()), default=None)
         counts = added, changed, len(hidden - was_hidden), len(was_hidden - hidden)
-        return CatalogChange(general.catalog_version, *counts, size, as_of)
-
-
-def _refresh(
-    index: ReleaseIndex,
-    held: Mapping[str, Contents],
-    events: "Events",
-    forget: Collection[str] | None,
-    ring_defence: bool,
-    epsilon: float | None,
-    now: datetime,
-    progress: Progress,
-) -> dict[str, Trends]:
-    """New trends by bundle id, entered in the site's spending. A private bundle gets no other counts."""
-    from tacitrec_server.release.private_trending import refresh_privately  # scipy is slow to import
-    from tacitrec_server.release.trending import refresh
-
-    live = {entry.bundle_id: held[entry.bundle_id] for entry in index.in_use}
-    private = {key: stated for key, each in held.items() if (stated := Guarantee.of_card(each.card))}
-    if epsilon is None and private.keys() & live.keys():
-        raise InputError(
-            "the live bundle is differentially private, so a refresh of its trends spends budget too. "
-            "Say how much with --epsilon"
-        )
-    delta = min((each.delta for each in private.values()), default=DELTA)
-    guarantee = None if epsilon is None else Guarantee(epsilon, delta)
-    index.spending = index.spending.with_draw(secrets.token_hex(16), guarantee, now.timestamp())
-    if guarantee:
-        return refresh_privately(live, events, forget, guarantee, now.timestamp(), progress)
-    others = {key: each for key, each in held.items() if key not in private}
-    return refresh(others, live.keys(), events, forget, ring_defence, now.timestamp(), progress)
+        return CatalogChange(general.catalog_version, *counts, size)
 
 
 def _changed(state: CatalogState, live: CatalogState, items: Catalog, whole: bool) -> CatalogState:

@@ -186,12 +186,12 @@ def _refreshed(
     catalog = kept.with_columns(kept.cell_columns(names), names).with_rows(items)
     hidden = {*merged.hidden, *take(old.ids, np.flatnonzero(~listed[: published.trained]))}
 
-    trends = state.trends and _by_rows(state.trends, old, catalog)
+    trends = state.trends and trends_by_rows(state.trends, old, catalog)
     # A release whose card states a guarantee must not be given counts that have none.
     may_share = is_own or Guarantee.of_card(given.card) or not Guarantee.of_card(published.card)
     if given.trends and published.trends and may_share:
-        trends = _by_rows(given.trends, given.catalog, catalog)
-        original = _by_rows(published.trends, published.catalog, catalog)
+        trends = trends_by_rows(given.trends, given.catalog, catalog)
+        original = trends_by_rows(published.trends, published.catalog, catalog)
         is_original = (
             trends.to_json() == original.to_json() and trends.counts.to_npy() == original.counts.to_npy()
         )
@@ -202,7 +202,7 @@ def _refreshed(
     return CatalogState(catalog, hidden, trends, card=card)
 
 
-def _by_rows(trends: Trends, old: Catalog, new: Catalog) -> Trends:
+def trends_by_rows(trends: Trends, old: Catalog, new: Catalog) -> Trends:
     """Trends that go by the rows of `old`, for the rows of `new`."""
     values = trends.counts.values()
     counted = np.flatnonzero(values.any(axis=1))

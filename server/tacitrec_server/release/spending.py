@@ -159,8 +159,9 @@ class Spending:
         if not self.draws:
             return []
         ceiling = f"The ceiling is ε = {self.ceiling or CEILING:g}."
+        most = math.ceil(round(self.epsilon * 100, 6)) / 100
         lines = [
-            f"Nobody has paid more than ε = {math.ceil(round(self.epsilon * 100, 6)) / 100:g} in any 365 days, at "
+            f"By the site's public ledger, nobody can have paid more than ε = {most:g} in any 365 days, at "
             f"δ = {self.delta:g}. " + ("There is no ceiling." if self.ceiling == math.inf else ceiling),
             in_words(math.sqrt(self.peak), "what this site adds in a year"),
         ]

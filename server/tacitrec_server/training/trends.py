@@ -49,21 +49,22 @@ def find_half_life(budget: Budget[People], end: float, dated: float, share: floa
 def count_recent(
     budget: Budget[People], items: int, start: float, end: float, half_life: float, share: float
 ) -> Floats:
-    """The noised, faded counts of the events after `start`, `(items,)`. One after `end` counts as at `end`.
+    """The noised sum of everyone's `recent_rows`, `(items,)`."""
+    return budget.sum(lambda people: recent_rows(people, start, end, half_life), items, share)
+
+
+def recent_rows(people: People, start: float, end: float, half_life: float) -> "csr_array[np.float64]":
+    """Each person's faded events after `start`, `(people, items)`. One after `end` counts as at `end`.
 
     A person's row is scaled by how much they had and not by how long ago, so an old visit fades and costs
     them next to nothing.
     """
-
-    def rows(people: People) -> "csr_array[np.float64]":
-        events, when = people.events, times(people.events)
-        idle = np.maximum(end - people.last_seen, 0)[events.user]
-        values = np.exp2((idle - np.maximum(end - when, 0)) / half_life) * (when > start)
-        values *= people.interest(events)
-        values /= np.sqrt(np.maximum(events.per_user(values**2), 1))[events.user]
-        return people.matrix(values * np.exp2(-idle / half_life))
-
-    return budget.sum(rows, items, share)
+    events, when = people.events, times(people.events)
+    idle = np.maximum(end - people.last_seen, 0)[events.user]
+    values = np.exp2((idle - np.maximum(end - when, 0)) / half_life) * (when > start)
+    values *= people.interest(events)
+    values /= np.sqrt(np.maximum(events.per_user(values**2), 1))[events.user]
+    return people.matrix(values * np.exp2(-idle / half_life))
 
 
 def as_trends(counts: Floats, sigma: float, popularity: Floats, end: float, half_life: float) -> Trends:
