@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from conformance.old_formats import catalog_json
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.tables import Table
 from tacitrec_shared.scorers.interface import SCORERS, History
@@ -109,7 +110,7 @@ def probe(contents, update, seed=0):
 
     return {
         "words": [(text, words(text)) for text in TEXTS],
-        "catalog": contents.catalog.to_json(),
+        "catalog": catalog_json(contents.catalog),
         "trends": trends and trends.to_json() | {"counts": plain(trends.counts.values().ravel())},
         "rows": plain(rows),
         "likeness": plain(scorer.likeness(rows, rows)),

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from conformance.format_2 import update_bytes
+from conformance.old_formats import catalog_json, update_bytes
 from sites import catalog_of
 from tacitrec import BundleError
 from tacitrec_shared.format import archive
@@ -54,7 +54,7 @@ def test_damage_is_refused_or_changes_nothing(at, junk):
 
 @pytest.mark.parametrize("withdrawn", [b'"abc"', b"[1]", b"{}"])
 def test_withdrawals_must_be_a_list_of_ids(withdrawn):
-    members = {"items.json": archive.to_json(Catalog.of_ids([]).to_json()), "withdrawn.json": withdrawn}
+    members = {"items.json": archive.to_json(catalog_json(Catalog.of_ids([]))), "withdrawn.json": withdrawn}
     with pytest.raises(BundleError, match="not a list of ids"):
         CatalogUpdate.from_bytes(
             archive.pack({"format": 1, "bundle_id": "b", "catalog_version": 1}, members), "b", "update"

@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bundles import as_bundle, tags_contents
+from conformance.old_formats import catalog_json
 from tacitrec import Bundle, BundleError, Event, Ranker
 from tacitrec_shared.format import archive
 from tacitrec_shared.format.catalog import Catalog
@@ -171,4 +172,4 @@ def test_well_hashed_damage_is_refused_or_serves(large, drawn):
         for name in ("tags", *contents.catalog.columns):
             page = Ranker(bundle).recommend([Event("pear", "like")], where={name: {"not": None}})
             assert all(item.reason.text for item in page)
-        json.dumps(contents.catalog.to_json(), allow_nan=False)
+        json.dumps(catalog_json(contents.catalog), allow_nan=False)

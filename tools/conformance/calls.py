@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from conformance.answers import TOLERANCES, events, same_page
-from conformance.format_2 import update_bytes
+from conformance.old_formats import update_bytes
 from conformance.questions import Json
 from conformance.requests import MUTES, catalog_update, requests
 from tacitrec import Bundle, Ranker, Reason

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from conformance.format_2 import update_bytes
+from conformance.old_formats import update_bytes
 from conformance.questions import NOW, UNKNOWN, some
 from tacitrec import Bundle, Ranker
 from tacitrec_shared.format.catalog import Catalog, Cell

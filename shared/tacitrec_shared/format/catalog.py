@@ -204,16 +204,6 @@ class Catalog:
             raise ValueError("the catalog repeats an id")
         return catalog._map(list) if decode else replace(catalog, ids=ids)
 
-    def to_json(self) -> dict[str, Any]:
-        """Plain lists, as format 1 had them, where a list in a further column is text."""
-        return {
-            "ids": list(self.ids),
-            "titles": list(self.titles),
-            "tags": list(map(list, self.tags)),
-            "expires": list(self.expires),
-            "columns": {name: list(map(list_as_text, cells)) for name, cells in self.columns.items()},
-        }
-
     @classmethod
     def from_json(cls, data: Any) -> "Catalog":
         """Format 1. Raises ValueError, TypeError or KeyError unless `data` is a whole, well-typed catalog."""

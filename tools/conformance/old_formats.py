@@ -1,6 +1,9 @@
-"""Writing a catalog update as version 0.2 did. Devices still hold such files, so a port must read them."""
+"""Writing what versions 0.1 and 0.2 did. Devices still hold such files, so a port must read them."""
+
+from typing import Any
 
 from tacitrec_shared.format import archive
+from tacitrec_shared.format.catalog import Catalog, list_as_text
 from tacitrec_shared.format.catalog_update import CatalogUpdate
 from tacitrec_shared.format.columns import ColumnWriter
 
@@ -22,3 +25,14 @@ def update_bytes(update: CatalogUpdate) -> bytes:
     if update.trends:
         manifest["trends"], members["trends.npy"] = update.trends.to_json(), update.trends.counts.to_npy()
     return archive.pack(manifest, members)
+
+
+def catalog_json(catalog: Catalog) -> dict[str, Any]:
+    """The `catalog` in plain lists, as format 1 had it, where a list in a further column is text."""
+    return {
+        "ids": list(catalog.ids),
+        "titles": list(catalog.titles),
+        "tags": list(map(list, catalog.tags)),
+        "expires": list(catalog.expires),
+        "columns": {name: list(map(list_as_text, cells)) for name, cells in catalog.columns.items()},
+    }
