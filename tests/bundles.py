@@ -1,6 +1,7 @@
 """Bundles for tests: a frozen one of the sample world, and tiny made-up ones."""
 
 import functools
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from tacitrec_shared.format.feedback import Feedback
 from tacitrec_shared.format.tables import Table
 
 ROOT = Path(__file__).parent.parent
+NOW = datetime(2026, 1, 1, tzinfo=UTC)  # the sample world has just ended. Scores move with the time
 
 
 @functools.cache

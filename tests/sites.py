@@ -5,7 +5,7 @@ import os
 import signal
 import warnings
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +36,29 @@ def tiny_bundle(label="one", catalog=None, **card):
     catalog = catalog or catalog_of({f"{tag}-{n}": tag for tag in TAGS for n in range(10)})
     tables = {"popularity": Table.exact(np.zeros(0)), "quality": Table.exact(np.zeros(len(catalog)))}
     return Contents(catalog, Feedback(), 0, "tags", tables, card={"label": label, **card}).to_bytes()
+
+
+FILMS = {  # what is typed into the demos' search, and the title that should come first
+    "it": "It (2017)",
+    "rocky": "Rocky (1976)",
+    "rocky 2": "Rocky II (1979)",
+    "toy story iii": "Toy Story 3 (2010)",
+    "beautiful mind": "A Beautiful Mind (2001)",
+    "vi": "Vive le Tour (1962)",
+}
+
+
+def films_bundle():
+    """The titles of `FILMS` come after others that have the same words."""
+    titles = [
+        "It Follows (2014)",
+        "Rocky III (1982)",
+        "Toy Story (1995)",
+        "Beautiful Mind Games",
+        *FILMS.values(),
+    ]
+    catalog = replace(catalog_of({str(n): "" for n in range(len(titles))}), titles=titles)
+    return tiny_bundle(catalog=catalog, from_catalog_alone=True)
 
 
 @dataclass(frozen=True)

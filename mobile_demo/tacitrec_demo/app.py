@@ -1,13 +1,17 @@
 """Which screen shows, and what each of the user's actions sets off."""
 
 import gc
+import os
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 from kivy.app import App
 from kivy.clock import Clock
+from kivy.core.clipboard import Clipboard
 from kivy.core.window import Window
 from kivy.uix.boxlayout import BoxLayout
 from kivy.uix.floatlayout import FloatLayout
@@ -25,8 +29,10 @@ from tacitrec_demo.screens.shelves import ShelvesScreen
 from tacitrec_demo.screens.taste import TasteScreen
 from tacitrec_demo.screens.waiting import WaitingScreen
 from tacitrec_demo.screens.welcome import WelcomeScreen
-from tacitrec_demo.ui import shell, theme
-from tacitrec_demo.ui.controls import Action
+from tacitrec_demo.ui import controls, shell, theme
+from tacitrec_demo.ui.controls import Action, Pill
+from tacitrec_demo.ui.layout import Row
+from tacitrec_demo.ui.text import Text
 
 SCREENS: dict[str, type[Screen]] = {
     "waiting": WaitingScreen,
@@ -38,6 +44,8 @@ SCREENS: dict[str, type[Screen]] = {
     "privacy": PrivacyScreen,
 }
 _BACK = 27  # Escape, and Android's back button
+FIRST_RETRY, LONGEST_RETRY = 3, 300  # seconds, doubled after each failure
+MAX_EXPORT_BYTES = 256 * 2**20
 
 
 class DemoApp(App):
@@ -47,6 +55,7 @@ class DemoApp(App):
         super().__init__()
         self.device, self.note, self.feed = device, note, Feed(device)
         self.opinions: Mapping[str, str] = {}
+        self.mutes: list[dict[str, Any]] = []
         self.updating = False
         self.sending = 0  # sends that are under way or wait their turn
         self._network = threading.Lock()  # so that the log can tell which request failed
@@ -59,15 +68,18 @@ class DemoApp(App):
         self._welcomed = device.data_dir / "welcomed"
         # Widgets are cyclic garbage. Left to itself, Python collects them in the middle of some reaction.
         self._collect_garbage = Clock.create_trigger(lambda _: gc.collect(), 0.6)
+        self._retry = Clock.create_trigger(self._resend_withdrawal, FIRST_RETRY)
 
     def build(self) -> Widget:
         gc.freeze()  # what is imported by now need never be searched for garbage
         Window.clearcolor = theme.PAPER
-        Window.bind(on_keyboard=self._key, size=self._resized)
+        Window.bind(
+            on_keyboard=self._key, size=self._resized, focus=self._focused, on_drop_file=self._dropped
+        )
         self.root, self._frame, self._toast = FloatLayout(), BoxLayout(), shell.Toast()
         self._content = BoxLayout(orientation="vertical")
         self.root.add_widget(self._frame)
-        self._read_opinions()
+        self._read_history()
         self._use_bundle()
         self.update(quietly=True)
         self.send(quietly=True)
@@ -113,6 +125,22 @@ class DemoApp(App):
         self._dialog = shell.Dialog(title, *parts, wide=self.wide, close=self.close_dialog)
         self.root.add_widget(self._dialog)
 
+    def confirm(self, title: str, detail: str, no: str, yes: str, action: Action) -> None:
+        """Ask before something that cannot be undone."""
+        answers = Pill(no, self.close_dialog, controls.NEUTRAL), Pill(yes, action, controls.DESTRUCTIVE)
+        self.show_dialog(title, Text(detail, color=theme.MUTED), Row(*answers, spacing=theme.S))
+
+    def show_copyable(self, title: str, text: str, *parts: Widget) -> None:
+        """A dialog with a button that puts `text` on the clipboard."""
+
+        def copy() -> None:
+            Clipboard.copy(text)
+            self.close_dialog()
+            self.show_toast("Copied to the clipboard.")
+
+        buttons = Pill("Copy text", copy, controls.NEUTRAL), Pill("Done", self.close_dialog)
+        self.show_dialog(title, *parts, Row(*buttons, spacing=theme.S))
+
     def close_dialog(self) -> None:
         if self._dialog:
             self.root.remove_widget(self._dialog)
@@ -143,7 +171,21 @@ class DemoApp(App):
             self.close_dialog()
             self.navigate(self.screen_name)
 
-    def _key(self, _window: object, key: int, *_: object) -> bool:
+    def _focused(self, _window: object, focused: bool) -> None:
+        """Another window may have changed the history or a consent."""
+        if focused:
+            before = dict(self.opinions), self.mutes
+            self._read_history()
+            if before != (self.opinions, self.mutes):
+                self._toast.fill()
+                self.feed.restart()
+                self.screen.refresh()
+            else:
+                self._refresh_privacy()
+
+    def _key(self, _window: object, key: int, _scancode: int, _text: str, modifiers: list[str]) -> bool:
+        if key == ord("z") and {"ctrl", "meta"}.intersection(modifiers):
+            self._toast.undo()
         if key != _BACK:
             return False
         if self._dialog:
@@ -190,6 +232,39 @@ class DemoApp(App):
 
         self._change(forget, pick)
 
+    def mute(self, tag: str) -> None:
+        self.close_dialog()
+        self.feed.tag, where = None if self.feed.tag == tag else self.feed.tag, {"tags": tag}
+        if self._change(partial(self.device.rec.mute, where)):
+            message = f"{wording.mute_name(where)} is muted. “Your taste” lists your mutes."
+            self.show_toast(message, partial(self.unmute, where))
+
+    def unmute(self, where: dict[str, Any]) -> None:
+        self._change(partial(self.device.rec.unmute, where))
+
+    def import_history(self, source: str | Path) -> None:
+        """Merge an export from another device, as text or as a file."""
+
+        def merge() -> None:
+            if isinstance(source, Path) and source.stat().st_size > MAX_EXPORT_BYTES:
+                raise ValueError("it is too large to be an export")
+            count = self.device.rec.import_history(
+                source.read_bytes() if isinstance(source, Path) else source
+            )
+            self.show_toast(f"Imported {wording.plural(count, 'new event')}. What you erased stays erased.")
+
+        self.close_dialog()
+        try:
+            self._change(merge)
+        except (OSError, ValueError) as error:
+            self.show_toast(f"Nothing was imported: {error}.")
+
+    def _dropped(self, _window: object, path: bytes, *_: object) -> None:
+        if self._dialog and isinstance(
+            self.screen, PrivacyScreen
+        ):  # a stray drop must not change the history
+            self.import_history(Path(os.fsdecode(path)))
+
     def erase(self) -> None:
         self.close_dialog()
         if self._change(self.device.rec.reset):
@@ -209,7 +284,7 @@ class DemoApp(App):
         except StoreError as error:
             self.show_toast(f"That wasn’t saved: {error}")
             return False
-        self._read_opinions()
+        self._read_history()
         if pick and self.screen_name == "feed":
             self.feed.rerank_after((self._details[0].pick if self._details else pick).item_id)
         else:
@@ -219,7 +294,8 @@ class DemoApp(App):
         self._collect_garbage()
         return True
 
-    def _read_opinions(self) -> None:
+    def _read_history(self) -> None:
+        self.mutes = self.device.mutes()
         with suppress(StoreError):  # pages still come, and the Privacy screen says what is wrong
             self.opinions = self.device.opinions()
 
@@ -234,24 +310,34 @@ class DemoApp(App):
 
     def send(self, quietly: bool = False) -> None:
         """Never in answer to a reaction, whose time the server would learn."""
-
-        def work() -> None:
-            try:
-                with self._network:
-                    self.device.outbox.send()
-            finally:
-                Clock.schedule_once(lambda _: self._sent(quietly))
-
         if self.device.outbox.collector:
             self.sending += 1
-            threading.Thread(target=work, name="send", daemon=True).start()
+            self._in_background(self.device.outbox.send, partial(self._sent, quietly))
             self._refresh_privacy()
 
     def _sent(self, quietly: bool) -> None:
         self.sending -= 1
+        self._retry.cancel()
+        if failed := self.device.outbox.failure:
+            self._retry()
+        self._retry.timeout = min(2 * self._retry.timeout, LONGEST_RETRY) if failed else FIRST_RETRY
         self._refresh_privacy()
         if not quietly:
-            self.show_toast("That didn’t reach the server." if self.device.outbox.failure else "Done.")
+            self.show_toast("That didn’t reach the server." if failed else "Done.")
+
+    def _resend_withdrawal(self, *_: object) -> None:
+        if self.device.outbox.withdrawing():
+            self.send(quietly=True)
+
+    def _in_background(self, request: Action, then: Action) -> None:
+        def work() -> None:
+            try:
+                with self._network:
+                    request()
+            finally:
+                Clock.schedule_once(lambda _: then())  # only the main thread may draw
+
+        threading.Thread(target=work, daemon=True).start()
 
     def _refresh_privacy(self) -> None:
         if isinstance(self.screen, PrivacyScreen):
@@ -260,16 +346,9 @@ class DemoApp(App):
     # The bundle
 
     def update(self, quietly: bool = False) -> None:
-        def work() -> None:
-            try:
-                with self._network:
-                    self.device.update()
-            finally:
-                Clock.schedule_once(lambda _: self._updated(quietly))  # only the main thread may draw
-
         if self.device.server and not self.updating:
             self.updating = True
-            threading.Thread(target=work, name="update", daemon=True).start()
+            self._in_background(self.device.update, partial(self._updated, quietly))
             self.screen.refresh()
 
     def _updated(self, quietly: bool) -> None:

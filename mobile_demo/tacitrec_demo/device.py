@@ -1,11 +1,14 @@
 """How the app uses the SDK. There is no Kivy here: this is the file to copy."""
 
+import json
+import secrets
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from tacitrec import Bundle, Page, Recommender, TacitrecError, TransferError
+from tacitrec import MODES, Bundle, Page, Recommender, StoreError, TacitrecError, TransferError
 from tacitrec_demo import wording
 from tacitrec_demo.outbox import Outbox
 from tacitrec_demo.request_log import RequestLog
@@ -84,23 +87,32 @@ class Device:
         """One at a time, so that each answer shapes the next question."""
         return next(iter(self.picks(self.rec.ask(1, exclude=skipped))), None)
 
-    def similar(self, item_id: str) -> list[Pick]:
-        return self.picks(self.rec.similar(item_id, PAGE_SIZE))
-
     def react(self, pick: Pick, action: str) -> None:
         """`page=` tells the multileaver which rankers earned the reaction. Raises StoreError."""
         self.rec.record(pick.item_id, action, page=pick.page)
 
     def forget(self, item_id: str) -> Callable[[], object]:
-        """Returns what puts the item's events back, from a copy in memory. Both raise StoreError."""
-        events = [event for event in self.rec.history() if event.item_id == item_id]
+        """Returns what puts the item's events back, from a copy in memory. Both raise StoreError.
+
+        The copy is imported under new ids, since the old ones stay erased. Recording it again would share a
+        reaction from before the consent, and would store nothing while personalization is off.
+        """
+        exported = json.loads(self.rec.export())
+        events = [
+            event | {"id": secrets.token_hex(8), "order": event.get("order") or 0}
+            for event in exported["events"]
+            if event["item_id"] == item_id
+        ]
         self.rec.forget(item_id)
+        copy = json.dumps({"format": exported["format"], "version": exported["version"], "events": events})
+        return lambda: self.rec.import_history(copy)
 
-        def undo() -> None:
-            for event in events:
-                self.rec.record(item_id, event.action, rating=event.rating, time=event.time)
-
-        return undo
+    def mutes(self) -> list[dict[str, Any]]:
+        """There are none while the store cannot be read, and `rec.status()` then says why."""
+        try:
+            return self.rec.mutes()
+        except StoreError:
+            return []
 
     def opinions(self) -> dict[str, str]:
         """The latest like or dislike of each item, oldest first. None counts while personalization is off."""
@@ -124,9 +136,14 @@ class Feed:
         self.ended = False
 
     @property
+    def modes(self) -> list[str]:
+        """Those whose pages a person can tell apart, the default first."""
+        return [mode for mode in self._device.rec.modes if MODES[mode].distinct]
+
+    @property
     def mode(self) -> str:
-        modes = self._device.rec.modes  # a release may lack the mode that was chosen
-        return self._mode if self._mode in modes else modes[0]
+        """A release may lack the mode that was chosen."""
+        return self._mode if self._mode in self.modes else self.modes[0]
 
     def restart(self, mode: str | None = None) -> None:
         """A `mode` is kept for the next start too."""

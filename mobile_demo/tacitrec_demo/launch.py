@@ -29,11 +29,14 @@ def open_window(size: tuple[int, int] | None) -> None:
         if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
             raise StartupError("there is no display to open a window on: DISPLAY is not set")
         os.environ.setdefault("SDL_VIDEODRIVER", "x11,wayland")  # SDL's last resort is an invisible window
+        os.environ.setdefault("KIVY_CLIPBOARD", "sdl2")  # xclip would keep a copied history after the app ends
 
     from kivy.config import Config
 
     Config.set("kivy", "exit_on_escape", "0")
     Config.set("graphics", "multisamples", "0")  # the shapes bring their own smooth edges
+    Config.set("postproc", "double_tap_time", "400")
+    Config.set("postproc", "double_tap_distance", "40")  # in thousandths of the window
     if size:
         for name, value in zip(("width", "height"), size, strict=True):
             Config.set("graphics", name, value)

@@ -1,28 +1,11 @@
 """How the app uses `tacitrec.sharing`. No other module of the app can send anything."""
 
-import json
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from contextlib import suppress
 from urllib.parse import urlsplit
 
-from tacitrec import Recommender, TacitrecError, TransferError
+from tacitrec import Recommender, StoreError, TacitrecError, TransferError
 from tacitrec.sharing import Request, Sharing
 from tacitrec_demo.request_log import RequestLog
-
-
-@dataclass(frozen=True)
-class Parcel:
-    """A request that would go. `kind` is "contribution", "withdrawal" or "bit", and `text` its whole body.
-
-    `events` are those that it holds, each an item id, an action and a time. One that `replaces` deletes
-    what the collector held before, as after an item is forgotten.
-    """
-
-    kind: str
-    text: str
-    size: int
-    events: tuple[tuple[str, str, datetime], ...] = ()
-    replaces: bool = False
 
 
 class Outbox:
@@ -33,9 +16,15 @@ class Outbox:
         self.sharing = Sharing(rec, timeout=15, on_request=self._note)
         self.failure: Exception | None = None
 
-    def waiting(self) -> list[Parcel]:
+    def waiting(self) -> list[Request]:
         """What `send` would send now. Raises StoreError."""
-        return [_parcel(request) for request in self.sharing.preview(self.collector)]
+        return self.sharing.preview(self.collector)
+
+    def withdrawing(self) -> bool:
+        """Whether a withdrawal has yet to reach the collector."""
+        with suppress(StoreError):
+            return self.sharing.status().withdrawals > 0
+        return False
 
     def send(self) -> None:
         """Run it on a worker thread. With no consent and nothing to withdraw, it uses no network."""
@@ -60,13 +49,3 @@ def collector_problem(url: str) -> str | None:
     if local or (parts.scheme == "https" and parts.hostname):
         return None
     return f"a collector needs an https URL, or an http one on this machine, not {url!r}"
-
-
-def _parcel(request: Request) -> Parcel:
-    fields = json.loads(request.body)
-    events = tuple(
-        (item_id, action, datetime.fromtimestamp(milliseconds / 1000, UTC))
-        for item_id, action, _, milliseconds in fields.get("events", ())
-    )
-    replaces = fields.get("keep") == 0 and fields["revision"] > 1
-    return Parcel(request.path.rpartition("/")[2], request.body.decode(), len(request.body), events, replaces)

@@ -1,7 +1,9 @@
 """The SDK's modes, errors and numbers, in a user's words."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from datetime import datetime
+from typing import Any
 
 from tacitrec import MODES, Recommendation, StoreError, TransferError
 
@@ -20,6 +22,30 @@ def reason(item: Recommendation) -> str:
     if any(name == title or (name.endswith("…") and title.startswith(name[:-1])) for name in names):
         return text.replace(f"the group “{group}”", "a group that shares a taste")
     return text
+
+
+def mute_name(where: Mapping[str, Any]) -> str:
+    """The app mutes tags, but an import may bring any condition."""
+    plain = list(where) == ["tags"] and isinstance(where["tags"], str)
+    return tag_name(where["tags"]) if plain else json.dumps(where, ensure_ascii=False)
+
+
+def protection(card: Mapping[str, Any]) -> tuple[str, str, str]:
+    """A title and a sentence on what a bundle promises those it learned from, and what a withdrawal does."""
+    deleted = (
+        "When you withdraw, the server deletes your reactions at once, and nothing later is learned "
+        "from them."
+    )
+    stays = f"{deleted} What was already learned stays, hidden by noise, and ages out."
+    if card.get("from_catalog_alone"):
+        either = f"{stays} If the site turns privacy off, its next release leaves them out."
+        return "Learned from nobody", "This bundle holds the catalog alone.", either
+    if isinstance(epsilon := card.get("epsilon"), int | float):
+        detail = "Noise limits what this bundle can tell about anyone who shared. A smaller ε tells less."
+        return f"Private, with ε = {epsilon:.3g}", detail, stays
+    detail = "It was trained with privacy off, so it may reveal what the people in its data liked."
+    leaves = f"{deleted} This site trains with privacy off, and its next release leaves them out."
+    return "This bundle protects nobody", detail, leaves
 
 
 def failure(error: Exception, ready: bool) -> tuple[str, str]:
@@ -59,7 +85,7 @@ def listed(names: Sequence[str]) -> str:
 
 def format_bytes(count: int) -> str:
     if count < 1000:
-        return f"{count} B"
+        return f"{count} B" if count else "Nothing"
     return f"{count / 1e3:.1f} kB" if count < 999_950 else f"{count / 1e6:.1f} MB"
 
 

@@ -39,9 +39,10 @@ def play(display, tmp_path):
             | environment,
             capture_output=True,
             text=True,
-            timeout=300,
+            timeout=120,
         )
-        assert done.returncode == 0, done.stderr
+        if done.returncode:
+            pytest.fail(done.stderr, pytrace=False)
         assert "Traceback" not in done.stderr and "[INFO" not in done.stderr
         return json.loads(done.stdout)
 

@@ -4,6 +4,7 @@ Kivy has one window for the life of a process, so each visit is a process of its
 """
 
 import time
+from functools import partial
 
 from tacitrec_demo import launch
 
@@ -18,7 +19,12 @@ def visit(scene, start):
         open_window(size)
         from kivy.base import EventLoop
 
-        EventLoop.mainloop = lambda: played.append(scene(Robot()))
+        def play():
+            robot = Robot()
+            played.append(scene(robot))
+            robot.pixels()
+
+        EventLoop.mainloop = play
 
     launch.open_window = open_and_take_over
     start()
@@ -33,24 +39,35 @@ class Robot:
 
         self.app, self.window, self._loop = App.get_running_app(), EventLoop.window, EventLoop
         self.rec = self.app.device.rec
+        self.rec.recommend = partial(self.rec.recommend, seed=0)
         self.settle()
+
+    def frame(self):
+        """Kivy's own, less the painting, which takes most of a test's time with no GPU. `pixels` paints."""
+        from kivy.clock import Clock
+
+        Clock.tick()
+        self._loop.dispatch_input()
+        Clock.tick_draw()
 
     def settle(self):
         """Run frames until nothing moves."""
         from kivy.animation import Animation
 
         for _ in range(2):
-            self._loop.idle()
+            self.frame()
         while Animation._instances:
-            time.sleep(0.2)  # animations go by the clock, so this skips frames that cost CPU to draw
-            self._loop.idle()
-        self._loop.idle()
+            for animation in list(Animation._instances):
+                for _ in range(2):  # its first step only starts it
+                    animation._update(animation.duration)
+            self.frame()
+        self.frame()
 
     def until(self, condition):
         deadline = time.monotonic() + PATIENCE
         while not condition():
             assert time.monotonic() < deadline, f"still waiting, at {self.words()}"
-            self._loop.idle()
+            self.frame()
         self.settle()
 
     def updated(self):
@@ -82,12 +99,12 @@ class Robot:
 
         return sorted(self._all(Card), key=lambda card: (-card.y, card.x))
 
-    def tap(self, name, within=None):
+    def tap(self, name, within=None, double=False):
         found = [target for target in self.targets(within) if target.name == name]
         assert found, f"there is no {name!r} among {[target.name for target in self.targets(within)]}"
-        self.click(found[0])
+        self.click(found[0], double)
 
-    def click(self, widget):
+    def click(self, widget, double=False):
         """Turn the wheel until the widget is in view, then press and release on it."""
         from tacitrec_demo.ui.scroller import Scroller
 
@@ -96,8 +113,15 @@ class Robot:
                 off = scroller.center_y - widget.to_window(*widget.center)[1]
                 if abs(off) > scroller.height / 2 - 20:
                     self.wheel(round(off / 64), scroller.center)
-        self._mouse("left", widget.to_window(*widget.center))
-        self.settle()
+        place = widget.to_window(*widget.center)
+        (detector,) = (each for each in self._loop.postproc_modules if hasattr(each, "find_double_tap"))
+        detector.touches, detector.double_tap_time = (
+            {},
+            PATIENCE,
+        )  # so that the machine's speed decides nothing
+        for _ in range(1 + double):
+            self._mouse("left", place)
+            self.settle()
 
     def wheel(self, notches, at=None):
         for _ in range(abs(notches)):
@@ -124,9 +148,12 @@ class Robot:
         self.window.dispatch("on_textinput", text)
         self.until(lambda: not self.app.screen._later.is_triggered)
 
-    def escape(self):
-        self.window.dispatch("on_keyboard", 27, 41, None, [])
+    def key(self, code, *modifiers):
+        self.window.dispatch("on_keyboard", code, 0, None, list(modifiers))
         self.settle()
+
+    def escape(self):
+        self.key(27)
 
     def pixels(self):
         """The window as it is drawn: `(height, width, 3)`."""

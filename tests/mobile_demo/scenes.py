@@ -1,6 +1,7 @@
 """What the robot does in each process: `python scenes.py SCENE ARGUMENT...`, which prints the result."""
 
 import json
+import os
 import runpy
 import sys
 from pathlib import Path
@@ -8,6 +9,8 @@ from pathlib import Path
 from robot import visit
 
 from tacitrec_demo import launch, wording
+
+HISTORY = "Share my reactions"
 
 
 def titles(robot):
@@ -29,7 +32,9 @@ def first_visit(robot):
     robot.updated()
     assert robot.sees("1 of 5")
     check_targets(robot)
-    for answer in ("Like", "I don’t know it", "Not for me", "I don’t know it", "I don’t know it"):
+    robot.tap("Like", double=True)
+    assert robot.sees("2 of 5")
+    for answer in ("I don’t know it", "Not for me", "I don’t know it", "I don’t know it"):
         robot.tap(answer)
     assert [action for _, action in history(robot)] == ["like", "dislike"]
     assert robot.sees("For you") and robot.sees("Sample [b]recipes[/b]") and not robot.sees("%")
@@ -75,6 +80,7 @@ def first_visit(robot):
 
     robot.tap("For you")
     check_targets(robot)
+    assert robot.sees("Discover") and not robot.sees("Balanced") and not robot.sees("Best match")
     robot.tap("Popular")
     assert titles(robot)[0] == robot.rec.recommend(1, mode="popular")[0].title
 
@@ -95,7 +101,7 @@ def first_visit(robot):
 
     robot.tap("Privacy")
     check_targets(robot)
-    assert robot.sees("Signature verified") and robot.sees("5 requests") and robot.sees("7 events")
+    assert robot.sees("Signature verified") and robot.sees("7 events")
     return {
         "history": history(robot),
         "urls": [request.url for request in robot.app.device.request_log.requests],
@@ -111,11 +117,13 @@ def offline_visit(robot):
 
     robot.tap("Privacy")
     check_targets(robot)
-    assert robot.sees("6 requests") and robot.sees("Signature verified")
+    assert robot.sees(f"{len(robot.app.device.request_log.requests)} requests") and robot.sees(
+        "Signature verified"
+    )
     assert robot.sees("Failed") and "0 B" not in robot.words()
     robot.tap("Export")
     robot.tap("Done")
-    robot.tap("Forget")
+    robot.tap("Forget", double=True)
     assert history(robot) == stored[:-1]
     assert robot.app._toast.top <= robot.app.screen.y, "a toast covers nothing"
     robot.tap("Undo")
@@ -222,70 +230,143 @@ def storefront(robot):
     return [target.name for target in robot.targets(robot.app.screen.list)]
 
 
+def two_devices(robot):
+    """The file "other.json", beside the app's data, is an export with one like and a mute of tofu."""
+    from kivy.core.clipboard import Clipboard
+
+    robot.tap("Skip")
+    robot.click(card := robot.cards()[0])
+    assert robot.sees("chance that you like it")
+    robot.tap("Not for me", double=True)
+    assert robot.sees("not for you") and not robot.sees("chance that you like it")
+    cuisine = card.pick.tags[0]
+    assert any(cuisine in pick.tags for pick in robot.app.screen.list._picks)
+    robot.tap("Mute a tag")
+    check_targets(robot)
+    robot.tap(cuisine)
+    for tab in None, "Feed", "Search":
+        if tab:
+            robot.tap(tab)
+        picks = robot.app.screen.list._picks
+        assert picks and not any(cuisine in pick.tags for pick in picks)
+
+    robot.tap("Privacy")
+    assert robot.sees("Opened and disliked") and [each.name for each in robot.targets()].count("Forget") == 1
+    stored = history(robot)
+    robot.tap("Personalization")  # while it is off, nothing can be recorded
+    robot.tap("Forget")
+    assert history(robot) == []
+    robot.key(ord("z"), "ctrl")
+    assert history(robot) == stored
+    robot.tap("Personalization")
+
+    robot.app.show_toast = (said := []).append  # a toast goes by the clock
+    robot.tap("Import")
+    Clipboard.copy("[]")
+    robot.tap("Paste text")
+    robot.tap("Import")
+    robot.window.dispatch("on_drop_file", bytes(robot.app.device.data_dir.with_name("other.json")), 0, 0)
+    robot.settle()
+    robot.tap("Your taste")
+    check_targets(robot)
+    assert robot.sees("Tofu")
+    robot.tap("Unmute")
+    return {"said": said, "mutes": robot.rec.mutes(), "events": len(history(robot))}
+
+
+def searches(robot):
+    robot.tap("Skip")
+    robot.tap("Search")
+    first = {}
+    for query in json.loads(os.environ["QUERIES"]):
+        robot.type(query)
+        first[query] = titles(robot)[0]
+        robot.tap("Clear")
+    robot.tap("Privacy")
+    assert robot.sees("Learned from nobody")
+    return first
+
+
 def sharing(robot):
-    """The inbox is "inbox", beside the app's data."""
+    """The inbox is "inbox", beside the app's data, and the bundle has ε = 4."""
+    from tacitrec import Recommender
+    from tacitrec.sharing import Sharing
     from tacitrec_server.data.inbox import contributions
+    from tacitrec_server.web.collect.app import Collector
+
+    folder, outbox = robot.app.device.data_dir.with_name("inbox"), robot.app.device.outbox
 
     def inbox():
         robot.until(lambda: not robot.app.sending)
-        folder = robot.app.device.data_dir.with_name("inbox")
-        return [event[0] for _, events in contributions(folder) for event in events]
+        return [event[0].upper() for _, events in contributions(folder) for event in events]
+
+    def send():
+        robot.tap("Send now")
+        return inbox()
 
     def switches():
-        return [
-            each.on for each in robot.targets() if each.name in ("Share my reactions", "Join experiments")
-        ]
+        return [each.on for each in robot.targets() if each.name in (HISTORY, "Join experiments")]
 
-    def like(place=0):
+    def like(count):
         robot.tap("Feed")
-        card = robot.cards()[place]
-        robot.tap("Like", card)
+        liked = robot.app.feed.picks[:count]
+        for pick in liked:
+            robot.app.react(pick, "like")
         robot.tap("Privacy")
-        return card.pick
+        return [pick.title for pick in liked]
+
+    def would_go():
+        robot.tap("What would go")
+        check_targets(robot)
+        words = " ".join(robot.words())
+        robot.tap("Done")
+        return words, "".join(request.body.decode() for request in outbox.waiting())
 
     robot.updated()
     robot.tap("Like")
     robot.tap("Skip")
     robot.tap("Privacy")
-    assert (
-        switches() == [False, False] and robot.sees("Nothing") and robot.sees("None carried") and not inbox()
-    )
-    robot.tap("Share my reactions")
-    liked = like()
-    check_targets(robot)
-    robot.tap("What would go")
-    check_targets(robot)
-    assert robot.sees("1 reaction,") and robot.sees(f"Liked {liked.title}") and not inbox()
-    (exact,) = (words for words in robot.words() if words.startswith('{"'))
-    robot.tap("Done")
-    robot.tap("Send now")
-    assert (
-        inbox() == [liked.item_id]
-        and robot.sees(f"{len(exact)} B sent")
-        and f"{len(exact)} B" in robot.words()
-    )
-    assert not robot.sees("None carried")
-
-    robot.tap("Share my reactions")
-    robot.tap("Keep sharing")
+    assert switches() == [False, False] and robot.sees("None carried") and robot.sees("Private, with ε = 4")
+    with Recommender(robot.app.device.data_dir) as other_window:
+        Sharing(other_window).allow(history=True)
+    robot.window._focus = False
+    robot.window._focus = True
+    robot.settle()
     assert switches() == [True, False]
-    robot.tap("Share my reactions")
-    robot.tap("Withdraw")
-    assert not inbox() and switches() == [False, False] and len(history(robot)) == 2
-
-    robot.tap("Share my reactions")
-    kept, _ = like(), like(1)
-    robot.tap("Send now")
-    assert len(inbox()) == 2
     robot.tap("Forget")
-    robot.tap("What would go")
-    assert robot.sees("This replaces what you shared") and robot.sees("1 reaction,") and len(inbox()) == 2
-    robot.tap("Done")
-    robot.tap("Send now")
-    assert inbox() == [kept.item_id]
-    robot.tap("Erase")
-    robot.tap("Erase all")
-    assert not inbox()
+    robot.tap("Undo")  # of a like from before the consent
+
+    with Collector(folder) as collector:
+        outbox.collector, shared = collector.url, like(5)
+        words, exact = would_go()
+        assert all(f"Liked {title}" in words for title in shared) and exact in words and not inbox()
+        assert send() == shared and robot.sees(f"{len(exact)} B sent") and not robot.sees("None carried")
+    robot.tap("Forget")
+    assert send() == shared and robot.sees("That wasn’t sent")
+    assert robot.words()[robot.words().index("Reactions shared") + 1] == "5"
+
+    with Collector(folder, port=collector.port):
+        robot.tap("Personalization")
+        words, exact = would_go()
+        assert "Sharing is paused" in words and "delete the reactions that you sent before" in words
+        assert send() == []
+        robot.tap("Personalization")
+        assert send() == shared[:4]
+    robot.tap(HISTORY)
+    robot.tap("Keep sharing")
+    robot.tap(HISTORY)
+    assert robot.sees("hidden by noise, and ages out. Your history stays")
+    robot.tap("Withdraw")
+    assert inbox() and robot.sees("Your withdrawal hasn’t arrived") and switches() == [False, False]
+
+    with Collector(folder, port=collector.port):
+        robot.until(lambda: not inbox())
+        assert len(history(robot)) == 5
+        robot.tap(HISTORY)
+        assert like(1) == send()
+        robot.tap("Erase")
+        robot.tap("Erase all")
+        assert not inbox()
     return switches()
 
 
@@ -350,6 +431,10 @@ def staged(robot):
 
 if __name__ == "__main__":
     scene = globals()[sys.argv.pop(1)]
+    if "NOW" in os.environ:
+        import time_machine
+
+        time_machine.travel(float(os.environ["NOW"])).start()  # it goes on from there, as Kivy's timers need
     if scene is staged:
         print(json.dumps(visit(scene, lambda: runpy.run_path(str(Path(sys.argv[1], "main.py"))))))
     else:

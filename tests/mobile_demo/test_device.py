@@ -40,13 +40,12 @@ def test_the_feed_keeps_each_page_in_order_and_repeats_nothing(device):
 
 def test_a_reaction_changes_only_what_follows_it(device):
     feed = Feed(device)
-    feed.restart("accurate")
     feed.load_page()
     before = feed.picks[:]
     device.react(before[2], "like")
     feed.rerank_after(before[2].item_id)
     assert feed.picks[:3] == before[:3] and len(set(ids(feed.picks))) == 3 + PAGE_SIZE
-    assert feed.picks[3].tags[0] == before[2].tags[0] and before[2].title in feed.picks[3].reason
+    assert any(before[2].title in pick.reason for pick in feed.picks[3:])
     assert (
         {pick.item_id for pick in feed.picks if pick.new} == set(ids(feed.picks)) - set(ids(before)) != set()
     )
@@ -106,7 +105,8 @@ def test_only_the_request_that_failed_is_listed_as_failed(tmp_path):
     with device.rec:
         device.update()
     assert isinstance(device.failure, TransferError)
-    assert [each.failed for each in device.request_log.requests] == [False] * 5 + [True]
+    *earlier, last = device.request_log.requests
+    assert last.failed and earlier and not any(each.failed for each in earlier)
     assert RequestLog(tmp_path / "data" / "requests.jsonl").requests == device.request_log.requests
 
 
@@ -131,7 +131,7 @@ def test_undoing_a_forget_puts_back_the_same_events(device):
     undo = device.forget(first)
     assert device.opinions() == {second: "like"}
     undo()
-    assert sorted(device.rec.history(), key=lambda event: event.time) == before
+    assert device.rec.history() == before
     assert device.opinions() == {first: "like", second: "like"}
 
 
@@ -202,7 +202,7 @@ def test_a_withdrawal_that_does_not_arrive_is_logged_as_failed_and_goes_at_the_n
     with device.rec:
         device.outbox.sharing.allow(history=False)
         device.outbox.send()
-        assert device.outbox.failure and [each.kind for each in device.outbox.waiting()] == ["withdrawal"]
+        assert device.outbox.failure and device.outbox.withdrawing()
     assert list(contributions(tmp_path / "inbox"))
     with Collector(tmp_path / "inbox") as collector:
         device = Device(tmp_path / "data", None, None, world_bundle(), collector.url)

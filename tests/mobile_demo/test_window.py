@@ -6,14 +6,15 @@ import subprocess
 import urllib.request
 from dataclasses import replace
 
-from bundles import world_bundle_path
-from sites import catalog_of, files_of, make_site, tiny_bundle
+from bundles import NOW, world_bundle_path
+from sites import FILMS, catalog_of, files_of, films_bundle, make_site, tiny_bundle
 from tacitrec import Recommender
 from tacitrec_server.commands._main import main
 from tacitrec_server.data.inbox import bit_counts, contributions
 from tacitrec_server.demo.world import generate
-from tacitrec_server.web.collect.app import Collector
 from tacitrec_shared.format.promotions import Promotion
+
+THEN = str(NOW.timestamp())
 
 
 def arguments(site, server, tmp_path):
@@ -21,13 +22,13 @@ def arguments(site, server, tmp_path):
 
 
 def test_onboard_like_restart_offline_and_erase(play, tmp_path):
-    site = make_site(tmp_path, world_bundle_path())
+    site = make_site(tmp_path, world_bundle_path(), now=NOW)
     with site.serve() as server:
         start = arguments(site, server, tmp_path)
-        first = play("first_visit", *start, "--phone", "--note", "Sample [b]recipes[/b]")
+        first = play("first_visit", *start, "--phone", "--note", "Sample [b]recipes[/b]", NOW=THEN)
     assert all(url.startswith((f"{server.url}/metadata/", f"{server.url}/targets/")) for url in first["urls"])
 
-    assert play("offline_visit", *start) == first["history"]
+    assert play("offline_visit", *start, NOW=THEN) == first["history"]
 
     (export,) = (tmp_path / "data" / "exports").iterdir()
     events = json.loads(export.read_text())["events"]
@@ -86,10 +87,29 @@ def test_shelves_follow_the_likes_and_the_tag_and_a_promotion_is_marked(play, tm
     assert len(set(tiles)) == 8 and all(name.startswith("Open CRIME") for name in tiles)
 
 
-def test_nothing_is_shared_until_the_user_chooses_and_it_can_be_seen_and_withdrawn(play, tmp_path):
-    site = make_site(tmp_path, "one")
-    with site.serve() as server, Collector(tmp_path / "inbox") as collector:
-        start = *arguments(site, server, tmp_path), "--collector", collector.url, "--phone"
+def test_a_mute_holds_and_another_devices_history_is_imported(play, tmp_path):
+    with Recommender(tmp_path / "other", fallback_bundle=world_bundle_path()) as other:
+        other.record("recipe-1", "like")
+        other.mute({"tags": "tofu"})
+        (tmp_path / "other.json").write_text(other.export())
+    start = "--fallback", world_bundle_path(), "--data-dir", tmp_path / "data", "--phone"
+    seen = play("two_devices", *start, NOW=THEN)
+    refused, imported = seen["said"]
+    assert refused.startswith("Nothing was imported") and imported.startswith("Imported 1 new event.")
+    assert len(seen["mutes"]) == 1 and seen["events"] == 3
+
+
+def test_search_finds_the_film_that_was_meant(play, tmp_path):
+    (tmp_path / "films.bundle").write_bytes(films_bundle())
+    assert play("searches", "--fallback", tmp_path / "films.bundle", QUERIES=json.dumps(list(FILMS))) == FILMS
+
+
+def test_what_is_shared_is_told_truly_and_a_withdrawal_goes_once_it_can(play, tmp_path):
+    site = make_site(tmp_path, tiny_bundle(epsilon=4.0, delta=1e-5))
+    with (
+        site.serve() as server
+    ):  # the scene starts and stops a collector of its own, and gives the app its URL
+        start = *arguments(site, server, tmp_path), "--collector", server.url, "--phone"
         assert play("sharing", *start) == [True, False]
 
 

@@ -45,7 +45,7 @@ def test_it_serves_your_own_data_and_prints_where(tmp_path):
             assert len(Updater(tmp_path / "device", root).update(url).item_ids) == 120
             _, headers, page = fetch(url)
             assert b"app.js" in page and "default-src 'none'" in headers["Content-Security-Policy"]
-            assert b"events.csv" in fetch(f"{url}/app.js")[2]
+            assert b"Your own data" in fetch(f"{url}/app.js")[2]
             assert operator.startswith("http://127.0.0.1:") and b"demo-1" in fetch(operator)[2]
         finally:
             run.terminate()

@@ -77,7 +77,7 @@ def test_each_hostile_site_is_refused_and_the_last_good_bundle_serves(visit):
 
     with Server(app) as server:
         origin = server.url.replace("127.0.0.1", PHONE_HOST)
-        me = visit(origin, script=SCRIPT)
+        me = visit(origin, script=SCRIPT, clock=False)
         tools = me.page.context.new_cdp_session(me.page)
         for name, steps in stories.items():
             me.idle()

@@ -1,18 +1,18 @@
 """The web app's server with a log of what reaches it, and someone who uses the app in Chromium."""
 
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from types import SimpleNamespace
 from unittest.mock import patch
 
 from playwright.sync_api import expect
 
+from bundles import NOW
 from sites import make_site
 from tacitrec_server.demo import web_serve
 from tacitrec_server.demo.prepare import DemoFolder
 
 PHONE_HOST = "laptop.test"  # Chromium maps it to loopback, and gives it no more trust than a laptop's address
-PATIENCE = 60_000  # milliseconds, for a machine under load
+PATIENCE = 15_000  # milliseconds, for a machine under load
 expect.set_options(timeout=PATIENCE)
 
 
@@ -20,7 +20,7 @@ expect.set_options(timeout=PATIENCE)
 def served(folder, bundle, port=0):
     """`heard` has each request's method, target, headers and the length of its body."""
     folder.mkdir(exist_ok=True)
-    site, heard = make_site(folder, bundle), []
+    site, heard = make_site(folder, bundle, now=NOW), []
     with patch.object(web_serve, "USUAL_PORT", 0):  # or another test's server could take this one's place
         server = web_serve.app_server(DemoFolder(folder), "Sample", "127.0.0.1", port)
     application = server._server.application
@@ -44,13 +44,15 @@ def served(folder, bundle, port=0):
 
 
 class Visitor:
-    """`script` runs before the app does."""
+    """`script` runs before the app does. The clock stands still, unless the script brings its own."""
 
-    def __init__(self, browser, url, script=None, width=390, **options):
+    def __init__(self, browser, url, script=None, width=390, clock=True, **options):
         context = browser.new_context(
             viewport={"width": width, "height": 640}, reduced_motion="reduce", **options
         )
         context.set_default_timeout(PATIENCE)
+        if clock:
+            context.clock.set_fixed_time(NOW)
         self.page, self.faults = context.new_page(), []
         self.page.on("pageerror", lambda error: self.faults.append(error.stack))
         self.page.on(
@@ -60,11 +62,6 @@ class Visitor:
             self.page.add_init_script(script)
         self.page.goto(url)
 
-    def stop_the_clock(self):
-        """For a test that compares two pages: scores move with time, and close ones change places."""
-        self.page.clock.set_fixed_time(now := datetime.now(UTC).replace(microsecond=0))
-        return now
-
     def idle(self):
         self.page.locator("main[aria-busy=false]").wait_for(state="attached")
 
@@ -72,8 +69,10 @@ class Visitor:
         expect(self.page.get_by_text(text).first).to_be_visible()
         self.idle()
 
-    def press(self, name, role="button"):
-        self.page.get_by_role(role, name=name).first.click()
+    def press(self, name, role="button", double=False):
+        """A click elsewhere comes first, or two quick presses in one place would be a double tap."""
+        self.page.evaluate("dispatchEvent(new MouseEvent('click'))")
+        self.page.get_by_role(role, name=name).first.click(click_count=1 + double)
         self.idle()
 
     def go(self, tab):
@@ -95,6 +94,17 @@ class Visitor:
     def cards(self):
         """Each one's title, tags and reason."""
         return self.page.locator(".card .words").all_inner_texts()
+
+    def rows(self):
+        """Of the history, the latest first: each one's title and what was done with it."""
+        rows = self.page.get_by_role("list", name="items").locator(".grow").all_inner_texts()
+        return [tuple(row.split(" · ")[0].split("\n\n")) for row in rows]
+
+    def exported(self):
+        self.go("Privacy")
+        with self.page.expect_download() as download:
+            self.press("Export")
+        return download.value.path()
 
     def fact(self, name):
         return self.page.locator(f"dt:text-is('{name}') + dd")

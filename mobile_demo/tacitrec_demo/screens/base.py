@@ -1,5 +1,6 @@
 """What the screens have in common."""
 
+from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -16,7 +17,7 @@ from tacitrec_demo.ui.text import Text
 if TYPE_CHECKING:
     from tacitrec_demo.app import DemoApp
 
-MAX_TAGS = 30  # in the filter. Any other is chosen from an item that has it
+MAX_TAGS = 30  # in a dialog. Any other is chosen from an item that has it
 
 
 class Screen(BoxLayout):
@@ -54,12 +55,26 @@ class Screen(BoxLayout):
             label, self._choose_tag, controls.TONAL if tag is None else controls.PRIMARY, "down", compact=True
         )
 
+    def mute_button(self, tags: Iterable[str] | None = None) -> Widget | None:
+        """The button that mutes one of `tags`, if there is one left to mute."""
+        actions = {wording.tag_name(tag): partial(self.app.mute, tag) for tag in self._unmuted(tags)}
+
+        def choose() -> None:
+            self.app.show_dialog("Never show", chips(actions))
+
+        return Pill("Mute a tag", choose, controls.QUIET, compact=True) if actions else None
+
+    def _unmuted(self, tags: Iterable[str] | None = None) -> list[str]:
+        """By default the user's own come first, and then the catalog's commonest."""
+        if tags is None:
+            taste = summarize(self.rec.bundle, self.app.opinions)
+            tags = [*taste.tags, *taste.avoided, *tag_shares(self.rec.bundle)]
+        return [tag for tag in dict.fromkeys(tags) if {"tags": tag} not in self.app.mutes][:MAX_TAGS]
+
     def _choose_tag(self) -> None:
-        """The chosen tag and the user's own come first, and then the catalog's commonest."""
-        bundle, chosen = self.rec.bundle, self.app.feed.tag
-        tags = [*filter(None, [chosen]), *summarize(bundle, self.app.opinions).tags, *tag_shares(bundle)]
-        labels = {"All tags": None} | {
-            wording.tag_name(tag): tag for tag in list(dict.fromkeys(tags))[:MAX_TAGS]
+        chosen = self.app.feed.tag
+        actions = {
+            wording.tag_name(tag or "All tags"): partial(self.app.filter_feed, tag)
+            for tag in (None, chosen, *self._unmuted())
         }
-        actions = {label: partial(self.app.filter_feed, tag) for label, tag in labels.items()}
-        self.app.show_dialog("Show only", chips(actions, wording.tag_name(chosen) if chosen else "All tags"))
+        self.app.show_dialog("Show only", chips(actions, wording.tag_name(chosen or "All tags")))

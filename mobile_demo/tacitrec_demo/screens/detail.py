@@ -7,7 +7,7 @@ from kivy.metrics import dp
 from kivy.uix.widget import Widget
 
 from tacitrec_demo import wording
-from tacitrec_demo.device import Pick
+from tacitrec_demo.device import PAGE_SIZE, Pick
 from tacitrec_demo.screens.base import Screen
 from tacitrec_demo.ui import controls, theme
 from tacitrec_demo.ui.cards import CardList
@@ -30,8 +30,8 @@ class DetailScreen(Screen):
 
     def build(self) -> None:
         pick, wide = self.pick, self.app.wide
-        self._buttons = Row(spacing=theme.S)
-        self._similar = self.device.similar(pick.item_id)
+        self._buttons, self._verdict, self._muting = Row(spacing=theme.S), Column(), Column()
+        self._mutes: object = None
         columns, rows = (4, 3) if wide else (5, 2)
         cover = Cover(pick.item_id, pick.tags, columns, rows, size_hint_max_x=dp(340) if wide else None)
         title = Text(pick.title, theme.TITLE if wide else theme.HEADING, lines=4)
@@ -47,20 +47,28 @@ class DetailScreen(Screen):
                 ),
                 spacing=theme.XS,
             ),
-            self._prediction(),
+            self._verdict,
             self._facts(),
             max_width(self._buttons, dp(360), align=0),
             spacing=theme.M,
         )
-        card = Panel(Row(cover, words, spacing=theme.L)) if wide else Panel(cover, words)
-        more = Text("More like this", theme.HEADING) if self._similar else None
+        self._card = Panel(Row(cover, words, spacing=theme.L)) if wide else Panel(cover, words)
         self.list = CardList("line", self.app, self.margin)
-        self.list.header.fill(card, space(0), more, space(0))
         back = Pill("Back", self.app.back, controls.QUIET, "back", compact=True)
-        self.add_widget(Row(back, padding=(self.margin - theme.GAP, theme.M if wide else theme.S)))
+        self._muting.size_hint_x, self._muting.width = None, dp(120)
+        self.add_widget(
+            Row(back, Widget(), self._muting, padding=(self.margin - theme.GAP, theme.M if wide else theme.S))
+        )
         self.add_widget(self.list)
 
     def refresh(self) -> None:
+        if self._mutes != self.app.mutes:  # a card that gets a reaction stays in the list
+            self._mutes = self.app.mutes
+            self._similar = self.device.picks(self.rec.similar(self.pick.item_id, PAGE_SIZE))
+            more = Text("More like this", theme.HEADING) if self._similar else None
+            self.list.header.fill(self._card, space(0), more, space(0))
+            self._muting.fill(self.mute_button(self.pick.tags))
+        self._verdict.fill(self._prediction())
         opinion, react = self.app.opinions.get(self.pick.item_id), partial(self.app.react, self.pick)
         disliked, liked = opinion == "dislike", opinion == "like"
         self._buttons.fill(
@@ -81,6 +89,9 @@ class DetailScreen(Screen):
 
     def _prediction(self) -> Widget | None:
         """It is here and not on the cards, where it would be read as their order."""
+        if opinion := self.app.opinions.get(self.pick.item_id):
+            said = "You like this." if opinion == "like" else "You said that this is not for you."
+            return Row(Text(said, theme.STRONG), padding=(0, dp(9)))
         (prediction,) = self.rec.predict([self.pick.item_id])
         if prediction.rating is None:  # learned from clicks, which do not give a chance of liking
             return None

@@ -97,7 +97,7 @@ class FeedScreen(Screen):
                 empty_state("check", "That’s everything", "An update may bring more.", again)
             )
         else:
-            detail = "You have reacted to everything on offer. Forget something to see it again."
+            detail = "You have reacted to or muted everything. Forget or unmute something to see it again."
             history = Pill(
                 "See your history", partial(self.app.navigate, "privacy"), controls.TONAL, compact=True
             )
@@ -122,7 +122,7 @@ class FeedScreen(Screen):
             self.list.header.fill(notice(*state, retry, warn=True), space(0))
 
     def _choose_mode(self) -> None:
-        self.app.show_dialog("How to rank", Column(*map(self._mode_row, self.rec.modes)))
+        self.app.show_dialog("How to rank", Column(*map(self._mode_row, self._feed.modes)))
 
     def _mode_row(self, mode: str) -> Widget:
         name, about = MODES[mode].label, MODES[mode].summary

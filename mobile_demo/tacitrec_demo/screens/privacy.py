@@ -1,11 +1,9 @@
 """Everything that the app has fetched, sent and kept, with the controls over each."""
 
 import tempfile
-from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from kivy.core.clipboard import Clipboard
 from kivy.uix.widget import Widget
@@ -16,20 +14,18 @@ from tacitrec_demo.request_log import Request
 from tacitrec_demo.screens.base import Screen
 from tacitrec_demo.screens.sharing import SharingPanel
 from tacitrec_demo.ui import controls, theme
-from tacitrec_demo.ui.controls import IconButton, Pill, Toggle, badge, fact, notice, titled
+from tacitrec_demo.ui.controls import Pager, Pill, Toggle, badge, fact, notice, titled
 from tacitrec_demo.ui.icons import Icon
 from tacitrec_demo.ui.layout import Column, Panel, Row
 from tacitrec_demo.ui.scroller import Scroller
 from tacitrec_demo.ui.text import Text
 
-ROWS = 5  # of a list, at a time
 _ICONS = {"like": ("like", theme.ACCENT), "dislike": ("dislike", theme.DANGER)}
-T = TypeVar("T")
 
 
 class PrivacyScreen(Screen):
     def build(self) -> None:
-        self._first_row = {"history": 0, "requests": 0}
+        self._items, self._requests = Pager("items", self._item_row), Pager("requests", self._request_row)
         self._panels = {name: Panel() for name in ("switch", "requests", "bundle", "history")}
         switch, requests, bundle, history = self._panels.values()
         self._sharing = sharing = SharingPanel(self.app)
@@ -51,7 +47,7 @@ class PrivacyScreen(Screen):
         detail = (
             "Your reactions shape your picks."
             if on
-            else "Off. Nothing new is saved, and your picks ignore your history."
+            else "Off. Your history is kept, but it is not used, added to or sent."
         )
         switch = Toggle("Personalization", on, partial(self.app.personalize, not on))
         self._panels["switch"].fill(Row(titled("Personalization", detail), switch))
@@ -60,27 +56,10 @@ class PrivacyScreen(Screen):
         self._show_bundle(status)
         self._show_history(status)
 
-    def _paged(self, name: str, records: Sequence[T], row: Callable[[T], Widget]) -> Widget:
-        """The newest first, a few at a time."""
-        first = self._first_row[name] = min(self._first_row[name], max(0, len(records) - 1) // ROWS * ROWS)
-        last = min(first + ROWS, len(records))
-
-        def turn(to: int) -> None:
-            self._first_row[name] = to
-            self.refresh()
-
-        pager = Row(
-            Text(f"{first + 1} to {last} of {len(records):,}", theme.LABEL, theme.MUTED),
-            IconButton(f"Newer {name}", partial(turn, first - ROWS), "up") if first else None,
-            IconButton(f"Older {name}", partial(turn, last), "down") if last < len(records) else None,
-            spacing=0,
-        )
-        return Column(*map(row, records[::-1][first:last]), pager if len(records) > ROWS else None)
-
     def _show_requests(self) -> None:
         requests = self.device.request_log.requests[:]
         received = sum(request.size for request in requests if not request.sent)
-        total = wording.format_bytes(received) if received else "Nothing"
+        total = wording.format_bytes(received)
         carried = (
             "Only those marked “sent” carried anything of yours. The"
             if any(request.sent for request in requests)
@@ -93,7 +72,7 @@ class PrivacyScreen(Screen):
         )
         self._panels["requests"].fill(
             titled(wording.plural(len(requests), "request"), detail),
-            self._paged("requests", requests, self._request_row) if requests else None,
+            self._requests.show(requests),
         )
 
     def _request_row(self, request: Request) -> Widget:
@@ -137,7 +116,8 @@ class PrivacyScreen(Screen):
             facts.append(fact("Signed until", wording.format_time(release.expires)))
         label = "Checking…" if self.app.updating else "Check for updates"
         self._panels["bundle"].fill(
-            Row(badge(*state[:2]), titled(*state[2:])),
+            titled(*wording.protection(self.rec.bundle.card)[:2]),
+            Row(badge(*state[:2]), titled(*state[2:], theme.STRONG)),
             Column(*facts, spacing=theme.XS),
             notice("alert", *wording.failure(error, True), warn=True) if error else None,
             Text(str(error), theme.SMALL, theme.MUTED, lines=6) if error else None,
@@ -146,7 +126,7 @@ class PrivacyScreen(Screen):
 
     def _show_history(self, status: Status) -> None:
         try:
-            events = sorted(self.rec.history(), key=lambda event: event.time.timestamp() if event.time else 0)
+            events = self.rec.history()
         except StoreError:  # `status` says why
             events = []
         trouble = None
@@ -158,31 +138,37 @@ class PrivacyScreen(Screen):
         detail = f"{wording.plural(len(events), 'event')}, stored on this device."
         if not events:
             detail = "" if status.store_error else "Nothing is stored. What you like or open is listed here."
-        export = Pill("Export", self._export, controls.TONAL, "export")
-        erase = Pill("Erase", self._confirm_erase, controls.CAUTION, "erase")
+        by_item: dict[str, list[Event]] = {}
+        for event in events:  # the item of the latest event comes last
+            by_item[event.item_id] = own = by_item.pop(event.item_id, [])
+            own.append(event)
+        stored = bool(events or self.app.mutes or trouble)
+        export = Pill("Export", self._export, controls.TONAL, "export") if stored else None
         start = Pill("Answer a few questions", partial(self.app.navigate, "welcome"), controls.TONAL)
         self._panels["history"].fill(
             titled("Your history", detail),
             trouble,
-            self._paged("history", events, self._event_row) if events else None,
-            Row(export, erase, spacing=theme.S)
-            if events or trouble
-            else start
-            if status.personalizing
-            else None,
+            self._items.show(list(by_item.values())),
+            start if status.personalizing and not stored else None,
+            Row(export, Pill("Import", self._import, controls.TONAL, "download"), spacing=theme.S),
+            # With no event there may still be a note of what was scrolled past.
+            Pill("Erase", self._confirm_erase, controls.CAUTION, "erase"),
         )
 
-    def _event_row(self, event: Event) -> Widget:
-        item = self.rec.bundle.item(event.item_id)
-        title = item.title if item else event.item_id
-        when = f" · {wording.format_time(event.time)}" if event.time else ""
-        detail = Text(
-            wording.ACTIONS.get(event.action, event.action) + when, theme.SMALL, theme.MUTED, lines=1
+    def _item_row(self, events: list[Event]) -> Widget:
+        """Forget erases all of an item's events, so they share a row."""
+        item_id, time = events[-1].item_id, events[-1].time
+        item = self.rec.bundle.item(item_id)
+        actions = dict.fromkeys(wording.ACTIONS.get(event.action, event.action) for event in events)
+        detail = wording.listed(list(actions)).capitalize() + (
+            f" · {wording.format_time(time)}" if time else ""
         )
-        forget = Pill("Forget", partial(self.app.forget, event.item_id), controls.QUIET, compact=True)
-        icon = Icon(*_ICONS.get(event.action, ("feed", theme.MUTED)), 20)
+        title = Text(item.title if item else item_id, theme.SMALL, lines=1)
         return Row(
-            icon, Column(Text(title, theme.SMALL, lines=1), detail), forget, padding=(0, 0, -theme.GAP, 0)
+            Icon(*_ICONS.get(self.app.opinions.get(item_id, ""), ("feed", theme.MUTED)), 20),
+            Column(title, Text(detail, theme.SMALL, theme.MUTED, lines=2)),
+            Pill("Forget", partial(self.app.forget, item_id), controls.QUIET, compact=True),
+            padding=(0, 0, -theme.GAP, 0),
         )
 
     def _export(self) -> None:
@@ -196,32 +182,25 @@ class PrivacyScreen(Screen):
         except (OSError, StoreError) as error:
             self.app.show_toast(f"The export failed: {error}")
             return
+        note = Text(
+            "The file is not encrypted, and erasing your history leaves it in place.", color=theme.MUTED
+        )
+        self.app.show_copyable(
+            "History exported", exported, note, titled(Path(path).name, str(folder), theme.STRONG)
+        )
 
-        def copy() -> None:
-            Clipboard.copy(exported)
-            self.app.close_dialog()
-            self.app.show_toast("Copied to the clipboard.")
-
+    def _import(self) -> None:
+        how = "Drop an export from another device on this window, or copy its text and paste it here."
+        paste = Pill("Paste text", lambda: self.app.import_history(Clipboard.paste() or ""))
+        cancel = Pill("Cancel", self.app.close_dialog, controls.NEUTRAL)
         self.app.show_dialog(
-            "History exported",
-            Text(
-                "The file is not encrypted, and erasing your history leaves it in place.", color=theme.MUTED
-            ),
-            titled(Path(path).name, str(folder), theme.STRONG),
-            Row(
-                Pill("Copy text", copy, controls.NEUTRAL),
-                Pill("Done", self.app.close_dialog),
-                spacing=theme.S,
-            ),
+            "Import a history", Text(how, color=theme.MUTED), Row(cancel, paste, spacing=theme.S)
         )
 
     def _confirm_erase(self) -> None:
+        withdrawal = wording.protection(self.rec.bundle.card)[2]
         detail = (
-            "This deletes every reaction and all that this device learned from them, and withdraws any "
-            "that you shared. It can’t be undone."
+            "This deletes every reaction and mute, and all that this device learned from them. It can’t be "
+            f"undone. It also withdraws anything that you shared. {withdrawal}"
         )
-        keep = Pill("Keep it", self.app.close_dialog, controls.NEUTRAL)
-        erase = Pill("Erase all", self.app.erase, controls.DESTRUCTIVE)
-        self.app.show_dialog(
-            "Erase your history?", Text(detail, color=theme.MUTED), Row(keep, erase, spacing=theme.S)
-        )
+        self.app.confirm("Erase your history?", detail, "Keep it", "Erase all", self.app.erase)

@@ -50,8 +50,11 @@ class SearchScreen(Screen):
         self.field.focus = bool(self.parent and self.app.wide)  # a phone's keyboard would hide the list
 
     def refresh(self) -> None:
-        if self._index is None or self._index.bundle is not self.rec.bundle:
-            self._index = SearchIndex(self.rec.bundle)
+        if self._index is None or (self._index.bundle, self._index.mutes) != (
+            self.rec.bundle,
+            self.app.mutes,
+        ):
+            self._index = SearchIndex(self.rec.bundle, self.app.mutes)
             self._typed()
         self.list.show(self._picks)
 
@@ -69,7 +72,9 @@ class SearchScreen(Screen):
         if count:
             self.list.header.fill(Text(found if query else "Well known", theme.LABEL, theme.MUTED), space(0))
         else:
-            detail = "Check the spelling, or try fewer words."
+            detail = "Check the spelling, or try fewer words." + " What you muted is left out." * bool(
+                self.app.mutes
+            )
             self.list.header.fill(empty_state("search", f"Nothing matches “{query}”", detail))
         self.list.show(self._picks)
         self.list.jump_to(0)

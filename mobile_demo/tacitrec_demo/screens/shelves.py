@@ -31,7 +31,7 @@ class ShelvesScreen(Screen):
     def refresh(self) -> None:
         """Opening an item changes nothing, so that the shelves are as they were when the user comes back."""
         tag = self.app.feed.tag
-        state = self.rec.bundle, dict(self.app.opinions), tag
+        state = self.rec.bundle, dict(self.app.opinions), self.app.mutes, tag
         if state == self._shown:
             return
         self._shown = state

@@ -1,5 +1,7 @@
 """What the user has liked, a question to add to it, and the weights that the device has learned."""
 
+from functools import partial
+
 from kivy.metrics import dp
 
 from tacitrec_demo import wording
@@ -18,26 +20,40 @@ from tacitrec_demo.ui.text import Text
 class TasteScreen(Screen):
     def build(self) -> None:
         self._skipped: list[str] = []
-        self._groups_open = False
+        self._groups_open, self._muted = False, Panel()
         self.summary, self._question, self._weights = TastePanel(), Column(), Column(spacing=theme.GAP)
         self.groups, self._rankers, self._groups = Chart(rows=5), Chart(rows=4), Panel(spacing=theme.M)
         about = f"“{wording.mode_name('adaptive')}” mixes these, and leans to those whose picks you choose."
         self._mix = Panel(titled("What ranks your feed", about), self._rankers, spacing=theme.M)
         padding = (self.margin, 0, self.margin, theme.M)
         if self.app.wide:
-            left = Column(self.summary, self._question, spacing=theme.S)
+            left = Column(self.summary, self._question, self._muted, spacing=theme.S)
             self._weights.size_hint_x = 0.8
             body = Row(left, self._weights, align="top", spacing=theme.M, padding=padding)
         else:
-            body = Column(self.summary, self._question, self._weights, spacing=theme.GAP, padding=padding)
+            body = Column(
+                self.summary, self._question, self._muted, self._weights, spacing=theme.GAP, padding=padding
+            )
         self.add_widget(self.heading("Your taste", "Worked out on this device, from your reactions"))
         self.add_widget(Scroller(body))
         self._question.bind(width=self._ask)
 
     def refresh(self) -> None:
         self.summary.show(summarize(self.rec.bundle, self.app.opinions), self.rec.status().personalizing)
+        self._show_mutes()
         self._show_weights()
         self._ask()
+
+    def _show_mutes(self) -> None:
+        rows = [
+            Row(
+                Text(wording.mute_name(where), theme.SMALL, lines=2),
+                Pill("Unmute", partial(self.app.unmute, where), controls.QUIET, compact=True),
+            )
+            for where in self.app.mutes
+        ]
+        about = "These are left out of every screen." if rows else "Mute a tag, and no screen shows it."
+        self._muted.fill(Row(titled("Muted", about), self.mute_button()), Column(*rows) if rows else None)
 
     def _show_weights(self) -> None:
         """With no reaction the weights are everyone's, and would pass for this user's."""

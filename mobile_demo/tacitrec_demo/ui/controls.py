@@ -3,7 +3,7 @@
 Kivy styles widgets by their class names, so none here may be called Button or Switch.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from kivy.animation import Animation
@@ -32,10 +32,15 @@ DESTRUCTIVE = theme.DANGER, theme.SURFACE
 
 
 class Tappable(Widget):
-    """Calls `action` when a touch that no child took ends here without having scrolled."""
+    """Calls `action` when a touch that no child took ends here without having scrolled.
+
+    A control often gives way to another as soon as it is used, so a double tap counts once unless it
+    `repeats`. Otherwise it would forget the next row, or answer a question that nobody has read.
+    """
 
     name: str  # what it does, in words
     action: Action
+    repeats = False
 
     def on_touch_down(self, touch: Any) -> bool:
         if not self.collide_point(*touch.pos) or touch.is_mouse_scrolling:
@@ -55,7 +60,8 @@ class Tappable(Widget):
             return False
         touch.ungrab(self)
         self.pressed(False)
-        if self.collide_point(*touch.pos) and DRAGGED not in touch.ud:
+        meant = DRAGGED not in touch.ud and (self.repeats or not touch.is_double_tap)
+        if meant and self.collide_point(*touch.pos):
             self.action()
         return True
 
@@ -124,6 +130,29 @@ class Toggle(Tappable):
         self._knob.pos = self.x + dp(24 if self.on else 4), self.y + dp(12)
 
 
+class Pager(Column):
+    """A long list, the newest first, a few rows at a time."""
+
+    ROWS = 5
+
+    def __init__(self, name: str, row: Callable[[Any], Widget]) -> None:
+        super().__init__()
+        self._name, self._row, self._first = name, row, 0
+
+    def show(self, records: Sequence[Any], step: int = 0) -> Widget | None:
+        """`records` has the oldest first, and `step` turns the page. It gives itself unless it is empty."""
+        rows = self.ROWS
+        first = self._first = max(0, min(self._first + step * rows, (len(records) - 1) // rows * rows))
+        last = min(first + rows, len(records))
+        newer = IconButton(f"Newer {self._name}", lambda: self.show(records, -1), "up")
+        older = IconButton(f"Older {self._name}", lambda: self.show(records, 1), "down")
+        newer.repeats = older.repeats = True
+        place = Text(f"{first + 1} to {last} of {len(records):,}", theme.LABEL, theme.MUTED)
+        turning = Row(place, newer, older, spacing=0) if len(records) > rows else None
+        self.fill(*map(self._row, records[::-1][first:last]), turning)
+        return self if records else None
+
+
 def chips(labels: Mapping[str, Action], chosen: str | None = None) -> Widget:
     """Small buttons that wrap, such as an item's tags."""
     lines = StackLayout(size_hint_y=None, height=0, spacing=(theme.S, 0))
@@ -148,7 +177,7 @@ def badge(icon: str, colors: Colors, size: float = 40) -> Widget:
 
 def titled(title: str, detail: str, style: theme.Style = theme.HEADING, color: Rgba = theme.INK) -> Widget:
     """A title over a smaller, muted line."""
-    return Column(Text(title, style, color, lines=6), Text(detail, theme.SMALL, theme.MUTED, lines=6))
+    return Column(Text(title, style, color, lines=6), Text(detail, theme.SMALL, theme.MUTED))
 
 
 def fact(name: str, value: str) -> Widget:

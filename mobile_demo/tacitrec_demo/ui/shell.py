@@ -80,7 +80,7 @@ class Dialog(AnchorLayout):
         self._sheet.height = min(self._sheet.content.height, self.height - theme.TARGET)
 
     def on_touch_down(self, touch: Any) -> bool:
-        if not super().on_touch_down(touch) and not touch.is_mouse_scrolling:
+        if not super().on_touch_down(touch) and not (touch.is_mouse_scrolling or touch.is_double_tap):
             self._close()
         return True
 
@@ -91,8 +91,15 @@ class Toast(Column):
     def __init__(self) -> None:
         super().__init__()
         self._hide = Clock.create_trigger(lambda _: self.fill())
+        self._undo: Action | None = None
+
+    def undo(self) -> None:
+        """As a tap on its Undo would, if it shows one."""
+        if self.children and self._undo:
+            self._undo()
 
     def show(self, message: str, undo: Action | None = None) -> None:
+        self._undo = undo
         button = Pill("Undo", undo, (theme.CLEAR, theme.ACCENT_SOFT), compact=True) if undo else None
         words = Column(Text(message, theme.SMALL, theme.SURFACE, lines=3), padding=(0, theme.GAP))
         strip = Row(words, button, padding=(theme.M, 0, theme.S, 0))

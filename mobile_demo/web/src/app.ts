@@ -1,6 +1,6 @@
 /** What each of the user's actions sets off. */
 
-import { type Bundle, StoreError } from "tacitrec";
+import { type Bundle, type StoredWhere, StoreError } from "tacitrec";
 import type { Choices } from "tacitrec/sharing";
 import type { Device, Opinion, Pick } from "./device.js";
 import { Feed } from "./feed.js";
@@ -18,7 +18,7 @@ import { waitingScreen } from "./screens/waiting.js";
 import { welcomeScreen } from "./screens/welcome.js";
 import type { Action } from "./ui/controls.js";
 import { Shell, type Tab } from "./ui/shell.js";
-import { actionName, failure } from "./wording.js";
+import { actionName, failure, muteName, plural } from "./wording.js";
 
 const SCREENS = {
   feed: feedScreen,
@@ -27,6 +27,9 @@ const SCREENS = {
   taste: tasteScreen,
   privacy: privacyScreen,
 };
+
+const [FIRST_RETRY, LONGEST_RETRY] = [5_000, 300_000]; // milliseconds
+const MAX_EXPORT_BYTES = 256 * 2 ** 20;
 
 export class App {
   readonly shell = new Shell((tab) => this.navigate(tab));
@@ -40,18 +43,23 @@ export class App {
   private welcome: Screen | undefined;
   private bundle: Bundle | undefined;
   private queue: Promise<void> = Promise.resolve();
+  private retry = { timer: 0, delay: FIRST_RETRY };
+  /** It tells the other tabs that something has changed, and never what. */
+  private readonly tabs: BroadcastChannel;
 
   constructor(readonly device: Device) {
     this.feed = new Feed(device);
     this.outbox = new Outbox(device);
+    this.tabs = new BroadcastChannel(device.config.name);
   }
 
   start(): void {
     const { status, events } = this.device;
     if (!load("welcomed") && status.personalizing && !events.length) this.welcome = welcomeScreen(this);
     addEventListener("popstate", () => this.run());
-    // Drawing for no reason would replace the button under the very click that focused the window.
-    addEventListener("focus", async () => (await this.device.outdated()) && this.run(() => this.catchUp()));
+    addEventListener("focus", () => this.catchUp());
+    this.tabs.addEventListener("message", () => document.hidden || this.catchUp());
+    addEventListener("online", () => this.resendWithdrawal());
     navigator.serviceWorker?.addEventListener("controllerchange", () => this.run());
     this.update(true);
     this.send(true);
@@ -110,7 +118,7 @@ export class App {
     const from = history.state;
     this.run(async () => {
       if (history.state !== from) return; // a second tap
-      this.navigation.toDetail(await detailScreen(this, pick), pick);
+      this.navigation.toDetail(detailScreen(this, pick), pick);
       if (this.opinionOf(pick.itemId)) return;
       await this.device.react(pick, "click").catch(() => {}); // the user asked to read, and not to save
       await this.device.read();
@@ -157,6 +165,36 @@ export class App {
     this.run(() => this.takeBack(itemId));
   }
 
+  mute(tag: string): void {
+    if (this.feed.tag === tag) this.feed.tag = null;
+    const where = { tags: tag };
+    this.run(async () => {
+      await this.change(() => this.device.rec.mute(where));
+      this.shell.toast(`${muteName(where)} is muted. “Your taste” lists your mutes.`, () =>
+        this.unmute(where),
+      );
+    });
+  }
+
+  unmute(where: StoredWhere): void {
+    this.run(() => this.change(() => this.device.rec.unmute(where)));
+  }
+
+  /** Merges an export from another browser or device. */
+  import(file: File): void {
+    this.run(async () => {
+      let count = 0;
+      try {
+        if (file.size > MAX_EXPORT_BYTES) throw new RangeError("it is too large to be an export");
+        await this.change(async () => (count = await this.device.rec.importHistory(await file.text())));
+      } catch (error) {
+        if (!(error instanceof RangeError)) throw error;
+        return this.shell.toast(`Nothing was imported: ${error.message}.`);
+      }
+      this.shell.toast(`Imported ${plural(count, "new event")}. What you erased stays erased.`);
+    });
+  }
+
   erase(): void {
     this.run(async () => {
       await this.change(() => this.device.rec.reset());
@@ -172,10 +210,11 @@ export class App {
 
   private takeBack(itemId: string, pick?: Pick): Promise<void> {
     return this.change(async () => {
+      const message = (await this.outbox.sharing.status()).history
+        ? "Forgotten here. If it was shared, the next send deletes it."
+        : "Forgotten, with what this device learned from it.";
       const restore = await this.device.forget(itemId);
-      this.shell.toast("Forgotten, with what was learned from it.", () =>
-        this.run(() => this.change(restore, pick)),
-      );
+      this.shell.toast(message, () => this.run(() => this.change(restore, pick)));
     }, pick);
   }
 
@@ -187,20 +226,24 @@ export class App {
       await write();
     } finally {
       await device.read();
+      this.tabs.postMessage(null);
     }
     if (pick && navigation.tab === "feed" && !this.welcome) {
       await this.feed.rerankAfter((navigation.detail?.origin ?? pick).itemId);
     } else this.restartFeed();
   }
 
-  /** With what another tab has recorded or erased. */
+  /** With what another tab has changed. Drawing for no reason would replace the button under a click. */
   private async catchUp(): Promise<void> {
     const { device } = this;
-    const state = () => JSON.stringify([device.status.personalizing, ...device.opinions]);
-    const [before, count] = [state(), device.events.length];
-    await device.read();
-    if (device.events.length < count) this.dropTraces();
-    if (device.events.length < count || state() !== before) this.restartFeed();
+    if (!(await device.outdated()) && !(await this.outbox.outdated())) return;
+    const state = () => JSON.stringify([device.status.personalizing, device.mutes, ...device.opinions]);
+    await this.run(async () => {
+      const [before, count] = [state(), device.events.length];
+      await device.read();
+      if (device.events.length < count) this.dropTraces();
+      if (device.events.length < count || state() !== before) this.restartFeed();
+    });
   }
 
   /** A filter, a query, an open item or an undo would outlive the history that it came from. */
@@ -226,10 +269,21 @@ export class App {
     this.sending++;
     this.run();
     await outbox.send().catch((error) => this.report(error));
+    this.tabs.postMessage(null);
+    // A server that comes back sets off no event, so a failed withdrawal also goes again by the clock.
+    const { timer, delay } = this.retry;
+    clearTimeout(timer);
+    this.retry = outbox.failure
+      ? { timer: setTimeout(() => this.resendWithdrawal(), delay), delay: Math.min(2 * delay, LONGEST_RETRY) }
+      : { timer: 0, delay: FIRST_RETRY };
     await this.run(() => {
       this.sending--;
       if (!quietly) this.shell.toast(outbox.failure ? "That didn’t reach the server." : "Done.");
     });
+  }
+
+  private async resendWithdrawal(): Promise<void> {
+    if (await this.outbox.withdrawing()) await this.send(true);
   }
 
   /** Pages keep coming meanwhile. */

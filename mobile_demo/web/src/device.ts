@@ -1,6 +1,7 @@
 /** How the app uses the SDK. There is no drawing here: this and `feed.ts` are the files to copy. */
 
-import { type Event, type Page, Recommender, type Status, TacitrecError, TransferError } from "tacitrec";
+import type { Event, Page, Status, StoredWhere } from "tacitrec";
+import { Recommender, TacitrecError, TransferError } from "tacitrec";
 import { indexedDbStorage } from "tacitrec/browser";
 import type { Config } from "./config.js";
 import { RequestLog } from "./requestLog.js";
@@ -31,9 +32,10 @@ export function picksOf(page: Page): Pick[] {
 
 /** One `Recommender` for the life of the tab. Screens call `rec` directly where one call does the job. */
 export class Device {
-  /** These three are as of the latest `read`. */
+  /** These four are as of the latest `read`. */
   status!: Status;
   events: readonly Event[] = [];
+  mutes: readonly StoredWhere[] = [];
   /** The latest like or dislike of each item, oldest first. None counts while personalization is off. */
   opinions: ReadonlyMap<string, Opinion> = new Map();
   /** Why the latest update failed. */
@@ -62,6 +64,7 @@ export class Device {
   /** A store that cannot be read still gives pages, and `status` says what is wrong. */
   async read(): Promise<void> {
     this.events = await this.rec.history().catch(() => []);
+    this.mutes = await this.rec.mutes().catch(() => []);
     this.status = await this.rec.status();
     const opinions = new Map<string, Opinion>();
     for (const { itemId, action } of this.status.personalizing ? this.events : []) {
@@ -74,12 +77,15 @@ export class Device {
 
   /** Whether another tab has changed what `read` would find. */
   async outdated(): Promise<boolean> {
-    const gist = (events: readonly Event[], { personalizing, bundleId, release }: Status) =>
-      JSON.stringify([events.length, events.at(-1), personalizing, bundleId, release?.catalogVersion]);
-    return (
-      gist(await this.rec.history().catch(() => []), await this.rec.status()) !==
-      gist(this.events, this.status)
+    const { rec } = this;
+    const gist = (events: readonly Event[], mutes: unknown, { personalizing, bundleId, release }: Status) =>
+      JSON.stringify([events.length, events.at(-1), mutes, personalizing, bundleId, release?.catalogVersion]);
+    const now = gist(
+      await rec.history().catch(() => []),
+      await rec.mutes().catch(() => []),
+      await rec.status(),
     );
+    return now !== gist(this.events, this.mutes, this.status);
   }
 
   /** Never call it in answer to a reaction, whose time the host would learn. */
@@ -104,11 +110,19 @@ export class Device {
     return this.rec.record(pick.itemId, action, { page: pick.page });
   }
 
-  /** Gives what puts the item's events back, from a copy in memory. Both reject with a StoreError. */
+  /**
+   * Gives what puts the item's events back, from a copy in memory. Both reject with a StoreError.
+   *
+   * The copy is imported under new ids, since the old ones stay erased. Recording it again would share a reaction
+   * from before the consent, and would store nothing while personalization is off.
+   */
   async forget(itemId: string): Promise<() => Promise<unknown>> {
-    const events = (await this.rec.history()).filter((event) => event.itemId === itemId);
+    const { format, version, events: all } = JSON.parse(await this.rec.export());
+    const newId = () => crypto.getRandomValues(new BigUint64Array(1))[0].toString(16).padStart(16, "0");
+    const events = (all as { item_id: string; order?: number }[])
+      .filter((event) => event.item_id === itemId)
+      .map((event) => ({ ...event, id: newId(), order: event.order ?? 0 }));
     await this.rec.forget(itemId);
-    return () =>
-      Promise.all(events.map(({ action, rating, time }) => this.rec.record(itemId, action, { rating, time })));
+    return () => this.rec.importHistory(JSON.stringify({ format, version, events }));
   }
 }

@@ -1,3 +1,4 @@
+import { MODES } from "tacitrec";
 import { type Device, PAGE_SIZE, type Pick, picksOf } from "./device.js";
 import { load, save } from "./saved.js";
 
@@ -14,10 +15,14 @@ export class Feed {
 
   constructor(private readonly device: Device) {}
 
+  /** Those whose pages a person can tell apart, the default first. */
+  get modes(): string[] {
+    return this.device.rec.modes.filter((mode) => MODES[mode].distinct);
+  }
+
   /** A release may lack the mode that was chosen. */
   get mode(): string {
-    const { modes } = this.device.rec;
-    return modes.find((mode) => mode === this.chosenMode) ?? modes[0];
+    return this.modes.find((mode) => mode === this.chosenMode) ?? this.modes[0];
   }
 
   /** A `mode` is kept for the next opening too. */

@@ -1,7 +1,7 @@
 /** How the app uses `tacitrec/sharing`. No other module of the app can send anything. */
 
 import { TacitrecError, TransferError } from "tacitrec";
-import { Sharing } from "tacitrec/sharing";
+import { Sharing, type SharingStatus } from "tacitrec/sharing";
 import type { Device } from "./device.js";
 
 const LOOPBACK = ["127.0.0.1", "[::1]", "localhost"];
@@ -13,6 +13,8 @@ export interface Parcel {
   /** Its whole body. */
   readonly text: string;
   readonly size: number;
+  /** It deletes the reactions that were sent before. */
+  readonly replaces: boolean;
   readonly events: readonly [itemId: string, action: string, rating: number | null, time: number][];
 }
 
@@ -22,6 +24,7 @@ export class Outbox {
   readonly collector: string | null;
   /** Why the latest send failed. */
   failure: Error | null = null;
+  private known: SharingStatus | undefined;
 
   constructor(private readonly device: Device) {
     const { rec, config, requestLog } = device;
@@ -34,12 +37,29 @@ export class Outbox {
     });
   }
 
+  /** Rejects with a StoreError. */
+  async status(): Promise<SharingStatus> {
+    this.known = await this.sharing.status();
+    return this.known;
+  }
+
+  /** Whether another tab has changed a consent, or has sent something, since the latest `status`. */
+  async outdated(): Promise<boolean> {
+    const now = await this.sharing.status().catch(() => this.known);
+    return JSON.stringify(now) !== JSON.stringify(this.known ?? now);
+  }
+
+  /** Whether a withdrawal has yet to reach the collector. */
+  async withdrawing(): Promise<boolean> {
+    return !!(await this.sharing.status().catch(() => undefined))?.withdrawals;
+  }
+
   /** What `send` would send now. Rejects with a StoreError. */
   async waiting(): Promise<Parcel[]> {
-    return (await this.sharing.preview(this.collector ?? undefined)).map(({ path, body }) => {
+    return (await this.sharing.preview(this.collector ?? undefined)).map(({ path, body, replaces }) => {
       const text = new TextDecoder().decode(body);
       const kind = path.slice(path.lastIndexOf("/") + 1);
-      return { kind, text, size: body.length, events: JSON.parse(text).events ?? [] };
+      return { kind, text, size: body.length, replaces, events: JSON.parse(text).events ?? [] };
     });
   }
 

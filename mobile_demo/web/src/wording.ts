@@ -1,6 +1,6 @@
 /** The SDK's modes, errors and numbers, in a user's words. */
 
-import { MODES, TransferError } from "tacitrec";
+import { type Bundle, MODES, type StoredWhere, TransferError } from "tacitrec";
 
 const ACTIONS = new Map(Object.entries({ like: "Liked", dislike: "Disliked", click: "Opened" }));
 const RANKERS = new Map(
@@ -24,6 +24,38 @@ export const formatCount = (count: number) => count.toLocaleString("en");
 export const percent = (share: number) => `${Math.round(100 * share)}%`;
 export const plural = (count: number, noun: string) =>
   `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/** The app mutes tags, but an import may bring any condition. */
+export function muteName(where: StoredWhere): string {
+  const { tags, ...others } = where;
+  return typeof tags === "string" && !Object.keys(others).length ? capitalized(tags) : JSON.stringify(where);
+}
+
+/** What the bundle promises those whom it learned from, and what a withdrawal does under that promise. */
+export function protection({ card }: Bundle): { title: string; detail: string; withdrawal: string } {
+  const deleted =
+    "When you withdraw, the server deletes your reactions at once, and nothing later is learned from them.";
+  const stays = "What was already learned stays, hidden by noise, and ages out.";
+  if (card.from_catalog_alone) {
+    return {
+      title: "Learned from nobody",
+      detail: "This bundle holds the catalog alone.",
+      withdrawal: `${deleted} ${stays} If the site turns privacy off, its next release leaves them out.`,
+    };
+  }
+  if (typeof card.epsilon === "number") {
+    return {
+      title: `Private, with ε = ${Number(card.epsilon.toPrecision(3))}`,
+      detail: "Noise limits what this bundle can tell about anyone who shared. A smaller ε tells less.",
+      withdrawal: `${deleted} ${stays}`,
+    };
+  }
+  return {
+    title: "This bundle protects nobody",
+    detail: "It was trained with privacy off, so it may reveal what the people in its data liked.",
+    withdrawal: `${deleted} This site trains with privacy off, and its next release leaves them out.`,
+  };
+}
 
 /** What went wrong with an update, and what to do. `ready` says that a bundle serves regardless. */
 export function failure(error: Error, ready: boolean): [title: string, detail: string] {

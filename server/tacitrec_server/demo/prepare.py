@@ -1,8 +1,9 @@
 """The server's side of the demo: data, a bundle and a signed site, each kept for the next run."""
 
 import hashlib
+import re
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tacitrec_server import experiments, release
@@ -17,6 +18,10 @@ from tacitrec_shared.locking import locked
 
 _EVENT_NAMES, _ITEM_NAMES = ("events", "ratings"), ("items", "movies")
 _SAMPLE_PIN = Promotion(1_704_067_200, 4_102_444_800, item="recipe-7", position=5)  # from 2024 to 2100
+# Lists of films put the article last, as in "Beautiful Mind, A (2001)" and "Jetty (Jetée, La) (1962)".
+_ARTICLE_LAST = re.compile(
+    r"([^()]+), (The|An?|L[aeo]|L[eo]s|L'|Il|El|Der|Die|Das|Un[ae]?)(?=( \(|\)).*\d{4}\)$)"
+)
 
 
 @dataclass(frozen=True)
@@ -80,7 +85,7 @@ def find_data(
         raise InputError(f"{path} has no file called events or ratings. Give --data the events file itself")
     if items is None and (items := _find_file(found.parent, _ITEM_NAMES, but=found)):
         progress(f"Taking titles and tags from {items}")
-    return DataFiles(found.name, found, items)
+    return DataFiles("Your own data", found, items)
 
 
 def _find_file(folder: Path, names: tuple[str, ...], but: Path | None = None) -> Path | None:
@@ -122,6 +127,11 @@ def _keep_experimenting(demo: DemoFolder) -> None:
         experiments.start(demo.site, demo.keys, name, experiments.Side("popular"), experiments.Side(""))
 
 
+def article_first(title: str) -> str:
+    """A film's title as it is spoken. One that does not end in a year in brackets is left alone."""
+    return _ARTICLE_LAST.sub(lambda found: f"{found[2]} {found[1]}".replace("L' ", "L'", 1), title)
+
+
 def _train(source: DataFiles, options: ReadOptions, progress: Progress) -> bytes:
     from tacitrec_server.data.read_catalog import read_catalog
     from tacitrec_server.data.read_events import read_events
@@ -129,4 +139,6 @@ def _train(source: DataFiles, options: ReadOptions, progress: Progress) -> bytes
 
     events = read_events(source.events, options, progress)
     catalog = read_catalog(source.items, options, progress, events) if source.items else None
+    if catalog:
+        catalog = replace(catalog, titles=list(map(article_first, catalog.titles)))
     return train(Dataset(events, catalog), None, progress).to_bytes()

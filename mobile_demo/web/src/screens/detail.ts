@@ -9,17 +9,22 @@ import { type Child, fill, h } from "../ui/dom.js";
 import { gauge } from "../ui/icons.js";
 import { capitalized, chance, formatCell } from "../wording.js";
 import type { Screen } from "./screen.js";
+import { muteButton } from "./tags.js";
 
 const [MAX_FACTS, MAX_TAGS] = [6, 12];
 
-export async function detailScreen(app: App, pick: Pick): Promise<Screen> {
+export function detailScreen(app: App, pick: Pick): Screen {
   const { rec } = app.device;
-  const similar = picksOf(await rec.similar(pick.itemId, PAGE_SIZE));
+  let [similar, mutes]: [Pick[], string] = [[], ""];
   const list = new CardList(app, "line", "More like this");
-  const reactions = buttons();
+  const [verdict, reactions, more] = [h("div", ""), buttons(), h("section", "")];
+  const title = h("h2", "", "More like this");
 
   /** It is here and not on the cards, where it would be read as their order. */
   async function prediction(): Promise<Child> {
+    const opinion = app.opinionOf(pick.itemId);
+    if (opinion)
+      return h("strong", "", opinion === "like" ? "You like this." : "You said that this is not for you.");
     const [{ rating, probability }] = await rec.predict([pick.itemId]);
     if (rating === null) return null; // learned from clicks, which do not give a chance of liking
     const words = titled(chance(probability), "An estimate. It does not set the order.", "strong");
@@ -50,15 +55,23 @@ export async function detailScreen(app: App, pick: Pick): Promise<Screen> {
         "stack",
         h("div", "", h("h1", { dir: "auto" }, pick.title), pick.reason && h("p", "reason", pick.reason)),
         chips.length > 0 && h("div", "chips", chips),
-        await prediction(),
+        verdict,
         cells.length > 0 && facts(cells, "columns"),
         reactions,
       ),
     ),
-    similar.length > 0 && h("section", "", h("h2", "", "More like this"), list.element),
+    more,
   );
 
-  function refresh(): void {
+  /** A card that gets a reaction stays in the list, so only a mute makes the list anew. */
+  async function refresh(): Promise<void> {
+    if (mutes !== JSON.stringify(app.device.mutes)) {
+      [similar, mutes] = [
+        picksOf(await rec.similar(pick.itemId, PAGE_SIZE)),
+        JSON.stringify(app.device.mutes),
+      ];
+    }
+    fill(verdict, await prediction());
     const opinion = app.opinionOf(pick.itemId);
     fill(
       reactions,
@@ -68,8 +81,9 @@ export async function detailScreen(app: App, pick: Pick): Promise<Screen> {
         pressed: opinion === "dislike",
       }),
       button("Like", () => app.react(pick, "like"), { icon: "like", pressed: opinion === "like" }),
+      muteButton(app, pick.tags),
     );
-    list.show(similar);
+    fill(more, similar.length > 0 && [title, list.show(similar)]);
   }
 
   return { element, refresh };

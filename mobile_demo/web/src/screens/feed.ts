@@ -9,7 +9,7 @@ import { icon } from "../ui/icons.js";
 import { tastePanel } from "../ui/tastePanel.js";
 import { capitalized, failure, modeName } from "../wording.js";
 import type { Screen } from "./screen.js";
-import { tagFilter } from "./tagFilter.js";
+import { tagFilter } from "./tags.js";
 
 export function feedScreen(app: App): Screen {
   const { device, feed, shell } = app;
@@ -48,9 +48,9 @@ export function feedScreen(app: App): Screen {
   }
 
   function chooseMode(): void {
-    const rows = device.rec.modes.map((mode) => {
+    const rows = feed.modes.map((mode) => {
       const chosen = mode === feed.mode;
-      const words = titled(modeName(mode), MODES[mode]?.summary ?? "", "strong");
+      const words = titled(modeName(mode), MODES[mode].summary, "strong");
       const row = h(
         "button",
         { type: "button", class: "option row", "aria-pressed": chosen },
@@ -102,7 +102,8 @@ export function feedScreen(app: App): Screen {
         button("Back to the top", startOver),
       );
     }
-    const detail = "You have reacted to everything on offer. Forget something to see it again.";
+    const detail =
+      "You have reacted to or muted everything on offer. Forget or unmute something to see it again.";
     return emptyState(
       "feed",
       "Nothing left to show",

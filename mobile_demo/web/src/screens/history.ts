@@ -6,22 +6,38 @@ import { button, buttons, notice, titled } from "../ui/controls.js";
 import { type Child, h } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
 import type { Pager } from "../ui/pager.js";
-import { actionName, formatTime, plural } from "../wording.js";
+import { actionName, capitalized, formatTime, listed, plural, protection } from "../wording.js";
 
 const ERASING =
-  "This deletes every reaction and all that was learned from them, and withdraws any that you shared. It can’t be undone.";
+  "This deletes every reaction and mute, and all that this device learned from them. It can’t be undone. It also withdraws anything that you shared.";
 
 export function historyPanel(app: App, pager: Pager): Child {
-  const { rec, events, status } = app.device;
+  const { rec, events, mutes, status } = app.device;
+  // Forget erases all of an item's events, so they share a row. The item of the latest event comes last.
+  const byItem = new Map<string, Event[]>();
+  for (const event of events) {
+    const own = byItem.get(event.itemId) ?? [];
+    own.push(event);
+    byItem.delete(event.itemId);
+    byItem.set(event.itemId, own);
+  }
 
-  function row({ itemId, action, time }: Event): Child {
+  function row([itemId, own]: [string, Event[]]): Child {
     const title = rec.bundle.item(itemId)?.title ?? itemId;
-    const when = time ? ` · ${formatTime(time)}` : "";
+    const actions = listed([...new Set(own.map((event) => actionName(event.action).toLowerCase()))]);
+    const time = own.at(-1)?.time;
+    const detail = capitalized(actions) + (time ? ` · ${formatTime(time)}` : "");
     return [
-      icon(action === "like" || action === "dislike" ? action : "feed"),
-      h("div", "grow", h("p", { dir: "auto" }, title), h("p", "small", actionName(action) + when)),
+      icon(app.opinionOf(itemId) ?? "feed"),
+      h("div", "grow", h("p", { dir: "auto" }, title), h("p", "small", detail)),
       button("Forget", () => app.forget(itemId), { look: "quiet", name: `Forget ${title}` }),
     ];
+  }
+
+  function upload(): void {
+    const picker = h("input", { type: "file", accept: ".json,application/json" });
+    picker.addEventListener("change", () => picker.files?.[0] && app.import(picker.files[0]));
+    picker.click();
   }
 
   async function download(): Promise<void> {
@@ -31,8 +47,9 @@ export function historyPanel(app: App, pager: Pager): Child {
     app.shell.toast("Exported. The file is not encrypted, and erasing leaves it in place.");
   }
 
+  const warning = `${ERASING} ${protection(rec.bundle).withdrawal}`;
   const erase = () =>
-    app.shell.confirm("Erase your history?", ERASING, "Keep it", "Erase all", () => app.erase());
+    app.shell.confirm("Erase your history?", warning, "Keep it", "Erase all", () => app.erase());
   const trouble = status.storeError
     ? notice("alert", "This browser isn’t storing your history", status.storeError)
     : status.setAside.length > 0 &&
@@ -47,11 +64,12 @@ export function historyPanel(app: App, pager: Pager): Child {
   return [
     titled("Your history", detail),
     trouble,
-    pager.show(events, row),
+    pager.show([...byItem], row),
     buttons(
-      events.length > 0 || trouble
+      events.length > 0 || mutes.length > 0 || trouble
         ? button("Export", () => app.run(download), { icon: "export" })
         : status.personalizing && button("Answer questions", () => app.startWelcome()),
+      button("Import", upload, { icon: "download" }),
       // With no event there may still be a note of what was scrolled past.
       button("Erase", erase, { look: "caution", icon: "erase" }),
     ),

@@ -5,7 +5,7 @@ import type { LoggedRequest } from "../requestLog.js";
 import { badge, button, facts, heading, notice, panel, titled, toggle } from "../ui/controls.js";
 import { type Child, fill, h } from "../ui/dom.js";
 import { Pager } from "../ui/pager.js";
-import { failure, formatBytes, formatCount, formatTime, plural } from "../wording.js";
+import { failure, formatBytes, formatCount, formatTime, plural, protection } from "../wording.js";
 import { historyPanel } from "./history.js";
 import type { Screen } from "./screen.js";
 import { sharingPanel } from "./sharing.js";
@@ -48,19 +48,21 @@ function bundlePanel(app: App): Child {
   const { rec, status, failure: error } = app.device;
   const { release, stale } = status;
   const catalog = release?.catalogVersion ? `, catalog update ${release.catalogVersion}` : "";
+  const { title, detail } = protection(rec.bundle);
   return [
+    titled(title, detail),
     stale
       ? h(
           "div",
           "row",
           badge("alert", true),
-          titled("Signature expired", "It was valid when installed. Check for updates."),
+          titled("Signature expired", "It was valid when installed. Check for updates.", "h3"),
         )
       : h(
           "div",
           "row",
           badge("privacy"),
-          titled("Signature verified", "Against the keys that this app trusts."),
+          titled("Signature verified", "Against the keys that this app trusts.", "h3"),
         ),
     facts([
       ["Release", release && `${release.number}${catalog}`],
@@ -83,13 +85,13 @@ function bundlePanel(app: App): Child {
 
 export function privacyScreen(app: App): Screen {
   const [personalization, sharing, requests, bundle, history] = [panel(), panel(), panel(), panel(), panel()];
-  const pagers = [new Pager("requests", 10, () => app.run()), new Pager("events", 5, () => app.run())];
+  const pagers = [new Pager("requests", 10, () => app.run()), new Pager("items", 5, () => app.run())];
 
   async function refresh(): Promise<void> {
     const on = app.device.status.personalizing;
     const detail = on
       ? "Your reactions shape your picks."
-      : "Off. Nothing is saved, and your history is unused.";
+      : "Off. Your history is kept, but it is not used, added to or sent.";
     fill(
       personalization,
       toggle("Personalization", detail, on, () => app.personalize(!on), "h2"),

@@ -30,8 +30,11 @@ export function searchScreen(app: App): Screen {
   let picks: Pick[] = [];
 
   function refresh(): void {
-    const [{ bundle }, query] = [app.device.rec, field.value.trim()];
-    if (index?.bundle !== bundle) [index, searched] = [new SearchIndex(bundle), undefined];
+    const [{ rec, mutes }, query] = [app.device, field.value.trim()];
+    if (index?.bundle !== rec.bundle || JSON.stringify(index.mutes) !== JSON.stringify(mutes)) {
+      [index, searched] = [new SearchIndex(rec.bundle, mutes), undefined];
+    }
+    const advice = `Check the spelling, or try fewer words.${mutes.length ? " What you muted is left out." : ""}`;
     if (query !== searched) {
       [picks, searched] = [index.find(query), query];
       const found =
@@ -40,7 +43,7 @@ export function searchScreen(app: App): Screen {
         count,
         picks.length
           ? h("p", "label", query ? found : "Well known")
-          : emptyState("search", `Nothing matches “${query}”`, "Check the spelling, or try fewer words."),
+          : emptyState("search", `Nothing matches “${query}”`, advice),
       );
     }
     list.show(picks);

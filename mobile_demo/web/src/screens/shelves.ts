@@ -6,7 +6,7 @@ import { CardList } from "../ui/cards.js";
 import { button, emptyState, heading } from "../ui/controls.js";
 import { fill, h } from "../ui/dom.js";
 import type { Screen } from "./screen.js";
-import { tagFilter } from "./tagFilter.js";
+import { tagFilter } from "./tags.js";
 
 const SIZE = 5; // items on a shelf: one row on a laptop
 
@@ -20,7 +20,7 @@ export function shelvesScreen(app: App): Screen {
 
   /** Opening an item changes nothing, so that the shelves are as they were when the user comes back. */
   async function refresh(): Promise<void> {
-    const state = [device.rec.bundle, JSON.stringify([...device.opinions]), feed.tag];
+    const state = [device.rec.bundle, JSON.stringify([device.mutes, ...device.opinions]), feed.tag];
     if (state.every((part, n) => part === shown[n])) return;
     shown = state;
     const found = await shelves(device, SIZE, feed.tag);

@@ -5,8 +5,9 @@ import { CardList } from "../ui/cards.js";
 import { button, chart, heading, panel, titled } from "../ui/controls.js";
 import { type Child, fill, h } from "../ui/dom.js";
 import { tastePanel } from "../ui/tastePanel.js";
-import { modeName, percent } from "../wording.js";
+import { modeName, muteName, percent } from "../wording.js";
 import type { Screen } from "./screen.js";
+import { muteButton } from "./tags.js";
 
 const BARS = 5;
 const MIX = `“${modeName("adaptive")}” mixes these, and leans to those whose picks you choose.`;
@@ -55,9 +56,24 @@ export function tasteScreen(app: App): Screen {
     ];
   }
 
+  function muted(): Child {
+    const rows = device.mutes.map((where) => {
+      const unmute = button("Unmute", () => app.unmute(where), {
+        look: "quiet",
+        name: `Unmute ${muteName(where)}`,
+      });
+      return h("li", "row", h("p", "grow", muteName(where)), unmute);
+    });
+    const about = rows.length ? "These are left out of every screen." : "Mute a tag, and no screen shows it.";
+    return panel(
+      h("div", "row", titled("Muted", about), muteButton(app)),
+      rows.length > 0 && h("ul", "records", rows),
+    );
+  }
+
   async function refresh(): Promise<void> {
     fill(left, tastePanel(device), await question());
-    fill(right, await weights());
+    fill(right, muted(), await weights());
   }
 
   const top = heading("Your taste", "Worked out on this device, from your reactions");

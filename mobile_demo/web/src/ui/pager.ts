@@ -37,7 +37,7 @@ export class Pager {
       length > size &&
         h(
           "div",
-          "row",
+          "row pager",
           h("p", "label grow", `${first + 1} to ${last} of ${formatCount(length)}`),
           turn("Newer", "up", first - size),
           turn("Older", "down", last),

@@ -14,6 +14,28 @@ export const TABS = {
 export type Tab = keyof typeof TABS;
 
 const TOAST_MILLISECONDS = 5000;
+const DOUBLE_TAP = { milliseconds: 400, pixels: 24 };
+
+/**
+ * A control often gives way to another as soon as it is used, so a double tap or a held key counts once.
+ * Otherwise it would forget the next row, or answer a question that nobody has read.
+ */
+function ignoreRepeats(): void {
+  let last: MouseEvent | undefined;
+  function onClick(event: MouseEvent): void {
+    const again =
+      last &&
+      event.timeStamp - last.timeStamp < DOUBLE_TAP.milliseconds &&
+      Math.hypot(event.x - last.x, event.y - last.y) < DOUBLE_TAP.pixels;
+    const repeated = event.detail === 2 || (event.detail > 0 && again); // a key's click has a detail of 0
+    if (repeated && !(event.target as Element).closest(".pager")) {
+      event.preventDefault();
+      event.stopPropagation();
+    } else last = event;
+  }
+  addEventListener("click", onClick, { capture: true });
+  addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && event.preventDefault());
+}
 
 export class Shell {
   readonly main = h("main", "");
@@ -22,6 +44,8 @@ export class Shell {
   private readonly messages = h("div", { class: "messages", role: "status" });
   private readonly dialog = h("dialog", { "aria-labelledby": "dialog-title" });
   private timer: number | undefined;
+  /** Where the focus was before it went to Undo: the control, and the panel in case the control goes. */
+  private origin: (HTMLElement | null)[] = [];
 
   constructor(navigate: (tab: Tab) => unknown) {
     for (const tab of Object.keys(TABS) as Tab[]) {
@@ -38,6 +62,7 @@ export class Shell {
     this.nav = h("nav", { "aria-label": "Screens", hidden: true }, skip, logo(), [...this.links.values()]);
     this.dialog.addEventListener("click", ({ target }) => target === this.dialog && this.closeDialog());
     this.dialog.addEventListener("close", () => this.dialog.open || this.dialog.replaceChildren());
+    ignoreRepeats();
     document.body.append(this.nav, this.messages, this.main, this.dialog);
   }
 
@@ -79,13 +104,15 @@ export class Shell {
     };
   }
 
-  /** One with an `undo` stays until the next change or screen, so that a keyboard has time to reach it. */
+  /** One with an `undo` stays until the next change or screen. It takes a keyboard's focus, and gives it back. */
   toast(message: string, undo?: Action): void {
+    const back = undo && button("Undo", undo, { look: "quiet" });
     const close = undo && iconButton("Dismiss", "close", () => this.clearMessage());
-    this.say(
-      h("div", "toast", h("span", "grow", message), undo && button("Undo", undo, { look: "quiet" }), close),
-    );
+    this.say(h("div", "toast", h("span", "grow", message), back, close));
     if (!undo) this.timer = setTimeout(() => this.clearMessage(), TOAST_MILLISECONDS);
+    const focused = this.main.querySelector<HTMLElement>(":focus-visible");
+    this.origin = [focused, focused?.closest("section") ?? null];
+    if (focused) back?.focus();
   }
 
   /** For a screen reader alone, of a change that others can see. */
@@ -99,6 +126,8 @@ export class Shell {
 
   private say(message: Child): void {
     clearTimeout(this.timer);
+    const origin = this.origin.find((element) => element?.isConnected);
+    if (origin && this.messages.contains(document.activeElement)) focus(origin);
     fill(this.messages, message);
   }
 }
