@@ -29,7 +29,7 @@ def open_window(size: tuple[int, int] | None) -> None:
         if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
             raise StartupError("there is no display to open a window on: DISPLAY is not set")
         os.environ.setdefault("SDL_VIDEODRIVER", "x11,wayland")  # SDL's last resort is an invisible window
-        os.environ.setdefault("KIVY_CLIPBOARD", "sdl2")  # xclip would keep a copied history after the app ends
+        os.environ.setdefault("KIVY_CLIPBOARD", "sdl2")  # xclip would keep a history after the app ends
 
     from kivy.config import Config
 

@@ -12,7 +12,7 @@ from tacitrec_server.demo import web_serve
 from tacitrec_server.demo.prepare import DemoFolder
 
 PHONE_HOST = "laptop.test"  # Chromium maps it to loopback, and gives it no more trust than a laptop's address
-PATIENCE = 15_000  # milliseconds, for a machine under load
+PATIENCE = 60_000  # milliseconds, for a machine under load
 expect.set_options(timeout=PATIENCE)
 
 

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from tacitrec_server.commands import Subparsers
 from tacitrec_server.commands._reading import add_reading_arguments, reading_options
+from tacitrec_server.commands._training import add_epsilon_argument
+from tacitrec_server.config import Config
 from tacitrec_server.console.text import plain, say
 
 LOOPBACK = "127.0.0.1"
@@ -38,6 +40,7 @@ def register(subparsers: Subparsers) -> None:
         help="default: a free one, which --web makes 8600 if it can",
     )
     add("--movielens-url", metavar="URL", help="a mirror of ml-latest-small.zip")
+    add_epsilon_argument(parser)
     add_reading_arguments(parser)
     parser.set_defaults(run=run)
 
@@ -51,12 +54,17 @@ def run(args: argparse.Namespace) -> None:
     from tacitrec_server.web.app import Server, create_app
     from tacitrec_server.web.collect.app import Collector
 
+    epsilon = (
+        "off" if args.epsilon is None and args.data == "movielens" else args.epsilon
+    )  # it is public data
+    config = Config() if epsilon is None else Config(epsilon=epsilon)
     if args.web:
         prepare_tools(say)
     source = find_data(args.data, args.items, args.dir, args.movielens_url or movielens.URL, say)
-    demo = build(source, reading_options(args), args.dir, say)
+    label = source.label + ("" if config.guarantee else ", with privacy off")
+    demo = build(source, reading_options(args), config, args.dir, say)
     if args.web:
-        serve(demo, source.label, args.host or LOOPBACK, args.port)
+        serve(demo, label, args.host or LOOPBACK, args.port)
         return
     local = args.host in (None, LOOPBACK, "localhost", "::1")
     with (
@@ -68,11 +76,11 @@ def run(args: argparse.Namespace) -> None:
             address = "this machine's address" if args.host == "0.0.0.0" else args.host
             say(f"Serving a phone at {address}, port {server.port}. Its app needs the root {demo.root}")
         app = ["--server", url, "--root", str(demo.root), "--data-dir", str(demo.folder / "app")]
-        app += ["--collector", collector.url, f"--note={source.label}"]
+        app += ["--collector", collector.url, f"--note={label}"]
         say(f"Collecting at {collector.url}, from those who choose to share, into {demo.inbox}")
         if not args.terminal and _show_app(app, url if local else None):
             return
-        for paragraph in walkthrough(url, collector.url, demo, source.label):
+        for paragraph in walkthrough(url, collector.url, demo, label):
             print(f"\n{paragraph}", flush=True)
         print(plain(f"The bundle is {demo.bundle}, and the signed site is {demo.site}."), flush=True)
         if args.host:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tacitrec_server import experiments, release
+from tacitrec_server.config import Config
 from tacitrec_server.console.text import Progress
 from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.demo import movielens
@@ -76,7 +77,7 @@ def find_data(
         return DataFiles("Generated sample recipes", *files, (_SAMPLE_PIN,))
     if data == "movielens":
         events, movies = movielens.fetch(folder / "ml-latest-small", movielens_url, progress)
-        return DataFiles("MovieLens, by GroupLens", events, items or movies)
+        return DataFiles("GroupLens’s public MovieLens data", events, items or movies)
     path = Path(data)
     if not path.exists():
         raise InputError(f"--data takes sample, movielens or a path, and there is no {data}")
@@ -93,9 +94,11 @@ def _find_file(folder: Path, names: tuple[str, ...], but: Path | None = None) ->
     return next(found, None)
 
 
-def build(source: DataFiles, options: ReadOptions, folder: Path, progress: Progress) -> DemoFolder:
+def build(
+    source: DataFiles, options: ReadOptions, config: Config, folder: Path, progress: Progress
+) -> DemoFolder:
     """Train, sign and publish, unless an earlier run did so from the same files."""
-    digest = hashlib.sha256(repr((SDK_VERSION, options)).encode())
+    digest = hashlib.sha256(repr((SDK_VERSION, options, config.epsilon)).encode())
     for path in filter(None, (source.events, source.items)):
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
@@ -104,7 +107,7 @@ def build(source: DataFiles, options: ReadOptions, folder: Path, progress: Progr
     demo.folder.mkdir(parents=True, exist_ok=True)
     with locked(demo.folder / ".lock", 3600):
         if not demo.bundle.exists():
-            write_durably(demo.bundle, _train(source, options, progress))
+            write_durably(demo.bundle, _train(source, options, config, progress))
         if not (demo.site / "metadata" / "timestamp.json").exists():
             shutil.rmtree(keys, ignore_errors=True)  # of a demo site that was deleted
             release.init(demo.site, keys)
@@ -132,13 +135,13 @@ def article_first(title: str) -> str:
     return _ARTICLE_LAST.sub(lambda found: f"{found[2]} {found[1]}".replace("L' ", "L'", 1), title)
 
 
-def _train(source: DataFiles, options: ReadOptions, progress: Progress) -> bytes:
-    from tacitrec_server.data.read_catalog import read_catalog
-    from tacitrec_server.data.read_events import read_events
-    from tacitrec_server.training import Dataset, train
+def _train(source: DataFiles, options: ReadOptions, config: Config, progress: Progress) -> bytes:
+    from tacitrec_server.training import train
+    from tacitrec_server.training.dataset import read_dataset
 
-    events = read_events(source.events, options, progress)
-    catalog = read_catalog(source.items, options, progress, events) if source.items else None
-    if catalog:
-        catalog = replace(catalog, titles=list(map(article_first, catalog.titles)))
-    return train(Dataset(events, catalog), None, progress).to_bytes()
+    data = read_dataset(source.events, source.items, options, progress=progress)
+    if data.catalog:
+        data = replace(
+            data, catalog=replace(data.catalog, titles=list(map(article_first, data.catalog.titles)))
+        )
+    return train(data, config, progress).to_bytes()
