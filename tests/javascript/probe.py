@@ -97,6 +97,7 @@ def probe(contents, update, seed=0):
             "asked": asked,
             "personalized": bool(profile.personalized),
             "relevance": profile.relevance,
+            "calibrated": profile.calibrated(np.zeros(items, bool)),
             "similarity": profile.similarity(),
             "predictions": profile.predict(np.append(-1, asked)),
             "causes": [cause or (None, None) for cause in profile.causes(asked)],

@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 from collections import Counter
 from itertools import pairwise
 
@@ -73,7 +74,9 @@ def test_the_index_has_each_items_terms_and_their_rarities(seed, monkeypatch):
     rows, numbers = np.arange(len(terms)), index.find(names)
     assert len(set(numbers.tolist()) - {-1}) == len(names)
     assert index.find(["unheard", " unheard"]).tolist() == [-1, -1]
-    assert np.allclose(index.cosines(rows, rows), vectors @ vectors.T, atol=1e-6)
+    timeless = vectors * [not re.fullmatch(" (19|20)[0-9]{2}", name) for name in names]
+    assert np.allclose(index.cosines(rows, rows), timeless @ timeless.T, atol=1e-6)
+    assert np.allclose(index.alike_to(7), timeless @ timeless[7], atol=1e-6)
     blend, total = index.blend(rows[:9], np.ones(9), [(terms[9], 1.0)]), vectors[:10].sum(axis=0)
     assert np.allclose(index.match(blend), vectors @ total / np.linalg.norm(total), atol=1e-6)
 

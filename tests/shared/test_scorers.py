@@ -8,19 +8,22 @@ import numpy as np
 import pytest
 
 from bundles import ROOT, as_bundle, tags_contents, world_bundle
+from conformance.made_up import made_up
 from tacitrec import MODES, Bundle, Event, Ranker, Recommender, _modes
 from tacitrec_server.commands._main import main
+from tacitrec_server.training.graph import model_onnx
 from tacitrec_shared.scorers.interface import SCORERS, Cause, Profile, Scorer
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
+STORED = {"metacf": "format-1", "sequence": "format-2"}
 
 
 def bundle_of(kind):
+    if kind in STORED:
+        return Bundle.load(ROOT / "tests/released" / STORED[kind] / "model.bundle")
+    if kind == "channels":
+        return as_bundle(replace(made_up(), onnx=model_onnx()))
     trained = world_bundle()._contents
-    if kind == trained.scorer:
-        return world_bundle()
-    if kind == "metacf":
-        return Bundle.load(ROOT / "tests/released/format-1/model.bundle")
     tables = {name: trained.tables[name] for name in ("popularity", "quality")}
     return as_bundle(replace(trained, scorer=kind, tables=tables, onnx=b"", tags=()))
 
@@ -55,7 +58,7 @@ def test_a_scorer_answers_every_question_of_the_interface(bundle):
     assert profile.predict(rows).shape == (4, 3)
     likeness = scorer.likeness(rows, rows)
     assert likeness == pytest.approx(likeness.T, abs=1e-5)
-    assert likeness.diagonal() == pytest.approx(1, abs=1e-3)
+    assert likeness.argmax(axis=1).tolist() == [0, 1, 2, 3] and np.abs(likeness).max() <= 1.001
     assert scorer.likeness(rows[:1], rows[1:]) == pytest.approx(likeness[:1, 1:], abs=1e-5)
 
 

@@ -50,7 +50,8 @@ def _adaptive(query: Query, k: int) -> Page:
 )
 def _balanced(query: Query, k: int, exploring: bool = False) -> Page:
     model, settings = query.model, query.reranking
-    utility = query.profile.relevance + settings.quality * model.contents.quality
+    utility = settings.quality * model.contents.quality
+    utility += query.profile.calibrated(query.blocked) if settings.long_tail else query.profile.relevance
     allowed = query.allowed(utility)
     explorer = Explorer(query.profile, allowed) if exploring else None
     rows, explored = rerank(
@@ -58,7 +59,7 @@ def _balanced(query: Query, k: int, exploring: bool = False) -> Page:
     )
 
     def explain(row: int) -> Reason:
-        return reasons.EXPLORE if row in explored else query.reasons.by_balance(row)
+        return reasons.EXPLORE if row in explored else query.reasons.by_history(row)
 
     return query.assemble(
         rows, query.boosted(utility)[rows].tolist(), "discover" if exploring else "balanced", explain

@@ -121,12 +121,6 @@ class Reasons:
         habit = "buy" if event.action.lower() == "purchase" else "return"
         return reason(f"again.{habit}_{unit}{'s' * (count > 1)}", event.item_id, count=count)
 
-    def by_balance(self, row: int) -> Reason:
-        """As `by_history`, unless the item is one that the reranker makes room for."""
-        if row >= self._contents.tail_start and (found := self.by_quality(row)).kind == "little_known":
-            return found
-        return self.by_history(row)
-
     def by_mixture(self, mixture: Mixture, weights: Floats, row: int) -> Reason:
         """The account that adds the most to this item's place in the mixture."""
         index = mixture.favourer(weights, row)

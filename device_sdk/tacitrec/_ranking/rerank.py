@@ -41,15 +41,11 @@ def rerank(
         shortlist = best(utility, SHORTLIST)
         if not len(shortlist):
             break
-        rows = shortlist.tolist()
-        position = {row: index for index, row in enumerate(rows)}
-        adjusted = utility[shortlist]
+        rows, adjusted = shortlist.tolist(), utility[shortlist].tolist()
         if settings.variety:
-            # Row j: every item's utility, were item j the only one listed. Greedy MMR (Carbonell and
+            # Row j has every item's utility, were item j the only one listed. Greedy MMR (Carbonell and
             # Goldstein, 1998) then takes the least of the listed items' rows.
-            beside = adjusted - np.maximum(likeness(shortlist, shortlist), 0) * np.float32(
-                VARIETY_SCALE * settings.variety
-            )
+            beside = utility[shortlist] - VARIETY_SCALE * settings.variety * likeness(shortlist, shortlist)
         for _ in range(min(SLOTS, k - len(listed))):
             slot, row = len(listed) + 1, None
             if explorer and len(explored) < due(EXPLORING, slot):
@@ -59,18 +55,18 @@ def rerank(
                 row = tail_start + int(utility[tail_start:].argmax())
                 row = None if utility[row] == OUT else row
             if row is None:
-                index = adjusted.argmax()
-                if adjusted[index] == OUT:
+                if (most := max(adjusted)) == OUT:
                     break
-                row = rows[index]
+                row = rows[adjusted.index(most)]
             listed.append(row)
             in_tail += row >= tail_start
             utility[row] = OUT
-            if row in position:
+            if row in rows:
                 if settings.variety:
-                    np.minimum(adjusted, beside[position[row]], out=adjusted)
-                adjusted[position[row]] = OUT
+                    lower = beside[rows.index(row)].tolist()
+                    adjusted = [a if a < b else b for a, b in zip(adjusted, lower, strict=True)]
+                adjusted[rows.index(row)] = OUT
             if caps:
                 caps.count(row, utility)
-                adjusted[utility[shortlist] == OUT] = OUT
+                adjusted = np.where(utility[shortlist] == OUT, OUT, adjusted).tolist()
     return listed, explored

@@ -8,6 +8,7 @@ from functools import cache
 import onnx
 
 from tacitrec_shared.scorers import channels as c
+from tacitrec_shared.scorers.views import VIEWS
 
 _SOURCE = f"""
 <ir_version: 8, opset_import: ["": 17]>
@@ -15,12 +16,12 @@ channels (
     float[{c.CHANNELS}] weights, float[{c.FEATURES}, 3] head, float[placed, rank] vectors,
     float[placed, rank] contexts, int64[links] link_sources, int64[links] link_rows, float[links] link_values,
     float[items] fame, float[items] quality, float[items] rise, float[items] text,
-    int64[entries] rows, float[{c.VIEWS}, entries] views, float[{c.VIEWS}, entries] repeats,
+    int64[entries] rows, float[{VIEWS}, entries] views, float[{VIEWS}, entries] repeats,
     float[asked, {c.FEATURES}] features
 ) => (float[items] relevance, float[asked, 3] prediction)
 <
-    int64[1] zero = {{0}}, int64[1] one = {{1}}, int64[1] depth = {{{c.VIEWS}}}, float half = {{0.5}},
-    float prior = {{0.3}}, int64[12] sizes = {{1, 1, 1, 1, 1, 1, 1{f", {c.VIEWS}" * 5}}}
+    int64[1] zero = {{0}}, int64[1] one = {{1}}, int64[1] depth = {{{VIEWS}}}, float half = {{0.5}},
+    float prior = {{0.3}}, int64[12] sizes = {{1, 1, 1, 1, 1, 1, 1{f", {VIEWS}" * 5}}}
 >
 {{
     w_popularity, w_quality, w_rise, w_had, w_had_popularity, w_had_rise, w_fame,

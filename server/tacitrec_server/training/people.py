@@ -17,7 +17,7 @@ from tacitrec_server.data.events import Events, Log, Repeats, merge, run_ends
 from tacitrec_server.privacy.workers import ALONE, Workers
 from tacitrec_shared.arrays import Array, Floats, Ints, Mask
 from tacitrec_shared.format.feedback import Feedback
-from tacitrec_shared.scorers.channels import interest
+from tacitrec_shared.scorers.views import interest
 
 R = TypeVar("R", Log, Repeats, Events)
 BATCH = 1 << 16  # About this many events are worked on at once, which bounds the memory.

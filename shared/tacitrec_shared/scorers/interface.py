@@ -136,8 +136,12 @@ class Profile(ABC):
             self._causes.update(zip(rows, self.causes(np.array(rows, np.intp)), strict=True))
         return self._causes[row]
 
+    def calibrated(self, blocked: Mask) -> Floats:
+        """Relevance that follows how mainstream the user is. It need not be right for what is `blocked`."""
+        return self.relevance
+
     def similarity(self) -> Floats:
-        """What goes with the history more than with anyone's, `(items,)`."""
+        """For a history of one like: how like that item each one is, `(items,)`."""
         return self.relevance - POPULARITY_DISCOUNT * self.scorer.baseline
 
     def predict(self, rows: Ints) -> Floats:

@@ -7,10 +7,10 @@ from itertools import chain
 
 import numpy as np
 
-from tacitrec_shared.arrays import Floats, Ints
+from tacitrec_shared.arrays import Array, Floats, Ints, Mask
 from tacitrec_shared.format.columns import lists, spans
 from tacitrec_shared.scorers.vocabulary import Vocabulary
-from tacitrec_shared.scorers.words import ItemTerms
+from tacitrec_shared.scorers.words import MARK, ItemTerms
 
 BLOCK = 2**13  # Rows are read so many at a time, which bounds the memory.
 MOST_POSTINGS = 2**19  # A match reads no more. Only a catalog of 50,000 items or so has as many.
@@ -103,9 +103,24 @@ class TermIndex:
         length = math.sqrt(total.dot(total))
         return total / length if length > 1e-9 else None
 
+    @cached_property
+    def _timeless(self) -> Mask:
+        """Which terms are not years. A year says who may want an item, and not what it is like."""
+        timeless = np.ones(self.size + 1, bool)
+        timeless[self.find([f"{MARK}{year}" for year in range(1900, 2100)])] = False
+        return timeless
+
+    def alike_to(self, row: int) -> Floats:
+        """`cosines` between a row and every item, `(items,)`."""
+        _, numbers, shares = self.cells(np.array([row]))
+        return self.match(np.bincount(numbers, shares * self._timeless[numbers], self.size))
+
     def cosines(self, rows: Ints, others: Ints) -> Floats:
-        """The cosines between catalog rows, `(rows, others)`. It is quickest if `rows` are the fewer."""
+        """The cosines between catalog rows, `(rows, others)`, to which a shared year adds nothing."""
+        if self.empty:
+            return np.zeros((len(rows), len(others)), np.float32)
         places, numbers, shares = self.cells(np.concatenate([rows, others]))
+        shares *= self._timeless[numbers]
         ours = numbers[: places.searchsorted(len(rows))]
         column_of = np.zeros(self.size, np.int32)  # The first column takes the terms that `rows` lack.
         column_of[ours] = np.arange(1, len(ours) + 1)
@@ -114,7 +129,7 @@ class TermIndex:
         products: Floats = vectors[: len(rows)] @ vectors[len(rows) :].T
         return products
 
-    def match(self, blend: "Floats | None", most_postings: float = MOST_POSTINGS) -> Floats:
+    def match(self, blend: "Array | None", most_postings: float = MOST_POSTINGS) -> Floats:
         """Each item's vector times a blend, `(items,)`.
 
         Past `most_postings`, the longest lists are cut to one length, as champion lists are.

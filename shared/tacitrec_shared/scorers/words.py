@@ -5,8 +5,6 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from tacitrec_shared.arrays import Ints
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.columns import LazyColumn, distinct, join, joined, take

@@ -73,11 +73,12 @@ export function defaultMode(offered: readonly string[], again?: Again): string {
 
 function balanced(query: Query, k: number, exploring: boolean): Page {
   const { model, profile, reranking } = query;
-  const utility = query.boosted(plus(profile.relevance, model.contents.quality, reranking.quality));
+  const relevance = reranking.longTail ? profile.calibrated(query.blocked) : profile.relevance;
+  const utility = query.boosted(plus(relevance, model.contents.quality, reranking.quality));
   const allowed = query.unblocked(utility);
   const explorer = exploring ? new Explorer(profile, allowed) : undefined;
   const [rows, explored] = rerank(allowed, k, reranking, model.scorer, query.caps(), explorer);
-  const explain = (row: number) => (explored.has(row) ? EXPLORE : query.reasons.byBalance(row));
+  const explain = (row: number) => (explored.has(row) ? EXPLORE : query.reasons.byHistory(row));
   return query.assemble(rows, take(utility, rows), exploring ? "discover" : "balanced", explain);
 }
 

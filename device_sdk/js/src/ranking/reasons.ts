@@ -117,12 +117,6 @@ export class Reasons {
     return reason(`again.${habit}_${unit}${count > 1 ? "s" : ""}`, event.itemId, { count });
   }
 
-  /** As `byHistory`, unless the item is one that the reranker makes room for. */
-  byBalance(row: number): Reason {
-    const found = this.byQuality(row);
-    return found.kind === "little_known" ? found : this.byHistory(row);
-  }
-
   /** The account that adds the most to this item's place in the mixture. */
   byMixture(mixture: Mixture, weights: Float64Array, row: number): Reason {
     const index = mixture.favourer(weights, row);

@@ -5,12 +5,12 @@
  */
 
 import type { Contents } from "../format/contents.js";
-import type { Table } from "../format/tables.js";
 import { once } from "../format/text.js";
+import { AffinityScorer, alike, rowOf } from "./affinity.js";
 import type { Cause, Floats, History, Predicted, Profile, Rows } from "./interface.js";
 import { extent, type Shapes } from "./shapes.js";
-import { TagProfile, TagScorer } from "./tags.js";
-import { add, addProducts, dot, sum, times } from "./vectors.js";
+import { TagProfile } from "./tags.js";
+import { add, addProducts, dot, range, sum, times } from "./vectors.js";
 import { repeatCounts, VIEWS, viewsOf } from "./views.js";
 
 // These are the places in the table `weights`. Each of the last five starts a family, with a place for each view.
@@ -19,14 +19,13 @@ const [MAINSTREAM, TASTE, LINKS, TEXT, REPEATS] = [7, 11, 15, 19, 23];
 const [CHANNELS, FEATURES] = [27, 8];
 const STALE = 16; // Trends count half as much when they are this many half-lives old.
 const PRIOR_RATINGS = 3; // A user's own mean and spread are shrunk as if by this many typical ratings.
-const CLEAR_LIFT = 0.25; // A reason must account for this much, in log-odds.
+const CLEAR_LIFT = 0.25; // The likes must add these log-odds to an item, for its reason to speak of them.
+const LEAST_LIKENESS = 0.4; // A reason names a like only if the two items are this alike, or are linked.
+// A user's *niche* grows by this much for each unit of fame that their likes lack, up to the most.
+const [NICHE_SLOPE, MOST_NICHE] = [0.35, 0.75];
+const NICHE_TEXT = 5; // Little was learned of a niche's items, so their text gains this weight times the niche.
 
-/** A row of a table as it is stored. It is empty for a row that the table lacks. */
-function rowOf({ stored, shape: [rows, width] }: Table, row: number): Table["stored"] {
-  return row >= 0 && row < rows ? stored.subarray(row * width, (row + 1) * width) : stored.subarray(0, 0);
-}
-
-export class ChannelScorer extends TagScorer {
+export class ChannelScorer extends AffinityScorer {
   readonly weights = this.contents.tables.weights.values();
 
   static shapes(contents: Contents): Shapes {
@@ -87,28 +86,6 @@ export class ChannelScorer extends TagScorer {
     return { fame, rise, base };
   });
 
-  /** Where a row's links start and end, among `link_rows` and `link_values`. */
-  links(row: number): [first: number, end: number] {
-    const starts = this.contents.tables.link_starts.stored;
-    return row >= 0 && row + 1 < starts.length ? [starts[row], starts[row + 1]] : [0, 0];
-  }
-
-  override likeness(others: Rows): (row: number) => Floats {
-    const { vectors } = this.contents.tables;
-    const byTerms = super.likeness(others);
-    const theirs = Array.from(others, (row) => rowOf(vectors, row));
-    const lengths = theirs.map((vector) => Math.sqrt(dot(vector, vector)));
-    return (row) => {
-      const [ours, line] = [rowOf(vectors, row), byTerms(row)];
-      const length = Math.sqrt(dot(ours, ours));
-      for (let n = 0; n < line.length; n++) {
-        const both = length * lengths[n];
-        line[n] = (line[n] + (both && dot(ours, theirs[n]) / both)) / 2;
-      }
-      return line;
-    };
-  }
-
   override profile(history: History): Profile {
     return new ChannelProfile(this, history);
   }
@@ -136,6 +113,25 @@ class ChannelProfile extends TagProfile<ChannelScorer> {
     return this.mixed(TEXT, scales);
   });
 
+  private readonly text = once(() => {
+    const { scorer, history } = this;
+    if (!history.rows.length) return new Float32Array(scorer.items);
+    return scorer.termIndex.match(scorer.termIndex.sum(this.units, this.textMix()));
+  });
+
+  /** The liked entries that are in the catalog. */
+  private readonly liked = once(() => {
+    const [{ rows, levels }, { likeLevel }] = [this.history, this.scorer.contents.feedback];
+    return range(rows.length).filter((n) => levels[n] >= likeLevel && rows[n] >= 0);
+  });
+
+  private readonly linkMix = once(() => this.mixed(LINKS));
+
+  /** The sum of a family's weights. */
+  private weightOf(family: number): number {
+    return sum(this.scorer.weights.subarray(family, family + VIEWS));
+  }
+
   /** How far the trends count, from 0 to 1. */
   private get freshness(): number {
     const lag = this.scorer.contents.trends?.lag(this.history.now);
@@ -161,11 +157,9 @@ class ChannelProfile extends TagProfile<ChannelScorer> {
     const { scorer } = this;
     const { fame, rise, base } = scorer.signals();
     const [tilt, trend] = [this.tilt(), scorer.weights[RISE] * this.freshness];
-    const scores = this.history.rows.length
-      ? scorer.termIndex.match(scorer.termIndex.sum(this.units, this.textMix()))
-      : new Float32Array(scorer.items);
+    const [scores, text] = [new Float32Array(scorer.items), this.text()];
     for (let row = 0, end = scores.length; row < end; row++) {
-      scores[row] += base[row] + tilt * fame[row] + trend * rise[row];
+      scores[row] = text[row] + base[row] + tilt * fame[row] + trend * rise[row];
     }
     this.addTaste(scores);
     this.addLinks(scores);
@@ -234,35 +228,63 @@ class ChannelProfile extends TagProfile<ChannelScorer> {
     return this.views().some((view) => view.some((weight) => weight !== 0));
   }
 
+  /** The less mainstream the user's likes are, the less an item's fame counts (Steck, 2018). */
+  override calibrated(blocked: Uint8Array): Floats {
+    const [{ fame }, { rows }] = [this.scorer.signals(), this.history];
+    const repeats = rows.filter((row) => row >= 0 && !blocked[row]);
+    const scores = repeats.length ? this.relevance : this.asNew();
+    let [total, likes] = [0, 1];
+    for (const entry of this.liked()) {
+      const weight = Math.min(this.faded[entry], 1);
+      total += weight * fame[rows[entry]];
+      likes += weight;
+    }
+    if (total >= 0) return scores;
+    const [own, text, calibrated] = [total / likes, this.text(), new Float32Array(scores.length)];
+    const niche = Math.min(-NICHE_SLOPE * own, MOST_NICHE);
+    const byText = NICHE_TEXT / Math.max(this.weightOf(TEXT), 0.1);
+    for (let row = 0, end = scores.length; row < end; row++) {
+      calibrated[row] = scores[row] + niche * (byText * text[row] - fame[row] + own);
+    }
+    for (const row of repeats) calibrated[row] = scores[row];
+    return calibrated;
+  }
+
+  override similarity(): Floats {
+    const [{ scorer }, row] = [this, Math.max(0, ...this.history.rows)];
+    return scorer.alikeTo(row, scorer.signals().fame, this.weightOf(TASTE), this.weightOf(LINKS));
+  }
+
+  /** A like accounts for an item by what it adds to its relevance, times how alike the two are. */
   protected override findCause(row: number): Cause | undefined {
-    const { scorer } = this;
-    const { tables, feedback } = scorer.contents;
-    const { vectors, contexts, link_rows: targets, link_values: values } = tables;
-    const { rows, levels } = this.history;
-    const liked = [...rows.keys()].filter((n) => levels[n] >= feedback.likeLevel && rows[n] >= 0);
+    const [{ scorer }, { rows }, liked] = [this, this.history, this.liked()];
     if (!liked.length) return super.findCause(row);
-    const cosines = scorer.termIndex.products(
-      scorer.termIndex.unit(row),
+    const { vectors, contexts, link_rows: targets, link_values: values } = scorer.contents.tables;
+    const [index, vector, scale] = [scorer.termIndex, rowOf(vectors, row), vectors.scale * contexts.scale];
+    const cosines = index.products(
+      index.timeless(row),
       liked.map((entry) => rows[entry]),
     );
-    const [vector, linkMix] = [rowOf(vectors, row), this.mixed(LINKS)];
-    let [lift, most] = [0, -Infinity];
-    let cause: Cause | undefined;
-    liked.forEach((entry, n) => {
-      if (rows[entry] === row) return; // An item is not its own reason.
-      const [start, end] = scorer.links(rows[entry]);
-      const [context, link] = [
-        rowOf(contexts, rows[entry]),
-        targets.stored.subarray(start, end).indexOf(row),
-      ];
-      const text = cosines[n] * this.textMix()[entry];
-      let gain =
-        context.length && dot(vector, context) * vectors.scale * contexts.scale * this.tasteMix()[entry];
-      if (link >= 0) gain += Math.asinh(values.stored[start + link] * values.scale) * linkMix[entry];
-      lift += Math.max(gain + text, 0);
-      if (gain + text > most)
-        [most, cause] = [gain + text, { kind: text > gain ? "tags" : "history", entry }];
-    });
+    const [textMix, tasteMix, linkMix] = [this.textMix(), this.tasteMix(), this.linkMix()];
+    let [lift, most] = [0, 0];
+    let cause: Cause | undefined = liked.length > 1 ? { kind: "taste" } : undefined;
+    for (let n = 0; n < liked.length; n++) {
+      const entry = liked[n];
+      const cited = rows[entry];
+      if (cited === row) continue; // An item is not its own reason.
+      const links = scorer.links(cited);
+      const link = links[0] < links[1] ? targets.stored.subarray(links[0], links[1]).indexOf(row) : -1;
+      const strength = link < 0 ? 0 : Math.asinh(values.stored[links[0] + link] * values.scale);
+      const text = cosines[n] * textMix[entry];
+      const taste = vector.length && dot(rowOf(contexts, cited), vector) * scale * tasteMix[entry];
+      const gain = text + taste + strength * linkMix[entry];
+      if (gain <= 0) continue;
+      lift += gain;
+      const likeness = alike(scorer.angle(row, cited), cosines[n]) + strength / 2;
+      if (gain * likeness <= most || (likeness < LEAST_LIKENESS && 2 * text <= gain)) continue;
+      most = gain * likeness;
+      cause = { kind: 2 * text > gain ? "tags" : "history", entry };
+    }
     return lift > CLEAR_LIFT ? cause : undefined;
   }
 

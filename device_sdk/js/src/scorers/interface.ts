@@ -136,7 +136,12 @@ export abstract class Profile<S extends Scorer = Scorer> {
     return this.known.get(row);
   }
 
-  /** For every item, how much more it goes with the history than with anyone's. */
+  /** Relevance that follows how mainstream the user is. It need not be right for what is `blocked`. */
+  calibrated(_blocked: Uint8Array): Floats {
+    return this.relevance;
+  }
+
+  /** For a history of one like: how like that item each one is. */
   similarity(): Floats {
     const baseline = this.scorer.baseline;
     return this.relevance.map((value, row) => value - POPULARITY_DISCOUNT * baseline[row]);

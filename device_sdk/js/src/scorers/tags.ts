@@ -31,7 +31,7 @@ export class TagScorer extends Scorer {
 
   likeness(others: Rows): (row: number) => Floats {
     const index = this.termIndex;
-    return (row) => index.products(index.unit(row), others);
+    return (row) => index.products(index.timeless(row), others);
   }
 }
 
@@ -102,7 +102,7 @@ export class TagProfile<S extends TagScorer = TagScorer> extends Profile<S> {
     if (!rows.length) return undefined;
     const index = this.scorer.termIndex;
     const gains = index.products(
-      index.unit(row),
+      index.timeless(row),
       rows.map((each) => Math.max(each, 0)),
     );
     for (const entry of this.history.remembered.keys())

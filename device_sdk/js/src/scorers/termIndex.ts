@@ -1,7 +1,7 @@
 /** Matching items by their tags and words (TF-IDF), through an inverted index. */
 
 import type { Floats, Rows } from "./interface.js";
-import { dot, zeros } from "./vectors.js";
+import { dot, range, zeros } from "./vectors.js";
 import { cut, isTerm, MARK, MOST_WORDS, words } from "./words.js";
 
 const MOST_POSTINGS = 2 ** 19; // A match reads no more. Only a catalog of 50,000 items or so has as many.
@@ -28,6 +28,7 @@ export class TermIndex {
   private readonly scales: Floats;
   /** It has a place for every term, and is all zeros between calls. */
   private readonly scratch: Float64Array;
+  private years?: Set<number>;
 
   /**
    * @param tags Each item's.
@@ -73,6 +74,14 @@ export class TermIndex {
   unit(row: number): Blend {
     const numbers = this.numbers.subarray(this.starts[row], this.starts[row + 1]);
     return this.weighed(numbers, this.scales[row]);
+  }
+
+  /** `unit` without its years, which say who may want an item, and not what it is like. */
+  timeless(row: number): Blend {
+    this.years ??= new Set(range(200).map((year) => this.find(`${MARK}${1900 + year}`)));
+    const [numbers, shares] = this.unit(row);
+    for (let n = 0; n < numbers.length; n++) if (this.years.has(numbers[n])) shares[n] = 0;
+    return [numbers, shares];
   }
 
   /** The unit vector of these terms. A term that no item has is left out. */

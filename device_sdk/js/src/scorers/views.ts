@@ -8,12 +8,16 @@ const FADES = [0.1, 0.6, 0.93, 1];
 export const VIEWS = 4;
 const [TRIED, DISLIKED] = [0.5, -0.5]; // Beside a like's 1, these are the pulls of a middling rating and of a dislike.
 const LENGTH_POWER = 0.7; // A view is divided by its total weight to this power.
+/** Events that are fewer seconds apart are one basket, and have no order. */
+export const SAME_VISIT = 0.5;
 
 /** How many visits came after each of these times. Events with no time are one visit, the earliest. */
 function laterVisits({ eventTimes }: History, times: Float64Array): number[] {
   const visits: number[] = [];
   for (let n = 0; n < eventTimes.length; n++) if (eventTimes[n] > -Infinity) visits.push(eventTimes[n]);
-  const rising = new Float64Array([...new Set(visits)]).sort();
+  const rising = new Float64Array(visits)
+    .sort()
+    .filter((time, n, all) => !n || time - all[n - 1] >= SAME_VISIT);
   const later: number[] = [];
   for (let n = 0; n < times.length; n++) {
     const time = times[n];

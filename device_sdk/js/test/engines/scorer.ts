@@ -66,6 +66,11 @@ export const scorer: Part = (probe, { bundle, check }) => {
     const profile = model.profile(history);
     check(profile.personalized === wanted.personalized, `${name}: personalized`);
     compare(`${name}: relevance`, wanted.relevance, profile.relevance);
+    compare(
+      `${name}: calibrated`,
+      wanted.calibrated,
+      profile.calibrated(new Uint8Array(contents.catalog.length)),
+    );
     compare(`${name}: similarity`, wanted.similarity, profile.similarity());
     compare(`${name}: predictions`, wanted.predictions, profile.predict([-1, ...asked]));
     const causes = asked.map((row: number) => [profile.cause(row)?.kind, profile.cause(row)?.entry]);

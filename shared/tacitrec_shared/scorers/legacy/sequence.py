@@ -77,7 +77,7 @@ class SequenceScorer(LearnedScorer):
         """`(entries, width)`. An unlearned item's is the sum of its terms' vectors, times their shares."""
         table, rows = self.tables["vectors"], history.rows
         vectors = table[self.table_rows(rows)] * (rows < self.contents.learned)[:, None]
-        if len(others := (self.table_rows(rows) != rows).nonzero()[0]):
+        if len(others := (self.table_rows(rows) == self.contents.learned).nonzero()[0]):
             terms = [
                 self.terms[rows.item(n)] if rows[n] >= 0 else history.remembered[n] for n in others.tolist()
             ]

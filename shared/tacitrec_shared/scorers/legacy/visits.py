@@ -8,9 +8,9 @@ import numpy as np
 from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.scorers.interface import History
 from tacitrec_shared.scorers.recency import DAY
+from tacitrec_shared.scorers.views import SAME_VISIT
 
 MOST_EVENTS = 1000
-SAME_VISIT = 0.5  # Events that are fewer seconds apart are one basket, and have no order.
 REPEAT_FEATURES = 16
 
 

@@ -3,10 +3,10 @@
 import type { History } from "../interface.js";
 import { DAY } from "../recency.js";
 import { clipped, halved } from "../vectors.js";
+import { SAME_VISIT } from "../views.js";
 
 const VISIT_HALF_LIVES = [1, 3, 10];
 const MOST_EVENTS = 1000; // the latest, so that a long history costs little more than a short one
-const SAME_VISIT = 0.5; // seconds. An app records a basket's items one after another, and they have no order
 
 /** `behind` counts the visits since the event, and `age` the seconds from it to the last one. */
 export interface VisitEvent {

@@ -1,0 +1,93 @@
+"""What the "channels" scorer knows of items apart from any user: how popular they are, and how alike.
+
+Two items are alike in *audience* if the same people have them, which their vectors and links say. They are
+alike in *kind* if they share tags or words.
+"""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tacitrec_shared.arrays import Floats, Ints
+from tacitrec_shared.format.columns import spans
+from tacitrec_shared.scorers.interface import Session
+from tacitrec_shared.scorers.tags import TagScorer
+from tacitrec_shared.scorers.term_index import TermIndex
+
+if TYPE_CHECKING:
+    from tacitrec_shared.format.contents import Contents
+
+AUDIENCE = 0.7  # Vectors are short and noised, so two that agree make their items only this alike.
+# In `similar`, these weigh the cosine of the vectors, their product, a link, the cosines of the terms and of
+# the tags alone, and fame up to the given item's own. They were chosen on games and films.
+BY_ANGLE, BY_TASTE, BY_LINK, BY_TERMS, BY_TAGS, BY_FAME = 1.5, 0.5, 1.0, 3.0, 1.1, 0.5
+
+
+class AffinityScorer(TagScorer):
+    def __init__(self, contents: "Contents", session: Session | None = None) -> None:
+        super().__init__(contents, session)
+        tables = contents.tables
+        self.vectors, self.contexts = tables["vectors"].values(), tables["contexts"].values()
+        self.link_starts = tables["link_starts"].stored.astype(np.intp)
+        self.link_rows, self.link_values = tables["link_rows"].stored, tables["link_values"].values()
+        # The floors are the popularity and the recent count that noise alone could give.
+        self.floor, self.trend_floor = tables["constants"].values()[:2].tolist()
+
+    @cached_property
+    def fame(self) -> Floats:
+        """The logarithm of each item's popularity, less that of the item of a typical like, `(items,)`."""
+        popularity = np.maximum(self.contents.popularity, 0)
+        logarithm = np.log1p(popularity / np.float32(self.floor))
+        return np.asarray(logarithm - np.float32(popularity @ logarithm / max(popularity.sum(), 1e-9)))
+
+    @cached_property
+    def rise(self) -> Floats:
+        """The logarithm of each item's recent count over what its popularity would give it, `(items,)`."""
+        popularity, recent = np.maximum(self.contents.popularity, 0), self.contents.recent
+        usual = popularity * np.float32(recent @ (popularity > 0) / max(popularity.sum(), 1e-9))
+        return np.asarray(np.log((recent + self.trend_floor) / (usual + self.trend_floor)))
+
+    def links(self, rows: Ints) -> tuple[Ints, Ints, Floats]:
+        """The links from these rows: each one's place in `rows`, the row that it leads to, and its value."""
+        last = len(self.link_starts) - 1
+        linked = np.where((rows >= 0) & (rows < last), rows, last)
+        first = self.link_starts[linked]
+        places, cells = spans(first, self.link_starts[np.minimum(linked + 1, last)] - first)
+        return places, self.link_rows[cells].astype(np.intp), self.link_values[cells]
+
+    @cached_property
+    def _padded(self) -> Floats:
+        """The vectors, the contexts and the vectors' directions, each with a last row of zeros."""
+        directions = self.vectors / (np.linalg.norm(self.vectors, axis=1, keepdims=True) + 1e-9)
+        return np.pad(np.array([self.vectors, self.contexts, directions]), ((0, 0), (0, 1), (0, 0)))
+
+    def placed(self, rows: Ints) -> Floats:
+        """These rows' vectors, contexts and directions, `(3, rows, rank)`. A row without any has zeros."""
+        return self._padded.take(np.minimum(rows, len(self.vectors)), 1)
+
+    def likeness(self, rows: Ints, others: Ints) -> Floats:
+        angles = self.placed(rows)[2].dot(self.placed(others)[2].T)
+        return alike(angles, self.term_index.cosines(rows, others))
+
+    @cached_property
+    def _tag_index(self) -> TermIndex:
+        return TermIndex(self.contents.catalog.tags)
+
+    def alike_to(self, row: int, taste_weight: float, link_weight: float) -> Floats:
+        """How like this one each item is, `(items,)`. The weights are what the model gives those channels."""
+        rows, placed = np.array([row]), len(self.vectors)
+        scores = BY_TERMS * self.term_index.alike_to(row) + BY_TAGS * self._tag_index.alike_to(row)
+        scores += BY_FAME * np.minimum(self.fame - self.fame[row], 0)
+        _, context, direction = self.placed(rows)[:, 0]
+        scores[:placed] += BY_ANGLE * (self._padded[2, :-1] @ direction)
+        scores[:placed] += BY_TASTE * taste_weight * (self.vectors @ context)
+        _, targets, values = self.links(rows)
+        scores[targets] += BY_LINK * link_weight * np.arcsinh(values)
+        return scores
+
+
+def alike(angles: Floats, cosines: Floats) -> Floats:
+    """Likeness, from the cosines of vectors and of terms. Either can make two items alike."""
+    likeness: Floats = cosines + (1 - cosines) * (AUDIENCE * angles)
+    return likeness
