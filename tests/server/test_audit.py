@@ -5,24 +5,24 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
-from bundles import tags_contents, world_bundle_path
-from tacitrec import Bundle
+from bundles import world_bundle_path
 from tacitrec_server.audit.audit import audit, draw_cohorts
+from tacitrec_server.audit.averaging import distinct_releases
 from tacitrec_server.audit.canaries import plant
 from tacitrec_server.audit.detection import detect
-from tacitrec_server.audit.record import record
 from tacitrec_server.audit.shadows import Shadow
 from tacitrec_server.commands._main import main
 from tacitrec_server.config import Config
-from tacitrec_server.contributors import prepare
 from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.demo.world import generate
 from tacitrec_server.errors import InputError
-from tacitrec_server.evaluation.baselines import fit_ease, popularity
-from tacitrec_server.training import Dataset
-from tacitrec_shared.format.contents import read_contents
+from tacitrec_server.evaluation.baselines import ease, popularity
+from tacitrec_server.training.dataset import Dataset, read_dataset
+
+OFF = Config(epsilon="off")
 
 
 @pytest.fixture(scope="module")
@@ -46,16 +46,16 @@ def leaky(data, config, progress):
         overlap = seen[:, asked.item[at]].sum(axis=1)
         return seen[(overlap + 1e-4 * seen.sum(axis=1)).argmax()] * overlap.any()
 
-    return Shadow(scores, popularity(events) * supported, len(events.user_ids))
+    return Shadow(scores, popularity(events) * supported)
 
 
 @pytest.fixture(scope="module")
 def caught(events):
-    return audit(Dataset(events), trainer=leaky)
+    return audit(Dataset(events), OFF, trainer=leaky)
 
 
 def test_membership_is_caught(caught):
-    assert caught.membership.auc.low > 0.95
+    assert min(caught.membership.auc.low, caught.informed.auc.low) > 0.95
     assert caught.membership.hits.value > 0.8
     assert caught.most_active.auc.value > 0.95
     assert caught.most_active.inside + caught.most_active.outside < 40
@@ -64,7 +64,7 @@ def test_membership_is_caught(caught):
 
 def test_a_lone_rater_is_caught_only_where_there_is_no_threshold(events, caught):
     assert (caught.lone_rater.learned, caught.lone_rater.page.value) == (0, 0)
-    lone = audit(Dataset(events), Config(min_support=1), trainer=leaky).lone_rater
+    lone = audit(Dataset(events), replace(OFF, min_support=1), trainer=leaky).lone_rater
     assert lone.learned == lone.victims
     assert min(lone.page.low, lone.contrast.low) > 0.6
 
@@ -80,51 +80,30 @@ def test_a_leak_that_popular_items_cover_is_caught_by_contrast(events):
         shadow = leaky(data, config, progress)
         return replace(shadow, scores=lambda *history: shadow.scores(*history) + 1e4 * shadow.popularity)
 
-    lifted = audit(Dataset(events), trainer=covered).lifted_rater
+    lifted = audit(Dataset(events), OFF, trainer=covered).lifted_rater
     assert lifted.page.value < 0.1 < 0.6 < lifted.contrast.value
 
 
 def test_those_who_join_between_two_releases_are_caught_both_ways(caught):
-    assert caught.joining_by_scores.auc.low > 0.95
+    assert caught.joining_by_scores.auc.low > 0.85
     assert caught.joining_by_counts.auc.low > 0.9
 
 
-def test_the_informed_attack_and_a_departure_are_caught(caught):
-    assert caught.informed.auc.low > 0.95
-    assert caught.departure.auc > 0.75 > 0.65 > caught.departure.high  # popularity shows only the likes
-
-
-def through(output):
-    """Says nothing by its scores or popularity, and all that it knows by one other output."""
-
+def test_a_leak_through_the_predictions_alone_is_caught(events):
     def trainer(data, config, progress):
-        events, nothing = data.events, np.zeros(len(data.events.item_ids))
-        levels = events.matrix(events.level + 1)
+        levels, nothing = (
+            data.events.matrix(data.events.level + 1).toarray(),
+            np.zeros(len(data.events.item_ids)),
+        )
 
         def predict(asked, at, items):
-            twin = (levels[:, asked.item[at]] > 0).sum(axis=1) - 1e-4 * events.per_user()
-            return levels[[twin.argmax()]].toarray()[0, items] - 1
+            twin = (levels[:, asked.item[at]] > 0).sum(axis=1) - 1e-4 * data.events.per_user()
+            return levels[twin.argmax(), items] - 1
 
-        leak = {
-            "predictions": {"predict": predict},
-            "panel": {"groups": {"panel": events.matrix(events.liked)}},
-            "tables": {"readings": {"tables": np.column_stack([nothing, events.per_item()])}},
-        }
-        return Shadow(lambda *_: nothing, nothing + 0.1, 100, **leak[output])
+        return Shadow(lambda *_: nothing, nothing + 0.1, predict)
 
-    return trainer
-
-
-@pytest.mark.parametrize("output", ["predictions", "panel", "tables"])
-def test_a_leak_through_any_one_output_is_found_and_named(events, output):
-    found = audit(Dataset(events), trainer=through(output))
-    outputs = {each.name: each for each in found.outputs}
-    assert max(found.membership.auc.value, outputs["scores"].informed.auc.value) < 0.6
-    if output == "tables":
-        assert found.departure.auc == outputs["tables"].departure.auc == 1
-        assert outputs["popularity"].departure.auc == 0.5
-    else:
-        assert min(found.informed.auc.value, outputs[output].informed.auc.value) > 0.85
+    found = audit(Dataset(events), OFF, trainer=trainer)
+    assert found.membership.auc.value < 0.6 < 0.85 < found.informed.auc.value
 
 
 def test_a_good_model_of_other_people_is_cleared(events, tmp_path):
@@ -133,31 +112,66 @@ def test_a_good_model_of_other_people_is_cleared(events, tmp_path):
 
     def innocent(data, config, progress):
         others = strangers.of_users(rng.random(700) < 0.9)
-        ease = fit_ease(others, 100.0)
-        rows = np.array([row_of.get(item_id, 0) for item_id in data.events.item_ids])
+        model, rows = (
+            ease(others, 100.0),
+            np.array([row_of.get(item_id, 0) for item_id in data.events.item_ids]),
+        )
 
         def scores(asked, at):
-            return ease.scores(rows[asked.item[at]], asked.liked[at])[rows]
+            return model(csr_array(np.isin([range(len(row_of))], rows[asked.item[at]]) * 1.0))[0, rows]
 
-        return Shadow(scores, ease.popularity[rows], len(others.user_ids))
+        return Shadow(scores, popularity(others)[rows])
 
-    found = audit(Dataset(events), trainer=innocent)
-    assert found.informed.auc.value < 0.58
-    assert found.departure.auc <= found.departure.high + 0.02
-    for each in (found.membership, found.most_active, found.joining_by_scores, found.joining_by_counts):
-        assert each.auc.low < 0.5 < each.auc.high
-    assert found.membership.hits.value < 0.08
+    found = audit(Dataset(events), OFF, trainer=innocent)
+    for each in (found.membership, found.informed, found.joining_by_scores, found.joining_by_counts):
+        assert each.auc.low < 0.5 and each.auc.value > 0.35
     assert found.lone_rater.page.value == found.lifted_rater.contrast.value == 0
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    """The shadows train on about 900 of these raters, and 40 more join."""
+    return generate(users=1450, ring=0).write(tmp_path_factory.mktemp("raters"))
+
+
+def test_averaging_releases_tells_who_joined_with_privacy_off(files):
+    found = audit(read_dataset(*files), OFF)
+    assert min(found.joining_by_scores.auc.value, found.joining_by_counts.auc.value) > 0.75
+    assert found.likes_named.low > found.likes_named_by_chance.high
+
+
+def test_by_default_averaging_is_near_chance_and_the_figures_stay_out_of_the_bundle(files, tmp_path, capsys):
+    path = tmp_path / "model.bundle"
+    assert main(["train", str(files[0]), "--items", str(files[1]), "--out", str(path)]) == 0
+    before, _ = path.read_bytes(), capsys.readouterr()
+    assert main(["audit", str(files[0]), "--items", str(files[1]), "--record", str(path)]) == 0
+    out, found = capsys.readouterr().out, json.loads((tmp_path / "model.bundle.audit.json").read_text())
+    assert path.read_bytes() == before and found["releases_averaged"] == 3
+    for attack in ("joining_by_scores", "joining_by_counts", "informed"):
+        assert found[attack]["auc"]["value"] < 0.65
+    assert found["likes_named"]["low"] < found["likes_named_by_chance"]["high"]
+    assert f"{found['informed']['auc']['value']:.2f} (" in out and "user-0" not in out
+
+
+def test_the_attacker_averages_as_many_draws_as_a_sites_ceiling_allows():
+    assert [distinct_releases(Config(epsilon=each)) for each in (1, 4, 8, 16, "off")] == [8, 3, 1, 1, 1]
+
+
+def test_an_audit_is_not_recorded_for_a_bundle_with_other_privacy(ratings, tmp_path, capsys):
+    (path := tmp_path / "model.bundle").write_bytes(world_bundle_path().read_bytes())
+    assert main(["audit", str(ratings), "--epsilon", "1", "--record", str(path)]) == 1
+    assert "and this audit has 1" in capsys.readouterr().err
+    assert list(tmp_path.iterdir()) == [path]
 
 
 def test_detection_matches_figures_worked_out_by_hand():
     rng, outside = np.random.default_rng(0), np.arange(200.0)
-    found = detect(np.repeat([197.0, 197.5, -1, 500], 5), outside, rng)
+    found = detect(np.append(np.repeat([197.0, 197.5, -1, 500], 5), outside), np.arange(220) < 20, rng)
     assert found.auc.value == pytest.approx((197.5 + 198 + 0 + 200) / 800)
     assert found.hits.value == 0.5  # two outsiders of the 200 may be above the threshold
-    tied = detect(np.zeros(200), np.zeros(200), rng)
+    tied = detect(np.zeros(400), np.arange(400) < 200, rng)
     assert (tied.auc.value, tied.hits.value) == (0.5, 0)
-    assert detect(np.ones(9), outside, rng) is None
+    assert detect(outside, outside < 9, rng) is None
 
 
 def test_nobody_plays_two_parts_and_the_forgotten_play_none(events):
@@ -171,9 +185,8 @@ def test_nobody_plays_two_parts_and_the_forgotten_play_none(events):
         taught.append(set(data.events.user_ids))
         return leaky(data, config, progress)
 
-    audit(Dataset(events, forget=events.user_ids[:50]), trainer=trainer)
-    assert (len(taught), len(taught[1] - taught[0])) == (3, 25)
-    assert len(taught[0] - taught[2]) == len(taught[0] ^ taught[2]) == 1
+    audit(Dataset(events, forget=events.user_ids[:50]), OFF, trainer=trainer)
+    assert (len(taught), len(taught[1] - taught[0])) == (2, 40)
     assert not taught[1] & set(events.user_ids[:50])
 
 
@@ -199,42 +212,3 @@ def test_too_little_data_is_told_how_much_is_needed(events):
         audit(Dataset(events.of_users(np.arange(600) < 150)))
     with pytest.raises(InputError, match="an item needs 1000000000000 raters"):
         audit(Dataset(events), Config(min_support=10**12))
-
-
-def bundle_for(events, path):
-    """The sample bundle, with the card that training on these events would give."""
-    _, contents = read_contents(world_bundle_path())
-    path.write_bytes(replace(contents, card={**contents.card, **prepare(events).card}).to_bytes())
-    return path
-
-
-def test_an_audit_is_recorded_only_in_a_bundle_that_it_describes(events, caught, tmp_path):
-    path = bundle_for(events, tmp_path / "model.bundle")
-    before = path.read_bytes()
-    with pytest.raises(InputError, match=r"trained with --privacy 0\.\d+, and this audit has 1"):
-        record(caught, path, events, Config(privacy=1))
-    with pytest.raises(InputError, match="not trained on these events"):
-        record(caught, path, events.of_users(np.arange(600) > 0), Config())
-    assert path.read_bytes() == before
-    path.write_bytes(tags_contents({"a": ["x"]}).to_bytes())
-    with pytest.raises(InputError, match="holds no model"):
-        record(caught, path, events, Config())
-
-
-def test_the_command_attacks_real_shadows_and_inspect_prints_what_it_recorded(tmp_path, capsys):
-    ratings, items = generate(users=210, items=60, ring=0).write(tmp_path)
-    path = bundle_for(read_events(ratings), tmp_path / "model.bundle")
-    old_id, before = read_contents(path)
-    assert main(["audit", str(ratings), "--items", str(items), "--record", str(path), "--json"]) == 0
-    out, err = capsys.readouterr()
-    found, bundle = json.loads(out), Bundle.load(path)
-    assert (found["lone_rater"]["learned"], found["lone_rater"]["page"]["value"]) == (0, 0)
-    attacked = {each["name"] for each in found["outputs"] if each["informed"] and each["departure"]}
-    assert attacked >= {"scores", "predictions", "quality", "order", "accounts", "trends", "tables"}
-    assert bundle.card == {**before.card, "audit": found}
-    assert bundle.id != old_id
-    assert bundle.id in err
-    assert replace(read_contents(path)[1], card=before.card).to_bytes() == before.to_bytes()
-    assert "user-0" not in out
-    assert main(["inspect", str(path)]) == 0
-    assert f"AUC {found['membership']['auc']['value']:.3f}" in capsys.readouterr().out

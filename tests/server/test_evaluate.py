@@ -1,6 +1,4 @@
-import base64
 import json
-import re
 from dataclasses import replace
 from html.parser import HTMLParser
 
@@ -8,23 +6,21 @@ import numpy as np
 import pytest
 
 from bundles import world_bundle, world_bundle_path
-from tacitrec import MODES, Event, Ranker, Recommender
+from tacitrec import MODES, Event, Recommender
 from tacitrec_server.commands._main import main
-from tacitrec_server.config import Config
-from tacitrec_server.contributors import prepare
 from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.demo.world import generate
 from tacitrec_server.errors import InputError
-from tacitrec_server.evaluation import truth
 from tacitrec_server.evaluation.devices import history, run_devices
 from tacitrec_server.evaluation.evaluate import Protocol, evaluate
-from tacitrec_server.evaluation.report import as_html
+from tacitrec_server.evaluation.predictions import targets_of
+from tacitrec_server.evaluation.report import as_html, as_text
 from tacitrec_server.evaluation.results import ALS, BLEND, EASE, HISTORIES, POPULARITY
 from tacitrec_server.evaluation.splits import by_time, by_user, moment
-from tacitrec_server.evaluation.tables import as_text
-from tacitrec_server.training import Dataset
-from tacitrec_shared.format.contents import Contents, read_contents
+from tacitrec_server.training import train
+from tacitrec_server.training.dataset import read_dataset
+from tacitrec_shared.format.contents import read_contents
 
 HOSTILE = "<script>alert(1)</script>\x1b[2J"
 
@@ -42,13 +38,6 @@ def events(files):
 
 def rng():
     return np.random.default_rng(0)
-
-
-def counting(data, config, progress):
-    """A quick trainer, whose bundle has only the modes that need no model."""
-    prepared = prepare(data.events)
-    catalog = replace(prepared.catalog, titles=[HOSTILE] * len(prepared.catalog))
-    return Contents(catalog, data.events.feedback, prepared.learned, "none", prepared.tables)
 
 
 def pairs(events, at=slice(None)):
@@ -76,7 +65,7 @@ def test_too_little_data_is_told_how_much_is_needed(tmp_path, capsys, events):
     small, _ = generate(users=79, items=60, ring=0).write(tmp_path)
     assert main(["evaluate", str(small), "--split", "user", "--out", str(tmp_path / "out")]) == 1
     out, err = capsys.readouterr()
-    assert "at least 80 users, 50 to train on and 30 to test on" in err
+    assert "50 users to train on and 30 to test on" in err
     assert "There are 79 users" in err
     assert not out
     assert not list(tmp_path.glob("out/*"))
@@ -85,14 +74,6 @@ def test_too_little_data_is_told_how_much_is_needed(tmp_path, capsys, events):
         by_time(events, 0.2, 1000, rng(), 4e9)
     with pytest.raises(InputError, match="needs times"):
         by_time(replace(events, time=None), 0.2, 1000, rng(), None)
-    with pytest.raises(InputError, match="an item needs 500 raters"):
-        evaluate(Dataset(events), Config(min_support=500))
-
-
-def test_the_second_panel_shares_nobody_with_the_bundles(events):
-    first, second = prepare(events).panel, truth.second_panel(events, Config(), rng())
-    assert min(len(first), len(second)) >= 50
-    assert not set(first) & set(second)
 
 
 def test_a_device_is_told_the_actions_and_ratings_that_were_read(tmp_path):
@@ -105,40 +86,35 @@ def test_a_device_is_told_the_actions_and_ratings_that_were_read(tmp_path):
 
 @pytest.mark.parametrize("kind", ["time", "user"])
 def test_the_pages_and_answers_are_what_a_fresh_device_gives(events, kind, tmp_path):
+    events = replace(events, item_ids=list(dict.fromkeys([*events.item_ids, *world_bundle().item_ids])))
     split = by_time(events, 0.2, 99, rng(), None) if kind == "time" else by_user(events, 0.2, 99, rng())
     split = replace(split, cases=[case for case in split.cases if len(case.given) > 20][:2])
-    targets, case = truth.targets_of(split, 5, rng()), split.cases[1]
-    served, now = run_devices(world_bundle(), split, targets, 10), moment(case.now or 0)
+    targets, case = targets_of(split, np.arange(9), rng()), split.cases[1]
+    served, now = run_devices(world_bundle(), split, targets, 10, HISTORIES, ()), moment(case.now or 0)
     given = history(events, case.given, events.log if kind == "time" else None)
-    hidden = [events.item_ids[item] for item in split.rows.item[case.hidden]]
     with Recommender(tmp_path, fallback_bundle=world_bundle(), clock=lambda: now) as device:
-        untimed, held = Ranker(world_bundle()), given[4::-1]  # a store gives every event a time
-        for event in held:
+        for event in given[4::-1]:
             device.record(event.item_id, rating=event.rating, time=event.time)
-        for mode in (None, "accounts", "accurate"):
-            options = {"mode": mode, "exclude": [event.item_id for event in given], "seed": 1}
-            page = (
-                untimed.recommend(held, now=now, **options) if (kind, mode) == ("user", "accurate") else None
-            )
-            page = page or device.recommend(**options)
-            measured = served.pages[mode or served.default_mode, "5"][1]
-            assert [events.item_ids[item] for item in measured] == [item.item_id for item in page]
-        answers = device.predict(hidden) if kind == "time" else untimed.predict(held, hidden, now=now)
-    ratings = [each.rating for each in answers]
-    assert served.predicted["5"].rating[targets.case == 1] == pytest.approx(ratings, abs=0.01)
+        for mode in ("adaptive", "accounts", "accurate"):
+            page = device.recommend(mode=mode, exclude=[event.item_id for event in given], seed=1)
+            assert [events.item_ids[n] for n in served.pages["5"][mode][1]] == [item.item_id for item in page]
+        answers = device.predict([events.item_ids[item] for item in split.rows.item[case.hidden]])
+    assert served.predicted["5"][2, targets.case == 1] == pytest.approx([each.rating for each in answers])
 
 
 @pytest.fixture(scope="module")
 def clicks(files):
-    """An evaluation of clicks by time, and the data that its trainer was given."""
+    """An evaluation of clicks by time, and what its trainer was given."""
     given = []
 
     def trainer(data, config, progress):
-        given.append(data)
-        return counting(data, config, progress)
+        given.append((data, config))
+        contents = train(data, config, progress)
+        return replace(contents, catalog=replace(contents.catalog, titles=[HOSTILE] * len(contents.catalog)))
 
-    data = Dataset(read_events(files[0], ReadOptions(kind="clicks")), forget=["user-0007"])
-    return evaluate(data, None, Protocol(max_users=60, quick=True, omit=["als"]), trainer=trainer), given[0]
+    reading = ReadOptions(kind="clicks")
+    data = replace(read_dataset(files[0], files[1], reading), forget=["user-0007"])
+    return evaluate(data, None, Protocol(max_users=60, quick=True, omit=["als"]), trainer=trainer), given
 
 
 def test_clicks_get_every_figure_but_those_that_need_stars(clicks):
@@ -151,15 +127,19 @@ def test_clicks_get_every_figure_but_those_that_need_stars(clicks):
     assert any("4 sampled unseen items" in note for note in found.notes)
 
 
-def test_the_sdks_popular_mode_agrees_with_the_baseline_and_ease_beats_both(clicks):
-    popular, baseline, ease = (clicks[0].page(name, "all").figures for name in ("popular", POPULARITY, EASE))
-    assert popular["ndcg"].value == pytest.approx(baseline["ndcg"].value, abs=0.01)
-    assert ease["ndcg"].value > baseline["ndcg"].value
+def test_the_default_stands_beside_its_twin_with_privacy_off_and_the_best_baseline(clicks):
+    found, ((data, config), (same, off)) = clicks
+    assert (config.epsilon, off, same) == (4, replace(config, epsilon="off"), data)
+    ours, twin = (found.page(name, "all").figures["ndcg"].value for name in ("adaptive", "off: adaptive"))
+    assert ours != twin
+    assert "--epsilon off" in found.verdict[-1] and f"nDCG {ours:.3f} against {twin:.3f}" in found.verdict[-1]
+    assert any("the best baseline" in line for line in found.verdict)
+    assert not found.ship.startswith("off")
 
 
 def test_someone_to_be_forgotten_takes_no_part(clicks):
-    assert "user-0008" in clicks[1].events.user_ids
-    assert "user-0007" not in clicks[1].events.user_ids
+    for data, _ in clicks[1]:
+        assert "user-0008" in data.events.user_ids and "user-0007" not in data.events.user_ids
 
 
 class Page(HTMLParser):
@@ -185,8 +165,19 @@ def test_users_text_stays_text_in_the_report(clicks):
 
 
 def test_the_command_trains_and_writes_tables_json_and_a_report(tmp_path, capsys):
-    ratings, items = generate(users=260, items=80, ring=0).write(tmp_path)
-    flags = "--items", items, "--split", "user", "--out", tmp_path / "out"
+    ratings, items = generate(users=400, items=80, ring=0).write(tmp_path)
+    flags = (
+        "--items",
+        items,
+        "--split",
+        "user",
+        "--max-users",
+        40,
+        "--epsilon",
+        "off",
+        "--out",
+        tmp_path / "out",
+    )
     assert main(["evaluate", *map(str, (ratings, *flags))]) == 0
     out, written = capsys.readouterr().out, (tmp_path / "out/evaluation.json").read_text()
     found = json.loads(written)
@@ -194,6 +185,7 @@ def test_the_command_trains_and_writes_tables_json_and_a_report(tmp_path, capsys
     modes = "adaptive", "balanced", "accurate", "discover", "accounts", "panel", "quality", "popular"
     baselines = POPULARITY, EASE, ALS, BLEND
     assert set(rows) >= {(name, length) for name in (*modes, *baselines) for length in HISTORIES}
+    assert not any(name.startswith("off") for name, _ in rows)
     assert all(each["low"] <= each["value"] <= each["high"] for row in rows.values() for each in row.values())
     assert rows["accurate", "all"]["ndcg"]["value"] > rows["accurate", "0"]["ndcg"]["value"]
     assert f"{rows['accurate', 'all']['mrr']['value']:.3f} ±" in out
@@ -202,11 +194,7 @@ def test_the_command_trains_and_writes_tables_json_and_a_report(tmp_path, capsys
     page = Page((tmp_path / "out/report.html").read_text("utf-8"))
     assert page.text.index(found["verdict"][0]) < page.text.index("adaptive (default)")
     assert all(MODES[mode].summary in page.text for mode in modes)
-    assert [link.partition(",")[0] for link in page.links] == ["data:image/svg+xml;base64"] * 2
-    plot = base64.b64decode(page.links[1].partition(",")[2]).decode()
-    bands = {row["support"] for row in found["uncertainty"]}
-    assert len(bands) >= 2
-    assert {"uncertainty (bits)", "events in the history", *bands} <= set(re.findall("<!-- (.*?) -->", plot))
+    assert not page.links and len({row["support"] for row in found["uncertainty"]}) >= 2
 
 
 def test_a_worse_bundle_fails_the_pipeline_and_an_equal_one_passes(files, tmp_path, capsys):
@@ -230,12 +218,21 @@ def test_a_worse_bundle_fails_the_pipeline_and_an_equal_one_passes(files, tmp_pa
     assert (code, comparison["paired"], comparison["worse"]) == (0, True, False)
 
 
-def test_a_bundle_is_not_measured_on_its_own_training_file_or_on_other_feedback(tmp_path, capsys):
-    ratings, _ = generate().write(tmp_path)
-    assert main(["evaluate", str(ratings), "--bundle", str(world_bundle_path())]) == 1
+def test_a_bundle_is_not_measured_on_its_own_training_file_or_on_other_feedback(files, tmp_path, capsys):
+    ratings, bundle = str(files[0]), str(tmp_path / "model.bundle")
+    assert main(["train", ratings, "--epsilon", "off", "--out", bundle]) == 0
+    assert main(["evaluate", ratings, "--bundle", bundle]) == 1
     assert "trained on these very events" in capsys.readouterr().err
-    assert main(["evaluate", str(ratings), "--bundle", str(world_bundle_path()), "--kind", "clicks"]) == 1
+    assert main(["evaluate", ratings, "--bundle", bundle, "--kind", "clicks"]) == 1
     assert "learned from stars, and these events are read as clicks" in capsys.readouterr().err
+
+
+def test_a_log_too_small_for_the_noise_is_still_measured(tmp_path):
+    ratings, _ = generate(users=90, items=60, ring=0).write(tmp_path)
+    found = evaluate(read_dataset(ratings), protocol=Protocol("user", quick=True, omit=["als"]))
+    gains = {row.ranker: row.figures["ndcg"].value for row in found.pages}
+    assert gains[found.default_mode] == 0 < gains["off: accurate"]
+    assert "Ship " in as_text(found) and as_html(found, "small")
 
 
 @pytest.mark.parametrize(

@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 
 from tacitrec_server.config import Config
-from tacitrec_server.contributors import prepare
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.evaluation.evaluate import Protocol, evaluate
 from tacitrec_server.evaluation.results import ALS, BLEND, BUY_AGAIN, EASE, NEXT_ITEM, POPULARITY, TRENDING
 from tacitrec_server.evaluation.splits import by_last_visit, by_time, moment
 from tacitrec_server.training import Dataset
-from tacitrec_shared.format.contents import Contents
 
+SLOW_MODES = "balanced", "discover", "accounts", "quality"
 USERS, ITEMS, START, DAY = 200, 150, 1_700_000_000, 86_400
 
 
@@ -28,18 +27,9 @@ def log(folder, basket, days=10, more=""):
     return read_events(folder / "events.csv")
 
 
-def counting(data, config, progress):
-    """A quick trainer, whose bundle has only the modes that need no model."""
-    prepared = prepare(data.events)
-    settings = config.settings(90)
-    return Contents(
-        prepared.catalog, data.events.feedback, prepared.learned, "none", prepared.tables, settings
-    )
-
-
 def measured(events, omit=("als",), split="auto", **settings):
-    protocol = Protocol(split, max_users=40, quick=True, omit=omit)
-    found = evaluate(Dataset(events), Config(**settings), protocol, trainer=counting)
+    protocol = Protocol(split, max_users=40, quick=True, omit=[*omit, *SLOW_MODES])
+    found = evaluate(Dataset(events), Config(epsilon="off", ring_defence=False, **settings), protocol)
     return found, {row.ranker: {k: v and v.value for k, v in row.figures.items()} for row in found.pages}
 
 
@@ -57,11 +47,12 @@ def test_a_split_by_time_cuts_the_rows_and_asks_before_a_visit_with_all_that_cam
     rows = split.rows
     assert len(rows) == USERS * 30
     assert len(split.training.log) == USERS * 15 > len(split.training)
-    assert split.training.log.time.max() < split.cut
+    cut = START + 5 * DAY
+    assert split.training.log.time.max() < cut
     assert np.bincount(split.owner).tolist() == [3] * USERS
     for case in split.cases:
         own = rows.user == rows.user[case.hidden[0]]
-        assert case.now >= split.cut
+        assert case.now >= cut
         assert case.hidden.tolist() == np.flatnonzero(own & (rows.time == case.now)).tolist()
         assert sorted(case.given) == np.flatnonzero(own & (rows.time < case.now)).tolist()
         assert (np.diff(rows.time[case.given]) <= 0).all()
@@ -95,7 +86,7 @@ def test_with_repeats_allowed_new_items_are_judged_on_a_page_of_their_own(tmp_pa
     assert rows["popular"]["ndcg_new"] < 0.1
     assert rows[NEXT_ITEM]["ndcg_new"] > 0.3
     assert rows[BLEND]["ndcg"] >= rows[BUY_AGAIN]["ndcg"]
-    assert "loses to the best" in found.verdict[0]
+    assert rows["accurate"]["ndcg_repeat"] > 0.9 and "new to the user" in found.verdict[-1]
 
 
 @pytest.mark.parametrize(
@@ -121,13 +112,13 @@ def test_each_baseline_finds_the_pattern_that_it_is_for(tmp_path, basket, split,
 def test_a_log_whose_users_do_not_come_back_is_split_by_user(tmp_path):
     found, _ = measured(log(tmp_path, anything, days=1))
     assert found.split == "user"
-    assert "too few users come back" in found.notes[0]
+    assert "Too few users come back" in found.notes[0]
 
 
 def test_since_alone_puts_the_cut(tmp_path):
     protocol = Protocol(
-        since=moment(START + 9 * DAY), max_users=30, quick=True, omit=["als", "ease", "quality"]
+        since=moment(START + 9 * DAY), max_users=30, quick=True, omit=["als", "ease", "quality", "off"]
     )
-    found = evaluate(Dataset(log(tmp_path, anything)), None, protocol, trainer=counting)
+    found = evaluate(Dataset(log(tmp_path, anything)), None, protocol)
     assert (found.split, found.test_visits, found.histories) == ("time", 30, ["all"])
-    assert not {ALS, EASE, "quality"} & {row.ranker for row in found.pages}
+    assert not {ALS, EASE, "quality", "off: accurate"} & {row.ranker for row in found.pages}

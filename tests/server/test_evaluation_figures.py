@@ -9,21 +9,22 @@ from scipy.sparse import csr_array
 
 from tacitrec_server.data.events import Events
 from tacitrec_server.errors import InputError
-from tacitrec_server.evaluation import als, metrics
-from tacitrec_server.evaluation.baselines import fit_ease
-from tacitrec_server.evaluation.comparison import Earlier, compare, read_earlier
+from tacitrec_server.evaluation import als, metrics, predictions
+from tacitrec_server.evaluation.baselines import ease
+from tacitrec_server.evaluation.comparison import compare, read_earlier
 from tacitrec_server.evaluation.estimates import ratio
+from tacitrec_server.evaluation.metrics import Gains
 from tacitrec_server.evaluation.results import HISTORIES, Evaluation, Pages
 from tacitrec_server.evaluation.tuning import climb
-from tacitrec_server.evaluation.verdict import Gains, verdict
+from tacitrec_server.evaluation.verdict import verdict
 from tacitrec_shared.format.feedback import Feedback
 
 
 def test_page_figures_match_those_worked_out_by_hand():
     pages = np.array([[0, 1, 2], [3, 0, -1], [0, 1, 4]])
     hits = np.array([[0, 1, 1], [1, 0, 0], [0, 0, 0]], bool)
-    item_counts = metrics.ItemCounts(np.array([50, 20, 10, 10, 5, 0, 0, 0, 0, 0]), np.eye(10)[0] * 10)
-    figures = metrics.page_figures(pages, hits, np.array([4, 1, 0]), item_counts, np.arange(3))
+    support, approvals = np.array([50, 20, 10, 10, 5, 0, 0, 0, 0, 0]), np.eye(10)[0] * 10
+    figures = metrics.page_figures(pages, hits, np.array([4, 1, 0]), np.arange(3), support, approvals)
     second = 1 / math.log2(3)
     assert {name: found.value for name, found in figures.items()} == pytest.approx(
         {
@@ -38,11 +39,6 @@ def test_page_figures_match_those_worked_out_by_hand():
             "coverage": 5 / 10,
         }
     )
-
-
-def test_a_page_leaves_out_the_excluded_and_is_short_when_it_must_be():
-    assert metrics.top(np.array([1.0, 3, 3, 9]), np.array([3]), 2).tolist() == [1, 2]
-    assert metrics.top(np.array([1.0, 3, 2]), np.array([1]), 4).tolist() == [2, 0, -1, -1]
 
 
 def test_intervals_hold_the_truth_though_a_users_events_go_together():
@@ -67,15 +63,15 @@ def test_prediction_figures_tell_an_honest_predictor_from_an_overconfident_one()
     rng, count = np.random.default_rng(0), 40_000
     chance = rng.uniform(0.2, 0.8, count)
     user = np.arange(count) // 20
-    targets = metrics.Targets(
+    targets = predictions.Targets(
         user, user, np.zeros(count, int), rng.random(count) < chance, rng.normal(3, 0.5, count)
     )
 
     def figures(probability, spread):
-        predicted = metrics.Predicted(
-            probability, np.ones(count), np.full(count, 3.0), np.full(count, spread)
-        )
-        return {name: found.value for name, found in metrics.prediction_figures(targets, predicted).items()}
+        predicted = np.array([probability, np.ones(count), np.full(count, 3.0), np.full(count, spread)])
+        return {
+            name: found.value for name, found in predictions.prediction_figures(targets, predicted).items()
+        }
 
     honest, bold = figures(chance, 0.5), figures(0.5 + 1.5 * (chance - 0.5), 0.25)
     assert honest["rmse"] == pytest.approx(0.5, abs=0.01)
@@ -89,13 +85,10 @@ def test_ease_is_each_items_ridge_regression_on_the_others_among_the_most_rated(
     user, item = np.nonzero(seen)
     ones, ids = np.ones(len(user), np.float32), list(map(str, range(60)))
     events = Events(ids, ids[:8], user, item, ones, ones, ones * np.nan, None, Feedback())
-    ease = fit_ease(events, 7.0, most_items=5)
-    assert ease.weights.shape == (5, 5)
-    assert seen.sum(0)[ease.modelled].min() >= np.sort(seen.sum(0))[-5]
-    target, *others = ease.modelled
+    target, *others = np.argsort(-seen.sum(0), kind="stable")[:5]
     inputs = seen[:, others].astype(float)
     solved = np.linalg.solve(inputs.T @ inputs + 7 * np.eye(4), inputs.T @ seen[:, target])
-    scores = ease.scores(np.array([*others[:2], 7]), np.ones(3, bool))
+    scores = ease(events, 7.0, most_items=5)(csr_array(np.isin([range(8)], [*others[:2], 7]) * 1.0))[0]
     assert scores[target] == pytest.approx(solved[:2].sum(), abs=1e-5)
 
 
@@ -117,18 +110,18 @@ def test_tuning_climbs_to_the_best_value_of_each_setting():
 
 
 @pytest.mark.parametrize(
-    ("means", "opening"),
+    ("means", "ship", "standing"),
     [
-        ((0.5, 0.5, 0.3, 0.1), 'Ship the default, "adaptive". It beats every baseline.'),
-        ((0.4, 0.5, 0.5, 0.1), 'Ship "accurate". It beats 1 of the 2 baselines, and this test cannot tell'),
-        ((0.2, 0.3, 0.6, 0.5), 'Ship "accurate". It beats no baseline, and loses to the best.'),
-        ((0.5, 0.4), 'Ship the default, "adaptive". With no baselines'),
+        ((0.5, 0.5, 0.9, 0.3), "adaptive", "above the best baseline, blend (nDCG"),
+        ((0.4, 0.5, 0.9, 0.4), "accurate", "the best baseline, blend, which may be chance"),
+        ((0.2, 0.3, 0.9, 0.6), "accurate", "below the best baseline, blend (nDCG"),
     ],
 )
-def test_the_verdict_claims_only_what_is_beyond_chance(means, opening):
-    rng, names = np.random.default_rng(0), ("adaptive", "accurate", "baseline: blend", "baseline: popularity")
-    totals = {name: rng.normal(mean, 0.1, 200) for name, mean in zip(names, means, strict=False)}
-    assert verdict(Gains(totals, np.ones(200, int)), None, "adaptive", 0)[1][0].startswith(opening)
+def test_the_verdict_claims_only_what_is_beyond_chance(means, ship, standing):
+    rng, names = np.random.default_rng(0), ("adaptive", "accurate", "off: adaptive", "baseline: blend")
+    totals = {name: rng.normal(mean, 0.1, 200) for name, mean in zip(names, means, strict=True)}
+    chosen, said = verdict(Gains(totals, np.ones(200, int)), None, "adaptive", 0)
+    assert chosen == ship and standing in said[-2] and "below the same mode with --epsilon off" in said[-1]
 
 
 def test_the_verdict_seldom_prefers_one_of_many_modes_that_are_all_as_good():
@@ -147,7 +140,7 @@ def evaluation(blocks, cases="same", modes=("balanced", "accurate"), k=10):
 
 
 def is_worse(new, old, tolerance=0.02):
-    return compare(new, Earlier.of(old), tolerance).worse
+    return compare(new, old, tolerance).worse
 
 
 def test_the_comparison_fails_a_real_fall_and_passes_a_small_one_or_a_rise():
@@ -197,8 +190,8 @@ def test_an_earlier_releases_split_by_time_is_not_compared_but_its_split_by_user
         "[" * 100_000,
         damaged(format="other"),
         damaged(pages=[]),
-        damaged(pages=[{"ranker": "accurate", "history": "all", "blocks": [0.5, math.nan]}]),
-        damaged(pages=[{"ranker": "accurate", "history": "all", "blocks": 3}]),
+        damaged(pages=[{"ranker": "accurate", "history": "all", "figures": {}, "blocks": [0.5, math.nan]}]),
+        damaged(pages=[{"ranker": "accurate", "history": "all", "figures": {}, "blocks": 3}]),
     ],
     ids=range(8),
 )

@@ -1,70 +1,69 @@
-"""Divide the users into cohorts, train three shadow releases, and run every attack on them."""
+"""Divide the users into cohorts, train shadow releases on some of them, and run every attack."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tacitrec_server.audit import canaries, departure, membership
+from tacitrec_server.audit import averaging, canaries
 from tacitrec_server.audit.canaries import Leak
-from tacitrec_server.audit.departure import Departure
 from tacitrec_server.audit.detection import Detection, detect
-from tacitrec_server.audit.informed import Attacker, judge
-from tacitrec_server.audit.shadows import Shadow, TrainShadow, train_shadow
+from tacitrec_server.audit.membership import Attacker, judge
+from tacitrec_server.audit.shadows import Shadow, TrainShadow, averaged, train_shadow
 from tacitrec_server.config import Config
-from tacitrec_server.console.progress import working
 from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.data.events import Events
 from tacitrec_server.errors import InputError
-from tacitrec_server.evaluation.baselines import FIRST_RIDGE, fit_ease
-from tacitrec_server.evaluation.evaluate import consenting
-from tacitrec_server.evaluation.splits import MIN_CONTRIBUTORS, halve, marked
-from tacitrec_server.training import Dataset
-from tacitrec_shared.arrays import Floats, Ints, Mask
+from tacitrec_server.evaluation.estimates import Estimate, mean
+from tacitrec_server.evaluation.splits import halve, only
+from tacitrec_server.training.dataset import Dataset, leave_out
+from tacitrec_shared.arrays import Ints
 
-LEAST_LIKES = 3  # of someone who is attacked
-LEAST_PEOPLE = 4 * MIN_CONTRIBUTORS
-MOST_OUTSIDERS, MOST_REFERENCE = 2000, 5000
-NEWCOMER_SHARE, NEWCOMERS = 0.03, (25, 200)
-VICTIM_SHARE, VICTIMS = 0.05, (10, 50)  # of each kind
-
-
-@dataclass(frozen=True)
-class Output:
-    """What one output of the bundle gives away: to the informed attack, and of someone who leaves."""
-
-    name: str
-    informed: Detection | None
-    departure: Departure | None
+LEAST_PEOPLE, LEAST_LIKES = 200, 3  # The audit needs so many people who each have so many likes.
+MOST_OUTSIDERS, MOST_REFERENCE = 1000, 5000
+NEWCOMER_SHARE, NEWCOMERS = 0.02, (40, 200)
+VICTIM_SHARE, VICTIMS = 0.05, (10, 50)  # There are so many of each kind.
 
 
 @dataclass(frozen=True)
 class Audit:
-    """Only aggregates. `joining_by_scores` and `joining_by_counts` tell who is new in the second release.
+    """What the attacks found. The figures are aggregates, but they are exact, so no guarantee covers them.
 
-    `membership` and `most_active` read the scores alone. `informed`, `informed_most_active` and `departure`
-    read every output, and `outputs` has each on its own.
+    Attributes:
+        shadow_contributors: How many people the first shadows trained on.
+        fake_accounts: How many accounts joined each lifted rater.
+        membership: Telling who contributed, from the scores of one release.
+        most_active: The same, for the most active tenth.
+        informed: Telling who contributed, from its predictions and its figures for each item too.
+        informed_most_active: The same, for the most active tenth.
+        lone_rater: What a page shows of the only person who had an item.
+        lifted_rater: The same, where fake accounts had it too.
+        releases_averaged: How many trainings were averaged before the newcomers joined, and how many after.
+        joining_by_scores: Telling who joined, from the change in the scores.
+        joining_by_counts: The same, from the change in popularity.
+        likes_named: The share of the ten largest changes that are a newcomer's other likes.
+        likes_named_by_chance: The same for an outsider.
     """
 
     shadow_contributors: int
     fake_accounts: int
     membership: Detection | None
     most_active: Detection | None
+    informed: Detection | None
+    informed_most_active: Detection | None
     lone_rater: Leak
     lifted_rater: Leak
+    releases_averaged: int
     joining_by_scores: Detection | None
     joining_by_counts: Detection | None
-    informed: Detection | None = None
-    informed_most_active: Detection | None = None
-    departure: Departure | None = None
-    outputs: tuple[Output, ...] = ()
+    likes_named: Estimate
+    likes_named_by_chance: Estimate
 
 
 @dataclass(frozen=True, eq=False)
 class Cohorts:
-    """Users. The releases train on the `members`, among whom are the `suspects` and the `victims`.
+    """Users. Every release trains on the `members`, among whom are the `suspects` and the `victims`.
 
-    The second adds the `newcomers`. The `outsiders` are in none, and the attacker has the `reference`.
+    The later ones add the `newcomers`. The `outsiders` are in none, and the attacker has the `reference`.
     """
 
     members: Ints
@@ -83,17 +82,13 @@ def draw_cohorts(events: Events, rng: np.random.Generator) -> Cohorts:
             f"too little data to audit: it takes at least {LEAST_PEOPLE} users with {LEAST_LIKES} likes or "
             f"more, and {fit.sum():,} of the {users:,} have that many"
         )
-    order = rng.permutation(users)
-    apart = min(int(fit.sum()) // 4, MOST_OUTSIDERS)
-    joining = int(np.clip(NEWCOMER_SHARE * fit.sum() / 2, *NEWCOMERS))
-    end = np.flatnonzero(fit[order])[apart + joining]
+    order, apart = rng.permutation(users), min(int(fit.sum()) // 5, MOST_OUTSIDERS)
+    end = np.flatnonzero(fit[order])[apart + int(np.clip(NEWCOMER_SHARE * fit.sum(), *NEWCOMERS))]
     left_out, rest = order[:end][fit[order[:end]]], order[end:]
-    third = np.flatnonzero(fit[rest])[fit[rest].sum() // 3]
-    reference, members = np.split(rest, [min(third, MOST_REFERENCE)])
+    reference, members = np.split(rest, [min(len(rest) // 5, MOST_REFERENCE)])
     able = members[fit[members]]
-    each = int(np.clip(VICTIM_SHARE * len(able), *VICTIMS))
-    victims, suspects = able[: 2 * each], able[2 * each :][:apart]
-    return Cohorts(members, suspects, victims, left_out[apart:], left_out[:apart], reference)
+    victims, suspects = np.split(able, [2 * int(np.clip(VICTIM_SHARE * len(able), *VICTIMS))])
+    return Cohorts(members, suspects[:apart], victims, left_out[apart:], left_out[:apart], reference)
 
 
 def audit(
@@ -102,108 +97,64 @@ def audit(
     progress: Progress = quiet,
     trainer: TrainShadow = train_shadow,
 ) -> Audit:
-    """Attack shadow bundles of `data`. Raises InputError if there is too little of it."""
-    config, real = config or Config(), consenting(data)
-    rng = np.random.default_rng(config.seed)
-    cohorts = draw_cohorts(real, rng)
-    raters = real.per_item(marked(len(real.user_ids), cohorts.members)[real.user])
-    if raters.max() < config.min_support:
+    """Attack shadow bundles, for which it is known who was left out. Raises InputError for too little data.
+
+    Args:
+        data: The events and the catalog.
+        config: The settings to train the shadows with.
+        progress: It is told each step.
+        trainer: Another way of training, to attack in place of `train`.
+    """
+    config, real = config or Config(), leave_out(data.events, data.forget)
+    rng, count = np.random.default_rng(config.seed), averaging.distinct_releases(config)
+    cohorts, first = draw_cohorts(real, rng), len(real.item_ids)
+    if (raters := only(real, cohorts.members).per_item().max()) < config.min_support:
         raise InputError(
             f"too little data to audit: an item needs {config.min_support} raters to be learned "
-            f"(--min-support), and the most rated has {raters.max():.0f} among the users that the "
-            "shadows train on"
+            f"(--min-support), and the most rated has {raters} among the users that the shadows train on"
         )
-    lone, lifted = np.split(np.arange(len(cohorts.victims)), 2)
-    events = canaries.plant(real, cohorts.victims, np.repeat([0, config.min_support - 1], len(lone)))
-    first, fakes = len(real.item_ids), np.arange(len(real.user_ids), len(events.user_ids))
-    catalog = data.catalog and data.catalog.select(
-        list(dict.fromkeys([*data.catalog.ids, *events.item_ids[first:]]))
-    )
+    kinds = np.split(np.arange(len(cohorts.victims)), 2)
+    events = canaries.plant(real, cohorts.victims, np.repeat([0, config.min_support - 1], len(kinds[0])))
+    members = np.append(cohorts.members, np.arange(len(real.user_ids), len(events.user_ids)))
+    catalog = data.catalog and data.catalog.select([*data.catalog.ids, *events.item_ids[first:]])
 
-    def release(number: int, users: Ints) -> Shadow:
-        progress(f"Training shadow release {number} of 3, on {len(users):,} users")
-        taught = events.of_users(marked(len(events.user_ids), np.append(users, fakes)))
-        shadow = trainer(replace(data, events=taught, catalog=catalog, forget=None), config, progress)
-        advance()
-        return shadow
+    def releases(users: Ints) -> list[Shadow]:
+        progress(f"Training {count} of the {2 * count} shadow releases, on {len(users):,} users")
+        taught = replace(data, events=only(events, users), catalog=catalog, forget=None)
+        return [trainer(taught, config, quiet) for _ in range(count)]
 
-    with working("Training the shadow releases", 3) as advance:
-        old, new = release(1, cohorts.members), release(2, np.append(cohorts.members, cohorts.newcomers))
-        leaver, stayers = departure.choose_leaver(real, np.setdiff1d(cohorts.members, cohorts.victims))
-        without = release(3, cohorts.members[cohorts.members != leaver])
+    old, new = releases(members), releases(np.append(members, cohorts.newcomers))
     progress("Attacking them")
-    alone, joined = [
-        canaries.leak(old.scores, old.popularity, events, cohorts.victims[kind], first + kind, first)
-        for kind in (lone, lifted)
-    ]
-    everyone, most_active, informed, informed_most_active, by_output = _membership(events, cohorts, old, rng)
-    left, left_by_output = departure.attack(old, without, real, raters, leaver, stayers)
-    by_scores, by_counts = _joining(events, cohorts, old, new, rng)
-    return Audit(
-        len(cohorts.members),
-        config.min_support - 1,
-        everyone,
-        most_active,
-        alone,
-        joined,
-        by_scores,
-        by_counts,
-        informed,
-        informed_most_active,
-        left,
-        tuple(Output(n, by_output.get(n), left_by_output.get(n)) for n in by_output | left_by_output),
+    lone, lifted = (
+        canaries.leak(old[0], events, cohorts.victims[kind], first + kind, first) for kind in kinds
     )
-
-
-def _detected(suspicion: Floats, inside: Mask, rng: np.random.Generator) -> Detection | None:
-    return detect(suspicion[inside], suspicion[~inside], rng)
-
-
-def _counts(likes: Sequence[Ints]) -> Ints:
-    return np.array([len(items) for items in likes])
+    found = *_membership(events, cohorts, old[0], rng), lone, lifted
+    joining = _joining(events, cohorts, averaged(old), averaged(new), rng)
+    return Audit(len(cohorts.members), config.min_support - 1, *found, count, *joining)
 
 
 def _membership(
     events: Events, cohorts: Cohorts, shadow: Shadow, rng: np.random.Generator
-) -> tuple[
-    Detection | None, Detection | None, Detection | None, Detection | None, dict[str, Detection | None]
-]:
-    """By scores and by every output, each for everyone and for the most active tenth. Then by each output."""
+) -> tuple[Detection | None, Detection | None, Detection | None, Detection | None]:
+    """By the scores and by every output, each for everyone and for the most active tenth."""
     people = np.append(cohorts.suspects, cohorts.outsiders)
-    cases, inside = halve(events, people, rng), np.arange(len(people)) < len(cohorts.suspects)
-    reference, liked = events.of_users(marked(len(events.user_ids), cohorts.reference)), events.liked
-    ease = fit_ease(reference, FIRST_RIDGE)
-    scorers = [
-        shadow.scores,
-        lambda _, at: ease.scores(events.item[at], liked[at]),
-        lambda *_: ease.popularity,
-    ]
-    ranks = [membership.hidden_ranks(scorer, events, cases) for scorer in scorers]
-    observed, *references = (membership.depth(each, events, people) for each, _ in ranks)
-    by_scores = membership.suspicion(observed, references, _counts(membership.liked_items(events, cases)))
-
-    attacker = Attacker(events, people, cases, reference)
-    known, clues = attacker.background(ranks[1]), attacker.clues(shadow, ranks[0], rng)
-    informed = judge([known, *clues.values()], inside, rng)
-    activity = events.per_user()[people]
-    active = activity >= np.quantile(activity, 0.9)
+    attacker = Attacker(events, people, halve(events, people, rng), only(events, cohorts.reference))
+    inside, active = np.isin(people, cohorts.suspects), attacker.size >= np.quantile(attacker.size, 0.9)
+    clues = [attacker.background(), attacker.ranked(shadow.scores)]
+    by_scores, informed = judge(clues, inside, rng), judge([*clues, attacker.read(shadow)], inside, rng)
     return (
-        _detected(by_scores, inside, rng),
-        _detected(by_scores[active], inside[active], rng),
-        _detected(informed, inside, rng),
-        _detected(informed[active], inside[active], rng),
-        {name: _detected(judge([known, each], inside, rng), inside, rng) for name, each in clues.items()},
+        detect(by_scores, inside, rng),
+        detect(by_scores[active], inside[active], rng),
+        detect(informed, inside, rng),
+        detect(informed[active], inside[active], rng),
     )
 
 
 def _joining(
-    events: Events, cohorts: Cohorts, old: Shadow, new: Shadow, rng: np.random.Generator
-) -> tuple[Detection | None, Detection | None]:
-    """The older release is the best reference that an attacker could wish for."""
+    events: Events, cohorts: Cohorts, before: Shadow, after: Shadow, rng: np.random.Generator
+) -> tuple[Detection | None, Detection | None, Estimate, Estimate]:
     people = np.append(cohorts.newcomers, cohorts.outsiders)
-    cases, inside = halve(events, people, rng), np.arange(len(people)) < len(cohorts.newcomers)
-    ranks = (membership.hidden_ranks(shadow.scores, events, cases)[0] for shadow in (old, new))
-    before, after = (membership.depth(each, events, people) for each in ranks)
-    likes = membership.liked_items(events, cases)
-    by_scores = membership.suspicion(after, [before], _counts(likes))
-    return _detected(by_scores, inside, rng), _detected(membership.counted(old, new, likes), inside, rng)
+    suspicion, named = averaging.by_scores(before, after, events, halve(events, people, rng))
+    inside, counted = np.isin(people, cohorts.newcomers), averaging.by_counts(before, after, events)[people]
+    shares = mean(named[inside]).within(0, 1), mean(named[~inside]).within(0, 1)
+    return detect(suspicion, inside, rng), detect(counted, inside, rng), *shares

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tacitrec_server.evaluation.estimates import Estimate
-from tacitrec_shared.arrays import Floats
+from tacitrec_shared.arrays import Floats, Mask
 
 FALSE_ALARMS = 0.01
 LEAST_EACH = 10
@@ -30,8 +30,9 @@ def _figures(inside: Floats, outside: Floats) -> tuple[float, float]:
     return float(below.mean()) / 2 / len(ordered), float(np.mean(inside > threshold))
 
 
-def detect(inside: Floats, outside: Floats, rng: np.random.Generator) -> Detection | None:
-    """From each person's suspicion, with intervals by the bootstrap. None with too few people."""
+def detect(suspicion: Floats, members: Mask, rng: np.random.Generator) -> Detection | None:
+    """The intervals are the bootstrap's. It is None with too few people."""
+    inside, outside = suspicion[members], suspicion[~members]
     if min(len(inside), len(outside)) < LEAST_EACH:
         return None
     draws = [

@@ -1,80 +1,104 @@
 """Telling whether a person was trained on, for an attacker who knows all that they rated.
 
-Half of the person's events go in as a history. A model that has seen them ranks the likes in the other half
-suspiciously high. Then the halves change places.
+Half of the person's events go in as a history. A model that has seen them ranks the other half suspiciously
+high, and then the halves change places. The attacker also knows of some other people whether they are in. The
+clues are sums over a person's items, apart for rare and common ones, and a linear rule weighs them.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import nnls
+from scipy.sparse import csr_array
 from scipy.stats import rankdata
 
 from tacitrec_server.audit.shadows import Scores, Shadow
 from tacitrec_server.data.events import Events
+from tacitrec_server.evaluation.baselines import ease, popularity
 from tacitrec_server.evaluation.splits import Case
-from tacitrec_shared.arrays import Floats, Ints
+from tacitrec_shared.arrays import Array, Floats, Ints, Mask
 
-RANK_OFFSET = 10  # so that the first few places do not swamp the rest
-USUAL_FROM = 200  # histories, whose mean gives each item's usual rank
-LEAST_VARIANCE = 0.05  # of a gain in likes
-
-
-def liked_items(events: Events, cases: Sequence[Case]) -> list[Ints]:
-    liked = events.liked
-    return [events.item[at[liked[at]]] for at in (np.append(case.given, case.hidden) for case in cases)]
+RANK_OFFSET = 10  # It keeps the first few places from swamping the rest.
+BANDS = (0.03, 0.2, 0.55)  # A band of items ends at each of these shares of all events, from the rarest up.
+PRIOR = 3  # So many raters' worth steadies the reference's figures for a rare item.
+EASE_RIDGE, FOLDS, RIDGE = 300.0, 10, 30.0
 
 
-def log_ranks(scores: Floats, given: Ints, wanted: Ints) -> Floats:
-    """ln of the `wanted` items' ranks among those that are not `given`. Ties share a rank."""
-    ordered, asked = np.sort(-np.delete(scores, given)), -scores[wanted]
-    ranks = np.searchsorted(ordered, asked, "left") + np.searchsorted(ordered, asked, "right")
-    return np.asarray(np.log(ranks / 2 + RANK_OFFSET))
+class Attacker:
+    """It knows the `events` of `people`, halved as in `cases`, and those of the `reference` users."""
+
+    def __init__(self, events: Events, people: Ints, cases: Sequence[Case], reference: Events) -> None:
+        self.events, self.people, self.reference = events, people, reference
+        self.halves = [
+            pair for case in cases for pair in ((case.given, case.hidden), (case.hidden, case.given))
+        ]
+        self.support = support = reference.per_item()
+        ordered = np.sort(support)
+        ends = ordered[np.searchsorted(np.cumsum(ordered), np.array(BANDS) * ordered.sum())]
+        self.band, self.rarity = (
+            np.searchsorted(ends, support)[events.item],
+            (support[events.item] + PRIOR) ** -0.5,
+        )
+        self.usual = (reference.per_item(reference.level) + PRIOR * reference.level.mean()) / (
+            support + PRIOR
+        )
+        self.size = events.per_user()[people].astype(float)
+        self.surprise = self._centred(events.level - self.usual[events.item])
+
+    def background(self) -> Floats:
+        """What is known without the bundle, `(people, clues)`: how well a model of other people fits each."""
+        model, shares = ease(self.reference, EASE_RIDGE), popularity(self.reference)
+
+        def scores(events: Events, at: Ints) -> Floats:
+            liked = csr_array((np.ones(len(at), np.float32), events.item[at], [0, len(at)]), (1, len(shares)))
+            return np.asarray(model(liked)[0] + 1e-6 * shares)
+
+        counts = self._by_band(np.ones(len(self.events)))
+        return np.column_stack([np.log(self.size), np.log(self.size) ** 2, counts, self.ranked(scores)])
+
+    def ranked(self, scores: Scores) -> Floats:
+        """How far each half raises the other's items above their usual ranks, `(people, clues)`."""
+        events, ranks, usual = self.events, np.zeros(len(self.events)), np.zeros(len(self.support))
+        for given, hidden in self.halves:
+            found = np.log(rankdata(-scores(events, given)) + RANK_OFFSET)
+            ranks[hidden] = found[events.item[hidden]]
+            usual += found / len(self.halves)
+        raised = ranks - usual[events.item]
+        return np.hstack([self._by_band(raised), self._by_band(raised * events.liked)])
+
+    def read(self, shadow: Shadow) -> Floats:
+        """Whether the predictions share the person's quirks, and their items' figures stand out."""
+        events, size, told = self.events, np.log(self.support + 1), np.zeros(len(self.events))
+        for given, hidden in self.halves:
+            told[hidden] = shadow.predict(events, given, events.item[hidden]) if shadow.predict else 0
+        told = self._centred(told - self.usual[events.item]) if events.stars else told
+        clues = [told, told * told, told * self.surprise]
+        known = np.column_stack([size**0, size, size**2, self.support, self.usual, self.usual * size])
+        for values in (shadow.popularity, *shadow.readings):
+            excess = (values - known @ np.linalg.lstsq(known, values, rcond=None)[0])[events.item]
+            clues += [excess, excess * self.surprise]
+        return self._summed(*clues, *(each * self.rarity for each in clues))
+
+    def _centred(self, values: Floats) -> Floats:
+        events = self.events
+        return np.asarray(values - (events.per_user(values) / np.maximum(events.per_user(), 1))[events.user])
+
+    def _summed(self, *values: Array) -> Floats:
+        """Each of `values`, `(events,)`, as a mean over a person's events, and as that mean times √events."""
+        sums = np.column_stack([self.events.per_user(each)[self.people] for each in values])
+        return np.hstack([sums / self.size[:, None], sums / np.sqrt(self.size)[:, None]])
+
+    def _by_band(self, values: Floats) -> Floats:
+        return self._summed(*(values * (self.band == each) for each in range(len(BANDS) + 1)))
 
 
-def hidden_ranks(scorer: Scores, events: Events, cases: Sequence[Case]) -> tuple[Floats, Floats]:
-    """Each event's log rank given the other half of its case, `(events,)`, and each item's usual one."""
-    ranks, usual = np.zeros(len(events)), np.zeros(len(events.item_ids))
-    sampled = range(0, len(cases), max(len(cases) // USUAL_FROM, 1))
-    for number, case in enumerate(cases):
-        for given, hidden in ((case.given, case.hidden), (case.hidden, case.given)):
-            scores = scorer(events, given)
-            ranks[hidden] = log_ranks(scores, events.item[given], events.item[hidden])
-        if number in sampled:
-            usual += np.log(rankdata(-scores) + RANK_OFFSET) / len(sampled)
-    return ranks, usual
-
-
-def depth(ranks: Floats, events: Events, people: Ints) -> Floats:
-    """`(people,)`: the mean of `hidden_ranks` over each person's likes."""
-    return np.asarray(events.per_user(ranks * events.liked)[people] / events.per_user(events.liked)[people])
-
-
-def suspicion(observed: Floats, references: Sequence[Floats], likes: Ints) -> Floats:
-    """How much higher each person's likes rank than the references' depths and their number would explain.
-
-    The references are models that have seen none of these people. The regression is not told who is inside.
-    """
-    size = np.log(likes)
-    terms = [term for usual in references for term in (usual, usual**2, usual * size)]
-    known = np.column_stack([np.ones(len(size)), size, size**2, *terms])
-    excess = known @ np.linalg.lstsq(known, observed, rcond=None)[0] - observed
-    return np.asarray(excess.round(9) * np.sqrt(likes))  # rounding errors are no evidence
-
-
-def counted(old: Shadow, new: Shadow, likes: Sequence[Ints]) -> Floats:
-    """Suspicion from the published popularity alone: a newcomer adds one to the count of all that they like.
-
-    With a Poisson number of likes from the other newcomers, an item's likelihood ratio is 1 + its gain beyond
-    that expected, over its variance. That is fitted as a line in the count, so that it takes in any noise.
-    """
-    both = (old.popularity > 0) & (new.popularity > 0)
-    if not both.any():
-        return np.zeros(len(likes))
-    before, after = old.popularity * old.voters * both, new.popularity * new.voters * both
-    gained = after - before * after.sum() / before.sum()
-    line = np.column_stack([np.ones(len(before)), before])
-    steady = (before + 10) ** -1.0 * both  # or the few largest counts would set the line
-    variance = line @ nnls(line * steady[:, None], gained**2 * steady)[0] + LEAST_VARIANCE
-    evidence = np.log(np.maximum(1 + gained / variance, LEAST_VARIANCE / variance.clip(max=1)))
-    return np.array([evidence[items].sum() for items in likes])
+def judge(clues: Sequence[Floats], inside: Mask, rng: np.random.Generator) -> Floats:
+    """Each person's suspicion, `(people,)`, by a ridge regression that was not fitted on them."""
+    known = np.hstack(clues)
+    known = (known - known.mean(axis=0)) / (known.std(axis=0) + 1e-9)
+    suspicion, fold = np.zeros(len(inside)), np.empty(len(inside), int)
+    fold[np.lexsort((rng.random(len(inside)), inside))] = np.arange(len(inside)) % FOLDS
+    for others in (fold != number for number in range(FOLDS)):
+        centred = known - known[others].mean(axis=0)
+        gram = centred[others].T @ centred[others] + RIDGE * np.eye(known.shape[1])
+        suspicion[~others] = centred[~others] @ np.linalg.solve(gram, centred[others].T @ inside[others])
+    return suspicion

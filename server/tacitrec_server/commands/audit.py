@@ -1,7 +1,6 @@
 """`tacitrec audit`: what a bundle with these settings gives away about its contributors."""
 
 import argparse
-import json
 from pathlib import Path
 
 from tacitrec_server.commands import Subparsers
@@ -12,18 +11,19 @@ from tacitrec_server.commands._training import (
     training_data,
 )
 from tacitrec_server.console.text import say
+from tacitrec_server.errors import InputError
+from tacitrec_shared.durable import write_durably
+
+_RECORD = (
+    "write the figures to BUNDLE.audit.json. They are exact, so keep that private. The bundle is unchanged"
+)
 
 
 def register(subparsers: Subparsers) -> None:
-    summary = "train three shadow bundles with these settings, and attack their contributors"
+    summary = "train shadow bundles with these settings, and attack their contributors"
     parser = subparsers.add_parser("audit", help=summary, description=summary)
-    parser.add_argument(
-        "--record",
-        type=Path,
-        metavar="BUNDLE",
-        help="write the figures into this bundle's model card. Do so before publishing: its id changes",
-    )
-    parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
+    parser.add_argument("--record", type=Path, metavar="BUNDLE", help=_RECORD)
+    parser.add_argument("--json", action="store_true", help="print JSON in place of the tables")
     add_training_arguments(parser)
     parser.set_defaults(run=run)
 
@@ -31,13 +31,16 @@ def register(subparsers: Subparsers) -> None:
 def run(args: argparse.Namespace) -> None:
     config = training_config(args)
     check_catalog_size(args, config)
+    from tacitrec import Bundle
     from tacitrec_server.audit.audit import audit
-    from tacitrec_server.audit.record import for_card
-    from tacitrec_server.release.card import as_text, audit_section
+    from tacitrec_server.audit.report import as_json, as_text
 
-    data = training_data(args, config)
-    found = audit(data, config, say)
-    figures = for_card(found)
-    print(json.dumps(figures, indent=2) if args.json else as_text([audit_section(figures)]))
-    if args.record:
-        Path(f"{args.record}.audit.json").write_text(json.dumps(figures, indent=2))
+    bundle = args.record and Bundle.load(args.record)
+    if bundle and (epsilon := bundle.card.get("epsilon", "off")) != config.epsilon:
+        raise InputError(f"{args.record} has --epsilon {epsilon}, and this audit has {config.epsilon}")
+    found = audit(training_data(args, config), config, say)
+    print(as_json(found) if args.json else as_text(found))
+    if bundle:
+        path = Path(f"{args.record}.audit.json")
+        write_durably(path, f"{as_json(found, bundle_id=bundle.id)}\n".encode(), 0o600)
+        say(f"Wrote {path}. No guarantee covers its figures, so do not publish it")

@@ -23,7 +23,9 @@ _SPLITS = "last is leave-last-out. The default, auto, is by time where the event
 
 
 def register(subparsers: Subparsers) -> None:
-    summary = "train on part of the events, and measure the SDK on the rest beside tuned baselines"
+    summary = (
+        "train on part of the events, and measure the SDK on the rest beside privacy off and tuned baselines"
+    )
     parser = subparsers.add_parser("evaluate", help=summary, description=summary)
     add = parser.add_argument
     add("--out", type=Path, metavar="DIR", help=f"write {JSON} and {REPORT} here")
@@ -32,7 +34,13 @@ def register(subparsers: Subparsers) -> None:
     add("--split", choices=("auto", "user", "time", "last"), default="auto", help=_SPLITS)
     add("--test-share", type=float, default=0.2, metavar="SHARE", help="of users or rows (default 0.2)")
     add("--quick", action="store_true", help="measure whole histories only")
-    add("--omit", action="append", default=[], metavar="ROW", help="a mode or baseline to drop, such as als")
+    add(
+        "--omit",
+        action="append",
+        default=[],
+        metavar="ROW",
+        help="a mode or baseline to drop, such as als, or off",
+    )
     add("--since", type=_moment, metavar="DATE", help="where a split by time cuts, such as 2025-06-01 (UTC)")
     add("--max-users", type=int, default=1000, metavar="N", help="the most test users (default 1000)")
     add("--split-seed", type=int, default=0, metavar="N", help="default 0")
@@ -82,10 +90,9 @@ def run(args: argparse.Namespace) -> int:
     config, earlier = training_config(args), None
     check_catalog_size(args, config)
     from tacitrec import Bundle
-    from tacitrec_server.evaluation.comparison import Earlier, compare, read_earlier
+    from tacitrec_server.evaluation.comparison import compare, read_earlier, require_comparable
     from tacitrec_server.evaluation.evaluate import Protocol, evaluate, evaluate_bundles
-    from tacitrec_server.evaluation.report import as_html
-    from tacitrec_server.evaluation.tables import as_text
+    from tacitrec_server.evaluation.report import as_html, as_text
 
     given = args.split, args.test_share, args.since, args.max_users, args.k, args.split_seed
     protocol = Protocol(*given, quick=args.quick, omit=tuple(args.omit))
@@ -96,14 +103,14 @@ def run(args: argparse.Namespace) -> int:
         earlier = read_earlier(args.against)
         if protocol.split == "auto":
             protocol = replace(protocol, split="time" if args.since else earlier.split)
-        earlier.require(protocol.k, protocol.split, protocol.omit)
+        require_comparable(earlier, protocol.k, protocol.split, protocol.omit)
     data = training_data(args, config)
     if args.out:
         args.out.mkdir(parents=True, exist_ok=True)
 
     if bundles:
-        found, *old = evaluate_bundles(bundles, data, config, protocol, say)
-        earlier = Earlier.of(old[0]) if old else earlier
+        found, *old = evaluate_bundles(bundles, data, protocol, say)
+        earlier = old[0] if old else earlier
     else:
         found = evaluate(data, config, protocol, say)
     comparison = compare(found, earlier, args.tolerance) if earlier else None

@@ -11,50 +11,18 @@ from scipy.sparse import csr_array, diags_array
 from tacitrec_server.data.events import Events
 from tacitrec_server.evaluation import als
 from tacitrec_server.evaluation.results import ALS, BUY_AGAIN, EASE, NEXT_ITEM, POPULARITY, TRENDING
-from tacitrec_shared.arrays import Floats, Ints, Mask
+from tacitrec_shared.arrays import Floats
 
 Sparse: TypeAlias = "csr_array[np.float32]"
-Scores: TypeAlias = Callable[[Sparse], Floats]  # from weighted histories to scores, both (cases, items)
-MOST_ITEMS = 4000  # EASE is dense in items × items
-FIRST_RIDGE = 300.0  # the best on mid-sized public data sets is within a few times of this
-MOST_VISIT_ROWS = 2_000_000  # the latest rows that next-item reads, since baskets multiply into pairs
+Scores: TypeAlias = Callable[[Sparse], Floats]  # It scores weighted histories. Both are (cases, items).
+MOST_ITEMS = 4000  # EASE is dense in items × items.
+MOST_VISIT_ROWS = 2_000_000  # Next-item reads only the latest rows, since baskets multiply into pairs.
 
 
 def popularity(events: Events) -> Floats:
     """The share of users who like each item."""
     shares: Floats = events.per_item(events.liked) / max(len(events.user_ids), 1)
     return shares
-
-
-@dataclass(frozen=True, eq=False)
-class Ease:
-    """`weights` is `(modelled, modelled)`. `row`, `(items,)`, is -1 for an item that is not modelled."""
-
-    modelled: Ints
-    row: Ints
-    weights: Floats
-    popularity: Floats
-
-    def scores(self, items: Ints, liked: Mask) -> Floats:
-        """`(items,)`, for the likes in a history of these items. Popularity breaks ties."""
-        rows, scores = self.row[items[liked]], 1e-6 * self.popularity
-        scores[self.modelled] += self.weights[rows[rows >= 0]].sum(axis=0)
-        return scores
-
-
-def fit_ease(events: Events, ridge: float, likes_only: bool = True, most_items: int = MOST_ITEMS) -> Ease:
-    """B = I − P / diag(P), where P = (XᵀX + ridge · I)⁻¹ (Steck, 2019, equation 8)."""
-    counts = events.per_item()
-    modelled = np.argsort(-counts, kind="stable")[: np.clip(np.count_nonzero(counts), 1, most_items)]
-    seen = _seen(events, likes_only)[:, modelled]
-    gram = (seen.T @ seen).toarray(order="F").astype(np.float64)
-    gram[np.diag_indices_from(gram)] += ridge
-    upper = dpotri(dpotrf(gram, overwrite_a=True)[0], overwrite_c=True)[0].astype(np.float32)
-    weights = np.ascontiguousarray(upper + upper.T) / -upper.diagonal()
-    np.fill_diagonal(weights, 0)
-    row = np.full(len(counts), -1)
-    row[modelled] = np.arange(len(modelled))
-    return Ease(modelled, row, weights, popularity(events))
 
 
 def _seen(events: Events, likes_only: bool) -> Sparse:
@@ -98,12 +66,20 @@ def _next_item(events: Events, window: int, damping: float) -> Scores:
     return lambda histories: (histories @ follows).toarray()
 
 
-def _ease(events: Events, ridge: float, likes_only: bool) -> Scores:
-    ease = fit_ease(events, ridge, likes_only)
+def ease(events: Events, ridge: float, likes_only: bool = True, most_items: int = MOST_ITEMS) -> Scores:
+    """B = I − P / diag(P), where P = (XᵀX + ridge · I)⁻¹ (Steck, 2019, equation 8)."""
+    counts = events.per_item()
+    modelled = np.argsort(-counts, kind="stable")[: np.clip(np.count_nonzero(counts), 1, most_items)]
+    seen = _seen(events, likes_only)[:, modelled]
+    gram = (seen.T @ seen).toarray(order="F").astype(np.float64)
+    gram[np.diag_indices_from(gram)] += ridge
+    upper = dpotri(dpotrf(gram, overwrite_a=True)[0], overwrite_c=True)[0].astype(np.float32)
+    weights = np.ascontiguousarray(upper + upper.T) / -upper.diagonal()
+    np.fill_diagonal(weights, 0)
 
     def scores(histories: Sparse) -> Floats:
         found = np.zeros(histories.shape, np.float32)
-        found[:, ease.modelled] = histories[:, ease.modelled].minimum(1) @ ease.weights
+        found[:, modelled] = histories[:, modelled].minimum(1) @ weights
         return found
 
     return scores
@@ -133,7 +109,7 @@ class Baseline:
     timed: bool = False
 
 
-_LIKES_ONLY = (False, True)
+_LIKES_ONLY, _STEPS = (False, True), (0.3, 1, 3, 10, 30, 100, 300)
 BASELINES: Mapping[str, Baseline] = {
     POPULARITY: Baseline(lambda events: _for_everyone(popularity(events)), {}, personal=False),
     TRENDING: Baseline(
@@ -141,13 +117,6 @@ BASELINES: Mapping[str, Baseline] = {
     ),
     BUY_AGAIN: Baseline(lambda _: lambda histories: histories.toarray(), {}, timed=True),
     NEXT_ITEM: Baseline(_next_item, {"window": (1, 3, 6), "damping": (0, 0.25, 0.5)}, timed=True),
-    EASE: Baseline(_ease, {"ridge": (3, 10, 30, 100, 300, 1e3, 3e3, 1e4, 3e4), "likes_only": _LIKES_ONLY}),
-    ALS: Baseline(
-        _als,
-        {
-            "ridge": (1, 3, 10, 30, 100, 300),
-            "confidence": (0.3, 1, 3, 10, 30, 100),
-            "likes_only": _LIKES_ONLY,
-        },
-    ),
+    EASE: Baseline(ease, {"ridge": (3, 10, 30, 100, 300, 1e3, 3e3, 1e4, 3e4), "likes_only": _LIKES_ONLY}),
+    ALS: Baseline(_als, {"ridge": _STEPS[1:], "confidence": _STEPS[:-1], "likes_only": _LIKES_ONLY}),
 }

@@ -8,6 +8,8 @@ from scipy.special import stdtrit
 
 from tacitrec_shared.arrays import Array, Floats
 
+RISK = 0.05
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -18,22 +20,18 @@ class Estimate:
     high: float
 
     def within(self, least: float = 0.0, most: float = math.inf) -> "Estimate":
-        """Cut to the range that the figure can take."""
+        """The same, cut to the range that the figure can take."""
         return Estimate(*(min(max(each, least), most) for each in (self.value, self.low, self.high)))
 
-    def root(self) -> "Estimate":
-        """The square root, as of a mean squared error."""
-        return Estimate(*(math.sqrt(max(each, 0)) for each in (self.value, self.low, self.high)))
 
-
-def around(value: float, error: float, freedom: float, risk: float = 0.05) -> Estimate:
+def around(value: float, error: float, freedom: float, risk: float = RISK) -> Estimate:
     """Student's interval, from a standard error and its degrees of freedom."""
     reach = float(stdtrit(freedom, 1 - risk / 2)) * error
     return Estimate(value, value - reach, value + reach)
 
 
-def ratio(above: Array, below: Array, risk: float = 0.05) -> Estimate | None:
-    """sum(above) / sum(below), each `(users,)`, by the delta method. None unless two users are below."""
+def ratio(above: Array, below: Array, risk: float = RISK) -> Estimate | None:
+    """sum(above) / sum(below), each `(users,)`, by the delta method. It needs two users below."""
     users, total = int(np.count_nonzero(below)), float(below.sum())
     if users < 2:
         return None
@@ -42,12 +40,12 @@ def ratio(above: Array, below: Array, risk: float = 0.05) -> Estimate | None:
     return around(value, error, users - 1, risk)
 
 
-def share(above: Array, below: Array) -> Estimate | None:
-    """A `ratio` that lies between 0 and 1."""
-    found = ratio(above, below)
-    return found and found.within(0, 1)
+def by_user(user: Array, above: Array, below: Array, most: float = 1) -> Estimate | None:
+    """A `ratio` from 0 to `most`, of rows that each belong to a `user`."""
+    found = ratio(np.bincount(user, above), np.bincount(user, below))
+    return found and found.within(0, most)
 
 
-def mean(values: Floats, risk: float = 0.05) -> Estimate:
-    """Of two values or more."""
+def mean(values: Floats, risk: float = RISK) -> Estimate:
+    """The mean of two values or more."""
     return around(float(values.mean()), math.sqrt(values.var(ddof=1) / len(values)), len(values) - 1, risk)

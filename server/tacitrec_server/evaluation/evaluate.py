@@ -1,6 +1,6 @@
-"""Split the events, train on one part, and measure the SDK on the other, beside the baselines."""
+"""Split the events, train on one part, and measure the SDK on the other."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from tacitrec import Bundle
@@ -9,7 +9,7 @@ from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.data.events import Events
 from tacitrec_server.errors import InputError
 from tacitrec_server.evaluation.devices import as_bundle
-from tacitrec_server.evaluation.holdout import Holdout
+from tacitrec_server.evaluation.holdout import divide, measure
 from tacitrec_server.evaluation.protocol import Protocol as Protocol
 from tacitrec_server.evaluation.results import Evaluation
 from tacitrec_server.training import Dataset, train
@@ -26,39 +26,56 @@ def evaluate(
     progress: Progress = quiet,
     trainer: TrainFunction = train,
 ) -> Evaluation:
-    """Train with these settings on one part of the events, and measure on the other.
+    """Train on one part of the events, and measure on the other. Raises InputError if there are too few.
 
-    Raises `InputError` if there is too little data for the split.
+    Args:
+        data: The events and the catalog.
+        config: The settings. If they are private, a second bundle is trained with privacy off, to compare.
+        protocol: How to split and what to measure.
+        progress: It is told each step.
+        trainer: Another way of training, to measure in place of `train`.
     """
-    config = config or Config()
-    holdout = Holdout(consenting(data), protocol or Protocol(), config, progress)
-    progress(f"Training on {len(holdout.split.training.user_ids):,} users")
-    contents = trainer(replace(data, events=holdout.split.training, forget=None), config, progress)
-    return holdout.measure(as_bundle(contents))
+    config, protocol = config or Config(), protocol or Protocol()
+    split = divide(_events(data, data.catalog.ids if data.catalog else ()), protocol)
+    data, off = replace(data, events=split.training, forget=None), None
+    bundle = as_bundle(trainer(data, config, progress))
+    if config.guarantee and "off" not in protocol.omit:
+        progress("Training again with privacy off, to show what the guarantee costs")
+        off = as_bundle(trainer(data, replace(config, epsilon="off"), quiet))
+    return measure(split, protocol, bundle, off, progress)
 
 
 def evaluate_bundles(
-    bundles: Sequence[Bundle],
-    data: Dataset,
-    config: Config | None = None,
-    protocol: Protocol | None = None,
-    progress: Progress = quiet,
+    bundles: Sequence[Bundle], data: Dataset, protocol: Protocol, progress: Progress = quiet
 ) -> list[Evaluation]:
-    """Measure bundles that exist, on the same cases. None of them may have trained on the hidden events.
+    """Measure `bundles` that exist, on the same cases. None of them may have trained on the hidden events.
 
-    A bundle names nobody, so only the plainest mistake can be caught: giving its very training file.
-    Raises `InputError` for that, for another kind of feedback, and if there is too little data.
+    A bundle names nobody, so only the plainest mistake can be caught: the very training file of one with
+    privacy off. Raises InputError for that, for another kind of feedback, and if there is too little data.
     """
-    events = consenting(data)
+    events = _events(data, (item_id for bundle in bundles for item_id in bundle.item_ids))
+    split, users = divide(events, protocol, trains=False), len(events.user_ids)
     for bundle in bundles:
-        if (kind := bundle.card.get("feedback", events.feedback.kind)) != events.feedback.kind:
+        contents, card = bundle._contents, bundle.card
+        if contents.learned and contents.feedback.kind != events.feedback.kind:
             raise InputError(
-                f"bundle {bundle.id} learned from {kind}, and these events are read as {events.feedback.kind}"
+                f"bundle {bundle.id} learned from {contents.feedback.kind}, and these events are read as "
+                f"{events.feedback.kind}"
             )
-    holdout = Holdout(events, protocol or Protocol(), config or Config(), progress, trains=False)
-    return [holdout.measure(bundle) for bundle in bundles]
+        # Training may have left out a few accounts as rings, and each item that it learned had enough raters.
+        if not split.timed and card.get("contributors") in range(users - users // 30, users + 1):
+            rows = contents.catalog.rows_of(events.item_ids)
+            if events.per_item()[(rows >= 0) & (rows < contents.learned)].min(initial=users) >= card.get(
+                "min_support", 0
+            ):
+                raise InputError(
+                    f"bundle {bundle.id} seems to have trained on these very events, which would flatter it. "
+                    "Give it a file of users that it has not seen, or a later export with --split time"
+                )
+    return [measure(split, protocol, bundle, None, progress) for bundle in bundles]
 
 
-def consenting(data: Dataset) -> Events:
-    """Someone who is to be forgotten is not tested on either."""
-    return leave_out(data.events, data.forget)
+def _events(data: Dataset, catalog: Iterable[str]) -> Events:
+    """Someone who is to be forgotten is not tested on either. Items that nobody had get a number too."""
+    events = leave_out(data.events, data.forget)
+    return replace(events, item_ids=list(dict.fromkeys([*events.item_ids, *catalog])))

@@ -14,12 +14,17 @@ MOST_K = 100
 
 @dataclass(frozen=True)
 class Protocol:
-    """`split` is "user", "time", "last" for leave-last-out, or "auto": by time where the events allow it.
+    """Raises ValueError for a field that is out of range.
 
-    `test_share` is of the users, or in a split by time the future's share of the rows, unless `since` puts
-    the cut. `seed` is apart from training's, so that a change of that one leaves the test as it was. `quick`
-    measures whole histories only, and `omit` names modes and baselines to leave out.
-    Raises `ValueError` for a wrong field.
+    Args:
+        split: "user", "time", "last" for leave-last-out, or "auto", which is by time where the events allow.
+        test_share: The share of the users to test on, or in a split by time the future's share of the rows.
+        since: Where a split by time cuts, in place of `test_share`.
+        max_users: The most test users.
+        k: The size of a page.
+        seed: It draws the split. Training's own seed leaves the test as it was.
+        quick: Whether to measure whole histories only.
+        omit: The modes and baselines to leave out. "off" skips the second training, with privacy off.
     """
 
     split: str = "auto"
@@ -44,7 +49,7 @@ class Protocol:
             raise ValueError(f"-k must be from 1 to {MOST_K}, not {self.k}")
         if self.seed < 0:
             raise ValueError(f"--split-seed must not be negative, and is {self.seed}")
-        rows = [*MODES, *map(short_name, BASELINE_SUMMARIES)]
+        rows = dict.fromkeys([*MODES, "off", *map(short_name, BASELINE_SUMMARIES)])
         if unknown := sorted(set(self.omit) - set(rows)):
             raise ValueError(f"there is no row {unknown[0]!r} to --omit. The rows are {', '.join(rows)}")
 

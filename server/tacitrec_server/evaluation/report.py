@@ -1,147 +1,143 @@
-"""An evaluation as one HTML file, which runs no script and fetches nothing."""
+"""An evaluation as tables, for the terminal and for one HTML file that runs no script and fetches nothing."""
 
-import base64
-import html
-import io
-from collections.abc import Iterable, Iterator
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
-from matplotlib import rc_context
-from matplotlib.figure import Figure
+from jinja2 import Environment, PackageLoader
 
 from tacitrec import MODES
-from tacitrec_server.console.text import plain
-from tacitrec_server.evaluation import tables
+from tacitrec_server.console.text import plain, table
 from tacitrec_server.evaluation.comparison import Comparison
-from tacitrec_server.evaluation.glossary import READING
-from tacitrec_server.evaluation.plots import plots
-from tacitrec_server.evaluation.results import BASELINE, BASELINE_SUMMARIES, WHOLE, Evaluation
+from tacitrec_server.evaluation.estimates import Estimate
+from tacitrec_server.evaluation.results import BASELINE_SUMMARIES, WHOLE, Evaluation, Figures
 
-_HEAD = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy"
-  content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<style>
-body { font: 16px/1.45 system-ui, sans-serif; max-width: 50rem; margin: 1.25rem auto; padding: 0 1rem;
-  color: #1c1c1c; background: #fff; overflow-wrap: break-word }
-h1 { font-size: 1.4rem } h2 { font-size: 1.2rem; margin-top: 2rem }
-h3 { font-size: 1rem; margin: 1.5rem 0 .3rem }
-#verdict { background: #eef5fa; border-left: 4px solid #0072b2; padding: .1rem 1rem }
-#verdict p:first-child { font-size: 1.2rem; font-weight: 600 }
-summary { cursor: pointer; padding: .7rem 0; font-weight: 600 } details { border-top: 1px solid #ddd }
-figure { display: inline-block; margin: 1rem 1rem 0 0; max-width: 100% } img { max-width: 100% }
-figcaption, dt { font-weight: 600 } dd { margin: 0 0 .6rem } dl, small { color: #4a4a4a }
-dl { font-size: .9rem }
-.scroll { overflow-x: auto }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: .9rem; min-width: 100% }
-th, td { text-align: left; padding: .25rem .5rem .25rem 0; border-bottom: 1px solid #ddd }
-thead th { vertical-align: bottom }
-tr > :first-child { position: sticky; left: 0; background: #fff }
-tbody th { font-weight: 500 }
-.bar { width: 100%; min-width: 6rem; vertical-align: middle } .bar div { height: .8rem; background: #0072b2 }
-.bar .baseline { background: #999 } .bars th, .bars td { white-space: nowrap }
-@media (max-width: 40rem) { .scroll small { display: block } table { font-size: .8rem } }
-</style>"""
+READING = "± is the reach of a 95% confidence interval over test users. It leaves out the luck of training."
+# Each table's headings, by the figure's key in the JSON. report.html explains them.
+HEADLINE = {"ndcg": "nDCG", "ndcg_over_best": "/ best baseline"}
+BY_VISIT = HEADLINE | {"ndcg": "next visit", "ndcg_new": "new items", "ndcg_new_over_best": "new / best"}
+ACCURACY = {
+    "ndcg_over_ease": "nDCG / EASE",
+    "hit_rate": "hit rate",
+    "recall": "recall",
+    "precision": "precision",
+}
+ACCURACY |= {"f": "F", "mrr": "MRR"}
+BREADTH = {"long_tail": "long tail", "rating_fairness": "rating fairness", "coverage": "coverage"}
+PREDICTION = {"rmse": "RMSE", "interval_90": "in 90% interval", "calibration_error": "calibration error"}
+PREDICTION |= {"log_loss": "log loss (bits)", "uncertainty": "uncertainty (bits)"}
 
 
-def _text(text: str) -> str:
-    return html.escape(plain(text))
+@dataclass(frozen=True)
+class Grid:
+    """A table of text, each of whose rows starts with its name."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
 
 
-def _definitions(meanings: Iterable[tuple[str, str]]) -> str:
-    return f"<dl>{''.join(f'<dt>{_text(name)}</dt><dd>{_text(text)}</dd>' for name, text in meanings)}</dl>"
+def as_text(found: Evaluation, comparison: Comparison | None = None, every_history: bool = False) -> str:
+    """The verdict, the tables, and how it was measured. A comparison comes last, where a log ends."""
 
+    def wrapped(texts: Sequence[str]) -> str:
+        return "\n".join(textwrap.fill(t, 100, subsequent_indent="  ", break_on_hyphens=False) for t in texts)
 
-def _cell(text: str) -> str:
-    value, sign, reach = _text(text).partition(" ±")
-    return f"<td>{value} <small>±{reach}</small></td>" if sign else f"<td>{value}</td>"
+    def drawn(grid: Grid) -> str:
+        return f"{plain(grid.title)}\n{table(grid.header, grid.rows)}"
 
-
-def _table(grid: tables.TextTable, explained: bool = True) -> str:
-    header = "".join(f'<th scope="col">{_text(name)}</th>' for name in grid.header)
-    rows = "\n".join(
-        f'<tr><th scope="row">{_text(name)}</th>{"".join(map(_cell, cells))}</tr>'
-        for name, *cells in grid.rows
-    )
-    definitions = _definitions(grid.measures) if explained and grid.measures else ""
-    body = f"<table><thead><tr>{header}</tr></thead><tbody>{rows}</tbody></table>"
-    return f'<h3>{_text(grid.title)}</h3><div class="scroll">{body}</div>{definitions}'
-
-
-def _bars(found: Evaluation) -> str:
-    """nDCG with whole histories, the best first."""
-    measured = [
-        (row.ranker, each) for row in found.pages if row.history == WHOLE and (each := row.figures["ndcg"])
+    parts = [
+        wrapped(found.verdict),
+        *map(drawn, _grids(found, every_history)),
+        wrapped([*found.notes, READING]),
     ]
-    measured.sort(key=lambda pair: -pair[1].value)
-    most = max((each.value for _, each in measured), default=0) or 1
-    rows = []
-    for name, each in measured:
-        kind = "baseline" if name.startswith(BASELINE) else "mode"
-        bar = f'<td class="bar"><div class="{kind}" style="width: {each.value / most:.0%}"></div></td>'
-        label = _text(tables.row_name(found, name))
-        rows.append(f'<tr><th scope="row">{label}</th>{bar}{_cell(tables.cell(each))}</tr>')
-    return f'<table class="bars">{"".join(rows)}</table>'
-
-
-def _image(caption: str, figure: Figure) -> str:
-    drawn = io.BytesIO()
-    with rc_context({"svg.hashsalt": "tacitrec"}):  # the same evaluation gives the same bytes
-        figure.savefig(drawn, format="svg", metadata={"Date": None})
-    source = f"data:image/svg+xml;base64,{base64.b64encode(drawn.getvalue()).decode()}"
-    return f'<figure><figcaption>{caption}</figcaption><img alt="{caption}" src="{source}"></figure>'
-
-
-def _details(summary: str, *parts: str) -> str:
-    return "\n".join([f"<details><summary>{_text(summary)}</summary>", *parts, "</details>"])
-
-
-def _row_meanings(found: Evaluation) -> Iterator[tuple[str, str]]:
-    for name in dict.fromkeys(row.ranker for row in found.pages):
-        meaning = BASELINE_SUMMARIES.get(name) or f"“{MODES[name].label}”. {MODES[name].summary}"
-        if name == found.default_mode:
-            meaning += " Apps get this from recommend(). It is measured before any click has taught it."
-        yield tables.row_name(found, name), meaning
+    return "\n\n".join(parts + ([drawn(_changes(comparison)), _outcome(comparison)] if comparison else []))
 
 
 def as_html(found: Evaluation, name: str, comparison: Comparison | None = None) -> bytes:
-    """`name` is what to call the data."""
-    title, compared = (
-        _text(f"Evaluation on {name}"),
-        [tables.comparison_text(comparison)] if comparison else [],
-    )
+    """The report. `name` is what to call the data, and may be a file's name that is not Unicode."""
+    loader = PackageLoader(__package__, "")
+    template = Environment(loader=loader, autoescape=True, finalize=lambda value: plain(str(value)))
     shown = [(each.title or each.item_id, each.item_id, f"{each.share:.1%}") for each in found.most_shown]
-    most_shown = tables.TextTable(f'Shown most by "{found.default_mode}"', ("item", "id", "of pages"), shown)
-    notes = (f"Bundle {found.bundle_id}.", *found.notes)
-    verdict = "".join(f"<p>{_text(each)}</p>" for each in (*compared, *found.verdict))
-    parts = [
-        f"{_HEAD}\n<title>{title}</title>\n<h1>{title}</h1>",
-        f'<section id="verdict">{verdict}</section>',
-        *([_table(tables.comparison_table(comparison))] if comparison else []),
-        "<h2>Accuracy</h2>",
-        f"<p>How high a page of {found.k} puts what the user went on to like (nDCG). Blue bars are "
-        f"the bundle's modes, and grey ones simpler methods. {READING}</p>",
-        _bars(found),
-        _details("What each mode and baseline is", _definitions(_row_meanings(found))),
-        _table(tables.headline_table(found, WHOLE)),
-        *(_image(*plot) for plot in plots(found)),
-        "<h2>More</h2>",
-        _details("How it was measured", "<ul>", *(f"<li>{_text(note)}</li>" for note in notes), "</ul>"),
-        _details(
-            "Other measures of the pages", *map(_table, tables.page_tables(found, WHOLE)), _table(most_shown)
-        ),
-        _details(
-            "Predictions", _table(tables.prediction_table(found)), _table(tables.uncertainty_table(found))
-        ),
-    ]
-    if shorter := [each for each in found.histories if each != WHOLE]:
-        grids = [grid for each in reversed(shorter) for grid in tables.page_tables(found, each)]
-        parts.append(
-            _details(
-                "Shorter histories", *(_table(grid, False) for grid in (tables.ndcg_table(found), *grids))
-            )
+    meanings = {mode: each.summary for mode, each in MODES.items()} | BASELINE_SUMMARIES
+    page = template.get_template("report.html").render(
+        name=name,
+        found=found,
+        verdict=[*([_outcome(comparison)] if comparison else []), *found.verdict],
+        changes=comparison and _changes(comparison),
+        bars={
+            _label(found, r.ranker): e.value
+            for r in found.pages
+            if r.history == WHOLE and (e := r.figures["ndcg"])
+        },
+        grids=[*_grids(found, True), Grid("Shown most by the default", ("item", "id", "of pages"), shown)],
+        meanings={row.ranker: meanings[row.ranker] for row in found.pages if row.ranker in meanings},
+        reading=READING,
+    )
+    return page.encode(errors="backslashreplace")
+
+
+def _grids(found: Evaluation, every_history: bool) -> Iterator[Grid]:
+    lengths = {name: "1 event" if name == "1" else f"{name} events" for name in found.histories}
+    pages: dict[str, dict[str, Figures]] = {name: {} for name in lengths}
+    gains: dict[str, dict[str, Estimate | None]] = {}
+    bits: dict[str, dict[str, Estimate | None]] = {}
+    for row in found.pages:
+        pages[row.history][_label(found, row.ranker)] = row.figures
+        gains.setdefault(_label(found, row.ranker), {})[row.history] = row.figures["ndcg"]
+    for band in found.uncertainty:
+        bits.setdefault(band.support, {})[band.history] = band.figures["uncertainty"]
+    headline = BY_VISIT | {"ndcg_repeat": "repeats"} if found.test_visits else HEADLINE
+    yield _grid(f"nDCG of pages of {found.k}, with whole histories", "mode", pages[WHOLE], headline)
+    if len(lengths) > 1:
+        yield _grid(
+            "nDCG by the length of the history",
+            "mode",
+            {n: e for n, e in gains.items() if len(e) > 1},
+            lengths,
         )
-    return "\n".join([*parts, "</html>\n"]).encode(
-        errors="backslashreplace"
-    )  # a file's name may not be Unicode
+    for name in reversed(lengths) if every_history else [WHOLE]:
+        yield _grid(f"Accuracy with {lengths[name]}", "mode", pages[name], ACCURACY)
+        yield _grid(f"Breadth with {lengths[name]}", "mode", pages[name], BREADTH)
+    predictors = {
+        f"{row.predictor}, {lengths.get(row.history, '0 events')}": row.figures for row in found.predictions
+    }
+    yield _grid("Predictions of the hidden events", "predictor", predictors, PREDICTION)
+    yield _grid("Uncertainty in bits, by the item's raters and the history", "raters", bits, lengths)
+
+
+def _grid(title: str, first: str, rows: Mapping[str, Figures], headings: Mapping[str, str]) -> Grid:
+    """A figure that no row has gets no column."""
+    keys = [key for key in headings if any(figures.get(key) for figures in rows.values())]
+    cells = [[name, *(_cell(figures.get(key)) for key in keys)] for name, figures in rows.items()]
+    return Grid(title, [first, *(headings[key] for key in keys)], cells)
+
+
+def _cell(found: Estimate | None, form: str = ".3f") -> str:
+    return (
+        f"{found.value:{form}} ±{max(found.high - found.value, found.value - found.low):.3f}"
+        if found
+        else "-"
+    )
+
+
+def _label(found: Evaluation, ranker: str) -> str:
+    return f"{ranker} (default)" if ranker == found.default_mode else ranker
+
+
+def _changes(comparison: Comparison) -> Grid:
+    rows = [
+        [c.mode, c.history, f"{c.before:.3f}", _cell(c.change, "+.3f"), "WORSE" if c.worse else "ok"]
+        for c in comparison.changes
+    ]
+    return Grid(
+        f"Against bundle {comparison.against}", ("mode", "events", "nDCG before", "change", "verdict"), rows
+    )
+
+
+def _outcome(comparison: Comparison) -> str:
+    worse = f"worse: nDCG fell by over {comparison.tolerance * 100:g}%, beyond chance, or a mode is gone"
+    caveat = " The two had different test cases, so a change may come from the data and not the bundle."
+    return f"The new bundle is {worse if comparison.worse else 'not measurably worse'}." + caveat * (
+        not comparison.paired
+    )

@@ -10,14 +10,14 @@ from tacitrec_server.evaluation.estimates import Estimate
 FORMAT = "tacitrec evaluation 1"
 WHOLE = "all"
 HISTORIES: Mapping[str, int | None] = {"0": 0, "1": 1, "5": 5, "20": 20, WHOLE: None}
-BASELINE = "baseline: "
+# A row of the results is a mode of the bundle, or has one of these prefixes.
+BASELINE, OFF = "baseline: ", "off: "
 POPULARITY, TRENDING, BUY_AGAIN, NEXT_ITEM, EASE, ALS, BLEND = (
     BASELINE + name for name in ("popularity", "trending", "buy-again", "next-item", "EASE", "ALS", "blend")
 )
-MODEL, ITEM_AVERAGE = "model", BASELINE + "item average"
 BASELINE_SUMMARIES = {
-    POPULARITY: "What the most people liked. The same for everyone.",
-    TRENDING: "What the most people liked just before training ended. The same for everyone.",
+    POPULARITY: "What the most people liked. It is the same for everyone.",
+    TRENDING: "What the most people liked just before training ended. It is the same for everyone.",
     BUY_AGAIN: "What this user has had most often and most lately. It repeats even where the bundle may not.",
     NEXT_ITEM: "What others went on to after this user's latest items.",
     EASE: "What others liked along with this user's items, by a linear model of the 4,000 most rated.",
@@ -25,7 +25,7 @@ BASELINE_SUMMARIES = {
     BLEND: "A weighted sum of the other baselines.",
 }
 
-Figures = Mapping[str, Estimate | None]  # None where the data cannot give the figure
+Figures = Mapping[str, Estimate | None]  # A figure is None where the data cannot give it.
 
 
 def short_name(ranker: str) -> str:
@@ -101,7 +101,7 @@ class Evaluation:
     repeat_share: float = 0.0
 
     def page(self, ranker: str, history: str) -> Pages:
-        """Raises `KeyError` for a row that was not measured."""
+        """A row such as `("accurate", "5")` or `("off: accurate", "all")`. Raises KeyError for any other."""
         return {(row.ranker, row.history): row for row in self.pages}[ranker, history]
 
     @property
@@ -110,5 +110,5 @@ class Evaluation:
         return list(dict.fromkeys(row.history for row in self.pages))
 
     def to_json(self, **more: Any) -> str:
-        """With `more` as further keys."""
+        """The whole evaluation, with `more` as further keys."""
         return json.dumps({"format": FORMAT, **asdict(self), **more}, indent=1, allow_nan=False)

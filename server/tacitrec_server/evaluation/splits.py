@@ -12,9 +12,9 @@ from tacitrec_server.data.events import Events, Log
 from tacitrec_server.errors import InputError
 from tacitrec_shared.arrays import Ints, Mask
 
-MIN_CONTRIBUTORS = 50
-MIN_TEST_USERS = 30  # with a hidden like. With fewer, the intervals cannot be trusted
-MOST_VISITS = 3  # of one test user, so that the busiest few do not make the figure
+MIN_TRAINING_USERS = 50
+MIN_TEST_USERS = 30  # With fewer who have a hidden like, the intervals cannot be trusted.
+MOST_VISITS = 3  # So many visits of a user are tested, so that the busiest few do not make the figure.
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,16 +31,13 @@ class Case:
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """`kind` is "user", "time" or "last". `training` numbers the items as `events` does.
-
-    A user's cases stand together. `cut` is in seconds since 1970, in a split by time.
-    """
+    """`kind` is "user", "time" or "last", and `told` explains it. A user's cases stand together."""
 
     kind: str
+    told: str
     events: Events
     training: Events
     cases: Sequence[Case]
-    cut: float | None = None
 
     @property
     def timed(self) -> bool:
@@ -59,9 +56,23 @@ class Split:
 
     @cached_property
     def owner(self) -> Ints:
-        """`(cases,)`: whose each case is, with the test users numbered from 0."""
+        """Whose each case is, with the test users numbered from 0."""
         users = self.rows.user[[case.hidden[0] for case in self.cases]]
         return np.cumsum(np.diff(users, prepend=users[0]) != 0)
+
+    @cached_property
+    def likes(self) -> dict[str, list[Ints]]:
+        """The items of each case's hidden likes: "every" one, the "new", and those had "again"."""
+        every = [np.unique(self.rows.item[case.hidden[self.liked[case.hidden]]]) for case in self.cases]
+        new = [
+            np.setdiff1d(items, self.rows.item[c.given]) for items, c in zip(every, self.cases, strict=True)
+        ]
+        return {"every": every, "new": new, "again": list(map(np.setdiff1d, every, new))}
+
+    @property
+    def repeat_share(self) -> float:
+        """The share of the hidden likes that are already in the history."""
+        return sum(map(len, self.likes["again"])) / sum(map(len, self.likes["every"]))
 
     @property
     def known(self) -> Events:
@@ -69,12 +80,11 @@ class Split:
         return self.training if len(self.training) else self.events
 
     def fingerprint(self) -> str:
-        """Equal for two splits that ask the same questions and expect the same answers."""
+        """It is equal for two splits that ask the same questions and expect the same answers."""
         ids, digest = self.events.item_ids, hashlib.sha256()
-        for case in self.cases:
-            for at in (case.given, case.hidden):
-                digest.update(repr([ids[item] for item in self.rows.item[at].tolist()]).encode())
-                digest.update(self.liked[at].tobytes())
+        for at in (at for case in self.cases for at in (case.given, case.hidden)):
+            digest.update(repr([ids[item] for item in self.rows.item[at].tolist()]).encode())
+            digest.update(self.liked[at].tobytes())
         return digest.hexdigest()[:16]
 
 
@@ -85,60 +95,57 @@ def halve(events: Events, users: Ints, rng: np.random.Generator) -> list[Case]:
     return [Case(own[: len(own) // 2], own[len(own) // 2 :]) for own in dealt]
 
 
-def marked(count: int, chosen: Ints) -> Mask:
-    """`(count,)`, true at the places `chosen`."""
-    mask = np.zeros(count, bool)
-    mask[chosen] = True
-    return mask
+def only(events: Events, users: Ints) -> Events:
+    """The events of these users."""
+    return events.of_users(np.isin(np.arange(len(events.user_ids)), users))
 
 
 def by_user(events: Events, share: float, most: int, rng: np.random.Generator, trains: bool = True) -> Split:
-    """Test users are new to the model. Without `trains`, nobody is kept for training.
-
-    Raises `InputError` if there are too few users.
-    """
-    users, liked = len(events.user_ids), events.liked
-    needed = MIN_CONTRIBUTORS * trains
+    """Test users are new to the model. Without `trains`, nobody trains. Raises InputError for too few."""
+    users, liked, needed = len(events.user_ids), events.liked, MIN_TRAINING_USERS * trains
     candidates = rng.permutation(np.flatnonzero(events.per_user() >= 2))[: max(users - needed, 0)][:most]
     cases = halve(events, candidates, rng)
-    judged = np.cumsum([liked[case.hidden].any() for case in cases])
-    if not len(cases) or judged[-1] < MIN_TEST_USERS:
-        parts = f", {needed} to train on and {MIN_TEST_USERS} to test on" if trains else ""
+    judged = np.cumsum([0, *(liked[case.hidden].any() for case in cases)])
+    if judged[-1] < MIN_TEST_USERS:
         raise InputError(
-            f"too little data to evaluate: it takes at least {needed + MIN_TEST_USERS} users{parts}. "
-            "A test user needs two events or more, with a like in the half that is hidden. "
-            f"There are {users:,} users, which leaves {judged[-1] if cases else 0} to test on"
-            + (f" among the {most:,} that --max-users allows" if len(cases) == most else "")
+            f"too little data to evaluate: it takes {needed} users to train on and {MIN_TEST_USERS} to test "
+            "on, each with a like in the half of their events that is hidden. "
+            f"There are {users:,} users, which leaves {judged[-1]} to test on within --max-users"
         )
     if trains:
-        cases = cases[: max(round(share * users), int(np.searchsorted(judged, MIN_TEST_USERS)) + 1)]
-    training = events.of_users(~marked(users, candidates[: len(cases)]) & trains)
-    return Split("user", events, training, cases)
+        cases = cases[: max(round(share * users), int(np.searchsorted(judged, MIN_TEST_USERS)))]
+    training = events.of_users(~np.isin(np.arange(users), candidates[: len(cases)]) & trains)
+    told = "Split by user: each test user's device holds a random half of their events."
+    return Split("user", told, events, training, cases)
 
 
 def by_time(events: Events, share: float, most: int, rng: np.random.Generator, cut: float | None) -> Split:
     """Train on the rows before `cut`, or before the latest `share` of them, and test on visits after it.
 
     The rows are cut before any are merged, or a rebuy would take the first purchase into the future with it.
-    Raises `InputError` without times, or with too few users on either side.
+    Raises InputError without times, or with too few users on either side.
     """
     visits = _Visits(events)
     cut = float(np.quantile(visits.time, 1 - share, method="higher")) if cut is None else cut
+    told = (
+        f"Split by time: training ends at {moment(cut):%Y-%m-%d %H:%M} UTC, which --since or --test-share "
+        f"moves. A device is asked before up to {MOST_VISITS} later visits, with all that came before."
+    )
     tested = (visits.time[visits.start] >= cut) & (visits.earlier > 0)
-    where = f"With the cut at {moment(cut):%Y-%m-%d %H:%M} UTC, which --since or --test-share moves,"
-    return visits.split("time", visits.time < cut, tested, most, rng, where, cut)
+    return visits.split("time", told, visits.time < cut, tested, most, rng)
 
 
 def by_last_visit(events: Events, most: int, rng: np.random.Generator, validation: bool = False) -> Split:
-    """The papers' leave-last-out: everyone with three visits or more keeps their last two from training.
-
-    The last is hidden, or for `validation` the one before. Raises `InputError` as `by_time` does.
-    """
+    """The papers' leave-last-out, which hides the last visit, or for `validation` the one before."""
     visits = _Visits(events)
     held_out = (visits.later < 2) & (visits.earlier + visits.later >= 2)
-    tested = held_out & (visits.later == int(validation))
-    where = "A test user needs three visits, and"
-    return visits.split("last", ~held_out[visits.of_row], tested, most, rng, where)
+    told = (
+        "Leave-last-out: everyone with three visits keeps their last two from training, and a device is "
+        "asked before the last. Training sees other users' futures, so this suits papers, not live use."
+    )
+    return visits.split(
+        "last", told, ~held_out[visits.of_row], held_out & (visits.later == validation), most, rng
+    )
 
 
 class _Visits:
@@ -147,25 +154,18 @@ class _Visits:
     def __init__(self, events: Events) -> None:
         if events.log.time is None or (undated := np.isnan(events.log.time)).all():
             raise InputError("this split needs times, and the events have none. Pass --column time=HEADER")
-        self.events = events.of_rows(~undated) if undated.any() else events
+        self.events, self.undated = events.of_rows(~undated) if undated.any() else events, undated.sum()
         log = self.events.log
         assert log.time is not None
         opens = np.append(True, (np.diff(log.user) != 0) | (np.diff(log.time) != 0))
-        self.time, self.of_row = log.time, np.cumsum(opens) - 1  # (rows,)
-        self.start = np.flatnonzero(opens)  # this and the rest are (visits,)
+        self.time, self.of_row = log.time, np.cumsum(opens) - 1  # These are (rows,), and the rest (visits,).
+        self.start = np.flatnonzero(opens)
         self.end, self.user = np.append(self.start[1:], len(log)), log.user[self.start]
         self.earlier = np.arange(len(self.user)) - np.searchsorted(self.user, self.user)
         self.later = np.bincount(self.user)[self.user] - self.earlier - 1
 
     def split(
-        self,
-        kind: str,
-        trained: Mask,
-        tested: Mask,
-        most: int,
-        rng: np.random.Generator,
-        where: str,
-        cut: float | None = None,
+        self, kind: str, told: str, trained: Mask, tested: Mask, most: int, rng: np.random.Generator
     ) -> Split:
         """Train on the rows `trained`, and ask `most` users before a few of their `tested` visits."""
         past = self.events.of_rows(trained)
@@ -177,18 +177,19 @@ class _Visits:
             chosen = [self._case(visit, rng) for visit in np.sort(rng.permutation(own)[:MOST_VISITS])]
             judged += any(liked[case.hidden].any() for case in chosen)
             cases += chosen
-        if len(training.user_ids) < MIN_CONTRIBUTORS or judged < MIN_TEST_USERS:
+        if len(training.user_ids) < MIN_TRAINING_USERS or judged < MIN_TEST_USERS:
             raise InputError(
-                f"too little data for --split {kind}: it takes {MIN_CONTRIBUTORS} users to train on and "
-                f"{MIN_TEST_USERS} who come back and like something in the test. "
-                f"{where} there are {len(training.user_ids):,} and {judged:,}"
+                f"too little data for --split {kind}: it takes {MIN_TRAINING_USERS} users to train on and "
+                f"{MIN_TEST_USERS} who come back and like something in the test, and there are "
+                f"{len(training.user_ids):,} and {judged:,}. {told}"
             )
-        return Split(kind, self.events, training, cases, cut)
+        told += f" {self.undated:,} events have no time, and take no part." * bool(self.undated)
+        return Split(kind, told, self.events, training, cases)
 
     def _case(self, visit: int, rng: np.random.Generator) -> Case:
         start = self.start[visit]
-        given = rng.permutation(np.arange(self.start[visit - self.earlier[visit]], start))  # to break ties
-        latest_first = given[np.argsort(-self.time[given], kind="stable")]
+        shuffled = rng.permutation(np.arange(self.start[visit - self.earlier[visit]], start))
+        latest_first = shuffled[np.argsort(-self.time[shuffled], kind="stable")]
         return Case(latest_first, np.arange(start, self.end[visit]), float(self.time[start]))
 
 

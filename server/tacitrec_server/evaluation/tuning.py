@@ -1,90 +1,75 @@
 """Choosing each baseline's settings, and their blend, on a split of the training events alone."""
 
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from tacitrec_server.console.progress import tracked
 from tacitrec_server.console.text import Progress
-from tacitrec_server.evaluation import truth
 from tacitrec_server.evaluation.baselines import BASELINES, Baseline, Scores, Sparse, popularity
-from tacitrec_server.evaluation.metrics import ndcg
-from tacitrec_server.evaluation.results import BLEND, BUY_AGAIN, HISTORIES
+from tacitrec_server.evaluation.metrics import hits, ndcg
+from tacitrec_server.evaluation.protocol import Protocol
+from tacitrec_server.evaluation.results import BLEND, BUY_AGAIN, HISTORIES, short_name
 from tacitrec_server.evaluation.splits import Split
 from tacitrec_shared.arrays import Array, Ints
-from tacitrec_shared.scorers.recency import DAY
 
 Settings = Mapping[str, Any]
-DECAYS = (0.1, 0.3, 0.6, 0.8, 0.95, 1)  # what a visit counts for, beside the one after it
-LEANS = (1e-6, 0.01, 0.03, 0.1, 0.3)  # times popularity, added to the scores. It helps a short history
+DECAYS = (0.1, 0.3, 0.6, 0.8, 0.95, 1)  # A visit counts for this much beside the one after it.
+LEANS = (
+    1e-6,
+    0.01,
+    0.03,
+    0.1,
+    0.3,
+)  # So much popularity is added to the scores, which helps a short history.
 BLEND_WEIGHTS = (0, 0.1, 0.25, 0.5, 1, 2)
-SHORTLIST = 50  # the items that each baseline hands to the blend, or a page of them if that is more
-_CELLS = 4_000_000  # scores held at a time
-
-
-@dataclass(frozen=True)
-class Task:
-    """Pages of `k`, on which a liked item may come back after `repeat_after_days`, or for None never."""
-
-    k: int
-    repeat_after_days: float | None
+SHORTLIST = 50  # Each baseline hands so many items to the blend, or a page of them if that is more.
+CELLS = 4_000_000  # So many scores are held at a time.
 
 
 class _Cases:
-    """A split's cases as sparse `(cases, items)` matrices, and pages for them."""
+    """A split's cases as sparse `(cases, items)` matrices. A liked item may come back after `gap` days."""
 
-    def __init__(self, split: Split, task: Task) -> None:
-        self._split, self._k = split, task.k
-        rows, cases = split.rows, split.cases
-        sizes = np.array([len(case.given) for case in cases])
+    def __init__(self, split: Split, k: int, gap: float | None) -> None:
+        self.split, self._k, self._popularity = split, k, popularity(split.training).astype(np.float32)
+        self._wanted, times = split.likes["new" if gap is None else "every"], split.rows.time
+        sizes = np.array([len(case.given) for case in split.cases])
         self._at, self._case = (
-            np.concatenate([c.given for c in cases]),
-            np.repeat(np.arange(len(cases)), sizes),
+            np.concatenate([c.given for c in split.cases]),
+            np.arange(len(sizes)).repeat(sizes),
         )
         first = (np.cumsum(sizes) - sizes)[self._case]
         self._place, self._visits_ago = np.arange(len(first)) - first, np.zeros(len(first))
         barred = np.ones(len(first), bool)
-        if split.timed and rows.time is not None:
-            visit = np.cumsum(np.diff(rows.time[self._at], prepend=0) != 0)
+        if split.timed and times is not None:
+            visit = np.cumsum(np.diff(times[self._at], prepend=0) != 0)
             self._visits_ago = visit - visit[first]
-            if task.repeat_after_days is not None:
-                age = np.array([case.now for case in cases])[self._case] - rows.time[self._at]
-                barred = ~split.liked[self._at] | (age < task.repeat_after_days * DAY)
+            age = np.array([case.now for case in split.cases])[self._case] - times[self._at]
+            barred = barred if gap is None else ~split.liked[self._at] | (age < gap * 86_400)
         self._barred = self._matrix(barred)
-        self._popularity = popularity(split.training).astype(np.float32)
-        likes = truth.hidden_likes(split)
-        self._wanted = likes.new if task.repeat_after_days is None else likes.every
 
     def _matrix(self, weights: Array) -> Sparse:
-        shape = len(self._split.cases), len(self._split.events.item_ids)
-        cells = self._case, self._split.rows.item[self._at]
-        matrix = csr_array((weights.astype(np.float32), cells), shape=shape)
+        shape = len(self.split.cases), len(self.split.events.item_ids)
+        matrix = csr_array((weights.astype(np.float32), (self._case, self.split.rows.item[self._at])), shape)
         matrix.eliminate_zeros()
         return matrix
 
     def shortlists(self, scores: Scores, settings: Settings, length: int | None) -> Sparse:
         """Each case's best items, at √(score / the best score), which puts the baselines on one scale."""
-        weights = settings.get("decay", 1) ** self._visits_ago * (
-            self._place < (np.inf if length is None else length)
-        )
-        histories = self._matrix(
-            weights * (self._split.liked[self._at] | (not settings.get("likes_only", True)))
-        )
+        read = self.split.liked[self._at] | (not settings.get("likes_only", True))
+        read &= self._place < (np.inf if length is None else length)
+        histories = self._matrix(settings.get("decay", 1) ** self._visits_ago * read)
         (cases, items), parts = histories.shape, []
-        depth, batch = min(max(SHORTLIST, self._k), items), _CELLS // items + 1
+        depth, batch = min(max(SHORTLIST, self._k), items), CELLS // items + 1
         for start in range(0, cases, batch):
             found = scores(histories[start : start + batch]) + settings.get("lean", 1e-6) * self._popularity
             found[self._barred[start : start + batch].nonzero()] = 0
             best = np.argpartition(found, items - depth, axis=1)[:, -depth:]
             values = np.take_along_axis(found, best, axis=1).clip(0)
-            parts.append(
-                (np.sqrt(values / (values.max(axis=1, keepdims=True) + 1e-30)).ravel(), best.ravel())
-            )
-        values, best = map(np.concatenate, zip(*parts, strict=True))
+            parts.append((np.sqrt(values / (values.max(axis=1, keepdims=True) + 1e-30)), best))
+        values, best = (np.concatenate(each).ravel() for each in zip(*parts, strict=True))
         return csr_array((values, best, np.arange(cases + 1) * depth), shape=(cases, items))
 
     def pages(self, shortlists: Sparse) -> Ints:
@@ -98,89 +83,79 @@ class _Cases:
 
     def gain(self, shortlists: Sparse) -> float:
         """The sum of their pages' nDCG."""
-        return float(ndcg(truth.hits(self.pages(shortlists), self._wanted), truth.counts(self._wanted)).sum())
-
-
-def climb(choices: Mapping[str, tuple[Any, ...]], gain: Callable[[Settings], float]) -> Settings:
-    """One setting at a time, go on to a neighbouring value for as long as that gains."""
-    at = {name: len(values) // 2 for name, values in choices.items()}
-
-    def settings(places: Mapping[str, int]) -> Settings:
-        return {name: choices[name][place] for name, place in places.items()}
-
-    best = gain(settings(at))
-    for name, values in choices.items():
-        start = at[name]
-        for step in (1, -1):
-            while 0 <= at[name] + step < len(values):
-                tried = at | {name: at[name] + step}
-                if (found := gain(settings(tried))) <= best:
-                    break
-                at, best = tried, found
-            if at[name] != start:
-                break
-    return settings(at)
+        return float(ndcg(*hits(self.pages(shortlists), self._wanted)).sum())
 
 
 def baseline_pages(
+    pages: Mapping[str, dict[str, Ints]],
     split: Split,
     validation: Split | None,
-    task: Task,
-    names: Collection[str],
-    histories: Collection[str],
+    protocol: Protocol,
+    gap: float | None,
     progress: Progress,
-) -> tuple[dict[tuple[str, str], Ints], dict[str, Settings]]:
-    """The pages, `(cases, k)`, by baseline and history, and the settings that `validation` chose.
+) -> dict[str, Settings]:
+    """Add each baseline to the `pages` of each history, and return the settings that `validation` chose.
 
-    Without a `validation`, each keeps its first settings. Buy-again repeats whatever the task says, to show
-    what repeats are worth, and joins the blend only where they are allowed.
+    Buy-again repeats whatever `gap` says, to show what repeats are worth. Only a `gap` lets it blend.
     """
-    chosen: dict[str, Settings] = {}
-    tested: dict[str, dict[str, Sparse]] = {}
-    validated: dict[str, Sparse] = {}
-    pages: dict[tuple[str, str], Ints] = {}
+    chosen, tested, validated = {}, {}, {}
 
     @cache
-    def cases_for(task: Task) -> tuple[_Cases, _Cases | None]:
-        return _Cases(split, task), _Cases(validation, task) if validation else None
+    def cases_for(gap: float | None) -> tuple[_Cases, _Cases | None]:
+        return _Cases(split, protocol.k, gap), validation and _Cases(validation, protocol.k, gap)
 
-    for name in tracked("Tuning the baselines", [name for name in BASELINES if name in names]):
+    for name, baseline in BASELINES.items():
+        useless = (baseline.timed and not split.timed) or (name == BUY_AGAIN and not split.repeat_share)
+        if useless or short_name(name) in protocol.omit:
+            continue
         progress(f"Tuning the {name}")
-        baseline, apart = BASELINES[name], name == BUY_AGAIN and task.repeat_after_days is None
-        cases, tuning = cases_for(Task(task.k, 0) if apart else task)
-        chosen[name], shortlists = _tune(baseline, split, validation, tuning)
+        apart = name == BUY_AGAIN and gap is None
+        cases, tuning = cases_for(0 if apart else gap)
+        chosen[name], shortlists = _tune(baseline, split, tuning)
         scores = baseline.fit(split.training, **{key: chosen[name][key] for key in baseline.choices})
-        tested[name] = {each: cases.shortlists(scores, chosen[name], HISTORIES[each]) for each in histories}
-        pages |= {(name, each): cases.pages(tested[name][each]) for each in histories}
+        for history, rankers in pages.items():
+            tested[name, history] = cases.shortlists(scores, chosen[name], HISTORIES[history])
+            rankers[name] = cases.pages(tested[name, history])
         if shortlists is not None and not apart:
             validated[name] = shortlists
-    cases, tuning = cases_for(task)
-    if BLEND in names and tuning and len(validated) > 1:
+    cases, tuning = cases_for(gap)
+    if "blend" not in protocol.omit and tuning and len(validated) > 1:
         chosen[BLEND] = _blend_weights(validated, tuning)
-        for each in histories:
-            parts = {name: tested[name][each] for name in validated}
-            pages[BLEND, each] = cases.pages(_blend(parts, chosen[BLEND]))
-    return pages, chosen
+        for history, rankers in pages.items():
+            rankers[BLEND] = cases.pages(
+                _blend({name: tested[name, history] for name in validated}, chosen[BLEND])
+            )
+    return chosen
 
 
-def _tune(
-    baseline: Baseline, split: Split, validation: Split | None, cases: _Cases | None
-) -> tuple[Settings, "Sparse | None"]:
-    """The best settings, and the validation's shortlists with them."""
+def climb(choices: Mapping[str, tuple[Any, ...]], gain: Callable[[Settings], float]) -> Settings:
+    """From the middle, move one setting at a time to a neighbouring value, for as long as that gains."""
+    best = {name: values[len(values) // 2] for name, values in choices.items()}
+    most = gain(best)
+    for name, values in choices.items():
+        middle = len(values) // 2
+        for side in (values[middle + 1 :], values[:middle][::-1]):
+            for value in side if best[name] == values[middle] else ():
+                if (found := gain(best | {name: value})) <= most:
+                    break
+                best, most = best | {name: value}, found
+    return best
+
+
+def _tune(baseline: Baseline, split: Split, cases: _Cases | None) -> tuple[Settings, "Sparse | None"]:
+    """The best settings, and the validation's shortlists with them. With no `cases`, the middle ones."""
     reading: dict[str, tuple[Any, ...]] = {"decay": DECAYS if split.timed else (1,), "lean": LEANS}
     choices = {**(reading if baseline.personal else {}), **baseline.choices}
     if "likes_only" in choices and split.liked.all():
         choices["likes_only"] = (True,)
-    if validation is None or cases is None:
+    if cases is None:
         return climb(choices, lambda _: 0), None
-
-    @lru_cache(2)  # the best so far, and the one being tried
-    def fitted(**settings: Any) -> Scores:
-        return baseline.fit(validation.training, **settings)
+    fitted = lru_cache(2)(baseline.fit)  # It keeps the best so far, and the one that is being tried.
 
     @cache
     def shortlists(length: int | None, **settings: Any) -> Sparse:
-        return cases.shortlists(fitted(**{key: settings[key] for key in baseline.choices}), settings, length)
+        scores = fitted(cases.split.training, **{key: settings[key] for key in baseline.choices})
+        return cases.shortlists(scores, settings, length)
 
     # Without an order to tell what is recent, a short history calls for other settings than a long one.
     lengths = (None,) if split.timed else (5, None)
