@@ -71,9 +71,9 @@ def test_the_embedding_guides_javascript_shows_a_page_in_a_browser(tmp_path):
     assert shown == [f"{item.title}: {reason}" for item, reason in zip(items, reasons, strict=True)]
 
 
-@pytest.mark.parametrize("page", ["guide/operating.md", "reference/nightly.md"])
+@pytest.mark.parametrize("page", ["guide/operating.md", "reference/releases.md"])
 def test_the_nightly_configs_are_read(page, tmp_path):
-    (config,) = blocks(ROOT / "docs" / page, "toml")
+    (config,) = (each for each in blocks(ROOT / "docs" / page, "toml") if "keys = " in each)
     (tmp_path / "release.toml").write_text(config)
     assert read_plan(tmp_path / "release.toml").rollout == 10
 

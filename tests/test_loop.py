@@ -1,26 +1,23 @@
-"""Once round the loop: the three server commands as real processes, and 200 devices on real stores."""
+"""Once round the loop: the three server commands as real processes, and 200 devices on real stores.
+
+Privacy is off, since the noise of another process cannot be seeded.
+"""
 
 import json
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import numpy as np
 
-from nights import CLUBS, IDS, Shop, taste
+from nights import CLUBS, IDS, OFF, Shop, taste
 from tacitrec import Recommender
 from tacitrec.sharing import Sharing
 from tacitrec_server.evaluation.estimates import mean
 
 DEVICES, HAD = 200, 7
 RARE, RARE_FANS = "rare-one", range(14)  # an item that only these contributors have
-# The command itself, with fewer steps of training.
-BRIEFLY = (
-    f"import sys; sys.path.append({str(Path(__file__).parent)!r}); import nights; nights.train_briefly();"
-    "from tacitrec_server.commands._main import main; sys.exit(main())"
-)
 
 
 @contextmanager
@@ -35,7 +32,7 @@ def running(folder, *arguments):
 
 
 def release(folder):
-    command = [sys.executable, "-c", BRIEFLY, "release", "--config", "release.toml", "--json"]
+    command = [sys.executable, "-m", "tacitrec_server", "release", "--config", "release.toml", "--json"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return json.loads(done.stdout), done.stderr
@@ -43,7 +40,7 @@ def release(folder):
 
 def test_half_contribute_and_the_other_half_get_better_pages(tmp_path):
     shop = Shop(tmp_path)
-    shop.configure(events='inbox = "inbox"')
+    shop.configure(OFF, events='inbox = "inbox"')
     shop.items([*IDS, RARE])
     assert release(tmp_path)[0]["release"] == 1
     start, contributors, others = datetime.now(UTC), range(DEVICES // 2), range(DEVICES // 2, DEVICES)
@@ -99,4 +96,4 @@ def test_half_contribute_and_the_other_half_get_better_pages(tmp_path):
         with device(others[0]) as rec:
             rec.update(site)
             assert rec.bundle.id == report["bundle_id"] and rec.bundle.item(RARE).popularity == 0
-            assert rec.bundle.card["learned_items"] > 30
+            assert sum(rec.bundle.item(each).popularity > 0 for each in IDS) > 30
