@@ -28,7 +28,7 @@ ROUNDING = 1 + 1e-9  # This is more than the relative error of a computed length
 MARGIN = 0.995  # Only this share of μ is spent. The rest covers the sampler's finite precision.
 # Choosing a list of items has a small chance of naming one that only one person has. The chance is at most
 # δ μ² / UNION_ODDS, and leaving this share of μ² unspent lowers the Gaussian mechanism's own δ by more.
-UNION_SHARE, UNION_ODDS = 0.03, 200
+UNION_SHARE, UNION_ODDS = 0.01, 600
 Rows: TypeAlias = "csr_array[np.float64] | Floats"
 
 

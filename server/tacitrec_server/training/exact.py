@@ -1,26 +1,105 @@
-"""Item vectors and links with privacy off, where the table of pairs is exact and can hold every learned item."""
+"""Item vectors and links with privacy off, where sums are exact and need not be kept small.
+
+A link adds two things. One is the cosine of two items' audiences, which reaches every learned item. The other,
+among the most popular items, is a ridge regression from a history to its other items, as in EASE (Steck, 2019),
+or to what came next, as in SLIST (Choi et al., 2021). The vectors are the top directions of who had what.
+"""
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array
+from scipy.linalg import inv
+from scipy.sparse import coo_array, csr_array, diags_array, vstack
 from scipy.sparse.linalg import svds
 
 from tacitrec_server.privacy.budget import Budget
-from tacitrec_server.training import pairs
 from tacitrec_server.training.census import Census
-from tacitrec_server.training.people import People
-from tacitrec_server.training.taste import Taste, tables
+from tacitrec_server.training.pairs import liked_rows
+from tacitrec_server.training.people import People, visits
+from tacitrec_server.training.taste import LONG, Taste, tables
 from tacitrec_shared.arrays import Floats
+from tacitrec_shared.format.columns import spans
+
+CORE, RANK = 4000, 64  # So many items are in the regression, and a vector has so many columns.
+RIDGE, DROPOUT = 50.0, 1.0  # An item's penalty is the first, plus the second times its own count.
+FADE, SPAN = 0.85, 20  # A context is so many earlier rows, which fade by this much with each visit.
+BACKWARD = 0.3  # What came before an item counts for this much beside what came after it.
+ACTIVITY_POWER, POPULARITY_POWER = (
+    0.25,
+    0.5,
+)  # Long histories and popular targets are divided by these powers.
+REGRESSED, NEIGHBOURS = 120, 40  # An item keeps so many links of each kind.
+SHRINKAGE = 5.0  # This is added to a cosine's divisor, so that a few shared people count for little.
+COSINE_WEIGHTS = (
+    1.0,
+    0.3,
+)  # Beside the regression, the cosine counts for this much in short and long histories.
+STRONGEST = 10.0  # This is the value of a typical item's strongest link of each kind.
+CELLS = 1 << 23  # So many cosines are held at once.
 
 
 def fit_exactly(budget: Budget[People], census: Census, counts: Floats) -> Taste:
-    size = len(counts)
-    table = csr_array((size, size))
+    """`counts` is the learned items' popularity, largest first."""
+    size, core = len(counts), min(len(counts), CORE)
+    parts = [csr_array((0, size)), *(p.matrix(p.interest(p.events))[:, :size] for p in budget.exact())]
+    likes = csr_array(vstack(budget.workers.gather(vstack(parts))), dtype=np.float32)
+    damped = diags_array((likes.sum(axis=1) / census.length + 0.1) ** -ACTIVITY_POWER) @ likes
+    if census.ordered:
+        gram, cross = budget.workers.total(_transitions(budget, core))
+    else:
+        gram, cross = (damped[:, :core].T @ damped[:, :core]).toarray(), None
+    gram[np.diag_indices(core)] += RIDGE + DROPOUT * np.diag(gram)
+    inverse = inv(gram, overwrite_a=True, check_finite=False)
+    weights = inverse / -np.diag(inverse) if cross is None else inverse @ (cross + BACKWARD * cross.T)
+    regressed = _largest(weights * counts[:core].astype(np.float32) ** -POPULARITY_POWER, 0, REGRESSED)
+    regressed.resize(size, size)
+
+    by_item, lengths, step = likes.T.tocsr(), np.sqrt((likes * likes).sum(axis=0)), max(CELLS // size, 1)
+    neighbours = vstack(
+        [
+            _largest(
+                (by_item[rows] @ likes).toarray() / (lengths[rows, None] * lengths + SHRINKAGE),
+                rows.start,
+                NEIGHBOURS,
+            )
+            for rows in (slice(start, start + step) for start in range(0, size, step))
+        ]
+    )
+    links = _scaled(regressed, counts) + COSINE_WEIGHTS[census.length >= LONG] * _scaled(neighbours, counts)
+
+    rarity = (lengths + 1) ** -0.5
+    rank = min(RANK, min(likes.shape) - 2) + 1
+    _, sizes, directions = svds(damped * rarity, rank, tol=1e-2, v0=np.ones(min(likes.shape), np.float32))
+    kept = np.argsort(-sizes)[1:]  # The first direction is popularity.
+    return tables(directions[kept].T * np.sqrt(sizes[kept]), counts + 1, csr_array(links))
+
+
+def _transitions(budget: Budget[People], core: int) -> Floats:
+    """XᵀX and XᵀY, where a row of Y is one item and the same row of X is the faded items before it."""
+    sums = np.zeros((2, core, core), np.float32)
     for people in budget.exact():
-        _, first, second, weights = pairs.near_pairs(people, np.ones(size))
-        table += csr_array((weights, (first, second)), (size, size))
-    table = coo_array(table + table.T)
-    totals = table.sum(axis=1) + 1
-    table.data /= np.sqrt(totals[table.row] * totals[table.col])
-    u, s, _ = svds(table, min(32, size - 1), v0=np.ones(size))
-    table.data *= 50
-    return tables(u[:, :-1] * s[:-1], counts + 1, pairs.strongest(table))
+        log, values = liked_rows(people, np.ones(core))
+        visit, rows = visits(log), np.arange(len(log))
+        start = np.maximum(np.searchsorted(log.user, log.user), rows - SPAN)
+        later, earlier = spans(start, rows - start)
+        faded = values[earlier] * FADE ** np.maximum(visit[later] - visit[earlier] - 1, 0)
+        before = csr_array((faded, (later, log.item[earlier])), (len(log), core), dtype=np.float32)
+        after, columns = (
+            csr_array((values, (rows, log.item)), (len(log), core), dtype=np.float32),
+            before.T.tocsr(),
+        )
+        sums[0] += (columns @ before).toarray()
+        sums[1] += (columns @ after).toarray()
+    return sums
+
+
+def _largest(table: Floats, first: int, most: int) -> "coo_array[np.float64]":
+    """Each row's largest positive values, less the item's own. The rows are those of the items from `first`."""
+    np.fill_diagonal(table[:, first:], 0)
+    columns = np.argpartition(-table, min(most, table.shape[1] - 1), axis=1)[:, :most]
+    values = np.take_along_axis(table, columns, axis=1)
+    rows, places = np.nonzero(values > 0)
+    return coo_array((values[rows, places].astype(float), (rows, columns[rows, places])), table.shape)
+
+
+def _scaled(links: "coo_array[np.float64]", counts: Floats) -> "coo_array[np.float64]":
+    typical = np.average(links.max(axis=1).toarray().ravel(), weights=counts)
+    return links * (STRONGEST / max(float(typical), 1e-12))

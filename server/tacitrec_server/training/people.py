@@ -69,14 +69,27 @@ class People:
         """Who has hidden rows."""
         return np.bincount(self.hidden.user, minlength=len(self)) > 0
 
+    def whole(self) -> "People":
+        """The same people with nothing hidden."""
+        if not len(self.hidden):
+            return self
+        events, parts = self.events, (self.events.log, take(self.hidden, self.hidden.item >= 0))
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        log = Log(*(None if pair[0] is None else np.concatenate(pair) for pair in columns))  # type: ignore[arg-type]
+        return replace(
+            self, events=merge(events.user_ids, events.item_ids, log, events.feedback), hidden=_NO_ROWS
+        )
+
     def of_items(self, items: Ints, ids: Sequence[str], item_keys: Ints) -> "People":
-        """The same people, where item `n` is numbered `items[n]` among the `ids`, or dropped at -1."""
+        """The same people, where item `n` is numbered `items[n]` among the `ids`, or dropped at -1.
 
-        def renumbered(rows: Log) -> Log:
-            return take(replace(rows, item=items[rows.item].astype(np.int32)), items[rows.item] >= 0)
-
-        events = merge(self.events.user_ids, ids, renumbered(self.events.log), self.events.feedback)
-        return People(events, self.keys, item_keys, renumbered(self.hidden))
+        A hidden row stays, so that the head learns what to say of an unknown item.
+        """
+        log, hidden = (
+            replace(rows, item=items[rows.item].astype(np.int32)) for rows in (self.events.log, self.hidden)
+        )
+        events = merge(self.events.user_ids, ids, take(log, log.item >= 0), self.events.feedback)
+        return People(events, self.keys, item_keys, hidden)
 
     def read_as(self, feedback: Feedback) -> "People":
         """The same people with their latest `MOST_ROWS` rows, whose ratings are read on this scale."""

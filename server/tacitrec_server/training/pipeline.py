@@ -23,19 +23,21 @@ from tacitrec_server.training.held_out import hide
 from tacitrec_server.training.opinions import ITEM_SPREAD, fit_opinions
 from tacitrec_server.training.people import People, hashed
 from tacitrec_server.training.taste import fit_taste
-from tacitrec_server.training.weights import PRIOR, fit_weights
+from tacitrec_server.training.weights import fit_weights
 from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.contents import Contents
 from tacitrec_shared.format.tables import Table
-from tacitrec_shared.scorers.channels import FEATURES, ChannelScorer
+from tacitrec_shared.scorers.channels import CHANNELS, FEATURES, ChannelScorer
 
 # Each is the most that a person pays for one step, as a share of μ². Taste gets what each has left.
-CENSUS, SCALE, END, HALF_LIFE = 0.02, 0.015, 0.04, 0.01
-POPULARITY, ITEM_LIST, TREND, OPINIONS = 0.10, 0.15, 0.25, 0.09
-WEIGHTS, HEAD, HEAD_OF_STARS = 0.3, 0.05, 0.15  # Only those who are held out pay these.
-HELD_OUT, MOST_HELD_OUT = 1000, 0.3  # So many people are held out, and at most this share.
+CENSUS, SCALE, END, HALF_LIFE = 0.01, 0.01, 0.04, 0.01
+POPULARITY, ITEM_LIST, TREND, OPINIONS = 0.10, 0.13, 0.2, 0.06
+WEIGHTS, HEAD, HEAD_OF_STARS = 0.17, 0.02, 0.06  # Only those who are held out pay these.
+HELD_OUT, MOST_HELD_OUT = 1000, 0.4  # So many people are held out, and at most this share.
+RECENT = 1.5  # In a timed log they were seen within this many half-lives of its end.
 LEAST_ITEMS = 6
+TREND_FLOOR = 0.5  # A denoised recent count is smoothed by this many deviations of its noise.
 LEAST_FLOOR = 0.3  # Even with no noise, a count is smoothed by this much.
 QUALITY_RANGE = 4.0  # Quality is clipped at this many standard deviations.
 HELPFULNESS_COUNT = 2.0  # A helpfulness prior is worth this much popularity, or about twenty raters.
@@ -72,7 +74,10 @@ def fit(
     half_life, since, pool = 0.0, -math.inf, census.people
     if end:  # Only recent visits can say how far the trends matter.
         half_life, within = trends.find_half_life(budget, end, census.dated, HALF_LIFE)
-        since, pool = end - 2 * half_life, float(np.interp(2 * half_life, trends.HALF_LIVES, within))
+        since, pool = (
+            end - RECENT * half_life,
+            float(np.interp(RECENT * half_life, trends.HALF_LIVES, within)),
+        )
     rate = min(MOST_HELD_OUT, HELD_OUT / max(pool, 1))
     budget.update(lambda people: hide(people, rate, since, census.ordered))
 
@@ -99,7 +104,7 @@ def fit(
         taste = fit_taste(budget, census, counts, sigma, WEIGHTS + head_share)
     else:
         taste = fit_exactly(budget, census, counts)
-    floors = max(sigma, LEAST_FLOOR) / census.people, max(budget.sigma(TREND), LEAST_FLOOR)
+    floors = max(sigma, LEAST_FLOOR) / census.people, max(TREND_FLOOR * budget.sigma(TREND), LEAST_FLOOR)
     tables = {
         "popularity": Table.half(shares),
         "quality": quality_table(goodness, counts, catalog, helpfulness),
@@ -109,7 +114,7 @@ def fit(
         "link_starts": Table.indices(taste.links.indptr),
         "link_rows": Table.indices(taste.links.indices),
         "link_values": Table.quantized(taste.links.data),
-        "weights": Table.exact(PRIOR.usual),
+        "weights": Table.exact(np.zeros(CHANNELS)),
         "head": Table.exact(np.zeros((FEATURES, 3))),
     }
     contents = replace(contents, tables=tables)

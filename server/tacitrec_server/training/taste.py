@@ -27,11 +27,11 @@ CORE, CORE_STRENGTH, CORE_GROWTH = 200, 2800, 0.6  # The small table has 200 ite
 ORDERED_CORE = 1.6  # Near pairs are fewer than all pairs, so their table may be this much larger.
 REACH, MOST_REACH = 3, 12_000  # So many times as many items get a vector in the second step.
 ITEMS_A_COLUMN, MOST_COLUMNS = 9, 64
-FIRST_STEP = 0.43  # Of what is left of the budget, the small table gets this share.
+FIRST_STEP = 0.36  # Of what is left of the budget, the small table gets this share.
 START_SHARE = 0.4  # A core item's vector is drawn this far toward the part that both sums agree on.
-RARITY_POWER = 0.15  # In a person's row, an item counts for its popularity to minus this power.
-USUAL_POWER = 0.65  # Of popularity, this power is the direction that is taken out of whole histories.
-CONTEXT_POWER, VECTOR_POWER = 0.5, 0.5  # The tables are divided by these powers of popularity.
+RARITY_POWER = 0.1  # In a person's row, an item counts for its popularity to minus this power.
+USUAL_POWER = 0.5  # Of popularity, this power is the direction that is taken out of whole histories.
+CONTEXT_POWER, VECTOR_POWER = 0.3, 0.4  # The tables are divided by these powers of popularity.
 
 
 @dataclass(frozen=True, eq=False)

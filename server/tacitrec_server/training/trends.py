@@ -49,8 +49,8 @@ def find_half_life(budget: Budget[People], end: float, dated: float, share: floa
 def count_recent(
     budget: Budget[People], items: int, start: float, end: float, half_life: float, share: float
 ) -> Floats:
-    """The noised sum of everyone's `recent_rows`, `(items,)`."""
-    return budget.sum(lambda people: recent_rows(people, start, end, half_life), items, share)
+    """The noised sum of everyone's `recent_rows`, `(items,)`. Hidden rows count too, as they are the freshest."""
+    return budget.sum(lambda people: recent_rows(people.whole(), start, end, half_life), items, share)
 
 
 def recent_rows(people: People, start: float, end: float, half_life: float) -> "csr_array[np.float64]":

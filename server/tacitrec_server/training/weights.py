@@ -14,20 +14,24 @@ from tacitrec_shared.arrays import Floats
 from tacitrec_shared.scorers import channels
 from tacitrec_shared.scorers.channels import ChannelScorer
 
-SHORTLIST = 150  # An example's rivals are so many items that the prior ranks first, and as many others.
+SHORTLIST = 80  # An example's rivals are so many items that the prior ranks first, and as many others.
+# The best of thousands of new items is overrated by a softmax that is fitted to them all, and the best of the
+# user's few own items is not. This much is added to those, in log-odds.
+REPEAT_BONUS = 0.8
 
 
 def _prior() -> newton.Prior:
+    """Here RISE weighs popularity and rise together, which is the recent count. So an old like never counts against."""
     table = np.zeros((channels.CHANNELS, 3))  # Each row is the usual value, the spread and the lower bound.
-    table[channels.POPULARITY] = 1, 0.4, 0
+    table[channels.POPULARITY] = 0.2, 0.4, 0
     table[channels.QUALITY] = 0, 0.2, 0
     table[channels.RISE] = 0.8, 0.4, 0
     table[channels.HAD] = 2, 2, -np.inf
-    table[channels.HAD_POPULARITY] = -0.5, 0.4, -np.inf
+    table[channels.HAD_POPULARITY] = -0.4, 0.3, -np.inf
     table[channels.HAD_RISE] = 0, 0.3, -np.inf
-    table[channels.FAME] = 0, 0.2, -np.inf
-    table[channels.MAINSTREAM] = 0.05, 0.25, 0
-    table[channels.TASTE] = 0.1, 0.2, 0
+    table[channels.FAME] = 0, 0.1, -np.inf
+    table[channels.MAINSTREAM] = 0.1, 0.25, 0
+    table[channels.TASTE] = 0.15, 0.2, 0
     table[channels.LINKS] = 0.4, 0.6, 0
     table[channels.TEXT] = 1.2, 2.5, 0.1
     table[channels.REPEATS] = 0.5, 0.5, 0
@@ -48,10 +52,11 @@ def fit_weights(
         found = []
         for person, history, hidden, rng in examples(batch, masked=False):
             table = scorer.profile(history).channels()
+            table[channels.RISE] += table[channels.POPULARITY]
             is_rival = np.ones(table.shape[1], bool)
             is_rival[history.rows] = repeats
             chosen = np.unique(hidden.item[hidden.level >= scorer.contents.feedback.like_level])
-            chosen = chosen[is_rival[chosen]]
+            chosen = chosen[is_rival[chosen] & (chosen >= 0)]
             is_rival[chosen] = False
             rivals = np.flatnonzero(is_rival)
             if len(chosen) and len(rivals):
@@ -72,4 +77,7 @@ def fit_weights(
             centred = candidates - chances @ candidates
             yield person, centred[:chosen].mean(axis=0), (centred.T * chances) @ centred
 
-    return newton.fit(budget, derivatives, PRIOR, people, share)
+    weights = newton.fit(budget, derivatives, PRIOR, people, share)
+    weights[channels.POPULARITY] += weights[channels.RISE]
+    weights[channels.HAD] += REPEAT_BONUS
+    return weights

@@ -10,7 +10,7 @@ from tacitrec_shared.scorers.interface import History
 FADES = np.array([[0.1], [0.6], [0.93], [1.0]])
 VIEWS = len(FADES)
 TRIED, DISLIKED = 0.5, -0.5  # Beside a like's 1, these are the pulls of a middling rating and of a dislike.
-LENGTH_POWER = 0.7  # A view is divided by its total weight to this power.
+LENGTH_POWER = 0.85  # A view is divided by its total weight to this power.
 SAME_VISIT = 0.5  # Events that are fewer seconds apart are one basket, and have no order.
 _UNDATED = -1e18
 

@@ -7,7 +7,7 @@ import type { Floats, History } from "./interface.js";
 const FADES = [0.1, 0.6, 0.93, 1];
 export const VIEWS = 4;
 const [TRIED, DISLIKED] = [0.5, -0.5]; // Beside a like's 1, these are the pulls of a middling rating and of a dislike.
-const LENGTH_POWER = 0.7; // A view is divided by its total weight to this power.
+const LENGTH_POWER = 0.85; // A view is divided by its total weight to this power.
 /** Events that are fewer seconds apart are one basket, and have no order. */
 export const SAME_VISIT = 0.5;
 
