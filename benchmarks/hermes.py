@@ -64,7 +64,9 @@ globalThis.install = async (site, history) => {
   await rec.importHistory(history);
   await rec.close();
   const stored = {};
-  for (const key of await storage.keys("")) stored[key] = Buffer.from(await storage.get(key)).toString("latin1");
+  for (const key of await storage.keys("")) {
+    stored[key] = Buffer.from(await storage.get(key)).toString("latin1");
+  }
   return JSON.stringify(stored);
 };
 
@@ -145,7 +147,9 @@ def history(contents: Contents) -> str:
 def publish(checkout: Path, bundle: Path, items: int, folder: Path) -> str:
     """Make `folder / "site"` as that checkout would, and return a history for it."""
     if checkout != ROOT:
-        path = os.pathsep.join(str(checkout / each) for each in ("shared", "device_sdk", "server", "benchmarks"))
+        path = os.pathsep.join(
+            str(checkout / each) for each in ("shared", "device_sdk", "server", "benchmarks")
+        )
         return run(sys.executable, "-c", PUBLISH_BEFORE, bundle, str(items), folder, PYTHONPATH=path)
     contents = grown(read_contents(bundle)[1], items)
     print(f"{bundle.name}: {contents.learned} learned, vectors {contents.tables['vectors'].stored.shape}")
@@ -168,7 +172,7 @@ def built(checkout: Path, folder: Path) -> str:
 
 
 def installed(app: str, folder: Path, events: str) -> str:
-    """The site's metadata and the device's storage, as arguments of `repeat`. Node installs, being quicker."""
+    """The site's metadata and the device's storage, as arguments of `repeat`. Node does the installing."""
     paths = (path for path in (folder / "site").rglob("*") if path.is_file())
     site = {str(path.relative_to(folder / "site")): path.read_bytes().decode("latin1") for path in paths}
     stored = run("node", "-", given=f"{app}\ninstall(...{json.dumps([site, events])}).then(console.log)")
@@ -204,13 +208,22 @@ def main() -> None:
     parser.add_argument("bundles", type=Path, nargs="+", metavar="BUNDLE")
     parser.add_argument("--items", type=int, default=20_000)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--before", type=lambda path: Path(path).resolve(), nargs=2, metavar=("CHECKOUT", "BUNDLE"))
+    parser.add_argument(
+        "--before", type=lambda path: Path(path).resolve(), nargs=2, metavar=("CHECKOUT", "BUNDLE")
+    )
     args = parser.parse_args()
     cases = [(ROOT, bundle) for bundle in args.bundles] + ([args.before] if args.before else [])
     with tempfile.TemporaryDirectory() as name:
         apps = {checkout: built(checkout, Path(name)) for checkout in dict(cases)}
-    columns = [measure(checkout, apps[checkout], bundle, args.items, args.rounds) for checkout, bundle in cases]
-    print(table(("Milliseconds of CPU", *(each.name for _, each in cases)), list(zip(STEPS, *columns, strict=True))))
+    columns = [
+        measure(checkout, apps[checkout], bundle, args.items, args.rounds) for checkout, bundle in cases
+    ]
+    print(
+        table(
+            ("Milliseconds of CPU", *(each.name for _, each in cases)),
+            list(zip(STEPS, *columns, strict=True)),
+        )
+    )
 
 
 if __name__ == "__main__":

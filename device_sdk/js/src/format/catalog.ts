@@ -55,7 +55,7 @@ export class Catalog {
   readonly rowOf: () => ReadonlyMap<string, number> = once(() => {
     const { ids } = this;
     const rows = new Map<string, number>();
-    for (let row = 0; row < ids.length; row++) rows.set(ids[row], row);
+    for (let row = 0, end = ids.length; row < end; row++) rows.set(ids[row], row);
     return rows;
   });
 

@@ -58,26 +58,32 @@ export function contentsOf(fields: Fields): Contents {
   const quality = once(() => tables.quality.values(catalog.length));
   const recent = once(() => {
     const current = new Float32Array(catalog.length);
-    const counts = trends?.counts.values() ?? [];
-    for (let row = 0; row < counts.length / SCALES.length; row++) {
-      current[row] = counts[row * SCALES.length + CURRENT];
-    }
+    const { stored, scale } = trends?.counts ?? new Table(new Int8Array(), []);
+    const [step, unit] = [SCALES.length, Math.fround(scale)];
+    for (let row = 0, at = CURRENT, end = stored.length; at < end; at += step)
+      current[row++] = stored[at] * unit;
     return current;
   });
   const rise = once(() => {
-    const total = (values: Float32Array) => values.reduce((sum, value) => sum + value, 0);
-    const shares = popularity();
-    const people = total(recent()) / Math.max(total(shares), 1e-9);
+    const [shares, counts] = [popularity(), recent().slice()];
+    let [people, total] = [0, 0];
+    for (let row = 0, end = counts.length; row < end; row++) {
+      people += counts[row];
+      total += shares[row];
+    }
+    people /= Math.max(total, 1e-9);
     // Two people are added to each, so that a handful make no rise.
-    return recent().map((count, row) => (count + 2) / (shares[row] * people + 2));
+    for (let row = 0, end = counts.length; row < end; row++)
+      counts[row] = (counts[row] + 2) / (shares[row] * people + 2);
+    return counts;
   });
   const allTags = once(() => {
     const all = new Set(fields.tags);
     for (const tags of new Set(catalog.tags)) for (const tag of tags) all.add(tag);
     return all;
   });
-  return {
-    ...fields,
+  // A spread beside the getters would be compiled, for React Native, to code that calls them.
+  const derived = {
     fields,
     trained,
     tailStart: Math.min(trained >> 2, fields.learned >> 1),
@@ -93,8 +99,9 @@ export function contentsOf(fields: Fields): Contents {
     get rise() {
       return rise();
     },
-    hasAnyTag: (tags) => tags.some((tag) => allTags().has(tag)),
+    hasAnyTag: (tags: readonly string[]) => tags.some((tag) => allTags().has(tag)),
   };
+  return Object.assign(derived, fields);
 }
 
 /**

@@ -62,7 +62,7 @@ export class Table {
 /** At least 1, and NaN if any is. */
 function largestSize(numbers: Float32Array): number {
   let largest = 1;
-  for (let at = 0; at < numbers.length; at++) largest = Math.max(largest, Math.abs(numbers[at]));
+  for (let at = 0, end = numbers.length; at < end; at++) largest = Math.max(largest, Math.abs(numbers[at]));
   return largest;
 }
 

@@ -29,7 +29,7 @@ export interface Leaning {
 function toward({ model, profile }: Query, history: History, share: number): Floats {
   const usual = profile.relevance;
   const lean = model.scorer.profile(history).relevance.slice();
-  for (let row = 0; row < lean.length; row++) lean[row] = share * (lean[row] - usual[row]);
+  for (let row = 0, end = lean.length; row < end; row++) lean[row] = share * (lean[row] - usual[row]);
   return lean;
 }
 
@@ -48,7 +48,8 @@ export function towardAccounts(query: Query, weights: Float64Array): Floats {
   const [rows, values] = query.lately(...query.model.accounts.scores(weights));
   const least = values.reduce((a, b) => Math.min(a, b), Infinity);
   const lean = new Float32Array(query.blocked.length);
-  for (let n = 0; n < rows.length; n++) lean[rows[n]] = ACCOUNTS_LEAN * Math.log(values[n] / least);
+  for (let n = 0, end = rows.length; n < end; n++)
+    lean[rows[n]] = ACCOUNTS_LEAN * Math.log(values[n] / least);
   return lean;
 }
 
@@ -93,7 +94,7 @@ export const LEANINGS: Readonly<Record<string, Leaning>> = {
     applies: ({ model, profile }) => (model.contents.trends?.lag(profile.history.now) ?? Infinity) <= FRESH,
     lean({ model }) {
       const lean = model.contents.recent.slice();
-      for (let row = 0; row < lean.length; row++)
+      for (let row = 0, end = lean.length; row < end; row++)
         if (lean[row]) lean[row] = TRENDING_LEAN * Math.log1p(lean[row]);
       return lean;
     },

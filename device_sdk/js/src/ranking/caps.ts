@@ -24,7 +24,8 @@ export class Caps {
         counts.set(value, count);
         if (count !== limit) continue;
         const held = column.holding(value);
-        for (let other = 0; other < utility.length; other++) if (held[codes[other]]) utility[other] = OUT;
+        for (let other = 0, end = utility.length; other < end; other++)
+          if (held[codes[other]]) utility[other] = OUT;
       }
     }
   }

@@ -54,10 +54,10 @@ export class Filters {
     this.mark(blocked, "exclude", exclude, 1);
     if (this.ends === undefined) this.ends = this.findEnds();
     const { ends } = this;
-    if (ends) for (let row = 0; row < ends.length; row++) if (ends[row] <= now) blocked[row] = 1;
+    if (ends) for (let row = 0, end = ends.length; row < end; row++) if (ends[row] <= now) blocked[row] = 1;
     if (where != null) {
       const passed = this.passing(where);
-      for (let row = 0; row < passed.length; row++) if (!passed[row]) blocked[row] = 1;
+      for (let row = 0, end = passed.length; row < end; row++) if (!passed[row]) blocked[row] = 1;
     }
     return blocked;
   }
@@ -69,7 +69,7 @@ export class Filters {
       const column = this.column(name);
       const { codes } = column;
       const met = column.matching(condition, muting);
-      for (let row = 0; row < passed.length; row++) if (!met[codes[row]]) passed[row] = 0;
+      for (let row = 0, end = passed.length; row < end; row++) if (!met[codes[row]]) passed[row] = 0;
     }
     return passed;
   }
@@ -90,7 +90,7 @@ export class Filters {
       for (const mute of checked) {
         try {
           const passed = this.passing(mute, true);
-          for (let row = 0; row < passed.length; row++) matched[row] |= passed[row];
+          for (let row = 0, end = passed.length; row < end; row++) matched[row] |= passed[row];
         } catch (error) {
           if (!(error instanceof TypeError || error instanceof RangeError)) throw error;
         }
@@ -105,7 +105,7 @@ export class Filters {
     const { expires } = contents.catalog;
     const ends = new Float64Array(expires.length);
     let some = withdrawn.size > 0;
-    for (let row = 0; row < ends.length; row++) {
+    for (let row = 0, end = ends.length; row < end; row++) {
       ends[row] = expires[row] ?? Infinity;
       some ||= expires[row] !== null;
     }

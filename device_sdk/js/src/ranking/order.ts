@@ -12,7 +12,7 @@ export function best(scores: Scores, k: number, blocked?: Uint8Array): number[] 
   const order = (a: number, b: number) => scores[b] - scores[a] || a - b;
   // The first rows are the most rated, so they soon set a bar that few of the others pass.
   let bar = OUT;
-  for (let row = 0; row < scores.length; row++) {
+  for (let row = 0, end = scores.length; row < end; row++) {
     if (scores[row] > bar && !blocked?.[row] && found.push(row) >= 2 * k) {
       found.sort(order).length = k;
       bar = scores[found[k - 1]];
@@ -25,7 +25,7 @@ export function best(scores: Scores, k: number, blocked?: Uint8Array): number[] 
 export function argmax(scores: Scores, start = 0): number {
   let found = -1;
   let highest = OUT;
-  for (let row = start; row < scores.length; row++) {
+  for (let row = start, end = scores.length; row < end; row++) {
     if (scores[row] > highest) {
       highest = scores[row];
       found = row;
@@ -37,7 +37,7 @@ export function argmax(scores: Scores, start = 0): number {
 /** A new array of `scores` + `factor` × `added`. */
 export function plus(scores: Scores, added: Scores, factor = 1): Float32Array {
   const sum = new Float32Array(scores.length);
-  for (let row = 0; row < sum.length; row++) sum[row] = scores[row] + factor * added[row];
+  for (let row = 0, end = sum.length; row < end; row++) sum[row] = scores[row] + factor * added[row];
   return sum;
 }
 

@@ -5,10 +5,11 @@
 
 import type { Table } from "../format/tables.js";
 import { once } from "../format/text.js";
+import { indexed } from "./indexing.js";
 import type { Floats, Rows } from "./interface.js";
 import { TagScorer } from "./tags.js";
 import { TermIndex } from "./termIndex.js";
-import { add, dot } from "./vectors.js";
+import { add, addProducts, dot, range, zeros } from "./vectors.js";
 
 const AUDIENCE = 0.7; // Vectors are short and noised, so two that agree make their items only this alike.
 // In `similar`, these weigh the cosine of the vectors, their product, a link, the cosines of the terms and of
@@ -16,72 +17,87 @@ const AUDIENCE = 0.7; // Vectors are short and noised, so two that agree make th
 const [BY_ANGLE, BY_TASTE, BY_LINK, BY_TERMS, BY_TAGS, BY_FAME] = [1.5, 0.5, 1, 3, 1.1, 0.5];
 
 /** A row of a table as it is stored. It is empty for a row that the table lacks. */
-export function rowOf({ stored, shape: [rows, width] }: Table, row: number): Table["stored"] {
-  return row >= 0 && row < rows ? stored.subarray(row * width, (row + 1) * width) : stored.subarray(0, 0);
+export function rowOf({ stored, shape }: Table, row: number): Table["stored"] {
+  const width = row >= 0 && row < shape[0] ? shape[1] : 0;
+  return stored.subarray(row * width, (row + 1) * width);
+}
+
+/** A function from a vector to its products with these rows of a table, as stored. A missing one gives 0. */
+export function productsWith(table: Table, rows: Rows): (vector: Table["stored"]) => Floats {
+  const width = table.shape[1];
+  const matrix = new Float32Array(rows.length * width);
+  for (let n = 0; n < rows.length; n++) matrix.set(rowOf(table, rows[n]), n * width);
+  return (vector) =>
+    vector.length ? addProducts(zeros(rows.length), matrix, new Float32Array(vector)) : zeros(rows.length);
 }
 
 /** Likeness, from the cosines of vectors and of terms. Either can make two items alike. */
 export const alike = (angle: number, cosine: number): number => cosine + (1 - cosine) * AUDIENCE * angle;
 
 export class AffinityScorer extends TagScorer {
-  private readonly lengths: number[] = [];
-  private readonly tagIndex = once(() => {
-    const { tags } = this.contents.catalog;
-    return new TermIndex(
-      tags,
-      tags.map(() => ""),
-    );
-  });
+  private readonly lengths = new Map<number, number>();
+  private readonly tagIndex = once(() => new TermIndex(indexed(this.contents.catalog.tags)));
+  private readonly anglesToAll = once(() => this.angles(range(this.contents.tables.vectors.shape[0])));
 
-  /** Where a row's links start and end, among `link_rows` and `link_values`. */
-  links(row: number): [first: number, end: number] {
-    const starts = this.contents.tables.link_starts.stored;
-    return row >= 0 && row + 1 < starts.length ? [starts[row], starts[row + 1]] : [0, 0];
+  /** The rows that a row links to, and the stored values of those links. */
+  links(row: number): { targets: Table["stored"]; values: Table["stored"] } {
+    const { link_starts: starts, link_rows: rows, link_values: values } = this.contents.tables;
+    const end = row < 0 ? 0 : (starts.stored[row + 1] ?? 0);
+    const first = end && starts.stored[row];
+    return { targets: rows.stored.subarray(first, end), values: values.stored.subarray(first, end) };
   }
 
-  /** The cosine of two rows' vectors, or 0 if either has none. */
-  angle(row: number, other: number): number {
-    const { stored, shape } = this.contents.tables.vectors;
-    const width = shape[1];
-    if (row >= shape[0] || other >= shape[0]) return 0;
-    let product = 0;
-    for (let a = row * width, b = other * width, end = a + width; a < end; )
-      product += stored[a++] * stored[b++];
-    return product && product / (this.length(row) * this.length(other));
+  /** The cosine of a row's vector with that of each of `others`, or 0 where either has none. */
+  angles(others: Rows): (row: number) => Floats {
+    const { vectors } = this.contents.tables;
+    const [products, lengths] = [
+      productsWith(vectors, others),
+      Array.from(others, (other) => this.length(other)),
+    ];
+    return (row) => {
+      const line = products(rowOf(vectors, row));
+      const own = this.length(row);
+      for (let n = 0; n < lengths.length; n++) if (line[n]) line[n] /= own * lengths[n];
+      return line;
+    };
   }
 
   private length(row: number): number {
-    if (this.lengths[row] === undefined) {
+    if (!this.lengths.has(row)) {
       const vector = rowOf(this.contents.tables.vectors, row);
-      this.lengths[row] = Math.sqrt(dot(vector, vector));
+      this.lengths.set(row, Math.sqrt(dot(vector, vector)));
     }
-    return this.lengths[row];
+    return this.lengths.get(row) as number;
   }
 
   override likeness(others: Rows): (row: number) => Floats {
-    const byTerms = super.likeness(others);
+    const [byTerms, byVectors] = [super.likeness(others), this.angles(others)];
     return (row) => {
       const line = byTerms(row);
-      for (let n = 0; n < line.length; n++) line[n] = alike(this.angle(row, others[n]), line[n]);
+      const angles = byVectors(row);
+      for (let n = 0, end = line.length; n < end; n++) line[n] = alike(angles[n], line[n]);
       return line;
     };
   }
 
   /** How like this one each item is. The weights are what the model gives those channels. */
   alikeTo(row: number, fame: Floats, tasteWeight: number, linkWeight: number): Floats {
-    const { vectors, contexts, link_rows: targets, link_values: values } = this.contents.tables;
+    const { vectors, contexts, link_values: linkValues } = this.contents.tables;
     const scores = fame.map((own) => BY_FAME * Math.min(own - fame[row], 0));
     add(scores, this.termIndex.match(this.termIndex.timeless(row)), BY_TERMS);
     add(scores, this.tagIndex().match(this.tagIndex().unit(row)), BY_TAGS);
-    const [context, byTaste] = [
-      rowOf(contexts, row),
-      BY_TASTE * tasteWeight * vectors.scale * contexts.scale,
-    ];
-    for (let other = 0; context.length && other < vectors.shape[0]; other++) {
-      scores[other] += BY_ANGLE * this.angle(row, other) + byTaste * dot(context, rowOf(vectors, other));
+    if (row < vectors.shape[0]) {
+      const byTaste = BY_TASTE * tasteWeight * vectors.scale * contexts.scale;
+      addProducts(
+        scores,
+        vectors.stored,
+        new Float64Array(rowOf(contexts, row)).map((each) => each * byTaste),
+      );
+      add(scores, this.anglesToAll()(row), BY_ANGLE);
     }
-    for (let [cell, end] = this.links(row); cell < end; cell++) {
-      scores[targets.stored[cell]] += BY_LINK * linkWeight * Math.asinh(values.stored[cell] * values.scale);
+    const { targets, values } = this.links(row);
+    for (let cell = 0; cell < targets.length; cell++) {
+      scores[targets[cell]] += BY_LINK * linkWeight * Math.asinh(values[cell] * linkValues.scale);
     }
     return scores;
   }

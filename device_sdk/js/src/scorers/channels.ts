@@ -6,7 +6,7 @@
 
 import type { Contents } from "../format/contents.js";
 import { once } from "../format/text.js";
-import { AffinityScorer, alike, rowOf } from "./affinity.js";
+import { AffinityScorer, alike, productsWith, rowOf } from "./affinity.js";
 import type { Cause, Floats, History, Predicted, Profile, Rows } from "./interface.js";
 import { extent, type Shapes } from "./shapes.js";
 import { TagProfile } from "./tags.js";
@@ -125,7 +125,22 @@ class ChannelProfile extends TagProfile<ChannelScorer> {
     return range(rows.length).filter((n) => levels[n] >= likeLevel && rows[n] >= 0);
   });
 
-  private readonly linkMix = once(() => this.mixed(LINKS));
+  /** What every cause needs of the liked entries. */
+  private readonly citable = once(() => {
+    const { scorer, history } = this;
+    const cited = this.liked().map((entry) => history.rows[entry]);
+    const [anglesTo, tastesFor] = [
+      scorer.angles(cited),
+      productsWith(scorer.contents.tables.contexts, cited),
+    ];
+    return {
+      cited,
+      anglesTo,
+      tastesFor,
+      links: cited.map((row) => scorer.links(row)),
+      linkMix: this.mixed(LINKS),
+    };
+  });
 
   /** The sum of a family's weights. */
   private weightOf(family: number): number {
@@ -177,19 +192,18 @@ class ChannelProfile extends TagProfile<ChannelScorer> {
 
   private addLinks(scores: Floats): void {
     const { scorer, history } = this;
-    const { link_rows: targets, link_values: values } = scorer.contents.tables;
     const [first, second, third, fourth] = this.views();
     const [w0, w1, w2, w3] = scorer.weights.subarray(LINKS);
-    const [rows, stored, { scale }, { asinh }] = [targets.stored, values.stored, values, Math];
+    const [{ scale }, { asinh }] = [scorer.contents.tables.link_values, Math];
     const placeOf = new Int32Array(scorer.contents.learned + 1); // where each row's sums end, or 0
     const reached: number[] = [];
     const sums: number[] = [];
     for (let entry = 0; entry < history.rows.length; entry++) {
-      const [start, end] = scorer.links(history.rows[entry]);
+      const { targets, values } = scorer.links(history.rows[entry]);
       const [a, b, c, d] = [first[entry], second[entry], third[entry], fourth[entry]];
-      for (let cell = start; cell < end; cell++) {
-        const row = rows[cell];
-        const value = stored[cell] * scale;
+      for (let cell = 0, end = targets.length; cell < end; cell++) {
+        const row = targets[cell];
+        const value = values[cell] * scale;
         const at = placeOf[row];
         if (at) {
           sums[at - 4] += value * a;
@@ -257,30 +271,25 @@ class ChannelProfile extends TagProfile<ChannelScorer> {
 
   /** A like accounts for an item by what it adds to its relevance, times how alike the two are. */
   protected override findCause(row: number): Cause | undefined {
-    const [{ scorer }, { rows }, liked] = [this, this.history, this.liked()];
+    const [{ termIndex, contents }, liked] = [this.scorer, this.liked()];
     if (!liked.length) return super.findCause(row);
-    const { vectors, contexts, link_rows: targets, link_values: values } = scorer.contents.tables;
-    const [index, vector, scale] = [scorer.termIndex, rowOf(vectors, row), vectors.scale * contexts.scale];
-    const cosines = index.products(
-      index.timeless(row),
-      liked.map((entry) => rows[entry]),
-    );
-    const [textMix, tasteMix, linkMix] = [this.textMix(), this.tasteMix(), this.linkMix()];
+    const { vectors, contexts, link_values: linkValues } = contents.tables;
+    const { cited, anglesTo, tastesFor, links, linkMix } = this.citable();
+    const cosines = termIndex.products(termIndex.timeless(row), cited);
+    const [angles, tastes] = [anglesTo(row), tastesFor(rowOf(vectors, row))];
+    const [textMix, tasteMix, scale] = [this.textMix(), this.tasteMix(), vectors.scale * contexts.scale];
     let [lift, most] = [0, 0];
     let cause: Cause | undefined = liked.length > 1 ? { kind: "taste" } : undefined;
     for (let n = 0; n < liked.length; n++) {
       const entry = liked[n];
-      const cited = rows[entry];
-      if (cited === row) continue; // An item is not its own reason.
-      const links = scorer.links(cited);
-      const link = links[0] < links[1] ? targets.stored.subarray(links[0], links[1]).indexOf(row) : -1;
-      const strength = link < 0 ? 0 : Math.asinh(values.stored[links[0] + link] * values.scale);
+      if (cited[n] === row) continue; // An item is not its own reason.
+      const link = links[n].targets.indexOf(row);
+      const strength = link < 0 ? 0 : Math.asinh(links[n].values[link] * linkValues.scale);
       const text = cosines[n] * textMix[entry];
-      const taste = vector.length && dot(rowOf(contexts, cited), vector) * scale * tasteMix[entry];
-      const gain = text + taste + strength * linkMix[entry];
+      const gain = text + tastes[n] * scale * tasteMix[entry] + strength * linkMix[entry];
       if (gain <= 0) continue;
       lift += gain;
-      const likeness = alike(scorer.angle(row, cited), cosines[n]) + strength / 2;
+      const likeness = alike(angles[n], cosines[n]) + strength / 2;
       if (gain * likeness <= most || (likeness < LEAST_LIKENESS && 2 * text <= gain)) continue;
       most = gain * likeness;
       cause = { kind: 2 * text > gain ? "tags" : "history", entry };
@@ -292,7 +301,7 @@ class ChannelProfile extends TagProfile<ChannelScorer> {
     const { tables, quality, learned, feedback } = this.scorer.contents;
     const [{ fame, base }, { rows, levels, rated }] = [this.scorer.signals(), this.history];
     const [, , meanLevel, qualityLevel, spread] = tables.constants.values();
-    const ratings = [...rows.keys()].filter((n) => rated[n] && rows[n] >= 0);
+    const ratings = range(rows.length).filter((n) => rated[n] && rows[n] >= 0);
     const errors = Float64Array.from(ratings, (n) => levels[n] - meanLevel - qualityLevel * quality[rows[n]]);
     const likes = ratings.filter((n) => levels[n] >= feedback.likeLevel).length;
     const count = ratings.length + PRIOR_RATINGS;

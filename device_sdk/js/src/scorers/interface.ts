@@ -77,7 +77,7 @@ export function take<T extends Int32Array | Uint8Array | Float32Array | Float64A
   places: Rows,
 ): T {
   const taken = new (values.constructor as new (length: number) => T)(places.length);
-  for (let n = 0; n < places.length; n++) taken[n] = values[places[n]];
+  for (let n = 0, end = places.length; n < end; n++) taken[n] = values[places[n]];
   return taken;
 }
 

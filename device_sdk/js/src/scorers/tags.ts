@@ -1,5 +1,6 @@
 /** The "tags" scorer, for a bundle that learned nothing. The other kinds fall back on it for new items. */
 
+import { indexOf } from "./indexing.js";
 import { type Cause, type Floats, type History, Profile, type Rows, Scorer } from "./interface.js";
 import { fadedWeights } from "./recency.js";
 import { type Blend, TermIndex } from "./termIndex.js";
@@ -13,15 +14,7 @@ export class TagScorer extends Scorer {
   private index?: TermIndex;
 
   get termIndex(): TermIndex {
-    if (!this.index) {
-      const { catalog } = this.contents;
-      const named = catalog.columnNames.find((name) => name.toLowerCase() === "description");
-      const descriptions = named ? catalog.column(named) : undefined;
-      const texts = descriptions?.map(
-        (cell, row) => catalog.titles[row] + (typeof cell === "string" ? ` ${cell}` : ""),
-      );
-      this.index = new TermIndex(catalog.tags, texts ?? catalog.titles);
-    }
+    this.index ??= new TermIndex(indexOf(this.contents.catalog));
     return this.index;
   }
 
@@ -91,7 +84,7 @@ export class TagProfile<S extends TagScorer = TagScorer> extends Profile<S> {
 
   protected score(): Floats {
     const [scores, quality] = [this.cosines(), this.scorer.contents.quality];
-    for (let row = 0; row < scores.length; row++) {
+    for (let row = 0, end = scores.length; row < end; row++) {
       scores[row] = Math.fround(TIE_BREAK * quality[row]) + PERFECT_MATCH * scores[row];
     }
     return scores;

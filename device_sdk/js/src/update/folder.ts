@@ -79,6 +79,14 @@ export class Folder {
     return this.locked && this.tried(() => this.storage.set(`${NAME}/${name}`, value));
   }
 
+  /** As `save`, for a value that can be worked out again. A refusal is no error. */
+  async offer(name: string, value: Uint8Array): Promise<boolean> {
+    const { error } = this;
+    const saved = await this.save(name, value);
+    this.error = error;
+    return saved;
+  }
+
   /** Deletes each saved value whose name is `unwanted`. The next update tries again for any that stays. */
   async sweep(unwanted: (name: string) => boolean): Promise<void> {
     if (!this.locked) return;

@@ -10,11 +10,13 @@ import { IN_PARTS, type ReleaseEntry } from "../format/site.js";
 import { demand, isNumber, isText, isTexts, parseJson, toJson } from "../format/text.js";
 import { queue } from "../storage.js";
 import type { Folder } from "./folder.js";
+import { restoreIndex, storedIndex } from "./indexed.js";
 import { fromStored, toStored } from "./unpacked.js";
 import type { VerifiedSite } from "./verify.js";
 
 const POINTER = "installed.json";
 const POINTER_VERSION = 1;
+const INDEX = "terms.index";
 
 /** What is installed. */
 export interface Release {
@@ -94,6 +96,8 @@ export class Installation {
   private unsaved = new Map<string, File>();
   private readonly loading = queue();
   private loaded: Loaded | undefined;
+  /** The bundle whose term index the storage has. */
+  private indexed: Bundle | undefined;
   private damaged: Pointer | undefined; // whose files would not load, and are not read again for every page
 
   constructor(
@@ -138,13 +142,17 @@ export class Installation {
       await this.switchTo(pointer, downloaded);
       this.loaded = { files: pointer.files, bundle };
     });
+    if (this.indexed !== bundle && !this.unsaved.size) {
+      const index = storedIndex(files, bundle.contents.catalog);
+      if (await this.folder.offer(this.prefix + INDEX, index)) this.indexed = bundle;
+    }
     return bundle;
   }
 
   async remove(): Promise<void> {
     if (await this.pointer()) await this.folder.set(this.prefix + POINTER, toJson(null));
     await this.sweep([]);
-    [this.loaded, this.unsaved] = [undefined, new Map()];
+    [this.loaded, this.indexed, this.unsaved] = [undefined, undefined, new Map()];
   }
 
   /** The release in memory, if these signed files make it and the storage still has all of its files. */
@@ -192,8 +200,11 @@ export class Installation {
   private async load({ files }: Pointer): Promise<boolean> {
     const found = await Promise.all(files.map((name) => this.read(name)));
     if (!found.every((file) => file !== undefined)) return false;
+    const index = await this.folder.saved(this.prefix + INDEX);
     try {
-      this.loaded = { files, bundle: assemble(found.map((file, at) => [files[at], file])) };
+      const bundle = assemble(found.map((file, at) => [files[at], file]));
+      if (restoreIndex(files, bundle.contents.catalog, index)) this.indexed = bundle;
+      this.loaded = { files, bundle };
       return true;
     } catch {
       return false;
@@ -215,8 +226,9 @@ export class Installation {
   /** The saved release stays whole and, unless every write succeeds, is the one that a later launch finds. */
   private async switchTo(pointer: Pointer, downloaded: ReadonlyMap<string, File>): Promise<void> {
     const old = parsePointer(await this.folder.saved(this.prefix + POINTER));
+    const index = same(old?.files, pointer.files) ? [INDEX] : []; // Another release's makes room for this one.
     // What a killed update left takes room. A pointer that cannot be read may still name those files.
-    if (old) await this.sweep([...old.files, ...pointer.files]);
+    if (old) await this.sweep([...old.files, ...pointer.files, ...index]);
     const unsaved = new Map<string, File>();
     for (const name of pointer.files) {
       const file = downloaded.get(name) ?? this.unsaved.get(name);
@@ -226,11 +238,11 @@ export class Installation {
     }
     this.unsaved = unsaved;
     const saved = await this.folder.set(this.prefix + POINTER, pointerBytes(pointer), !unsaved.size);
-    if (saved) await this.sweep(pointer.files);
+    if (saved) await this.sweep([...pointer.files, ...index]);
   }
 
   private sweep(keep: readonly string[]): Promise<void> {
-    const own = new RegExp(`^${this.prefix}[^/]*\\.(${KINDS.join("|")}|parts|bundle|catalog)$`);
+    const own = new RegExp(`^${this.prefix}[^/]*\\.(${KINDS.join("|")}|parts|bundle|catalog|index)$`);
     return this.folder.sweep((name) => own.test(name) && !keep.includes(name.slice(this.prefix.length)));
   }
 }

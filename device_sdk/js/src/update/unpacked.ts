@@ -12,8 +12,11 @@ const HEAD = 12; // bytes before the index
 const BLOCK = 32; // bytes that the checksum adds at a time
 
 /** The value to store for the archive in the file `name`, which has passed every check. */
-export function toStored(name: string, { id, manifest, member }: Archive): Uint8Array {
-  const members = Object.keys(manifest.sha256).filter((each) => !each.endsWith(".onnx")); // never run here
+export function toStored(
+  name: string,
+  { id, manifest, member }: Archive,
+  members = Object.keys(manifest.sha256).filter((each) => !each.endsWith(".onnx")), // It is never run here.
+): Uint8Array {
   const index = toJson([name, id, manifest, members.map((each) => [each, member(each).length])]);
   const pieces = [index, ...members.map(member)];
   const size = pieces.reduce((sum, { length }) => sum + length, HEAD);

@@ -182,7 +182,7 @@ class SequenceProfile extends LearnedProfile<SequenceScorer> {
     const [{ termIndex, contents }, { rows, remembered }] = [this.scorer, this.history];
     if (!this.termVector) return 0;
     const [[numbers, shares], { tags }] = [this.termVector, contents.catalog];
-    const at = (terms: Int32Array) =>
+    const at = (terms: ArrayLike<number>) =>
       Float64Array.from(terms, (number) => shares[numbers.indexOf(number)] ?? 0);
     const own = Array.from(rows, (each, entry) => tags[each] ?? remembered.get(entry)).flat();
     const held = at(termIndex.vector(own.filter((tag) => !tag.startsWith(MARK)))[0]);
