@@ -5,9 +5,17 @@ import bundles
 from javascript.engines import CHROMIUM, need, need_node
 from web.visitor import PHONE_HOST, Visitor, served
 
-# Each new window would load the address bar's own pages, which costs as much as a short test.
-UNUSED = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,PreloadTopChromeWebUI"
-LEAN = "--disable-gpu", "--disable-software-rasterizer", f"--disable-features={UNUSED}"
+# Each new window would load the address bar's own pages and start a spare process, which is slow.
+UNUSED = (
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,PreloadTopChromeWebUI,"
+    "SpareRendererForSitePerProcess,InitialWebUI,WebUIReloadButton"
+)
+LEAN = (
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+    "--disable-site-isolation-trials",
+    f"--disable-features={UNUSED}",
+)
 
 
 @pytest.fixture(scope="module")

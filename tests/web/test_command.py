@@ -7,6 +7,7 @@ import subprocess
 import sys
 import urllib.error
 import urllib.request
+from types import SimpleNamespace
 
 import pytest
 import segno
@@ -31,24 +32,21 @@ def fetch(url, body=None):
             return refusal.code, refusal.headers, b""
 
 
-def test_it_serves_your_own_data_and_prints_where(tmp_path):
+def test_it_serves_your_own_data_and_prints_where(tmp_path, capsys, monkeypatch):
+    def while_it_waits(_seconds):
+        url, operator = re.findall(r" is at (http\S+\d)", "".join(capsys.readouterr()))
+        (root,) = tmp_path.glob("demo/*/site/root.json")
+        assert len(Updater(tmp_path / "device", root).update(url).item_ids) == 120
+        _, headers, page = fetch(url)
+        assert b"app.js" in page and "default-src 'none'" in headers["Content-Security-Policy"]
+        assert b"Your own data" in (script := fetch(f"{url}/app.js")[2]) and b"events.csv" not in script
+        assert operator.startswith("http://127.0.0.1:") and b"demo-1" in fetch(operator)[2]
+        raise KeyboardInterrupt
+
     need_node()
     events, _ = generate(users=12, items=120, ring=0).write(tmp_path)
-    command = [sys.executable, "-m", "tacitrec_server", "demo", "--web", "--data", events]
-    with subprocess.Popen(
-        command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-    ) as run:
-        try:
-            urls = (found[1] for line in run.stdout if (found := re.search(r" is at (http\S+\d)", line)))
-            url, operator = next(urls), next(urls)
-            (root,) = tmp_path.glob(".demo/*/site/root.json")
-            assert len(Updater(tmp_path / "device", root).update(url).item_ids) == 120
-            _, headers, page = fetch(url)
-            assert b"app.js" in page and "default-src 'none'" in headers["Content-Security-Policy"]
-            assert b"Your own data" in fetch(f"{url}/app.js")[2]
-            assert operator.startswith("http://127.0.0.1:") and b"demo-1" in fetch(operator)[2]
-        finally:
-            run.terminate()
+    monkeypatch.setattr(web_serve, "time", SimpleNamespace(sleep=while_it_waits))
+    assert main(["demo", "--web", "--data", str(events), "--dir", str(tmp_path / "demo")]) == 130
 
 
 def test_a_network_gets_the_app_and_the_site_and_nothing_else(tmp_path, monkeypatch, capsys):

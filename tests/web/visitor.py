@@ -13,6 +13,8 @@ from tacitrec_server.demo.prepare import DemoFolder
 
 PHONE_HOST = "laptop.test"  # Chromium maps it to loopback, and gives it no more trust than a laptop's address
 PATIENCE = 60_000  # milliseconds, for a machine under load
+# A page that is transparent is laid out and takes clicks, but is not painted, which is slow with no GPU.
+UNPAINTED = "addEventListener('DOMContentLoaded', () => (document.body.style.opacity = 0))"
 expect.set_options(timeout=PATIENCE)
 
 
@@ -51,6 +53,7 @@ class Visitor:
             viewport={"width": width, "height": 640}, reduced_motion="reduce", **options
         )
         context.set_default_timeout(PATIENCE)
+        context.add_init_script(UNPAINTED)
         if clock:
             context.clock.set_fixed_time(NOW)
         self.page, self.faults = context.new_page(), []

@@ -69,10 +69,10 @@ def find_data(
     if data == "sample":
         world = folder / f"sample-{SDK_VERSION}"
         if not (world / "items.csv").exists():
-            from tacitrec_server.demo.world import generate
+            from tacitrec_server.demo.world import SAMPLE_USERS, generate
 
-            progress(f"Generating a world of recipes and raters in {world}")
-            generate().write(world)
+            progress(f"Generating a world of recipes and {SAMPLE_USERS:,} raters in {world}")
+            generate(users=SAMPLE_USERS).write(world)
         files = world / "events.csv", items or world / "items.csv"
         return DataFiles("Generated sample recipes", *files, (_SAMPLE_PIN,))
     if data == "movielens":

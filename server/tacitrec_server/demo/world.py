@@ -13,6 +13,7 @@ from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.durable import write_durably
 from tacitrec_shared.format.catalog import Catalog
 
+SAMPLE_USERS = 5000  # in the demo. With far fewer, the default privacy hides much of who likes what
 _START = datetime(2024, 1, 1, tzinfo=UTC).timestamp()
 _DAY = 86_400
 _DAYS = 730
