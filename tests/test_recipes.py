@@ -69,20 +69,24 @@ def test_the_shop():
 
 def test_the_news_feed():
     now, rng = int(time.time()), random.Random(0)
-    articles = [(f"{desk}-{n}", f"Story {n}", desk) for desk in ("sport", "city", "arts") for n in range(12)]
+    articles = [
+        (f"{desk}-{n}", f"{desk.title()} story {n}", desk)
+        for desk in ("sport", "city", "arts")
+        for n in range(12)
+    ]
     write("articles.csv", "item title tags", articles)
     write(
         "breaking.csv", "item title tags", [("storm-warning", "Storm", "city"), ("final", "Final", "sport")]
     )
     clicks = [
         (f"u{user}", article, now - rng.randrange(30 * HOUR, 60 * HOUR))
-        for user in range(80)
+        for user in range(1000)
         for article, *_ in rng.sample(articles, 6)
     ]
     write("clicks.csv", "user item time", clicks)
     recent = [
         (f"u{user}", article, now - rng.randrange(HOUR))
-        for user in range(200)
+        for user in range(1000)
         for article in ("final", rng.choice(articles)[0])
     ]
     write("recent.csv", "user item time", recent)

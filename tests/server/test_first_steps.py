@@ -12,7 +12,6 @@ from nights import make_shop
 from tacitrec_server.commands._main import build_parser, main
 from tacitrec_server.commands._reading import reading_options
 from tacitrec_server.config import read_config
-from tacitrec_server.contributors import leave_out
 from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.data.read_catalog import read_catalog
 from tacitrec_server.data.read_events import read_events
@@ -20,6 +19,7 @@ from tacitrec_server.data.table import read_ids
 from tacitrec_server.errors import InputError, Option, options_as_toml
 from tacitrec_server.nightly import read_plan
 from tacitrec_server.release.promotions import read_promotions
+from tacitrec_server.training.dataset import leave_out
 
 ORDERS = """InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice,CustomerID
 1,A1,damaged,-9,2024-01-01 08:00:00,0,
@@ -57,7 +57,7 @@ def test_a_withdrawal_is_honoured_or_its_near_miss_is_named(tmp_path, users, lis
     (tmp_path / "events").write_text("user,item\n" + "".join(f"{user},a\n" for user in users.split()))
     (tmp_path / "ids").write_text("\n".join(listed.split()))
     said = []
-    left, _ = leave_out(read_events(tmp_path / "events"), read_ids(tmp_path / "ids"), said.append)
+    left = leave_out(read_events(tmp_path / "events"), read_ids(tmp_path / "ids"), said.append)
     assert (list(left.user_ids), "NOT left out" in said[0]) == (kept, warned)
 
 

@@ -152,7 +152,9 @@ def test_check_train_and_evaluate_read_it_while_it_collects_and_leave_out_what_w
 
     report = json.loads(run("check", "--json"))
     assert (report["users"], report["items"]) == (41, 48)
-    run("train", "--out", tmp_path / "model.bundle")
+    (items := tmp_path / "items").write_text("\n".join(["item", *read_events(inbox).item_ids]))
+    run("train", "--items", items, "--out", tmp_path / "model.bundle")
     assert set(Bundle.load(tmp_path / "model.bundle").item_ids) == set(read_events(inbox).item_ids)
     fill(port, 90)
-    assert "popular" in run("evaluate", "--bundle", tmp_path / "model.bundle", "--quick", "--omit", "als")
+    flags = "--items", items, "--bundle", tmp_path / "model.bundle", "--quick", "--omit", "als"
+    assert "popular" in run("evaluate", *flags)

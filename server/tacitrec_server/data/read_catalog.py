@@ -61,7 +61,7 @@ _FOLD = Option("fold", True)
 _ESTIMATE_MARGIN = 1.1
 _LOOKS = {"title": re.compile(r"(?!.*://).*[^\W\d].*"), "expires": re.compile(DATE.pattern + r"|\d{8,13}")}
 _SINGLE = re.compile(rf"{DATE.pattern}|.*://.*")  # dates and links are never gathered
-_EMAIL = r"(?s)(.*<)?[^\s@/]+@(\D|\d[^x]|\dx[^.])[\w.-]*\.\w+.*"  # but not logo@2x.png
+_EMAIL = re.compile(r"(.{0,99}<)?[^\s@/]{1,99}@(?!\dx\.)[\w.-]+\.\w+").match  # but not logo@2x.png
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ def open_items(path: Sources, options: ReadOptions, known: Catalog | Events | No
     users = set(map(folded, (*USER_SPELLINGS, options.columns.get("user", "user")))) - {""}
     headers = (*others, *(header for name, header in ours.items() if name != "item"))
     personal = [name for name in headers if PERSONAL.fullmatch(folded(name)) or folded(name) in users]
-    personal += [name for name in others if frame.matches(name, _EMAIL).any()]
+    personal += [name for name in others if any("@" in cell and _EMAIL(cell) for cell in frame.text(name))]
     for name in set(filter(frame.has, _OF_ITEMS)).difference(options.columns):
         keys = map(folded, _OF_ITEMS[name] if personal else schema.optional[name])
         fit = [each for key in keys for each in (name, *others) if folded(frame.header(each)) == key]

@@ -26,7 +26,7 @@ from tacitrec_shared.arrays import Array, Floats, Ints, Mask
 
 _NO_ROW = 255  # in place of a fault, until such lines are deleted
 _DECIMAL, _SECONDS = ("decimal", "point", "comma"), Option("time_unit", "seconds")
-_YEAR_1905 = -2_051_222_400
+_YEAR_1905, _SHORT = -2_051_222_400, 2000  # seconds, rows
 _KEYS = ("{} id", "id {}", "{} no", "{} number", "{} key", "{} code", "{}")
 _USERS = "customer member visitor client person rater reviewer profile account"
 _ITEMS = "product movie film article book recipe track song video game content show anime business artist"
@@ -67,6 +67,7 @@ class Frame:
     """
 
     people: Sequence[str] = ()  # of a catalog, the columns that name people
+    _whole: Mapping[str, Any] | None = None
 
     def __init__(
         self,
@@ -224,6 +225,9 @@ class Frame:
 
     def text(self, name: str) -> list[str]:
         """The column's cells, all empty if the file lacks it."""
+        if self.has(name) and len(self) <= _SHORT:  # a query for each column would be most of the work
+            self._whole = self._whole or self._db.table("cells").fetchnumpy()
+            return list(self._whole[self._columns[name]])
         return self._fetch(self._columns[name]).tolist() if self.has(name) else [""] * len(self)
 
     def distinct(self, name: str) -> tuple[list[str], Ints]:
