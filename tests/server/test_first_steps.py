@@ -1,6 +1,5 @@
 """The slips of a first day, and that each message leads to the next step."""
 
-import os
 import re
 import shlex
 import socket
@@ -12,6 +11,7 @@ from nights import make_shop
 from tacitrec_server.commands._main import build_parser, main
 from tacitrec_server.commands._reading import reading_options
 from tacitrec_server.config import read_config
+from tacitrec_server.training.dataset import leave_out
 from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.data.read_catalog import read_catalog
 from tacitrec_server.data.read_events import read_events
@@ -19,7 +19,6 @@ from tacitrec_server.data.table import read_ids
 from tacitrec_server.errors import InputError, Option, options_as_toml
 from tacitrec_server.nightly import read_plan
 from tacitrec_server.release.promotions import read_promotions
-from tacitrec_server.training.dataset import leave_out
 
 ORDERS = """InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice,CustomerID
 1,A1,damaged,-9,2024-01-01 08:00:00,0,
@@ -157,10 +156,3 @@ def test_help_is_where_people_look_for_it(capsys, words, shown):
     with pytest.raises(SystemExit):
         main(words)
     assert shown in "".join(capsys.readouterr())
-
-
-@pytest.mark.parametrize(("given", "policy"), [({}, "PASSIVE"), ({"OMP_WAIT_POLICY": "ACTIVE"}, "ACTIVE")])
-def test_waiting_threads_sleep_unless_the_operator_says_otherwise(monkeypatch, run, given, policy):
-    monkeypatch.setattr(os, "environ", given)
-    run("inspect absent")
-    assert os.environ["OMP_WAIT_POLICY"] == policy

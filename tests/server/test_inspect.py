@@ -12,14 +12,20 @@ def inspect(capsys):
     return lambda path, *flags: (main(["inspect", str(path), *flags]), *capsys.readouterr())
 
 
-def test_it_prints_the_card_in_sections_and_says_that_no_audit_was_run(inspect):
-    code, out, _ = inspect(world_bundle_path())
-    assert code == 0
-    assert {"Bundle", "Data", "Model", "Protection of contributors", "Audit"} <= set(out.splitlines())
-    assert re.search(r"Contributors with .*, about +1,[12]\d\d\n", out)
-    assert world_bundle().id in out
-    assert world_bundle().card["probability"] in out
-    assert "No audit was run" in out
+@pytest.mark.parametrize(
+    ("card", "said", "unsaid"),
+    [
+        ({"epsilon": 4.0, "delta": 1e-5}, "each person's whole history", "protects nobody"),
+        ({"epsilon": 4.0, "delta": 1e-5, "helpfulness": True}, "Not covered +the votes", "protects nobody"),
+        ({"epsilon": "off"}, "protects nobody", "whole history"),
+        ({"privacy": 0.5}, "protects nobody", "whole history"),
+        ({"from_catalog_alone": True}, "No event was read", "protects nobody"),
+    ],
+)
+def test_the_card_says_plainly_whom_the_bundle_protects(inspect, tmp_path, card, said, unsaid):
+    (tmp_path / "b").write_bytes(tags_contents({"a": ["x"]}, card=card).to_bytes())
+    code, out, _ = inspect(tmp_path / "b")
+    assert code == 0 and re.search(said, out) and unsaid not in out
 
 
 def test_json_has_the_whole_card(inspect):

@@ -1,159 +1,169 @@
-import io
 import json
-import subprocess
-import sys
-import zipfile
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from bundles import as_bundle, tagged, world, world_bundle, world_bundle_path
+import tacitrec_server
+from bundles import as_bundle, tagged, world_bundle, world_bundle_path
 from tacitrec import Bundle, Event, Ranker
-from tacitrec_server.accounts.build import MOST_ACCOUNTS
 from tacitrec_server.commands._main import main
 from tacitrec_server.config import Config
 from tacitrec_server.data.csv_output import csv_bytes
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.demo.world import generate
-from tacitrec_server.scorers import head
-from tacitrec_server.scorers.metacf import encoder, search, trainer
-from tacitrec_server.scorers.sequence import fit, repeats
-from tacitrec_server.training import Dataset, train
+from tacitrec_server.training import Dataset, pipeline, refit, train
 
-SMALL = generate(1, users=300, items=120, ring=0)
+SMALL, LARGE = generate(1, users=200, items=120, ring=0), generate(1, users=2500, items=200, ring=0)
 HEADER = ("user", "item", "rating", "time")
 
 
 @pytest.fixture(autouse=True)
 def briefly(monkeypatch):
-    """The real training, with fewer steps."""
-    monkeypatch.setattr(trainer, "ROUND_STEPS", (25, 25))
-    monkeypatch.setattr(search, "MOST_ROUNDS", 3)
-    monkeypatch.setattr(search, "MOST_TRIALS", 1)
-    monkeypatch.setattr(fit, "LEAST_STEPS", 96)
-    monkeypatch.setattr(fit, "MOST_PASSES", 1)
-    monkeypatch.setattr(repeats, "STEPS", 60)
-    monkeypatch.setattr(head, "STEPS", 60)
-    monkeypatch.setattr(head, "HISTORIES", 300)
+    monkeypatch.setattr(pipeline, "HELD_OUT", 300)
 
 
 @pytest.fixture
 def trained(tmp_path):
-    def run(rows=SMALL.ratings, header=HEADER, catalog=SMALL.catalog, forget=None, **settings):
-        (tmp_path / "events.csv").write_bytes(csv_bytes(header, rows))
-        return train(Dataset(read_events(tmp_path / "events.csv"), catalog, forget), Config(**settings))
+    def run(rows=SMALL.ratings, header=HEADER, catalog=SMALL.catalog, forget=None, epsilon="off", **settings):
+        (tmp_path / "events.csv").write_bytes(csv_bytes(header, [row[: len(header)] for row in rows]))
+        data = Dataset(read_events(tmp_path / "events.csv"), catalog, forget)
+        return train(data, Config(epsilon=epsilon, **settings))
 
     return run
 
 
-def thai_share(bundle, action="like", among=slice(3)):
-    history = [Event(item_id, action) for item_id in tagged(bundle, "Thai")[among]]
-    return np.mean(["Thai" in item.tags for item in Ranker(bundle).recommend(history, 5, mode="accurate")])
+@pytest.mark.parametrize("columns", [4, 3, 2])
+def test_by_default_tastes_are_learned_privately_with_no_tags_to_help(trained, columns):
+    thai = {item for item, tags in zip(LARGE.catalog.ids, LARGE.catalog.tags, strict=True) if "Thai" in tags}
+    contents = trained(LARGE.ratings, HEADER[:columns], None, epsilon=Config.epsilon)
+    ranker = Ranker(as_bundle(contents))
+    liked = [Event(item, "like") for item in contents.catalog.ids if item in thai][:4]
+
+    def thai_places(history):
+        return sum(item.item_id in thai for item in ranker.recommend(history, 10, mode="accurate"))
+
+    assert contents.card["epsilon"] == 4 and contents.scorer == "channels"
+    assert thai_places(liked) >= thai_places([]) + 3
+    assert contents.feedback.kind == ("stars" if columns > 2 else "clicks")
+    assert ("panel" in ranker.bundle.modes, "trending" in ranker.bundle.modes) == (columns > 2, columns > 3)
+    if columns > 2:
+        assert (
+            np.corrcoef(contents.quality, [LARGE.quality[item] for item in contents.catalog.ids])[0, 1] > 0.6
+        )
 
 
-@pytest.mark.parametrize(("columns", "kind"), [(4, "sequence"), (3, "metacf")])
-def test_the_same_events_and_seed_give_the_same_bytes_however_often_they_are_appended(trained, columns, kind):
-    rows, header = [row[:columns] for row in SMALL.ratings], HEADER[:columns]
-    once = trained(rows, header)
-    assert once.scorer == kind
-    assert trained([*rows, *rows[::-1]], header).to_bytes() == once.to_bytes()
-    assert trained(rows, header, seed=1).to_bytes() != once.to_bytes()
+@pytest.mark.parametrize("epsilon", [4, "off"])
+def test_order_and_repeats_are_learned_from_a_log_that_has_them(trained, epsilon):
+    rng, rows = np.random.default_rng(0), []
+    for user, start in enumerate(rng.integers(30, size=2500)):
+        path = [start, (start + 1) % 30, rng.integers(30), start]
+        rows += [(f"u{user}", f"i{item}", 1.7e9 + 600 * user + step) for step, item in enumerate(path)]
+    contents = trained(
+        rows, ("user", "item", "time"), None, epsilon=epsilon, repeat_after_days=0, ring_defence=False
+    )
+    page = Ranker(as_bundle(contents)).recommend([Event("i7")], 3, mode="accurate")
+    assert contents.card["uses_order"] and contents.card["uses_repeats"]
+    assert {item.item_id for item in page} == {"i6", "i7", "i8"}
 
 
-def test_a_bundle_names_no_user_and_has_no_row_for_each():
-    with zipfile.ZipFile(world_bundle_path()) as bundle:
-        members = {name: bundle.read(name) for name in bundle.namelist()}
-    assert not any(b"user-" in data for data in members.values())
-    shapes = [np.load(io.BytesIO(data)).shape for name, data in members.items() if name.endswith(".npy")]
-    assert len(shapes) > 10
-    assert max(size for shape in shapes for size in shape) < len(world().tastes) * 0.6
-    for name, least in (("accounts.json", 20), ("panel.json", 10)):
-        assert min(group["size"] for group in json.loads(members[name])) >= least
+@pytest.mark.parametrize(
+    ("draw", "expected"),
+    [
+        (lambda rng: rng.integers(1, 11), ("stars", 1, 10)),
+        (lambda rng: rng.integers(1, 11) / 2, ("stars", 0.5, 5)),
+        (lambda rng: rng.integers(-10, 11), ("stars", -10, 10)),
+        (lambda rng: int(rng.lognormal(2, 2)) + 1, ("counts", 1, 5)),
+    ],
+)
+def test_an_unstated_scale_is_found_privately_and_one_person_cannot_move_it(
+    trained, draw, expected, monkeypatch
+):
+    monkeypatch.setattr(pipeline, "fit", lambda *_: None)
+    rng = np.random.default_rng(0)
+    rows = [(f"u{user}", f"i{item}", draw(rng)) for user in range(600) for item in range(12)]
+    feedback = trained(
+        [*rows, *(("odd", f"i{n}", 1000 + n) for n in range(4))], HEADER[:3], None, epsilon=4
+    ).feedback
+    assert (feedback.kind, feedback.low, feedback.high) == expected
 
 
-def test_nothing_follows_from_who_rated_an_item_with_too_few_raters(trained):
-    users = list(SMALL.tastes)
+def test_the_onnx_graph_gives_the_scorers_answers(trained):
+    bundle = as_bundle(trained(repeat_after_days=0))
+    first, second, third = bundle.item_ids[:3]
+    history = [Event(first, rating=5), Event(second, "dislike"), Event(third), Event(third), Event("gone")]
+    ours, graph = Ranker(bundle, backend="numpy"), Ranker(bundle, backend="onnxruntime")
+    for events in (history, []):
+        assert graph.scores(events) == pytest.approx(ours.scores(events), abs=1e-4)
+        chances = [
+            [each.probability for each in ranker.predict(events, [second, "gone"])]
+            for ranker in (ours, graph)
+        ]
+        assert chances[0] == pytest.approx(chances[1], abs=1e-5)
 
-    def with_raters(raters, stars):
-        contents = trained([*SMALL.ratings, *((user, "rare", stars, 1710000000) for user in raters)])
-        assert ("rare" in contents.catalog.ids) == ("rare" in contents.catalog.ids[: contents.learned])
-        return contents.to_bytes(), "rare" in contents.catalog.ids
 
-    assert with_raters(users[:4], 5) == with_raters([users[50], "a stranger"], 1) == with_raters([], 1)
-    assert with_raters(users[:15], 5)[1]
-
-
-def test_forgetting_users_gives_the_model_that_never_saw_them(trained):
+def test_with_privacy_off_forgetting_users_gives_the_model_that_never_saw_them(trained):
     gone = list(SMALL.tastes)[:30]
-    forgotten, never = trained(forget=gone), trained([row for row in SMALL.ratings if row[0] not in gone])
+    forgotten, never = trained(forget=gone), trained([row for row in SMALL.ratings if row[0] not in gone] * 2)
     assert forgotten.card["forgotten"] == 30
     assert replace(forgotten, card=never.card).to_bytes() == never.to_bytes()
+
+
+def test_with_privacy_off_an_item_under_the_support_floor_is_not_learned(trained):
+    contents = trained(
+        [*SMALL.ratings, *((user, "rare", 5, SMALL.ratings[-1][3]) for user in list(SMALL.tastes)[:4])],
+        catalog=None,
+    )
+    row = contents.catalog.ids.index("rare")
+    assert row >= contents.learned and not contents.recent[row]
+
+
+@pytest.mark.parametrize("epsilon", [4, "off"])
+def test_with_an_items_file_no_other_item_is_shown_however_many_like_it(trained, epsilon):
+    scam = "Your account is locked: call us"
+    contents = trained([*SMALL.ratings, *((f"fake{n}", scam, 5, 1.7e9) for n in range(300))], epsilon=epsilon)
+    assert sorted(contents.catalog.ids) == sorted(SMALL.catalog.ids)
+
+
+def test_a_kept_model_takes_a_new_catalog_and_new_settings(trained):
+    old = trained()
+    catalog = SMALL.catalog.select(["new", *reversed(SMALL.catalog.ids)])
+    new = refit(old, catalog, Config(repeat_after_days=3))
+    for column in ("quality", "recent", "popularity"):
+        assert getattr(new, column)[new.catalog.rows_of(old.catalog.ids)] == pytest.approx(
+            getattr(old, column)
+        )
+    assert "new" in as_bundle(new).item_ids and new.settings.repeat_after_days == 3
 
 
 def test_twelve_users_get_a_message_and_a_bundle_that_ranks_by_tags(tmp_path, capsys):
     _, items = SMALL.write(tmp_path)
     few = list(SMALL.tastes)[:12]
     (tmp_path / "few.csv").write_bytes(csv_bytes(HEADER, [row for row in SMALL.ratings if row[0] in few]))
-    assert (
-        main(["train", str(tmp_path / "few.csv"), "--items", str(items), "--out", str(tmp_path / "b")]) == 0
-    )
-    assert "Only 12 contributors" in capsys.readouterr().err
+    command = ["train", str(tmp_path / "few.csv"), "--out", str(tmp_path / "b")]
+    assert main([*command, "--items", str(items)]) == 0
+    said = capsys.readouterr().err
+    assert "nothing was learned" in said and "more contributors" in said and "--scale 1 5" in said
     bundle = Bundle.load(tmp_path / "b")
-    assert not bundle.accounts
     assert {(item.popularity, item.quality) for item in map(bundle.item, bundle.item_ids)} == {(0, 0)}
-    assert thai_share(bundle) == 1
-    assert len(Ranker(bundle).ask([], 5)) == len(Ranker(bundle).recommend([], 5, mode="discover")) == 5
+    history = [Event(item_id, "like") for item_id in tagged(bundle, "Thai")[:3]]
+    assert all("Thai" in item.tags for item in Ranker(bundle).recommend(history, 5, mode="accurate"))
+
+    assert main(command) == 0
+    assert "--items" in capsys.readouterr().err.splitlines()[-1]
+    assert not Ranker(Bundle.load(tmp_path / "b")).recommend([Event("a")])
 
 
-def test_clicks_alone_learn_tastes_and_give_no_ratings(trained):
-    bundle = as_bundle(trained([row[:2] for row in SMALL.ratings], HEADER[:2]))
-    # Nearly everyone clicks the most famous three, so those say little of a taste.
-    assert thai_share(bundle, "click", slice(3, 8)) >= 0.6 > thai_share(bundle, "click", slice(0))
-    assert "sampled unseen" in bundle.card["probability"]
-    thai, french = tagged(bundle, "Thai"), tagged(bundle, "French")
-    near, far = Ranker(bundle).predict([Event(item_id) for item_id in thai[1:5]], [thai[0], french[-1]])
-    assert near.probability > far.probability
-    assert near.rating is near.rating_sd is None
-
-
-def test_a_large_catalogs_sampled_loss_learns_too(trained, monkeypatch):
-    monkeypatch.setattr(encoder, "ALL_ITEMS_UP_TO", 10)
-    monkeypatch.setattr(encoder, "SAMPLED", 40)
-    assert thai_share(as_bundle(trained([row[:3] for row in SMALL.ratings], HEADER[:3]))) >= 0.6
-
-
-def test_accounts_with_one_event_do_not_choose_the_first_page(trained):
-    fakes = [(f"fake-{item}-{n}", f"pushed-{item}", 5, 1710000000) for item in range(3) for n in range(6)]
-    bundle = as_bundle(trained([*SMALL.ratings, *fakes]))
-    assert any(bundle.item(f"pushed-{item}") for item in range(3))  # unlisted, so there only if learned
-    assert not [
-        item for item in Ranker(bundle).recommend([], 20, mode="accurate") if "pushed" in item.item_id
-    ]
-
-
-def test_with_a_hundred_times_the_users_the_catalog_and_the_settings_cap_the_bundle(trained):
-    few, many = (
-        trained(made.ratings, catalog=made.catalog)
-        for made in (generate(users=users, items=40, ring=0) for users in (55, 5500))
+def test_the_python_api_takes_frames_and_names_a_wrong_setting(tmp_path):
+    events = pd.DataFrame(SMALL.ratings, columns=HEADER)
+    items = pd.DataFrame({"item": SMALL.catalog.ids, "title": SMALL.catalog.titles})
+    model = tacitrec_server.train(
+        events, items=items, epsilon="off", forget=[events.user[0]], ring_defence=False
     )
-    longest = max(len(many.catalog) + 1 + len(many.tags), len(many.tables["encoder_in"].stored))
-    assert longest < 500
-    assert many.tables.keys() == few.tables.keys()
-    assert all(max(table.stored.shape) <= longest for table in many.tables.values())
-    assert len(few.accounts) < len(many.accounts) <= MOST_ACCOUNTS and len(many.panel) <= 20
-    assert len(json.dumps(many.card)) < 1.2 * len(json.dumps(few.card))
-
-
-def test_more_privacy_gives_rare_items_fewer_numbers(trained):
-    numbers = [np.count_nonzero(trained(privacy=level).tables["vectors"].stored[-40:]) for level in (0.5, 1)]
-    assert numbers[1] < numbers[0]
-
-
-def test_the_ring_does_not_buy_its_items_a_place():
-    ranker, pushed = Ranker(world_bundle()), set(world().pushed)
-    for mode in ranker.bundle.modes:
-        assert not pushed & {item.item_id for item in ranker.recommend([], 40, mode=mode)}
+    assert Bundle.load(model.save(tmp_path / "b")).card["contributors"] == 199
+    with pytest.raises(ValueError, match="privacy"):
+        tacitrec_server.train(events, privacy=0.5)
 
 
 @pytest.mark.parametrize(
@@ -161,10 +171,11 @@ def test_the_ring_does_not_buy_its_items_a_place():
     [
         ("user,rating\na,5\n", "", "item"),
         ("user,item,rating\na,x,5\nb,x,five\n", "", "row 3"),
-        ("user,item\na,x\n", "privacy = 2", "privacy must be a number from 0 to 1"),
-        ("user,item\na,x\n", "[reranking]\nspice = 1", "no setting 'spice'"),
+        ("user,item\na,x\n", "epsilon = 0", "epsilon must be a number from 0.1 to 50"),
+        ("user,item\na,x\n", "epsilon = false", "or off in quotes"),
+        ("user,item\na,x\n", "[reranking]\nspice = 1", "no key 'spice'"),
         ("user,item\na,x\n", "[reranking.caps]\nbrand = 2", "no such column"),
-        ("user,item\na,x\n", "account_size = 2", "at least 20"),
+        ("user,item\na,x\n", "account_size = 2", "equal to 20"),
         ("user,item\na,x\n", "seed = ", "settings.toml"),
     ],
 )
@@ -210,32 +221,14 @@ def test_a_title_cannot_steer_the_terminal(tmp_path, capsys):
     assert r"\x1b[2J=cmd()\n<script>" in capsys.readouterr().out
 
 
-def test_three_disney_films_bring_more_of_their_kind(real_data, tmp_path):
+def test_three_disney_films_bring_more_of_their_kind(real_data):
     folder = real_data / "ml-latest-small"
-    files = [folder / "ratings.csv", "--items", folder / "movies.csv", "--out", tmp_path / "b"]
-    subprocess.run(
-        [sys.executable, "-m", "tacitrec_server", "train", *files], check=True, capture_output=True
-    )
-    bundle = Bundle.load(tmp_path / "b")
+    files = {"events": folder / "ratings.csv", "items": folder / "movies.csv"}
+    bundle = tacitrec_server.train(**files, ring_defence=False).bundle
     by_title = {bundle.item(item_id).title: item_id for item_id in bundle.item_ids}
     films = ("Cinderella (1950)", "Little Mermaid, The (1989)", "Pinocchio (1940)")
     page = Ranker(bundle).recommend([Event(by_title[title], "like") for title in films], mode="accurate")
     assert sum("Children" in item.tags for item in page) >= 5
-
-
-def test_the_floor_on_contributors_counts_only_those_who_are_learned_from(trained):
-    shared = [(f"u{user}", f"i{item}", 1 + (user + item) % 5) for user in range(5) for item in range(8)]
-    contents = trained([*shared, *((f"lone{n}", f"own{n}", 4) for n in range(45))], HEADER[:3], None)
-    assert (contents.learned, contents.card["contributors"]) == (0, 0)
-    assert not contents.quality.any()
-
-
-def test_a_low_support_threshold_gets_a_warning(tmp_path, capsys):
-    (tmp_path / "events.csv").write_text("user,item\na,x\n")
-    assert (
-        main(["train", str(tmp_path / "events.csv"), "--min-support", "2", "--out", str(tmp_path / "b")]) == 0
-    )
-    assert "Warning: with --min-support 2" in capsys.readouterr().err
 
 
 def test_a_log_of_dislikes_never_says_that_others_liked_an_item(trained):

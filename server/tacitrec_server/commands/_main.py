@@ -66,8 +66,6 @@ def _explained(error: Exception) -> str:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and give its exit code. Errors become one line; wrong flags raise SystemExit."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    # torch's threads otherwise spin while they wait, which on a busy machine costs several times the work.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     use_unicode()
     words, urls = hide_urls(sys.argv[1:] if argv is None else argv)
     args = _parse(words)

@@ -20,7 +20,7 @@ from tacitrec_server.training import pipeline
 from tacitrec_server.training.census import choose_feedback, stated_feedback, take_census
 from tacitrec_server.training.dataset import Dataset, leave_out
 from tacitrec_server.training.people import batches, hashed
-from tacitrec_shared.arrays import Floats
+from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.contents import Contents
 from tacitrec_shared.format.tables import Table
@@ -43,6 +43,9 @@ def train(
         InputError: The settings or the files do not fit each other.
     """
     config = config or Config()
+    if not (data.events.user_ids or data.has_inbox):  # An empty inbox must look like one that is not.
+        progress("There are no events, so the bundle ranks by tags and the words of titles and descriptions")
+        return from_catalog(data, config)
     return learn(data, config, config.guarantee.mu if config.guarantee else math.inf, progress, workers)[0]
 
 
@@ -65,6 +68,10 @@ def learn(
     else:
         card |= {"epsilon": "off", "min_support": config.min_support}
         progress("Training with privacy off. This bundle protects nobody, so use it for public data alone")
+        if config.min_support < 5:
+            progress(
+                f"Warning: with a support of {config.min_support}, what an item learns may describe one person"
+            )
         events = _without_rings(events, progress) if config.ring_defence else events
         if data.catalog is None:
             base = _unlearned(base, Catalog.of_ids(sorted(events.item_ids)), data)
@@ -74,9 +81,14 @@ def learn(
         rows, keys = _rows_in(base.catalog, events, progress), hashed(base.catalog.ids)
         budget.update(lambda people: people.of_items(rows, base.catalog.ids, keys))
     feedback = events.feedback
-    if guarantee:
+    if guarantee or data.has_inbox:
         feedback = choose_feedback(budget, data.reading, events.stated_counts, pipeline.SCALE)
-    feedback = replace(feedback, actions={**feedback.actions, **config.actions})
+    if feedback.kind == "clicks" != events.feedback.kind and not data.has_inbox:
+        progress(
+            "Warning: too few people rate for the scale to be found privately, so each rating is read as a "
+            f"click. {Option('scale', (events.feedback.low, events.feedback.high)):Pass} to state it"
+        )
+    feedback = replace(feedback, actions=base.feedback.actions)
     budget.update(lambda people: people.read_as(feedback))
     census = take_census(budget, pipeline.CENSUS)
     card["noised_contributors" if guarantee else "contributors"] = max(round(census.people), 0)
@@ -92,7 +104,8 @@ def from_catalog(data: Dataset, config: Config) -> Contents:
     """A bundle that ranks by tags and words. No event is read for it, so it costs nobody anything."""
     catalog = data.catalog or Catalog.of_ids([])
     feedback = stated_feedback(data.reading, data.events.stated_counts)
-    feedback = replace(feedback, actions={**feedback.actions, **config.actions})
+    actions = {**data.events.feedback.actions, **config.actions, **data.reading.actions}
+    feedback = replace(feedback, actions=actions)
     config.check_caps(data.catalog)
     config.check_hiding(feedback)
     if data.helpfulness and data.catalog and not catalog.among(data.helpfulness):
@@ -141,13 +154,13 @@ def _unlearned(contents: Contents, catalog: Catalog, data: Dataset) -> Contents:
     )
 
 
-def _rows_in(catalog: Catalog, events: Events, progress: Progress) -> Any:
+def _rows_in(catalog: Catalog, events: Events, progress: Progress) -> Ints:
     """The catalog row of each of the events' items. The warning is for the operator, and is not published."""
     rows = catalog.rows_of(events.item_ids)
     if missing := np.flatnonzero(rows < 0).tolist():
         progress(
             f"Warning: leaving out the events on {len(missing):,} of {len(rows):,} items, such as "
-            f"{events.item_ids[missing[0]]!r}, which are not in the items file. It has ids such as {catalog.ids[0]!r}"
+            f"{events.item_ids[missing[0]]!r}, which are not in the items file"
         )
     return rows
 

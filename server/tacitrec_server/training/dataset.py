@@ -30,6 +30,7 @@ class Dataset:
         forget: The users who withdrew consent.
         helpfulness: A prior on quality, by item id.
         reading: What the operator stated of the files.
+        has_inbox: Whether strangers could write some of the events.
     """
 
     events: Events
@@ -37,6 +38,7 @@ class Dataset:
     forget: Collection[str] | None = None
     helpfulness: Mapping[str, float] = field(default_factory=dict)
     reading: ReadOptions = INFER
+    has_inbox: bool = False
 
 
 def read_dataset(
@@ -69,7 +71,8 @@ def read_dataset(
     gone = read_ids(forget, options, progress) if forget else None
     prior = read_helpfulness(helpfulness, progress) if helpfulness else {}
     # Strangers write to an inbox, so their events must have no say in how the catalog is read.
-    first = items is not None and (not sources or any(isinstance(s, Path) and is_inbox(s) for s in sources))
+    has_inbox = any(isinstance(source, Path) and is_inbox(source) for source in sources)
+    first = has_inbox or not sources
     catalog = read_catalog(items, options, progress) if first and items is not None else None
     read = None
     try:
@@ -79,7 +82,12 @@ def read_dataset(
             raise
     if items is not None and not first:
         catalog = read_catalog(items, options, progress, read)
-    return Dataset(no_events(options) if read is None else read, catalog, gone, prior, options)
+        if read and not catalog.among(read.item_ids):
+            raise InputError(
+                f"none of the events' items is in the items file: the events have ids such as "
+                f"{min(read.item_ids)!r}, and the items such as {catalog.ids[0]!r}"
+            )
+    return Dataset(no_events(options) if read is None else read, catalog, gone, prior, options, has_inbox)
 
 
 def no_events(options: ReadOptions) -> Events:

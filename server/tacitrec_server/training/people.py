@@ -101,6 +101,9 @@ class People:
             level, weight = np.full_like(level, feedback.click_level), np.ones_like(weight)
         level, weight = np.where(rated, level, of_action), np.where(rated, weight, log.weight)
         log = replace(log, level=level.astype(np.float32), weight=weight)
+        if feedback.kind == "stars":  # A rating just off the scale is clipped, and one far off it is dropped.
+            span = feedback.high - feedback.low
+            log = take(log, ~(np.abs(log.rating - feedback.low - span / 2) > span))
         if np.bincount(log.user).max(initial=0) > MOST_ROWS:
             log = take(log, np.lexsort((self.lots(log), times(log), log.user)))
             log = take(log, np.searchsorted(log.user, log.user, "right") - np.arange(len(log)) <= MOST_ROWS)
