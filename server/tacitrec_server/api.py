@@ -1,4 +1,4 @@
-"""The Python API, for a notebook or a scheduler. Each call imports what it needs, so that commands start fast."""
+"""The Python API, for a notebook or a scheduler. Imports are late, so that commands start fast."""
 
 from __future__ import annotations
 

@@ -30,7 +30,7 @@ def test_the_card_says_plainly_whom_the_bundle_protects(inspect, tmp_path, card,
 
 def test_json_has_the_whole_card(inspect):
     found = json.loads(inspect(world_bundle_path(), "--json")[1])
-    assert found["card"] == {**world_bundle().card, "audit": None}
+    assert found["card"] == world_bundle().card
     assert (found["id"], found["items"]) == (world_bundle().id, 400)
 
 
@@ -41,9 +41,8 @@ def test_a_strangers_card_is_shown_as_text_whatever_it_holds(inspect, tmp_path, 
     code, out, _ = inspect(tmp_path / "odd.bundle")
     assert code == 0
     assert "\x1b" not in out
-    assert out.splitlines().count("Audit") == 1
+    assert out.splitlines().count("Audit") == 0
     assert '["a", {"b": 1}]' in out
-    assert "cannot read" in out
 
 
 def test_a_damaged_bundle_gets_one_message(inspect, tmp_path):

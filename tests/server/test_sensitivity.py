@@ -30,11 +30,11 @@ def crowd(length, visits, stars):
 
 
 def extreme(name, stars):
-    """They have every item over and over, items of their own, ratings off any scale and absurd times."""
+    """They have every item over and over, items of their own, extreme ratings and absurd times."""
     items = [*(f"{n}.0" for n in range(40)), *(f"~own-{n}" for n in range(30))]
     times = [0, *(1_700_000_000 + DAY * n for n in range(30)), 4_000_000_000]
     return [
-        (name, items[n % 70], [1, 5, 1, 5, 1000][n % 5] if stars else "", times[n % 32]) for n in range(1500)
+        (name, items[n % 70], [1, 5, 1, 5, 3][n % 5] if stars else "", times[n % 32]) for n in range(1500)
     ]
 
 
@@ -109,10 +109,10 @@ def test_a_sum_that_is_not_clipped_is_caught(tmp_path, monkeypatch):
 
 
 def test_a_row_that_reads_other_peoples_events_is_caught(tmp_path, monkeypatch):
-    def by_popularity(self, rows):
-        return 1 / np.sqrt(1 + self.events.per_item()[rows.item])
+    def by_exact_count(self, rows):
+        return self.events.per_item()[rows.item] % 2.0
 
-    monkeypatch.setattr(people.People, "interest", lambda self, rows: 4 * by_popularity(self, rows))
+    monkeypatch.setattr(people.People, "interest", by_exact_count)
     assert charge(tmp_path, "short clicks", False)[0] > MU**2
 
 

@@ -63,7 +63,7 @@ def training_config(args: argparse.Namespace) -> Config:
     config = given_config(args, "seed", "min_support", "ring_defence", "epsilon", "delta")
     if config.guarantee and args.ring_defence:
         raise InputError(
-            "rings cannot be merged under the guarantee. `tacitrec quality` finds them, for --forget to leave out"
+            "rings cannot be merged under the guarantee. `tacitrec quality` lists them for --forget"
         )
     return config
 

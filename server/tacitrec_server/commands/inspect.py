@@ -33,6 +33,6 @@ def run(args: argparse.Namespace) -> None:
         "learned_items": contents.learned,
         "feedback": asdict(contents.feedback),
         "settings": asdict(contents.settings),
-        "card": {**contents.card, "audit": contents.card.get("audit")},
+        "card": contents.card,
     }
     print(json.dumps(described, indent=2))

@@ -46,7 +46,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def explained(refusal: ValidationError, tables: Mapping[str, Any]) -> str:
-    """The first thing that is wrong with a file's values. `tables` has each table's dataclass, by its name."""
+    """The first thing that is wrong with a file's values. `tables` has each table's dataclass."""
     error = refusal.errors()[0]
     key = ".".join(part for part in error["loc"] if isinstance(part, str) and part not in _UNION_MEMBERS)
     table, _, name = key.rpartition(".")

@@ -1,4 +1,4 @@
-"""The only way from people's events to anything published: bounded sums, with noise, that each person pays for.
+"""The only way from events to anything published: bounded, noised sums that each person pays for.
 
 Whatever a caller passes, each person's row is clipped here to what they can still pay, rounded to whole
 numbers and summed exactly. A row of length L under noise of deviation σ costs its person (L / σ)², and nobody
@@ -19,10 +19,8 @@ from tacitrec_server.privacy.noise import with_noise
 from tacitrec_server.privacy.workers import ALONE, Workers
 from tacitrec_shared.arrays import Floats, Ints
 
-GRID, SECOND_GRID = (
-    1 << 20,
-    1 << 14,
-)  # A length of 1 has so many whole steps, in a row and in a second factor.
+# A length of 1 has so many whole steps, in a row and in a second factor.
+GRID, SECOND_GRID = 1 << 20, 1 << 14
 EXACT_ROWS = 1 << 18  # A sum of so many products of steps is exact in a double.
 ROUNDING = 1 + 1e-9  # This is more than the relative error of a computed length.
 MARGIN = 0.995  # Only this share of μ is spent. The rest covers the sampler's finite precision.
@@ -145,7 +143,7 @@ class Budget(Generic[B]):
         return self.workers.total(totals)
 
     def _charge(self, left: Floats, wanted: Floats, share: float) -> Floats:
-        """Charge each person for a row of the `wanted` squared length, or what they can pay. Returns lengths."""
+        """Charge each person for the `wanted` squared length, or what they can pay. Returns the lengths."""
         squares = np.clip(np.nan_to_num(wanted), 0, np.minimum(left / share, 1))
         if self.private:
             left[:] = np.maximum(left - share * squares, 0)

@@ -38,18 +38,6 @@ _NOT_COVERED = {
     "imported_lists": "what the other recommender put in its lists",
 }
 _TOLD_BY_CONTENTS = {"items", "learned_items", "feedback", "accounts", "panel_groups"}
-_INFORMED = {
-    "informed": "Membership, by every output",
-    "informed_most_active": "The same, most active tenth",
-}
-_DETECTIONS = {
-    "membership": "Membership, by scores alone",
-    "most_active": "The same, most active tenth",
-    "joining_by_scores": "Who joined between two releases, by scores",
-    "joining_by_counts": "Who joined between two releases, by popularity",
-}
-_LEAKS = {"lone_rater": "A lone rater", "lifted_rater": "A rater lifted by fake accounts"}
-_LIMITS = "Each figure is what one attack achieved, and a better attack may achieve more."
 _GUARANTEED = ("epsilon", "delta", "draw")
 _ADDS_UP = "That is for this bundle alone. Releases add up, and `tacitrec releases` shows a site's total."
 UNPROTECTED = "This bundle has no differential privacy. It protects nobody, so use it for public data alone."
@@ -67,10 +55,9 @@ def sections(bundle_id: str, contents: Contents) -> list[Section]:
     found = [Section("Bundle", list(_contents_rows(bundle_id, contents)))]
     for title, labels in _LABELS.items():
         found.append(Section(title, [(labels[key], _shown(card[key])) for key in labels if key in card]))
-    labelled = _TOLD_BY_CONTENTS.union(*_LABELS.values(), ["audit"], _GUARANTEED, _NOT_COVERED)
+    labelled = _TOLD_BY_CONTENTS.union(*_LABELS.values(), _GUARANTEED, _NOT_COVERED)
     found.append(Section("Other", [(key, _shown(card[key])) for key in card if key not in labelled]))
-    audited = [audit_section(card["audit"])] if "audit" in card else []
-    return [*(each for each in found if each.rows), _privacy_section(card), *audited]
+    return [*(each for each in found if each.rows), _privacy_section(card)]
 
 
 def _privacy_section(card: Mapping[str, Any]) -> Section:
@@ -102,60 +89,6 @@ def _contents_rows(bundle_id: str, contents: Contents) -> Iterator[tuple[str, st
     yield "Items come back", "never" if repeat is None else f"after {repeat:g} days"
     if settings.hiding_actions is not None:
         yield "Actions that hide an item", ", ".join([*settings.hiding_actions, "dislikes"])
-
-
-def audit_section(audit: Any) -> Section:
-    """From the card's "audit" entry."""
-    try:
-        # An audit that an earlier release recorded has fewer attacks.
-        detections = (_INFORMED if "informed" in audit else {}) | _DETECTIONS
-        rows = [row for key, label in detections.items() for row in _detection_rows(label, audit[key])]
-        if "departure" in audit:
-            rows.append(("What one person had who left, by any output", _departure(audit["departure"])))
-        rows += [row for key, label in _LEAKS.items() for row in _leak_rows(label, audit[key])]
-        rows += map(_output_row, audit.get("outputs", ()))
-        how = (
-            f"Measured on shadow bundles with the same settings and {audit['shadow_contributors']:,} of the "
-            f"contributors, with {audit['fake_accounts']} fake accounts to a victim."
-        )
-    except (TypeError, KeyError, ValueError, OverflowError):
-        return Section("Audit", [("In a form that this version cannot read", _shown(audit))])
-    reading = "An AUC of 0.5 is a coin toss, and a leak of 0 is none. Brackets hold 95% intervals."
-    return Section("Audit", rows, [how, reading, _LIMITS])
-
-
-def _figure(found: Mapping[str, float], form: str) -> str:
-    return f"{found['value']:{form}} ({found['low']:{form}} to {found['high']:{form}})"
-
-
-def _detection_rows(label: str, found: Any) -> Iterator[tuple[str, str]]:
-    if found is None:
-        yield label, "too few people to measure"
-        return
-    yield (
-        label,
-        f"AUC {_figure(found['auc'], '.3f')}, {found['inside']:,} people against {found['outside']:,}",
-    )
-    hits = _figure(found["hits"], ".1%") if found["hits"] else "needs 100 outsiders to measure"
-    yield "  caught at 1% false alarms", hits
-
-
-def _departure(found: Any) -> str:
-    if found is None:
-        return "too few items to measure"
-    return f"AUC {found['auc']:.3f}, where chance gives {found['chance']:.3f}, and up to {found['high']:.3f}"
-
-
-def _output_row(found: Any) -> tuple[str, str]:
-    informed = found["informed"] and f"membership AUC {_figure(found['informed']['auc'], '.3f')}"
-    left = found["departure"] and f"leaving {_departure(found['departure'])}"
-    return f"From {found['name']} alone", "; ".join(filter(None, [informed, left])) or "too few to measure"
-
-
-def _leak_rows(label: str, found: Any) -> Iterator[tuple[str, str]]:
-    yield label, f"{found['learned']} of {found['victims']} planted items were learned"
-    yield "  leak into a page", _figure(found["page"], "z.1%")
-    yield "  leak with popularity removed", _figure(found["contrast"], "z.1%")
 
 
 def _shown(value: Any) -> str:

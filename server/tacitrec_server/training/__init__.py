@@ -52,7 +52,7 @@ def train(
 def learn(
     data: Dataset, config: Config, mu: float, progress: Progress = quiet, workers: Workers = ALONE
 ) -> tuple[Contents, Floats]:
-    """As `train`, at a chosen `mu`. It also returns the μ² that each of the events' users paid, if it ran alone."""
+    """As `train`, at a chosen `mu`. A lone worker also gets the μ² that each of the events' users paid."""
     events, guarantee = leave_out(data.events, data.forget, progress), config.guarantee
     base, unlisted = (
         from_catalog(data, config),
@@ -70,7 +70,7 @@ def learn(
         progress("Training with privacy off. This bundle protects nobody, so use it for public data alone")
         if config.min_support < 5:
             progress(
-                f"Warning: with a support of {config.min_support}, what an item learns may describe one person"
+                f"Warning: with a support of {config.min_support}, an item may describe one person"
             )
         events = _without_rings(events, progress) if config.ring_defence else events
         if data.catalog is None:

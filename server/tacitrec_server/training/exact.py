@@ -1,8 +1,9 @@
 """Item vectors and links with privacy off, where sums are exact and need not be kept small.
 
-A link adds two things. One is the cosine of two items' audiences, which reaches every learned item. The other,
-among the most popular items, is a ridge regression from a history to its other items, as in EASE (Steck, 2019),
-or to what came next, as in SLIST (Choi et al., 2021). The vectors are the top directions of who had what.
+A link adds two things. One is a cosine, of two items' audiences or of their near pairs, for every learned
+item. The other, among the most popular items, is a ridge regression from a history to its other items, as in
+EASE (Steck, 2019), or to what came next, as in SLIST (Choi et al., 2021). The vectors are the top directions
+of who had what.
 """
 
 import numpy as np
@@ -12,27 +13,23 @@ from scipy.sparse.linalg import svds
 
 from tacitrec_server.privacy.budget import Budget
 from tacitrec_server.training.census import Census
-from tacitrec_server.training.pairs import liked_rows
+from tacitrec_server.training.pairs import liked_rows, near_pairs, strongest
 from tacitrec_server.training.people import People, visits
-from tacitrec_server.training.taste import LONG, Taste, tables
+from tacitrec_server.training.taste import LONG, Taste, from_factors
 from tacitrec_shared.arrays import Floats
 from tacitrec_shared.format.columns import spans
 
 CORE, RANK = 4000, 64  # So many items are in the regression, and a vector has so many columns.
 RIDGE, DROPOUT = 50.0, 1.0  # An item's penalty is the first, plus the second times its own count.
 FADE, SPAN = 0.85, 20  # A context is so many earlier rows, which fade by this much with each visit.
-BACKWARD = 0.3  # What came before an item counts for this much beside what came after it.
-ACTIVITY_POWER, POPULARITY_POWER = (
-    0.25,
-    0.5,
-)  # Long histories and popular targets are divided by these powers.
+BACKWARD = 0.4  # What came before an item counts for this much beside what came after it.
+# Long histories and popular targets are divided by these powers.
+ACTIVITY_POWER, POPULARITY_POWER = 0.25, 0.5
 REGRESSED, NEIGHBOURS = 120, 40  # An item keeps so many links of each kind.
 SHRINKAGE = 5.0  # This is added to a cosine's divisor, so that a few shared people count for little.
-COSINE_WEIGHTS = (
-    1.0,
-    0.3,
-)  # Beside the regression, the cosine counts for this much in short and long histories.
-STRONGEST = 10.0  # This is the value of a typical item's strongest link of each kind.
+# Beside the regression, the cosine counts for this much in short and long histories.
+COSINE_WEIGHTS = 1.0, 0.3
+STRONGEST = 6.0  # This is the value of a typical item's strongest link of each kind.
 CELLS = 1 << 23  # So many cosines are held at once.
 
 
@@ -52,24 +49,37 @@ def fit_exactly(budget: Budget[People], census: Census, counts: Floats) -> Taste
     regressed = _largest(weights * counts[:core].astype(np.float32) ** -POPULARITY_POWER, 0, REGRESSED)
     regressed.resize(size, size)
 
-    by_item, lengths, step = likes.T.tocsr(), np.sqrt((likes * likes).sum(axis=0)), max(CELLS // size, 1)
-    neighbours = vstack(
-        [
-            _largest(
-                (by_item[rows] @ likes).toarray() / (lengths[rows, None] * lengths + SHRINKAGE),
-                rows.start,
-                NEIGHBOURS,
-            )
-            for rows in (slice(start, start + step) for start in range(0, size, step))
-        ]
-    )
+    lengths = np.sqrt((likes * likes).sum(axis=0))
+    neighbours = _followers(budget, size) if census.ordered else _neighbours(likes, lengths)
     links = _scaled(regressed, counts) + COSINE_WEIGHTS[census.length >= LONG] * _scaled(neighbours, counts)
 
     rarity = (lengths + 1) ** -0.5
     rank = min(RANK, min(likes.shape) - 2) + 1
     _, sizes, directions = svds(damped * rarity, rank, tol=1e-2, v0=np.ones(min(likes.shape), np.float32))
     kept = np.argsort(-sizes)[1:]  # The first direction is popularity.
-    return tables(directions[kept].T * np.sqrt(sizes[kept]), counts + 1, csr_array(links))
+    return from_factors(directions[kept].T * np.sqrt(sizes[kept]), counts + 1, csr_array(links))
+
+
+def _neighbours(likes: "csr_array[np.float32]", lengths: Floats) -> "coo_array[np.float64]":
+    """Each item's nearest, by the cosine of their audiences."""
+    by_item, step, parts = likes.T.tocsr(), max(CELLS // len(lengths), 1), []
+    for start in range(0, len(lengths), step):
+        shared = (by_item[start : start + step] @ likes).toarray()
+        parts.append(
+            _largest(shared / (lengths[start : start + step, None] * lengths + SHRINKAGE), start, NEIGHBOURS)
+        )
+    return coo_array(vstack(parts))
+
+
+def _followers(budget: Budget[People], size: int) -> "coo_array[np.float64]":
+    """Each item's nearest, by the cosine of their near pairs."""
+    table = csr_array((size, size))
+    for people in budget.exact():
+        _, first, second, weights = near_pairs(people, np.ones(size))
+        table += csr_array((weights, (first, second)), (size, size))
+    table = sum(budget.workers.gather(table), csr_array((size, size)))
+    scales = diags_array((table.sum(axis=0) + table.sum(axis=1) + SHRINKAGE) ** -0.5)
+    return coo_array(strongest(coo_array(scales @ (table + BACKWARD * table.T) @ scales), NEIGHBOURS))
 
 
 def _transitions(budget: Budget[People], core: int) -> Floats:
@@ -92,7 +102,7 @@ def _transitions(budget: Budget[People], core: int) -> Floats:
 
 
 def _largest(table: Floats, first: int, most: int) -> "coo_array[np.float64]":
-    """Each row's largest positive values, less the item's own. The rows are those of the items from `first`."""
+    """Each row's largest positive values, less the item's own. The rows are the items from `first`."""
     np.fill_diagonal(table[:, first:], 0)
     columns = np.argpartition(-table, min(most, table.shape[1] - 1), axis=1)[:, :most]
     values = np.take_along_axis(table, columns, axis=1)

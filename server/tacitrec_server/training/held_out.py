@@ -38,8 +38,8 @@ def hide(people: People, rate: float, since: float, ordered: bool) -> People:
 def examples(people: People, masked: bool) -> Iterator[tuple[int, History, Log, np.random.Generator]]:
     """Each held-out person, their history, their hidden rows, and a generator for further draws.
 
-    The history is the visits before the hidden one. If there are none, or with `masked`, each row is kept with a
-    chance that is itself drawn for the example (Fukuma, chapter 5), so that every length of history is seen.
+    The history is the visits before the hidden one. If there are none, or with `masked`, each row is kept
+    with a chance that is itself drawn for the example (Fukuma, chapter 5), so that all lengths are seen.
     """
     log = people.events.log
     for person in np.flatnonzero(people.held_out).tolist():

@@ -14,7 +14,8 @@ from tacitrec_shared.arrays import Floats
 
 STEPS, AVERAGED = 7, 3  # The result is the mean of the last few steps.
 HESSIAN_SHARE = 0.35  # Of each step's budget, the rest goes to the gradient.
-CLIP = 0.6  # A gradient is clipped to this times its usual length, once it is whitened.
+# A whitened gradient is clipped to this times its usual length, with noise and without.
+CLIP, EXACT_CLIP = 0.6, 10
 PRIOR_STRENGTH = 2.0  # A weight is expected within its `spread`, over this, of its usual value.
 RIDGE = 0.02  # Where there is no noise, this damps a step, for each person.
 Derivatives = Callable[[People, Floats], Iterable[tuple[int, Floats, Floats]]]
@@ -45,7 +46,10 @@ def fit(
         share: What each of them pays in all.
     """
     size, weights, whitening, found = len(prior.usual), prior.usual, np.diag(prior.spread), []
-    upper, units = np.triu_indices(size), math.sqrt(size) * np.array([CLIP, 1])
+    upper, units = (
+        np.triu_indices(size),
+        math.sqrt(size) * np.array([CLIP, 1] if budget.private else [EXACT_CLIP, EXACT_CLIP**2]),
+    )
     parts, pull = np.sqrt([1 - HESSIAN_SHARE, HESSIAN_SHARE]), np.diag(PRIOR_STRENGTH / prior.spread)
     twice = np.where(upper[0] == upper[1], 1, math.sqrt(2))  # This keeps a symmetric matrix's length.
 

@@ -40,10 +40,11 @@ class Opinions:
     panellists: float
 
 
-def fit_opinions(budget: Budget[People], counts: Floats, share: float) -> Opinions:
+def fit_opinions(budget: Budget[People], counts: Floats, length: float, share: float) -> Opinions:
     """`counts`, `(learned,)`, is the noised popularity.
 
     It weighs a person by about 1 / √n, as the sums here do, so it serves as their divisor at no further cost.
+    Here n is at least `length`, that of a typical history, or an account with one rating would outweigh many.
     """
     raters, mean, spread = _moments(budget, share * MOMENTS)
     learned, goodness, sums = len(counts), np.zeros(len(counts)), np.zeros(len(counts))
@@ -62,7 +63,9 @@ def fit_opinions(budget: Budget[People], counts: Floats, share: float) -> Opinio
         (counted, offsets, errors, given), user = judged(people), people.events.user
         agreement = np.maximum(1 - errors * spread, 0)
         fairness = people.events.per_user(agreement * counted) / given
-        return people.matrix(offsets * (fairness[user] + agreement) / 2 / np.sqrt(given[user]))[:, :learned]
+        return people.matrix(
+            offsets * (fairness[user] + agreement) / 2 / np.sqrt(np.maximum(given, length))[user]
+        )[:, :learned]
 
     for number, part in enumerate(ROUNDS, 1):
         sums += part * budget.sum(reliable, learned, share * part)
@@ -85,9 +88,9 @@ def fit_opinions(budget: Budget[People], counts: Floats, share: float) -> Opinio
 
     def objective(people: People) -> "csr_array[np.float64]":
         (_, offsets, _, given), user = judged(people), people.events.user
-        return people.matrix(offsets * ((errors_of(people) <= ERRORS[last]) / np.sqrt(given))[user])[
-            :, :learned
-        ]
+        return people.matrix(
+            offsets * ((errors_of(people) <= ERRORS[last]) / np.sqrt(np.maximum(given, length)))[user]
+        )[:, :learned]
 
     seen = counts * within[last] / max(raters, within[last])
     excess = budget.sum(objective, learned, share * PANEL) - seen * goodness / spread

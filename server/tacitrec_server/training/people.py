@@ -161,4 +161,5 @@ def _mixed(keys: Ints) -> Ints:
     return np.asarray(keys ^ (keys >> np.uint64(31)))
 
 
-_NO_ROWS = Log(*np.empty((2, 0), np.int32), *np.empty((3, 0), np.float32), np.empty(0))  # type: ignore[call-arg]
+# type: ignore[call-arg]
+_NO_ROWS = Log(*np.empty((2, 0), np.int32), *np.empty((3, 0), np.float32), np.empty(0))

@@ -85,46 +85,55 @@ def fit(
     catalog, counts, sigma = _choose_items(budget, base.catalog, unlisted, census, config)
     if (learned := len(counts)) < LEAST_ITEMS:
         return None
-    shares = np.minimum(counts / census.people, 1)
-    contents = replace(base, catalog=catalog, learned=learned, scorer="channels", onnx=model_onnx())
-    if end:
-        recent = trends.count_recent(budget, len(catalog), 0, end, half_life, TREND)
-        recent[learned:] *= budget.private  # The support floor holds for trends too.
-        padded = np.pad(shares, (0, len(catalog) - learned))
-        contents = replace(
-            contents, trends=trends.as_trends(recent, budget.sigma(TREND), padded, end, half_life)
-        )
-    opinions = fit_opinions(budget, counts, OPINIONS) if base.feedback.kind == "stars" else None
+    shares = np.pad(np.minimum(counts / census.people, 1), (0, len(catalog) - learned))
+    opinions = (
+        fit_opinions(budget, counts, census.length, OPINIONS) if base.feedback.kind == "stars" else None
+    )
     mean, spread = (opinions.mean, opinions.spread) if opinions else (0.5, 0.25)
     goodness = opinions.goodness / (ITEM_SPREAD * spread) if opinions else None
-
-    progress("Finding which items go together")
-    head_share = HEAD_OF_STARS if opinions else HEAD
-    if budget.private:
-        taste = fit_taste(budget, census, counts, sigma, WEIGHTS + head_share)
-    else:
-        taste = fit_exactly(budget, census, counts)
     floors = max(sigma, LEAST_FLOOR) / census.people, max(TREND_FLOOR * budget.sigma(TREND), LEAST_FLOOR)
-    tables = {
-        "popularity": Table.half(shares),
-        "quality": quality_table(goodness, counts, catalog, helpfulness),
-        "constants": Table.exact(np.array([*floors, mean, ITEM_SPREAD * spread, spread])),
-        "contexts": Table.quantized(taste.contexts),
-        "vectors": Table.quantized(taste.vectors),
-        "link_starts": Table.indices(taste.links.indptr),
-        "link_rows": Table.indices(taste.links.indices),
-        "link_values": Table.quantized(taste.links.data),
-        "weights": Table.exact(np.zeros(CHANNELS)),
-        "head": Table.exact(np.zeros((FEATURES, 3))),
-    }
-    contents = replace(contents, tables=tables)
+    head_share, tables = (
+        HEAD_OF_STARS if opinions else HEAD,
+        {
+            "popularity": Table.half(shares[:learned]),
+            "quality": quality_table(goodness, counts, catalog, helpfulness),
+            "constants": Table.exact(np.array([*floors, mean, ITEM_SPREAD * spread, spread])),
+            "weights": Table.exact(np.zeros(CHANNELS)),
+            "head": Table.exact(np.zeros((FEATURES, 3))),
+        },
+    )
+    contents = replace(
+        base, catalog=catalog, learned=learned, scorer="channels", tables=tables, onnx=model_onnx()
+    )
 
+    def with_trends_and_taste() -> Contents:
+        progress("Finding what is trending, and which items go together")
+        found = None
+        if end:
+            recent = trends.count_recent(budget, len(catalog), 0, end, half_life, TREND)
+            recent[learned:] *= budget.private  # With privacy off, the support floor holds for trends too.
+            found = trends.as_trends(recent, budget.sigma(TREND), shares, end, half_life)
+        reserve = WEIGHTS + head_share
+        taste = (
+            fit_taste(budget, census, counts, sigma, reserve)
+            if budget.private
+            else fit_exactly(budget, census, counts)
+        )
+        tables.update(taste.tables())
+        return replace(contents, trends=found)
+
+    contents, held_out = with_trends_and_taste(), max(rate * pool, 1)
     progress("Weighing the channels")
-    held_out = max(rate * pool, 1)
-    tables["weights"] = Table.exact(fit_weights(budget, _scorer(contents), census.repeats, held_out, WEIGHTS))
-    tables["head"] = Table.exact(fit_head(budget, scorer := _scorer(contents), held_out, head_share))
+    tables["weights"] = Table.exact(
+        fit_weights(budget, ChannelScorer(contents), census.repeats, held_out, WEIGHTS)
+    )
+    tables["head"] = Table.exact(fit_head(budget, ChannelScorer(contents), held_out, head_share))
+    if not budget.private and census.ordered:  # Asking again is free, and the hidden rows are the freshest.
+        budget.update(People.whole)
+        contents = with_trends_and_taste()
+    scorer = ChannelScorer(contents)
 
-    count = config.accounts or int(np.clip(len(taste.vectors) // 15, 3, MOST_ACCOUNTS))
+    count = config.accounts or int(np.clip(len(tables["vectors"].stored) // 15, 3, MOST_ACCOUNTS))
     count = max(min(count, int(census.people // config.account_size)), 1)
     accounts, panel = build_groups(scorer, census.people, count, config.seed), []
     if opinions and opinions.panel is not None:
@@ -162,10 +171,6 @@ def _choose_items(
     rows[order], keys = np.arange(len(order)), hashed(catalog.ids)
     budget.update(lambda people: people.of_items(rows, catalog.ids, keys))
     return catalog, counts, budget.sigma(share)
-
-
-def _scorer(contents: Contents) -> ChannelScorer:
-    return ChannelScorer(replace(contents))
 
 
 def quality_table(

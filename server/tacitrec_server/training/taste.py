@@ -17,12 +17,11 @@ from tacitrec_server.training import pairs
 from tacitrec_server.training.census import Census
 from tacitrec_server.training.people import People, visits
 from tacitrec_shared.arrays import Floats
+from tacitrec_shared.format.tables import Table
 
 LONG = 12  # Histories are long from this geometric mean length.
-MOST_CORE, CORE_FLOOR = (
-    2500,
-    2.0,
-)  # The table of short histories has items so many deviations above the noise.
+# The table of short histories has items so many deviations above the noise.
+MOST_CORE, CORE_FLOOR = 2500, 2.0
 CORE, CORE_STRENGTH, CORE_GROWTH = 200, 2800, 0.6  # The small table has 200 items at people × μ = 2,800.
 ORDERED_CORE = 1.6  # Near pairs are fewer than all pairs, so their table may be this much larger.
 REACH, MOST_REACH = 3, 12_000  # So many times as many items get a vector in the second step.
@@ -41,6 +40,16 @@ class Taste:
     contexts: Floats
     vectors: Floats
     links: "csr_array[np.float64]"
+
+    def tables(self) -> dict[str, Table]:
+        """As a bundle stores them."""
+        return {
+            "contexts": Table.quantized(self.contexts),
+            "vectors": Table.quantized(self.vectors),
+            "link_starts": Table.indices(self.links.indptr),
+            "link_rows": Table.indices(self.links.indices),
+            "link_values": Table.quantized(self.links.data),
+        }
 
 
 def fit_taste(budget: Budget[People], census: Census, counts: Floats, sigma: float, reserve: float) -> Taste:
@@ -78,7 +87,7 @@ def fit_taste(budget: Budget[People], census: Census, counts: Floats, sigma: flo
         factors = pairs.low_rank(table, noise, columns if long else 2, columns if long else MOST_COLUMNS)
         links = pairs.find_links(table, factors, usual[:core], noise)
     if not long:
-        return tables(_without(factors, usual[:core]), counts + sigma, links)
+        return from_factors(_without(factors, usual[:core]), counts + sigma, links)
 
     basis = np.linalg.svd(_without(factors, usual[:core]), full_matrices=False)[0]
     basis = basis[:, : max(basis.shape[1] - census.ordered, 1)]
@@ -93,10 +102,10 @@ def fit_taste(budget: Budget[People], census: Census, counts: Floats, sigma: flo
     sums[:core] += START_SHARE * (basis @ (basis.T @ sums[:core]) - sums[:core])
     directions, sizes, _ = np.linalg.svd(sums, full_matrices=False)
     reliability = np.maximum(1 - noise**2 * reach / np.maximum(sizes**2, 1e-9), 0.01)
-    return tables(directions * np.sqrt(reliability), counts + sigma, links)
+    return from_factors(directions * np.sqrt(reliability), counts + sigma, links)
 
 
-def tables(factors: Floats, popularity: Floats, links: "csr_array[np.float64]") -> Taste:
+def from_factors(factors: Floats, popularity: Floats, links: "csr_array[np.float64]") -> Taste:
     """The scorer's tables, scaled so that the product for two typical items has a deviation of 1."""
     shares = popularity[: len(factors), None] / popularity[: len(factors)].sum()
     contexts, vectors = (factors * shares**-power for power in (CONTEXT_POWER, VECTOR_POWER))

@@ -49,8 +49,15 @@ def find_half_life(budget: Budget[People], end: float, dated: float, share: floa
 def count_recent(
     budget: Budget[People], items: int, start: float, end: float, half_life: float, share: float
 ) -> Floats:
-    """The noised sum of everyone's `recent_rows`, `(items,)`. Hidden rows count too, as they are the freshest."""
-    return budget.sum(lambda people: recent_rows(people.whole(), start, end, half_life), items, share)
+    """The noised sum of everyone's `recent_rows`, `(items,)`.
+
+    Hidden rows are the freshest. So they count too, where the noise keeps them from misleading the weights.
+    """
+    return budget.sum(
+        lambda people: recent_rows(people.whole() if budget.private else people, start, end, half_life),
+        items,
+        share,
+    )
 
 
 def recent_rows(people: People, start: float, end: float, half_life: float) -> "csr_array[np.float64]":

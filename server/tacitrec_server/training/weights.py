@@ -21,7 +21,7 @@ REPEAT_BONUS = 0.8
 
 
 def _prior() -> newton.Prior:
-    """Here RISE weighs popularity and rise together, which is the recent count. So an old like never counts against."""
+    """Here RISE weighs the recent count, which is popularity plus rise. So no old like can count against."""
     table = np.zeros((channels.CHANNELS, 3))  # Each row is the usual value, the spread and the lower bound.
     table[channels.POPULARITY] = 0.2, 0.4, 0
     table[channels.QUALITY] = 0, 0.2, 0
@@ -44,11 +44,11 @@ PRIOR = _prior()
 def fit_weights(
     budget: Budget[People], scorer: ChannelScorer, repeats: bool, people: float, share: float
 ) -> Floats:
-    """`(CHANNELS,)`. Without `repeats`, an item of the history is no rival, and its channels keep their prior."""
+    """`(CHANNELS,)`. Without `repeats`, the history's items are no rivals, and keep their prior."""
 
     @cache
     def choices(batch: People) -> list[tuple[int, Floats, Floats, int]]:
-        """Each example's person, its candidates' channels and log weights, and how many of them were chosen."""
+        """Each example's person, its candidates' channels and log weights, and how many were chosen."""
         found = []
         for person, history, hidden, rng in examples(batch, masked=False):
             table = scorer.profile(history).channels()
