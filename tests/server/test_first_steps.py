@@ -11,7 +11,6 @@ from nights import make_shop
 from tacitrec_server.commands._main import build_parser, main
 from tacitrec_server.commands._reading import reading_options
 from tacitrec_server.config import read_config
-from tacitrec_server.training.dataset import leave_out
 from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.data.read_catalog import read_catalog
 from tacitrec_server.data.read_events import read_events
@@ -19,6 +18,7 @@ from tacitrec_server.data.table import read_ids
 from tacitrec_server.errors import InputError, Option, options_as_toml
 from tacitrec_server.nightly import read_plan
 from tacitrec_server.release.promotions import read_promotions
+from tacitrec_server.training.dataset import leave_out
 
 ORDERS = """InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice,CustomerID
 1,A1,damaged,-9,2024-01-01 08:00:00,0,

@@ -69,9 +69,7 @@ def learn(
         card |= {"epsilon": "off", "min_support": config.min_support}
         progress("Training with privacy off. This bundle protects nobody, so use it for public data alone")
         if config.min_support < 5:
-            progress(
-                f"Warning: with a support of {config.min_support}, an item may describe one person"
-            )
+            progress(f"Warning: with a support of {config.min_support}, an item may describe one person")
         events = _without_rings(events, progress) if config.ring_defence else events
         if data.catalog is None:
             base = _unlearned(base, Catalog.of_ids(sorted(events.item_ids)), data)

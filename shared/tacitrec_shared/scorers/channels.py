@@ -26,6 +26,7 @@ POPULARITY, QUALITY, RISE, HAD, HAD_POPULARITY, HAD_RISE, FAME = range(7)
 MAINSTREAM, TASTE, LINKS, TEXT, REPEATS = (slice(7 + n * VIEWS, 7 + (n + 1) * VIEWS) for n in range(5))
 CHANNELS, FEATURES = REPEATS.stop, 8
 STALE = 16  # Trends count half as much when they are this many half-lives old.
+KEEN_RATER = 20  # Past so many ratings, the unlearned items that a user reaches are more and more obscure.
 PRIOR_RATINGS = 3.0  # A user's own mean and spread are shrunk as if by this many typical ratings.
 CLEAR_LIFT = 0.25  # The likes must add these log-odds to an item, for its reason to speak of them.
 LEAST_LIKENESS = 0.4  # A reason names a like only if the two items are this alike, or are linked.
@@ -290,10 +291,16 @@ class ChannelProfile(TagProfile):
         variance = (float(errors.dot(errors)) / scorer.spread**2 + PRIOR_RATINGS) / count
         user = 1, bias / scorer.spread, (2 * likes - len(rated)) / count, math.log(variance)
         quality, fame, lift = contents.quality.item, scorer.fame.item, self.as_new[rows] - scorer.base[rows]
+        obscure = -math.log1p(len(rated) / KEEN_RATER)
         items = [
-            (row >= contents.learned, quality(row), fame(row) * (row < contents.learned), math.asinh(own))
+            (
+                row >= contents.learned,
+                quality(row),
+                fame(row) if row < contents.learned else obscure,
+                math.asinh(own),
+            )
             if row >= 0
-            else (1, 0, 0, 0)
+            else (1, 0, obscure, 0)
             for row, own in zip(rows.tolist(), lift.tolist(), strict=True)
         ]
         return np.array([user + item for item in items], float).reshape(-1, FEATURES)

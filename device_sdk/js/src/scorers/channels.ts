@@ -18,6 +18,7 @@ const [POPULARITY, QUALITY, RISE, HAD, HAD_POPULARITY, HAD_RISE, FAME] = [0, 1, 
 const [MAINSTREAM, TASTE, LINKS, TEXT, REPEATS] = [7, 11, 15, 19, 23];
 const [CHANNELS, FEATURES] = [27, 8];
 const STALE = 16; // Trends count half as much when they are this many half-lives old.
+const KEEN_RATER = 20;
 const PRIOR_RATINGS = 3; // A user's own mean and spread are shrunk as if by this many typical ratings.
 const CLEAR_LIFT = 0.25; // The likes must add these log-odds to an item, for its reason to speak of them.
 const LEAST_LIKENESS = 0.4; // A reason names a like only if the two items are this alike, or are linked.
@@ -312,7 +313,7 @@ class ChannelProfile extends TagProfile<ChannelScorer> {
     return Array.from(asked, (row) => {
       const lift = row < 0 ? 0 : Math.asinh(this.asNew()[row] - base[row]);
       const known = row >= 0 && row < learned;
-      const item = [Number(!known), quality[row] ?? 0, known ? fame[row] : 0, lift];
+      const item = [Number(!known), quality[row] ?? 0, known ? fame[row] : -Math.log1p(ratings.length / KEEN_RATER), lift];
       return Array.from(times([...user, ...item], head)) as Predicted;
     });
   }
