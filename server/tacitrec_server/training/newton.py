@@ -12,8 +12,9 @@ from tacitrec_server.privacy.budget import Budget
 from tacitrec_server.training.people import People
 from tacitrec_shared.arrays import Floats
 
-STEPS, AVERAGED = 7, 3  # The result is the mean of the last few steps.
-HESSIAN_SHARE = 0.35  # Of each step's budget, the rest goes to the gradient.
+STEPS = np.array([1, 1, 1, 2, 2, 2, 2]) / 11  # These are the steps' shares of the budget.
+AVERAGED = 4  # The result is the mean of the last steps.
+HESSIAN_SHARE = 0.3  # Of each step's budget, the rest goes to the gradient.
 # A whitened gradient is clipped to this times its usual length, with noise and without.
 CLIP, EXACT_CLIP = 0.6, 10
 PRIOR_STRENGTH = 2.0  # A weight is expected within its `spread`, over this, of its usual value.
@@ -67,14 +68,14 @@ def fit(
         )
         return spread @ csr_array(np.concatenate(made))
 
-    for _ in range(STEPS):
-        sums, hessian = budget.sum(rows, size + len(twice), share / STEPS), np.zeros((size, size))
+    for step in share * STEPS:
+        sums, hessian = budget.sum(rows, size + len(twice), step), np.zeros((size, size))
         gradient, hessian[upper] = (
             sums[:size] * units[0] / parts[0],
             sums[size:] / twice * units[1] / parts[1],
         )
         values, vectors = np.linalg.eigh(hessian, "U")
-        noise = budget.sigma(share / STEPS) * units[1] / parts[1] * math.sqrt(size / 2)
+        noise = budget.sigma(step) * units[1] / parts[1] * math.sqrt(size / 2)
         roots = np.sqrt(np.maximum(values, 0) + max(noise, RIDGE * people))
         # The step is a least-squares problem, within the bounds and a trust region.
         curvature = roots[:, None] * vectors.T @ np.linalg.inv(whitening)
