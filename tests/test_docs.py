@@ -1,3 +1,4 @@
+import ast
 import re
 import runpy
 import shlex
@@ -11,11 +12,14 @@ from flask import Flask
 from bundles import ROOT, world_bundle, world_bundle_path
 from javascript.engines import PACKAGE, build, chromium, need_node
 from sites import make_site
+from tacitrec import Updater
+from tacitrec_server.demo.world import generate
 from tacitrec_server.commands._main import build_parser
 from tacitrec_server.nightly import read_plan
-from tacitrec_server.web.app import Server
+from tacitrec_server.web.app import Server, create_app
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+OTHER_PAGES = [ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"]
 GENERATOR = runpy.run_path(str(ROOT / "docs/generate.py"))
 
 
@@ -36,6 +40,17 @@ def test_the_readmes_example_runs_in_ten_lines(tmp_path):
     (code,) = blocks(PAGES[0], "python")
     assert len(code.splitlines()) <= 10
     assert len(run_as_an_app(code, tmp_path).splitlines()) == 10
+
+
+def test_the_operating_guide_goes_from_a_frame_to_a_signed_site_in_ten_lines(tmp_path, monkeypatch, capsys):
+    (code,) = blocks(ROOT / "docs/guide/operating.md", "python")
+    generate(users=400).write(tmp_path)[0].rename(tmp_path / "events.csv")
+    monkeypatch.chdir(tmp_path)
+    exec(code, {})
+    assert len(code.splitlines()) <= 10 and len(ast.literal_eval(capsys.readouterr().out)) == 3
+    with Server(create_app(tmp_path / "site"), "127.0.0.1", 0) as server:
+        bundle = Updater(tmp_path / "device", tmp_path / "site/root.json").update(server.url)
+    assert bundle.card["epsilon"] == 4 and "accounts" in bundle.modes
 
 
 def test_the_embedding_guides_examples_run_in_order(tmp_path):
@@ -78,7 +93,7 @@ def test_the_nightly_configs_are_read(page, tmp_path):
     assert read_plan(tmp_path / "release.toml").rollout == 10
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+@pytest.mark.parametrize("page", PAGES + OTHER_PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_links_lead_somewhere_and_commands_parse(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         path = page.parent / target if target else page
