@@ -29,6 +29,7 @@ _TEMPLATES = {
     **{f"trending.rising_{period.replace(' ', '_')}": f"Rising {period}" for period in _PERIODS},
     "trending.earlier": "Popular at the last update",
     "account": "Liked by the group “{account}”",
+    "account.far": "No group is close to your taste. Liked by “{account}”",
     "panel": "Liked by objective raters",
     "panel.like_you": "Liked by objective raters with a taste like yours",
     "little_known": "Well rated and little known",

@@ -241,7 +241,8 @@ def test_challengers_are_drawn_by_weight_and_less_often_as_the_evidence_grows():
 
     assert challengers(0) == pytest.approx({"a": 0.2, "c": 0.4}, abs=0.03)
     assert challengers(30) == pytest.approx({"a": 0.1, "c": 0.2}, abs=0.03)
-    assert sorted(entrant.account for entrant in draw_accounts([0.99, 0.01], Random(0))[1:]) == [0, 1]
+    drawn = [entrant.account for seed in range(1000) for entrant in draw_accounts([0.9, 0.1], Random(seed))]
+    assert drawn.count(None) == 1000 and drawn.count(1) == pytest.approx(1000 * (1 - 0.9**3), abs=40)
 
 
 def test_no_credit_is_large_enough_to_shut_a_ranker_out():

@@ -183,10 +183,11 @@ def _same(call: str, expected: Any, actual: Any) -> bool:
             expected["scores"], actual["scores"], rtol=0, atol=expected["tolerance"]
         )
     if call == "weights":
-        return all(
+        return set(expected["close"]) == set(actual["close"]) and all(
             weights.keys() == actual[kind].keys()
             and all(abs(weight - actual[kind][name]) <= WEIGHT_TOLERANCE for name, weight in weights.items())
             for kind, weights in expected.items()
+            if kind != "close"
         )
     return bool(expected == actual)
 

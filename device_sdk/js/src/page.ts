@@ -12,6 +12,7 @@ const TEMPLATES: Record<string, string> = {
   "tags.gone": "Tagged {tags}, like an item that has left the catalog",
   "trending.earlier": "Popular at the last update",
   account: "Liked by the group “{account}”",
+  "account.far": "No group is close to your taste. Liked by “{account}”",
   panel: "Liked by objective raters",
   "panel.like_you": "Liked by objective raters with a taste like yours",
   little_known: "Well rated and little known",

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -57,14 +58,9 @@ def draw_adaptive(
 
 
 def draw_accounts(accounts: Sequence[float], random: Random) -> list[Participant]:
-    """The mixture, then different accounts drawn by weight."""
-    left = list(range(len(accounts)))
-    participants = [Participant("accounts")]
-    for _ in range(min(ACCOUNT_CHALLENGERS, len(left))):
-        participants.append(
-            Participant("accounts", left.pop(random.weighted([accounts[index] for index in left])))
-        )
-    return participants
+    """The mixture, then accounts drawn by weight. One that is drawn again takes part once."""
+    drawn = [random.weighted(accounts) for _ in range(ACCOUNT_CHALLENGERS if accounts else 0)]
+    return [Participant("accounts", account) for account in (None, *dict.fromkeys(drawn))]
 
 
 class Multileaver:
@@ -103,7 +99,12 @@ class Multileaver:
         accounts = self._account_weights(query, impressions).tolist()
         for account, weight in zip(self._bundle._contents.accounts, accounts, strict=True):
             by_name[account.name] = by_name.get(account.name, 0.0) + weight
-        return Weights(self._ranker_weights(earned), by_name)
+        names = [
+            each.name for each in compress(self._bundle._contents.accounts, query.reasons.close_accounts)
+        ]
+        return Weights(
+            self._ranker_weights(earned), by_name, tuple(sorted(names, key=lambda name: -by_name[name]))
+        )
 
     def _draw(self, query: Query, impressions: Impressions) -> list[Participant]:
         def applies(name: str) -> object:
@@ -137,7 +138,11 @@ class Multileaver:
         first, accounts = Participant(next(iter(self._start))), _NO_ACCOUNTS
         if mode == "accounts" or Participant("accounts") in (first, *participants):
             accounts = self._account_weights(query, impressions)
-        participants = participants or draw_accounts(accounts.tolist(), query.random)
+        if not participants:  # The lists of groups that are not close would only spoil the page.
+            close = query.reasons.close_accounts
+            participants = draw_accounts(
+                (accounts * close if any(close) else accounts).tolist(), query.random
+            )
         pages = list(map(own_page, participants))
         while True:
             contested = reranks and len(pages) > 1 and participants[0].name not in self._apps
@@ -222,7 +227,7 @@ class Multileaver:
                 return query.reasons.by_trend(row)
             if name == "accounts" and mode == "adaptive":
                 reason = query.reasons.by_mixture(query.model.accounts, accounts, row)
-                return reason if reason.account else own
+                return reason if reason.template == "account" else own
             return own
 
         rows = [row_of[item_id] for item_id in shown]

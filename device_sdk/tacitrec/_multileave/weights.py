@@ -28,11 +28,13 @@ class Weights:
 
     `rankers` are those of the `adaptive` mode: "balanced", "discover", "taste", "session", "trending" and
     "again", as far as the bundle offers them, the app's own, and "accounts" for all the accounts together.
-    `accounts` divides that weight by account name, in the order of `Bundle.accounts`.
+    `accounts` divides that weight by account name, in the order of `Bundle.accounts`. Some account always
+    weighs most, so call only those in `close` the user's own. They are heaviest first, and may be none.
     """
 
     rankers: Mapping[str, float]
     accounts: Mapping[str, float]
+    close: tuple[str, ...] = ()
 
 
 def reweighted(start: Floats, earned: Floats, rate: float) -> Floats:

@@ -15,7 +15,7 @@ from tacitrec._ranking.history import Again, HistoryBuilder
 from tacitrec._ranking.model import Model
 from tacitrec._ranking.order import OUT, best
 from tacitrec._ranking.promotions import Boosts, Pins
-from tacitrec._ranking.reasons import Reasons, by_account
+from tacitrec._ranking.reasons import Reasons
 from tacitrec_shared.arrays import Floats, Ints, Mask
 from tacitrec_shared.format.settings import Reranking
 from tacitrec_shared.format.trends import FRESH
@@ -151,7 +151,7 @@ class Query:
     def account_page(self, index: int, k: int) -> Page:
         account = self.model.contents.accounts[index]
         rows, values = self.lately(account.items, account.values)
-        return self.listed(rows, values, k, "accounts", lambda _: by_account(account), False)
+        return self.listed(rows, values, k, "accounts", lambda _: self.reasons.by_account(account), False)
 
     def lately(self, rows: Ints, values: Floats) -> tuple[Ints, Floats]:
         """The lists count all of the log, so each item is scaled by its rise, less as the trends grow old.

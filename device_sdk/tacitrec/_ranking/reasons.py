@@ -28,16 +28,12 @@ def _verb(event: Event) -> str:
     return _VERBS.get(event.action.lower(), "chose") if event.rating is None else "liked"
 
 
-def by_account(account: Group) -> Reason:
-    return reason("account", account=account.name)
-
-
 class Reasons:
     """Each method takes a catalog row. `events` speak for the entries of the profile's history."""
 
     def __init__(self, model: Model, profile: Profile, events: Sequence[Event]) -> None:
         self._contents, self._profile, self._events = model.contents, profile, events
-        self._title = model.title
+        self._model, self._title = model, model.title
 
     def by_quality(self, row: int) -> Reason:
         """For an item that is there for what others think of it, or for want of anything better."""
@@ -121,7 +117,16 @@ class Reasons:
         habit = "buy" if event.action.lower() == "purchase" else "return"
         return reason(f"again.{habit}_{unit}{'s' * (count > 1)}", event.item_id, count=count)
 
+    def by_account(self, account: Group) -> Reason:
+        far = self._liked and not any(self.close_accounts)
+        return reason("account.far" if far else "account", account=account.name)
+
+    @cached_property
+    def close_accounts(self) -> list[bool]:
+        """Whether each account is close to the user's likes."""
+        return self._model.accounts.close(self._liked.keys()) if self._contents.accounts else []
+
     def by_mixture(self, mixture: Mixture, weights: Floats, row: int) -> Reason:
         """The account that adds the most to this item's place in the mixture."""
         index = mixture.favourer(weights, row)
-        return self.by_quality(row) if index is None else by_account(self._contents.accounts[index])
+        return self.by_quality(row) if index is None else self.by_account(self._contents.accounts[index])

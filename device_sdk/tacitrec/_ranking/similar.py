@@ -43,7 +43,16 @@ def similar_page(query: Query, basket: list[str], k: int) -> Page:
         return reason(template, ids[place], title=query.model.title(known[place]))
 
     if len(known) == 1:
-        return query.top(query.profile.similarity(), k, "similar", lambda _: citing("similar", 0), False)
+        scores = query.profile.similarity()
+
+        def explain(row: int) -> Reason:
+            """An item that only fills the page is not called similar."""
+            alike = (
+                scores[row] > 0 or query.model.scorer.likeness(np.array(known), np.array([row])).item() > 0
+            )
+            return citing("similar", 0) if alike else query.reasons.by_popularity(row)
+
+        return query.top(scores, k, "similar", explain, False)
     scores, sources = _completions(query, ids)
     return query.top(scores, k, "similar", lambda row: citing("similar.basket", sources[row]), False)
 

@@ -4,6 +4,7 @@ Two items are alike in *audience* if the same people have them, which their vect
 alike in *kind* if they share tags or words.
 """
 
+import math
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -18,10 +19,12 @@ from tacitrec_shared.scorers.term_index import TermIndex
 if TYPE_CHECKING:
     from tacitrec_shared.format.contents import Contents
 
-AUDIENCE = 0.7  # Vectors are short and noised, so two that agree make their items only this alike.
+# Short vectors often agree by chance. Two that agree make their items as alike as the root of their length
+# over this one, up to the most.
+FULL_RANK, MOST_TRUST = 56, 0.8
 # In `similar`, these weigh the cosine of the vectors, their product, a link, the cosines of the terms and of
 # the tags alone, and fame up to the given item's own. They were chosen on games and films.
-BY_ANGLE, BY_TASTE, BY_LINK, BY_TERMS, BY_TAGS, BY_FAME = 1.5, 0.5, 1.0, 3.0, 1.1, 0.5
+BY_ANGLE, BY_TASTE, BY_LINK, BY_TERMS, BY_TAGS, BY_FAME = 0.75, 0.25, 2.0, 2.5, 0.75, 0.6
 
 
 class AffinityScorer(TagScorer):
@@ -31,6 +34,7 @@ class AffinityScorer(TagScorer):
         self.vectors, self.contexts = tables["vectors"].values(), tables["contexts"].values()
         self.link_starts = tables["link_starts"].stored.astype(np.intp)
         self.link_rows, self.link_values = tables["link_rows"].stored, tables["link_values"].values()
+        self.trust = min(math.sqrt(self.vectors.shape[1] / FULL_RANK), MOST_TRUST)
         # The floors are the popularity and the recent count that noise alone could give.
         self.floor, self.trend_floor = tables["constants"].values()[:2].tolist()
 
@@ -68,7 +72,12 @@ class AffinityScorer(TagScorer):
 
     def likeness(self, rows: Ints, others: Ints) -> Floats:
         angles = self.placed(rows)[2].dot(self.placed(others)[2].T)
-        return alike(angles, self.term_index.cosines(rows, others))
+        return self.alike(angles, self.term_index.cosines(rows, others))
+
+    def alike(self, angles: Floats, cosines: Floats) -> Floats:
+        """Likeness, from the cosines of vectors and of terms. Either can make two items alike."""
+        likeness: Floats = cosines + (1 - cosines) * (self.trust * angles)
+        return likeness
 
     @cached_property
     def _tag_index(self) -> TermIndex:
@@ -85,9 +94,3 @@ class AffinityScorer(TagScorer):
         _, targets, values = self.links(rows)
         scores[targets] += BY_LINK * link_weight * np.arcsinh(values)
         return scores
-
-
-def alike(angles: Floats, cosines: Floats) -> Floats:
-    """Likeness, from the cosines of vectors and of terms. Either can make two items alike."""
-    likeness: Floats = cosines + (1 - cosines) * (AUDIENCE * angles)
-    return likeness

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tacitrec_shared.arrays import Floats, Ints, Mask
-from tacitrec_shared.scorers.affinity import AffinityScorer, alike
+from tacitrec_shared.scorers.affinity import AffinityScorer
 from tacitrec_shared.scorers.interface import Cause, History, Session
 from tacitrec_shared.scorers.lazy import lazy
 from tacitrec_shared.scorers.tags import TagProfile
@@ -30,6 +30,7 @@ KEEN_RATER = 20  # Past so many ratings, the unlearned items that a user reaches
 PRIOR_RATINGS = 3.0  # A user's own mean and spread are shrunk as if by this many typical ratings.
 CLEAR_LIFT = 0.25  # The likes must add these log-odds to an item, for its reason to speak of them.
 LEAST_LIKENESS = 0.4  # A reason names a like only if the two items are this alike, or are linked.
+LEAST_COSINE = 0.2  # Where their terms account for most of the gain, this cosine of terms is enough.
 # A user's *niche* grows by this much for each unit of fame that their likes lack, up to the most.
 NICHE_SLOPE, MOST_NICHE = 0.35, 0.75
 NICHE_TEXT = 5.0  # Little was learned of a niche's items, so their text gains this weight times the niche.
@@ -257,7 +258,7 @@ class ChannelProfile(TagProfile):
         cosines = text = scorer.term_index.cosines(rows, cited)
         if not scorer.term_index.empty:
             text = cosines * (w[TEXT] * self._terms[2]).dot(views)
-        likeness = alike(ours[2].dot(theirs[2].T), cosines)
+        likeness = scorer.alike(ours[2].dot(theirs[2].T), cosines)
         gains = ours[0].dot(theirs[1].T) * w[TASTE].dot(views) + text
         if len(scorer.link_rows):
             places, targets, values = scorer.links(cited)
@@ -267,7 +268,7 @@ class ChannelProfile(TagProfile):
             likeness[wanted, places] += strengths / 2
         gains = np.maximum(gains, 0) * (rows[:, None] != cited)  # An item is not its own reason.
         by_text = 2 * text > gains
-        claims = gains * likeness * (by_text | (likeness >= LEAST_LIKENESS))
+        claims = gains * likeness * ((by_text & (cosines >= LEAST_COSINE)) | (likeness >= LEAST_LIKENESS))
         lifts, otherwise = np.add.reduce(gains, 1).tolist(), Cause("taste") if len(liked) > 1 else None
         causes = [
             Cause("tags" if by_text.item(n, best) else "history", liked.item(best))

@@ -5,7 +5,7 @@ taken to draw each like from some group, and their weights are the shares of the
 Someone who likes both horror and musicals so gets both, where the single best list would give them one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -23,6 +23,8 @@ STEPS = 8  # of expectation-maximization. More would fit a short history too clo
 PRIOR_LIKES = 0.3  # what the weights of an empty history count for, in likes
 UNLISTED = 0.5  # an item that a group leaves out gets this share of its popularity
 FLOOR = 0.01  # of the mean listed value, so that no like rules a group out
+HEAD = 50  # A group is close to someone if so many of its first items hold enough of their likes:
+CLOSE_SHARE, CLOSE_LIKES = 0.4, 4  # this share of them, or this many.
 
 
 class Mixture:
@@ -57,6 +59,15 @@ class Mixture:
         return self.weights(
             history.rows[known], history.levels[known], weights[known], contents.feedback.like_level
         )
+
+    def close(self, liked: Set[int]) -> list[bool]:
+        """Whether each group is close to someone who likes these rows."""
+        enough = max(min(CLOSE_SHARE * len(liked), CLOSE_LIKES), 1)
+        return [len(liked & head) >= enough for head in self._heads]
+
+    @cached_property
+    def _heads(self) -> list[set[int]]:
+        return [set(group.items[:HEAD].tolist()) for group in self._groups]
 
     def moved(self, weights: Floats) -> bool:
         """Whether these are not the weights of an empty history."""

@@ -35,15 +35,11 @@ interface Participant {
   readonly account?: number;
 }
 
-/** The mixture, then different accounts drawn by weight. */
-function drawAccounts(weights: Float64Array, random: Random): Participant[] {
-  const left = [...weights.keys()];
-  const participants: Participant[] = [{ name: "accounts" }];
-  while (left.length && participants.length <= ACCOUNT_CHALLENGERS) {
-    const [account] = left.splice(random.weighted(left.map((index) => weights[index])), 1);
-    participants.push({ name: "accounts", account });
-  }
-  return participants;
+/** The mixture, then accounts drawn by weight. The lists of those that are not `close` would spoil the page. */
+function drawAccounts(weights: Float64Array, close: boolean[], random: Random): Participant[] {
+  const chances = Array.from(weights, (weight, n) => (close[n] || !close.includes(true) ? weight : 0));
+  const drawn = Array.from({ length: weights.length && ACCOUNT_CHALLENGERS }, () => random.weighted(chances));
+  return [undefined, ...new Set(drawn)].map((account) => ({ name: "accounts", account }));
 }
 
 /** The two modes that multileave, for one bundle. An app's ranker takes the place of a leaning of its name. */
@@ -83,7 +79,9 @@ export class Multileaver {
       const { name } = this.bundle.contents.accounts[index];
       accounts.set(name, (accounts.get(name) ?? 0) + weight);
     }
+    const close = this.bundle.contents.accounts.filter((_, n) => query.reasons.closeAccounts()[n]);
     return {
+      close: close.map(({ name }) => name).sort((a, b) => (accounts.get(b) ?? 0) - (accounts.get(a) ?? 0)),
       rankers: Object.fromEntries(this.names.map((name, n) => [name, rankers[n]])),
       accounts: Object.fromEntries(accounts),
     };
@@ -107,7 +105,7 @@ export class Multileaver {
     const takesPart = (name: string) => participants.some((each) => each.name === name);
     const needsAccounts = !adaptive || first === "accounts" || takesPart("accounts");
     const accounts = needsAccounts ? this.accountWeights(query, impressions) : new Float64Array();
-    if (!adaptive) participants = drawAccounts(accounts, query.random);
+    if (!adaptive) participants = drawAccounts(accounts, query.reasons.closeAccounts(), query.random);
 
     const ownPage = ({ name, account }: Participant): Page => {
       if (account !== undefined) return query.accountPage(account, depth);
@@ -236,7 +234,7 @@ export class Multileaver {
         name === "accounts" && accounts
           ? query.reasons.byMixture(query.model.accounts, accounts, row)
           : undefined;
-      return blended?.account ? blended : own;
+      return blended?.template === "account" ? blended : own;
     };
     const rows = shown.map((itemId) => this.row(itemId));
     const scores = rows.map((row) => sourceOf(row)[1].score);

@@ -21,6 +21,8 @@ export interface Weights {
   readonly rankers: Readonly<Record<string, number>>;
   /** How that weight divides, by account name. */
   readonly accounts: Readonly<Record<string, number>>;
+  /** Some account always weighs most, so call only these the user's own. They are heaviest first, and may be none. */
+  readonly close: readonly string[];
 }
 
 export type Impressions = ReadonlyMap<string, Impression>;

@@ -12,7 +12,7 @@ import type { Again, HistoryBuilder } from "./history.js";
 import type { Model } from "./model.js";
 import { best, OUT, plus } from "./order.js";
 import type { Boosts, Pins } from "./promotions.js";
-import { byAccount, Reasons } from "./reasons.js";
+import { Reasons } from "./reasons.js";
 
 export { pageSize } from "./arguments.js";
 
@@ -47,7 +47,7 @@ export class Query {
     }
     const [history, events] = builder.build(now);
     this.profile = model.scorer.profile(history);
-    this.reasons = new Reasons(this.profile, events, model.title);
+    this.reasons = new Reasons(this.profile, events, model);
     this.random = new Random(seed);
   }
 
@@ -168,7 +168,7 @@ export class Query {
       ...this.lately(account.items, account.values),
       k,
       "accounts",
-      () => byAccount(account),
+      () => this.reasons.byAccount(account),
       false,
     );
   }

@@ -2,11 +2,13 @@
 
 import type { FullEvent } from "../event.js";
 import type { Contents } from "../format/contents.js";
+import { once } from "../format/text.js";
 import { FRESH } from "../format/trends.js";
 import { type Reason, reason } from "../page.js";
 import type { Profile } from "../scorers/interface.js";
 import type { Mixture } from "../scorers/mixture.js";
 import { DAY } from "../scorers/recency.js";
+import type { Model } from "./model.js";
 
 const WELL_RATED = 0.5; // standard deviations of quality: about the top third
 const POORLY_RATED = -1; // the bottom sixth, whose count of likes may be nothing but its noise
@@ -24,10 +26,6 @@ function verb(event: FullEvent): string {
   return event.rating === null ? (VERBS.get(event.action.toLowerCase()) ?? "chose") : "liked";
 }
 
-export function byAccount({ name }: { name: string }): Reason {
-  return reason("account", null, { account: name });
-}
-
 /** Each method takes a catalog row. `events` speak for the entries of the profile's history. */
 export class Reasons {
   private readonly contents: Contents;
@@ -35,7 +33,7 @@ export class Reasons {
   constructor(
     private readonly profile: Profile,
     private readonly events: readonly FullEvent[],
-    private readonly title: (row: number) => string,
+    private readonly model: Model,
   ) {
     this.contents = profile.scorer.contents;
   }
@@ -82,7 +80,7 @@ export class Reasons {
     if (cause?.entry === undefined) return this.rising(row) ?? (cause ? TASTE : this.byQuality(row));
     const event = this.events[cause.entry];
     const cited = rows[cause.entry];
-    const title = cited >= 0 ? this.title(cited) : undefined;
+    const title = cited >= 0 ? this.model.title(cited) : undefined;
     if (cause.kind === "tags") {
       const theirs = cited >= 0 ? catalog.tags[cited] : event.tags;
       const tags = catalog.tags[row].filter((tag) => theirs.includes(tag)).slice(0, 3);
@@ -117,9 +115,24 @@ export class Reasons {
     return reason(`again.${habit}_${unit}${count > 1 ? "s" : ""}`, event.itemId, { count });
   }
 
+  private readonly liked = once(() => {
+    const [{ rows, levels, weights }, { likeLevel }] = [this.profile.history, this.contents.feedback];
+    return new Set(Array.from(rows).filter((_, n) => levels[n] >= likeLevel && weights[n] > 0));
+  });
+
+  /** Whether each account is close to the user's likes. */
+  readonly closeAccounts = once(() =>
+    this.contents.accounts.length ? this.model.accounts.close(this.liked()) : [],
+  );
+
+  byAccount({ name }: { name: string }): Reason {
+    const far = this.liked().size > 0 && !this.closeAccounts().includes(true);
+    return reason(far ? "account.far" : "account", null, { account: name });
+  }
+
   /** The account that adds the most to this item's place in the mixture. */
   byMixture(mixture: Mixture, weights: Float64Array, row: number): Reason {
     const index = mixture.favourer(weights, row);
-    return index === undefined ? this.byQuality(row) : byAccount(this.contents.accounts[index]);
+    return index === undefined ? this.byQuality(row) : this.byAccount(this.contents.accounts[index]);
   }
 }

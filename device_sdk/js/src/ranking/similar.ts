@@ -34,7 +34,12 @@ export function similarPage(query: Query, basket: readonly string[], k: number):
   }
   const citing = (template: string, row: number) => reason(template, ids[row], { title: model.title(row) });
   if (known.length === 1) {
-    return query.top(profile.similarity(), k, "similar", () => citing("similar", known[0]), false);
+    const scores = profile.similarity();
+    // An item that only fills the page is not called similar.
+    const alike = (row: number) => scores[row] > 0 || model.scorer.likeness(known)(row)[0] > 0;
+    const explain = (row: number) =>
+      alike(row) ? citing("similar", known[0]) : query.reasons.byPopularity(row);
+    return query.top(scores, k, "similar", explain, false);
   }
   const [scores, chances] = completions(query, known);
   const source = (row: number) => known[argmax(Float64Array.from(chances, (line) => line[row]))];

@@ -11,10 +11,12 @@ import { TagScorer } from "./tags.js";
 import { TermIndex } from "./termIndex.js";
 import { add, addProducts, dot, range, zeros } from "./vectors.js";
 
-const AUDIENCE = 0.7; // Vectors are short and noised, so two that agree make their items only this alike.
+// Short vectors often agree by chance. Two that agree make their items as alike as the root of their length
+// over this one, up to the most.
+const [FULL_RANK, MOST_TRUST] = [56, 0.8];
 // In `similar`, these weigh the cosine of the vectors, their product, a link, the cosines of the terms and of
 // the tags alone, and fame up to the given item's own. They were chosen on games and films.
-const [BY_ANGLE, BY_TASTE, BY_LINK, BY_TERMS, BY_TAGS, BY_FAME] = [1.5, 0.5, 1, 3, 1.1, 0.5];
+const [BY_ANGLE, BY_TASTE, BY_LINK, BY_TERMS, BY_TAGS, BY_FAME] = [0.75, 0.25, 2, 2.5, 0.75, 0.6];
 
 /** A row of a table as it is stored. It is empty for a row that the table lacks. */
 export function rowOf({ stored, shape }: Table, row: number): Table["stored"] {
@@ -31,10 +33,8 @@ export function productsWith(table: Table, rows: Rows): (vector: Table["stored"]
     vector.length ? addProducts(zeros(rows.length), matrix, new Float32Array(vector)) : zeros(rows.length);
 }
 
-/** Likeness, from the cosines of vectors and of terms. Either can make two items alike. */
-export const alike = (angle: number, cosine: number): number => cosine + (1 - cosine) * AUDIENCE * angle;
-
 export class AffinityScorer extends TagScorer {
+  private readonly trust = Math.min(Math.sqrt(this.contents.tables.vectors.shape[1] / FULL_RANK), MOST_TRUST);
   private readonly lengths = new Map<number, number>();
   private readonly tagIndex = once(() => new TermIndex(indexed(this.contents.catalog.tags)));
   private readonly anglesToAll = once(() => this.angles(range(this.contents.tables.vectors.shape[0])));
@@ -70,12 +70,17 @@ export class AffinityScorer extends TagScorer {
     return this.lengths.get(row) as number;
   }
 
+  /** Likeness, from the cosines of vectors and of terms. Either can make two items alike. */
+  alike(angle: number, cosine: number): number {
+    return cosine + (1 - cosine) * this.trust * angle;
+  }
+
   override likeness(others: Rows): (row: number) => Floats {
     const [byTerms, byVectors] = [super.likeness(others), this.angles(others)];
     return (row) => {
       const line = byTerms(row);
       const angles = byVectors(row);
-      for (let n = 0, end = line.length; n < end; n++) line[n] = alike(angles[n], line[n]);
+      for (let n = 0, end = line.length; n < end; n++) line[n] = this.alike(angles[n], line[n]);
       return line;
     };
   }

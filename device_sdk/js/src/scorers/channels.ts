@@ -6,7 +6,7 @@
 
 import type { Contents } from "../format/contents.js";
 import { once } from "../format/text.js";
-import { AffinityScorer, alike, productsWith, rowOf } from "./affinity.js";
+import { AffinityScorer, productsWith, rowOf } from "./affinity.js";
 import type { Cause, Floats, History, Predicted, Profile, Rows } from "./interface.js";
 import { extent, type Shapes } from "./shapes.js";
 import { TagProfile } from "./tags.js";
@@ -22,6 +22,7 @@ const KEEN_RATER = 20;
 const PRIOR_RATINGS = 3; // A user's own mean and spread are shrunk as if by this many typical ratings.
 const CLEAR_LIFT = 0.25; // The likes must add these log-odds to an item, for its reason to speak of them.
 const LEAST_LIKENESS = 0.4; // A reason names a like only if the two items are this alike, or are linked.
+const LEAST_COSINE = 0.2; // Where their terms account for most of the gain, this cosine of terms is enough.
 // A user's *niche* grows by this much for each unit of fame that their likes lack, up to the most.
 const [NICHE_SLOPE, MOST_NICHE] = [0.35, 0.75];
 const NICHE_TEXT = 5; // Little was learned of a niche's items, so their text gains this weight times the niche.
@@ -290,8 +291,9 @@ class ChannelProfile extends TagProfile<ChannelScorer> {
       const gain = text + tastes[n] * scale * tasteMix[entry] + strength * linkMix[entry];
       if (gain <= 0) continue;
       lift += gain;
-      const likeness = alike(angles[n], cosines[n]) + strength / 2;
-      if (gain * likeness <= most || (likeness < LEAST_LIKENESS && 2 * text <= gain)) continue;
+      const likeness = this.scorer.alike(angles[n], cosines[n]) + strength / 2;
+      const byTerms = 2 * text > gain && cosines[n] >= LEAST_COSINE;
+      if (gain * likeness <= most || (likeness < LEAST_LIKENESS && !byTerms)) continue;
       most = gain * likeness;
       cause = { kind: 2 * text > gain ? "tags" : "history", entry };
     }

@@ -16,6 +16,8 @@ const PRIOR_LIKES = 0.3; // what the weights of an empty history count for, in l
 const UNLISTED = 0.5; // an item that a group leaves out gets this share of its popularity
 const FLOOR = 0.01; // of the mean listed value, so that no like rules a group out
 const LEAST_VALUE = 0.001;
+const HEAD = 50; // A group is close to someone if so many of its first items hold enough of their likes:
+const [CLOSE_SHARE, CLOSE_LIKES] = [0.4, 4]; // this share of them, or this many.
 
 export class Mixture {
   private readonly rows: Int32Array;
@@ -87,6 +89,14 @@ export class Mixture {
     for (let n = 0; n < mix.length; n++) mix[n] /= (1 + blame[n] / known) ** 2;
     const total = sum(mix);
     return mix.map((each) => each / total);
+  }
+
+  /** Whether each group is close to someone who likes these rows. */
+  close(liked: ReadonlySet<number>): boolean[] {
+    const enough = Math.max(Math.min(CLOSE_SHARE * liked.size, CLOSE_LIKES), 1);
+    return this.groups.map(
+      ({ items }) => items.subarray(0, HEAD).filter((row) => liked.has(row)).length >= enough,
+    );
   }
 
   /** Whether these are not the weights of an empty history. */

@@ -41,6 +41,7 @@ async function passes(rec: Recommender, step: Json, number: number, pages: Page[
     }
     case "weights":
       return Object.entries(await rec.weights()).every(([kind, ours]) => {
+        if (kind === "close") return `${[...ours].sort()}` === `${[...answer.close].sort()}`;
         const wanted = Object.keys(ours).map((name) => answer[kind][name]);
         const complete = wanted.length === Object.keys(answer[kind]).length;
         return complete && near(wanted, Object.values(ours), WEIGHT_TOLERANCE);
