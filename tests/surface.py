@@ -13,9 +13,9 @@ from unittest import mock
 
 import tacitrec
 
-STORED = Path(__file__).parent / "released/format-1"
+STORED = Path(__file__).parent / "released/format-2"
 REQUIRED = "required"
-SERVER = {  # what the docs of release 438dfdb name, or its example imports
+SERVER = {  # what the docs of release 47ecb90 show
     "accounts.export": ["accounts_only", "write_export"],
     "accounts.lists": ["import_lists"],
     "audit.audit": ["audit"],
@@ -24,6 +24,8 @@ SERVER = {  # what the docs of release 438dfdb name, or its example imports
     "data.read_catalog": ["read_catalog"],
     "data.read_events": ["ReadOptions", "read_events"],
     "evaluation.evaluate": ["Protocol", "evaluate"],
+    "experiments": ["Side", "result", "results", "start", "stop"],
+    "nightly": ["Report", "read_plan", "run_release"],
     "release": None,  # its __all__
     "training": ["Dataset"],
     "web.app": ["create_app"],
@@ -45,6 +47,7 @@ def surface():
         page = ranker.recommend([])
         made = [recommender, tacitrec.Updater(folder, None), ranker, ranker.bundle, page, page[0]]
         facts |= names("tacitrec", None, {type(each): each for each in made})
+    facts |= names("tacitrec.sharing", ["Sharing", "SharingStatus", "Request"], {})
     for module, wanted in SERVER.items():
         facts |= names(f"tacitrec_server.{module}", wanted, {})
     for program, module in PROGRAMS.items():

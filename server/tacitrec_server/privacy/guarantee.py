@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 DELTA = 1e-5
-# The bounds on the sampler's error in docs/reference/epsilon.md hold in these ranges.
+# The bounds on the sampler's error in docs/reference/privacy.md hold in these ranges.
 EPSILONS, DELTAS = (0.1, 50.0), (1e-12, 1e-3)
 
 
