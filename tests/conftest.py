@@ -1,11 +1,10 @@
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import settings
-
-from tacitrec_server.privacy import noise
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -36,5 +35,6 @@ def _seeded_noise_for_tests():
 def _seeded_noise():
     """The product's noise cannot be seeded. A test's must be, or it would pass or fail by chance."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(noise, "_entropy", np.random.default_rng(0).bytes)
+        if find_spec("scipy"):  # The SDK's tests also run without the server's libraries.
+            patch.setattr("tacitrec_server.privacy.noise._entropy", np.random.default_rng(0).bytes)
         yield

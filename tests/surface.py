@@ -7,6 +7,7 @@ import json
 import re
 import tempfile
 import typing
+from contextlib import suppress
 from dataclasses import MISSING, fields, is_dataclass
 from pathlib import Path
 from unittest import mock
@@ -147,10 +148,10 @@ def command(words, parser):
             yield f"{key} default", REQUIRED if action.required else shown(action.default)
             if isinstance(action, argparse._AppendAction):
                 yield f"{key} repeats", True
-            if action.type in (int, float):
-                yield f"{key} takes whole numbers", True
-            if action.type is float:
-                yield f"{key} takes fractions", True
+            for numbers, text in (("whole numbers", "2"), ("fractions", "0.5")):
+                with suppress(TypeError, ValueError, argparse.ArgumentTypeError):
+                    if action.type(text) == float(text):
+                        yield f"{key} takes {numbers}", True
             yield from ((f"{key} takes {choice}", True) for choice in action.choices or ["any value"])
 
 

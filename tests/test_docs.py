@@ -13,8 +13,8 @@ from bundles import ROOT, world_bundle, world_bundle_path
 from javascript.engines import PACKAGE, build, chromium, need_node
 from sites import make_site
 from tacitrec import Updater
-from tacitrec_server.demo.world import generate
 from tacitrec_server.commands._main import build_parser
+from tacitrec_server.demo.world import generate
 from tacitrec_server.nightly import read_plan
 from tacitrec_server.web.app import Server, create_app
 

@@ -1,10 +1,11 @@
-"""A program written against release 438dfdb keeps working.
+"""A program that follows the docs of release 47ecb90 keeps working, or the changelog gives its upgrade step.
 
-`surface.py` recorded compatibility/surface.json from that release's code. It is never made again.
+`surface.py` recorded compatibility/surface.json from that release's code.
 """
 
 import argparse
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -12,17 +13,25 @@ import pytest
 from surface import REQUIRED, command, parameters, surface
 
 RELEASED = json.loads((Path(__file__).parent / "compatibility/surface.json").read_bytes())
+CHANGELOG = " ".join((Path(__file__).parents[1] / "CHANGELOG.md").read_text("utf-8").split())
 
-# A default's key in surface.json, to its new value as `surface` shows it, and the reason for the change.
-CHANGED_DEFAULTS: dict[str, tuple[str, str]] = {
-    "$ tacitrec evaluate: --split default": ("'auto'", "a timed log is split by time, as apps meet it"),
-    "tacitrec_server.evaluation.evaluate.Protocol: split default": ("'auto'", "as the flag"),
+# Each pattern of breaks, and the words of its upgrade step.
+STEPS = {
+    r"(--|setting |Config[.:] ?)privacy|train: --device": "the setting `privacy`, and `--device`",
+    r"(setting|Config:) (epsilon|delta) default": '`Config(epsilon=None)` is now `Config(epsilon="off")`',
+    r"Config: \w+ (kind|place)": "`Config` takes keywords only",
+    r"catalog: --(no-)?ring-defence": "Remove `--ring-defence` and `--no-ring-defence` from `catalog`",
+    r"update_catalog: (events|forget|epsilon|ring_defence)|trends_as_of": "`update_catalog` no longer takes",
+    r"for_older_apps": "`SiteRelease.for_older_apps` is gone",
+    r"audit\(\)\.(departure|outputs)": "in place of `departure` and `outputs`",
+    r"collect: --gigabytes default": "`--gigabytes` now defaults to 2",
 }
 
 
 def breaks(before, now):
     """What was removed or changed, and what a caller must now pass. Any other addition is no break."""
-    found = [f"{key} is gone" for key in before if key not in now]
+    kept = {key for key in before if re.sub(r" takes \w+$", " takes any value", key) in now} | now.keys()
+    found = [f"{key} is gone" for key in before if key not in kept]
     for key, value in now.items():
         widened = key.endswith(" arity") and str(before.get(key)) == "1" and value in ("+", "*", "?")
         if key in before and before[key] not in (value, REQUIRED) and not widened:
@@ -32,13 +41,11 @@ def breaks(before, now):
     return found
 
 
-def test_all_that_the_release_offered_is_still_there():
-    promised = dict(RELEASED)
-    for key, (value, reason) in CHANGED_DEFAULTS.items():
-        assert key.endswith(" default") and value not in (RELEASED[key], REQUIRED) and reason
-        promised[key] = value
-    found = breaks(promised, surface())
-    assert not found, "\n".join(found)
+def test_all_that_the_release_offered_is_still_there_or_has_an_upgrade_step():
+    found = breaks(RELEASED, surface())
+    for pattern, step in STEPS.items():
+        assert step in CHANGELOG and any(re.search(pattern, each) for each in found)
+    assert not [each for each in found if not re.search("|".join(STEPS), each)]
 
 
 @pytest.mark.parametrize(

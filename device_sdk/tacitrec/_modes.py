@@ -21,9 +21,9 @@ class Mode:
     name: str
     label: str
     summary: str
-    distinct: bool
     _offered: Callable[[Contents], object] = field(repr=False, compare=False)
     _page: Callable[[Any, int], Page] = field(repr=False, compare=False)
+    distinct: bool = True
 
 
 _table: dict[str, Mode] = {}
@@ -42,7 +42,7 @@ def mode(
     """Register a page function. A bundle's default mode is the first registered that it is `offered` for."""
 
     def register(page: Pager) -> Pager:
-        _table[name] = Mode(name, label, summary, distinct, offered, page)
+        _table[name] = Mode(name, label, summary, offered, page, distinct)
         return page
 
     return register

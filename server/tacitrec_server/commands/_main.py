@@ -54,7 +54,7 @@ def _explained(error: Exception) -> str:
     cause: BaseException | None = error
     while cause and not isinstance(cause, FileNotFoundError):
         cause = cause.__context__
-    if cause and cause.filename:
+    if isinstance(cause, FileNotFoundError) and cause.filename:
         path = Path(os.fsdecode(cause.filename))
         with suppress(OSError):
             names = {each.name for each in islice(path.parent.iterdir(), 10_000)} - {path.name}

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 from tacitrec_server.commands import Subparsers
 from tacitrec_server.commands._reading import add_reading_arguments, reading_options
@@ -54,9 +55,9 @@ def run(args: argparse.Namespace) -> None:
     from tacitrec_server.web.app import Server, create_app
     from tacitrec_server.web.collect.app import Collector
 
-    epsilon = (
-        "off" if args.epsilon is None and args.data == "movielens" else args.epsilon
-    )  # it is public data
+    epsilon: Any = args.epsilon
+    if epsilon is None and args.data == "movielens":  # It is public data.
+        epsilon = "off"
     config = Config() if epsilon is None else Config(epsilon=epsilon)
     if args.web:
         prepare_tools(say)

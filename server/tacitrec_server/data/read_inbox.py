@@ -158,4 +158,4 @@ def _matcher(column: int, sign: str, value: str) -> Callable[[_Row], bool]:
         number = float(value)
     except ValueError:
         return lambda row: False  # no number is equal to this text
-    return lambda row: row[column] is not None and bool(_COMPARISONS[sign](row[column], number))
+    return lambda row: isinstance(cell := row[column], int | float) and bool(_COMPARISONS[sign](cell, number))

@@ -9,7 +9,7 @@ events and from what is already public.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Generic, Protocol, TypeAlias, TypeVar
+from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -106,10 +106,10 @@ class Budget(Generic[B]):
         """
 
         def checked(batch: B) -> Rows:
-            sparse = csr_array(rows(batch))
+            sparse: Any = csr_array(rows(batch))
             if np.diff(sparse.indptr).max(initial=0) > most:
                 raise RuntimeError(f"a row of a set union has more than {most} entries")
-            return sparse
+            return sparse  # type: ignore[no-any-return]
 
         self._left = [np.maximum(left - UNION_SHARE, 0) for left in self._left]
         totals = self._total(checked, columns, share)
@@ -131,7 +131,8 @@ class Budget(Generic[B]):
     ) -> Ints:
         totals = np.zeros(columns, np.int64)
         for batch, left in zip(self._batches, self._left, strict=True):
-            sparse = csr_array(rows(batch), shape=(len(batch), columns), dtype=np.float64)
+            sparse = csr_array(rows(batch)).astype(np.float64, copy=False)
+            assert sparse.shape == (len(batch), columns)
             sparse.sum_duplicates()
             values = np.clip(np.nan_to_num(sparse.data), -1e100, 1e100)
             person = np.repeat(np.arange(len(batch)), np.diff(sparse.indptr))

@@ -57,7 +57,8 @@ def take_census(budget: Budget[People], share: float) -> Census:
         returning = np.bincount(log.user[first], minlength=len(people)) > 1
         repeating = np.bincount(log.user, minlength=len(people)) > items
         length = np.minimum(np.log(np.maximum(items, 1)) / LONG, 1)
-        return np.column_stack([items > 0, people.last_seen > 0, returning, repeating, length]) / math.sqrt(5)
+        marks = [items > 0, people.last_seen > 0, returning, repeating, length]
+        return np.asarray(np.column_stack(marks) / math.sqrt(5))
 
     people, dated, returning, repeating, length = (budget.sum(rows, 5, share) * math.sqrt(5)).tolist()
     return Census(

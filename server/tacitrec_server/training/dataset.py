@@ -9,10 +9,11 @@ import numpy as np
 from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.data.events import Events
 from tacitrec_server.data.ids import loosely, whole
+from tacitrec_server.data.inbox import is_inbox
 from tacitrec_server.data.options import INFER, ReadOptions, Source, Sources, listed
 from tacitrec_server.data.read_catalog import read_catalog
 from tacitrec_server.data.read_events import read_events
-from tacitrec_server.data.read_inbox import is_inbox, require_items
+from tacitrec_server.data.read_inbox import require_items
 from tacitrec_server.data.table import read_ids
 from tacitrec_server.errors import EmptyInput, InputError, Option
 from tacitrec_server.training.census import stated_feedback
@@ -74,9 +75,9 @@ def read_dataset(
     has_inbox = any(isinstance(source, Path) and is_inbox(source) for source in sources)
     first = has_inbox or not sources
     catalog = read_catalog(items, options, progress) if first and items is not None else None
-    read = None
+    read, known = None, catalog.ids if catalog else None
     try:
-        read = read_events(sources, options, progress, item_ids=catalog and catalog.ids) if sources else None
+        read = read_events(sources, options, progress, item_ids=known) if sources else None
     except EmptyInput:
         if not may_be_empty:
             raise

@@ -6,6 +6,8 @@ EASE (Steck, 2019), or to what came next, as in SLIST (Choi et al., 2021). The v
 of who had what.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.linalg import inv
 from scipy.sparse import coo_array, csr_array, diags_array, vstack
@@ -14,7 +16,7 @@ from scipy.sparse.linalg import svds
 from tacitrec_server.privacy.budget import Budget
 from tacitrec_server.training.census import Census
 from tacitrec_server.training.pairs import liked_rows, near_pairs, strongest
-from tacitrec_server.training.people import People, visits
+from tacitrec_server.training.people import People, sparse, visits
 from tacitrec_server.training.taste import LONG, Taste, from_factors
 from tacitrec_shared.arrays import Floats
 from tacitrec_shared.format.columns import spans
@@ -37,8 +39,8 @@ def fit_exactly(budget: Budget[People], census: Census, counts: Floats) -> Taste
     """`counts` is the learned items' popularity, largest first."""
     size, core = len(counts), min(len(counts), CORE)
     parts = [csr_array((0, size)), *(p.matrix(p.interest(p.events))[:, :size] for p in budget.exact())]
-    likes = csr_array(vstack(budget.workers.gather(vstack(parts))), dtype=np.float32)
-    damped = diags_array((likes.sum(axis=1) / census.length + 0.1) ** -ACTIVITY_POWER) @ likes
+    likes = csr_array(vstack(budget.workers.gather(vstack(parts)))).astype(np.float32)
+    damped: Any = diags_array((likes.sum(axis=1) / census.length + 0.1) ** -ACTIVITY_POWER) @ likes
     if census.ordered:
         gram, cross = budget.workers.total(_transitions(budget, core))
     else:
@@ -46,8 +48,8 @@ def fit_exactly(budget: Budget[People], census: Census, counts: Floats) -> Taste
     gram[np.diag_indices(core)] += RIDGE + DROPOUT * np.diag(gram)
     inverse = inv(gram, overwrite_a=True, check_finite=False)
     weights = inverse / -np.diag(inverse) if cross is None else inverse @ (cross + BACKWARD * cross.T)
-    regressed = _largest(weights * counts[:core].astype(np.float32) ** -POPULARITY_POWER, 0, REGRESSED)
-    regressed.resize(size, size)
+    regressed: Any = _largest(weights * counts[:core].astype(np.float32) ** -POPULARITY_POWER, 0, REGRESSED)
+    regressed.resize((size, size))
 
     lengths = np.sqrt((likes * likes).sum(axis=0))
     neighbours = _followers(budget, size) if census.ordered else _neighbours(likes, lengths)
@@ -76,7 +78,7 @@ def _followers(budget: Budget[People], size: int) -> "coo_array[np.float64]":
     table = csr_array((size, size))
     for people in budget.exact():
         _, first, second, weights = near_pairs(people, np.ones(size))
-        table += csr_array((weights, (first, second)), (size, size))
+        table += sparse(weights, first, second, size, size)
     table = sum(budget.workers.gather(table), csr_array((size, size)))
     scales = diags_array((table.sum(axis=0) + table.sum(axis=1) + SHRINKAGE) ** -0.5)
     return coo_array(strongest(coo_array(scales @ (table + BACKWARD * table.T) @ scales), NEIGHBOURS))
@@ -91,11 +93,8 @@ def _transitions(budget: Budget[People], core: int) -> Floats:
         start = np.maximum(np.searchsorted(log.user, log.user), rows - SPAN)
         later, earlier = spans(start, rows - start)
         faded = values[earlier] * FADE ** np.maximum(visit[later] - visit[earlier] - 1, 0)
-        before = csr_array((faded, (later, log.item[earlier])), (len(log), core), dtype=np.float32)
-        after, columns = (
-            csr_array((values, (rows, log.item)), (len(log), core), dtype=np.float32),
-            before.T.tocsr(),
-        )
+        before = sparse(faded.astype(np.float32), later, log.item[earlier], len(log), core)
+        after, columns = sparse(values.astype(np.float32), rows, log.item, len(log), core), before.T.tocsr()
         sums[0] += (columns @ before).toarray()
         sums[1] += (columns @ after).toarray()
     return sums

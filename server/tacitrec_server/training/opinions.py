@@ -47,7 +47,8 @@ def fit_opinions(budget: Budget[People], counts: Floats, length: float, share: f
     Here n is at least `length`, that of a typical history, or an account with one rating would outweigh many.
     """
     raters, mean, spread = _moments(budget, share * MOMENTS)
-    learned, goodness, sums = len(counts), np.zeros(len(counts)), np.zeros(len(counts))
+    learned, sums = len(counts), np.zeros(len(counts))
+    goodness: Floats = np.zeros(learned)
 
     def judged(people: People) -> tuple[Mask, Floats, Floats, Floats]:
         """Which events count, each one's offset and error in deviations, and each person's number of them."""

@@ -1,6 +1,7 @@
 """Which items are had near each other: a noised table of pairs, split into a low-rank part and links."""
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy.sparse import coo_array, csr_array
@@ -9,7 +10,7 @@ from scipy.special import ndtr
 
 from tacitrec_server.data.events import Log
 from tacitrec_server.privacy.budget import Budget, Portion
-from tacitrec_server.training.people import People, take, times, visits
+from tacitrec_server.training.people import People, sparse, take, times, visits
 from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.format.columns import spans
 
@@ -46,12 +47,10 @@ def count_pairs(budget: Budget[People], rarity: Floats, portion: Portion[People]
     size = len(rarity)
     cells = size * (size + 1) // 2
 
-    def rows(people: People) -> "csr_array[np.float64]":
+    def rows(people: People) -> Any:
         person, first, second, weights = near_pairs(people, rarity)
         high = np.maximum(first, second)
-        return csr_array(
-            (weights, (person, high * (high + 1) // 2 + first + second - high)), (len(people), cells)
-        )
+        return sparse(weights, person, high * (high + 1) // 2 + first + second - high, len(people), cells)
 
     table = np.zeros((size, size), np.float32)
     table[np.tri(size, dtype=bool)] = budget.sum_rest(rows, cells, portion)

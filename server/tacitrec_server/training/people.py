@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -128,8 +128,15 @@ def batches(events: Events, seed: int = 0, workers: Workers = ALONE) -> Iterator
 
 def take(rows: R, which: "Mask | Ints | slice") -> R:
     """Some of the rows."""
-    columns = {name: value for name, value in vars(rows).items() if isinstance(value, np.ndarray)}
-    return replace(rows, **{name: column[which] for name, column in columns.items()})
+    taken: dict[str, Any] = {
+        name: each[which] for name, each in vars(rows).items() if isinstance(each, np.ndarray)
+    }
+    return replace(rows, **taken)
+
+
+def sparse(values: Array, rows: Ints, columns: Ints, height: int, width: int) -> Any:
+    """A `csr_array` of these cells. Those in the same place are added."""
+    return csr_array((values, (rows, columns)), (height, width))
 
 
 def times(rows: "Log | Events") -> Floats:
@@ -161,5 +168,5 @@ def _mixed(keys: Ints) -> Ints:
     return np.asarray(keys ^ (keys >> np.uint64(31)))
 
 
-# type: ignore[call-arg]
-_NO_ROWS = Log(*np.empty((2, 0), np.int32), *np.empty((3, 0), np.float32), np.empty(0))
+_NO_INDEX, _NO_VALUE = np.empty(0, np.int32), np.empty(0, np.float32)
+_NO_ROWS = Log(_NO_INDEX, _NO_INDEX, _NO_VALUE, _NO_VALUE, _NO_VALUE, np.empty(0))

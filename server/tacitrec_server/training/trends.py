@@ -84,7 +84,7 @@ def as_trends(counts: Floats, sigma: float, popularity: Floats, end: float, half
         end: The time that they are faded to, in seconds since 1970.
         half_life: Their half-life, in seconds.
     """
-    usual = popularity * max(counts @ (popularity > 0), 0) / max(popularity.sum(), 1e-12)
+    usual = popularity * max(float(counts @ (popularity > 0)), 0) / max(popularity.sum(), 1e-12)
     strangers = math.sqrt(2 * math.log(max(np.count_nonzero(popularity <= 0) / STRAYS, 8)))
     floor = sigma * np.where(popularity > 0, LEARNED_FLOOR, strangers)
     kept = np.maximum(1 - floor**2 / np.maximum((counts - usual) ** 2, 1e-12), 0)
