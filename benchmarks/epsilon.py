@@ -1,14 +1,13 @@
-"""What does differential privacy cost in accuracy, by ε and by the number of contributors?
+"""What does the default's privacy cost in accuracy, by the number of contributors?
 
-    python benchmarks/epsilon.py EVENTS --items FILE [--scale LO HI] [--config FILE] --out plot.png
+    python benchmarks/epsilon.py EVENTS --items FILE [--config FILE] [--test-share S] --out plot.png
 
-The splits are those of `tacitrec evaluate`: by time where the log has times, and otherwise by user.
+The split is that of `tacitrec evaluate`. Every point trains on a random part of its training users, and is
+tested on the same cases. The figure is the nDCG@10 of `accurate` pages.
 """
 
 import argparse
-from collections.abc import Iterable
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -17,80 +16,61 @@ from matplotlib.figure import Figure
 from tacitrec import Ranker
 from tacitrec_server.commands._training import add_training_arguments, training_config, training_data
 from tacitrec_server.evaluation.devices import BEFORE_ANY_EXPIRY, as_bundle, history
-from tacitrec_server.evaluation.evaluate import consenting
-from tacitrec_server.evaluation.splits import by_time, by_user, moment
+from tacitrec_server.evaluation.holdout import divide
+from tacitrec_server.evaluation.metrics import hits, ndcg
+from tacitrec_server.evaluation.protocol import Protocol
+from tacitrec_server.evaluation.splits import moment, only
 from tacitrec_server.training import train
 
-EPSILONS, USUAL_EPSILON = (1, 2, 4, 8, 16), 4
 SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)  # of the training users
-DISCOUNTS = 1 / np.log2(np.arange(2, 12))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--out", type=Path, required=True, metavar="PNG")
-    parser.add_argument("--runs", type=int, default=3, help="draws of the noise at each point")
+    parser.add_argument("--title", default="", help="of the plot")
+    parser.add_argument("--split", default="auto")
+    parser.add_argument("--test-share", type=float, default=0.2)
     parser.add_argument("--max-users", type=int, default=500, help="the most test users")
     add_training_arguments(parser)
     args = parser.parse_args()
     config = training_config(args)
     data = training_data(args, config)
-    events, rng = consenting(data), np.random.default_rng(0)
-    if events.time is None:
-        split = by_user(events, 0.2, args.max_users, rng)
-    else:
-        split = by_time(events, 0.1, args.max_users, rng, None)
-    training, repeats = split.training, split.timed and config.repeat_after_days is not None
-    everyone, cases = len(training.user_ids), []
-    place = rng.permutation(everyone)
-    for case in split.cases:
-        given = history(events, case.given, events.log if split.timed else None)[::-1]
-        seen = set() if repeats else {event.item_id for event in given}
-        liked = {events.item_ids[item] for item in split.rows.item[case.hidden[split.liked[case.hidden]]]}
-        if liked - seen:
-            cases.append((given, seen, liked - seen, moment(case.now) if case.now else BEFORE_ANY_EXPIRY))
+    split = divide(data.events, Protocol(args.split, args.test_share, max_users=args.max_users))
+    events, repeats = split.events, split.timed and config.repeat_after_days is not None
+    number = {item_id: item for item, item_id in enumerate(events.item_ids)}
+    histories = [history(events, c.given, events.log if split.timed else None)[::-1] for c in split.cases]
 
-    def ndcg(pages: Iterable[list[str]]) -> float:
-        gains = [
-            DISCOUNTS[: len(page)] @ [item in liked for item in page] / DISCOUNTS[: len(liked)].sum()
-            for page, (_, _, liked, _) in zip(pages, cases, strict=True)
-        ]
-        return float(np.mean(gains))
+    def accuracy(users: np.ndarray, epsilon: float | str) -> float:
+        contents = train(replace(data, events=only(split.training, users)), replace(config, epsilon=epsilon))
+        ranker, pages = Ranker(as_bundle(contents)), np.full((len(histories), 10), -1)
+        for row, (case, given) in enumerate(zip(split.cases, histories, strict=True)):
+            seen = [] if repeats else [event.item_id for event in given]
+            now = moment(case.now) if case.now else BEFORE_ANY_EXPIRY
+            page = ranker.recommend(given, mode="accurate", exclude=seen, now=now)
+            pages[row, : len(page)] = [number.get(item.item_id, -1) for item in page]
+        found, likes = hits(pages, split.likes["every"])
+        print(
+            f"{len(users):,} people, ε = {epsilon}: {(gain := ndcg(found, likes)[likes > 0].mean()):.3f}",
+            flush=True,
+        )
+        return float(gain)
 
-    def accuracy(epsilon: float, people: int) -> list[float]:
-        found, some = [], replace(data, events=training.of_users(place < people), forget=None)
-        for _ in range(args.runs):
-            ranker = Ranker(as_bundle(train(some, replace(config, epsilon=epsilon))))
-            pages = (
-                ranker.recommend(h, 10, mode="accurate", exclude=seen, now=now) for h, seen, _, now in cases
-            )
-            found.append(ndcg([item.item_id for item in page] for page in pages))
-        print(f"ε = {epsilon}, {people:,} people: {np.mean(found):.3f}, {min(found):.3f} to {max(found):.3f}")
-        return found
-
-    by_epsilon = {epsilon: accuracy(epsilon, everyone) for epsilon in EPSILONS}
-    by_people = {
-        people: accuracy(USUAL_EPSILON, people) for people in (int(everyone * s) for s in SHARES[:-1])
-    }
-    by_people[everyone] = by_epsilon[USUAL_EPSILON]
-    most_liked = [events.item_ids[item] for item in np.argsort(-training.per_item(training.liked))]
-    popular = ndcg(list(islice((item for item in most_liked if item not in case[1]), 10)) for case in cases)
-    print(f"Exact popularity: {popular:.3f}, on {len(cases):,} cases")
-
-    figure = Figure((8, 3.2), layout="constrained")
-    labels = f"ε, with {everyone:,} contributors", f"Contributors, at ε = {USUAL_EPSILON}"
-    for axes, points, label in zip(
-        figure.subplots(1, 2, sharey=True), (by_epsilon, by_people), labels, strict=True
+    order = np.random.default_rng(0).permutation(len(split.training.user_ids))
+    sizes = [int(share * len(order)) for share in SHARES]
+    figure = Figure((4.4, 3.2), layout="constrained")
+    axes = figure.add_subplot()
+    for epsilon, label, style in (
+        ("off", "--epsilon off", "s--C1"),
+        (config.epsilon, f"default, ε = {config.epsilon:g}", "o-C0"),
     ):
-        runs = np.array(list(points.values()))
-        axes.plot(list(points), runs.mean(axis=1), "o-", color="#0072b2", label="private")
-        axes.fill_between(list(points), runs.min(axis=1), runs.max(axis=1), color="#0072b2", alpha=0.2)
-        axes.axhline(popular, linestyle=":", color="#555555", label="exact popularity, from everyone")
-        axes.set(xscale="log", xlabel=label)
-        axes.set_xticks(list(points), [f"{point:,}" for point in points])
-        axes.minorticks_off()
-    figure.axes[0].set(ylabel="nDCG@10", ylim=(0, None))
-    figure.axes[1].legend(loc="lower right", frameon=False)
+        axes.plot(sizes, [accuracy(order[:size], epsilon) for size in sizes], style, label=label)
+    axes.set(xscale="log", xlabel="contributors", ylabel="nDCG@10", title=args.title)
+    axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
+    axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
+    axes.minorticks_off()
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(loc="lower right", frameon=False)
     figure.savefig(args.out, dpi=100)
 
 

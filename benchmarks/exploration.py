@@ -1,8 +1,9 @@
 """Do `ask` and `discover` teach the model more than the obvious alternatives?
 
-    python benchmarks/exploration.py ml-1m/ratings.dat [--seed N] [--clicks] [--bundle FILE]
+    python benchmarks/exploration.py ml-1m/ratings.dat [--seed N] [--clicks]
 
-Half of the users contribute. Each of the others can answer about one half of what they rated, and skips any
+The users who are not simulated contribute.
+Each simulated one can answer about one half of what they rated, and skips any
 other question. Their answers are the history, and the figure is the nDCG@10 of the `accurate` page on the
 likes in the other half. That page leaves out all that is answerable, so no strategy uses up the good items.
 """
@@ -13,14 +14,19 @@ from pathlib import Path
 
 import numpy as np
 
-from accounts import DISCOUNT, Person, halve
-from tacitrec import Bundle, Event, Ranker
+from tacitrec import Event, Ranker
 from tacitrec_server.console.text import say, table
 from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.data.read_events import read_events
+from tacitrec_server.evaluation.devices import as_bundle
+from tacitrec_server.evaluation.devices import history as recorded
+from tacitrec_server.evaluation.splits import by_user
 from tacitrec_server.training import Dataset, train
+from tacitrec_shared.format.catalog import Catalog
 
 ANSWERS = 10
+DISCOUNT = 1 / np.log2(np.arange(2, 12))
+Person = tuple[list[Event], set[str]]  # what they can answer, and their other likes
 PAGES, PAGE, EXPLORING = 5, 10, 3
 START = 3  # events that a browsing user begins with
 Show = Callable[[list[Event], list[str]], list[str]]  # from the history and what was shown before
@@ -116,18 +122,18 @@ def main() -> None:
     parser.add_argument("events", type=Path)
     parser.add_argument("--seed", type=int, default=0, help="of the split")
     parser.add_argument("--clicks", action="store_true", help="ignore the ratings")
-    parser.add_argument("--users", type=int, default=3000, help="to simulate, at the most")
-    parser.add_argument("--bundle", type=Path, default=Path("build/exploration.bundle"), help="is written")
-    parser.add_argument("--reuse", action="store_true", help="take the bundle of the last run on this split")
+    parser.add_argument("--users", type=int, default=500, help="to simulate, at the most")
     args = parser.parse_args()
 
     events = read_events(args.events, ReadOptions(kind="clicks" if args.clicks else None))
     rng = np.random.default_rng(args.seed)
-    contributes = rng.permutation(len(events.user_ids)) % 2 == 0
-    if not args.reuse:
-        args.bundle.parent.mkdir(parents=True, exist_ok=True)
-        args.bundle.write_bytes(train(Dataset(events.of_users(contributes)), None, say).to_bytes())
-    simulate(Ranker(Bundle.load(args.bundle)), halve(events.of_users(~contributes), rng)[: args.users], rng)
+    split, ids = by_user(events, 0.5, args.users, rng), events.item_ids
+    people = [
+        (recorded(events, case.given), {ids[item] for item in likes})
+        for case, likes in zip(split.cases, split.likes["every"], strict=True)
+        if len(likes)
+    ]
+    simulate(Ranker(as_bundle(train(Dataset(split.training, Catalog.of_ids(ids)), None, say))), people, rng)
 
 
 if __name__ == "__main__":

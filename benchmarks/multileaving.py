@@ -21,9 +21,10 @@ from pathlib import Path
 
 import numpy as np
 from scipy.sparse.linalg import svds
+from scipy.spatial.distance import cdist
 
 from tacitrec import Bundle, Event, Page, Ranker, Recommender
-from tacitrec_server.accounts.medoids import k_medoids
+from tacitrec_server.accounts.medoids import faster_pam
 from tacitrec_server.console.text import table
 from tacitrec_server.data.csv_output import csv_bytes
 from tacitrec_server.data.events import Events
@@ -184,7 +185,7 @@ class Paper:
         factors: tuple[np.ndarray, ...] = svds(ratings, PAPER_RANK, random_state=seed)
         left, strengths, self.items = factors
         users = left * strengths
-        medoids = k_medoids(users, PAPER_ACCOUNTS, np.random.default_rng(seed))
+        medoids = faster_pam(cdist(users, users), PAPER_ACCOUNTS, np.random.default_rng(seed))
         self.lists = [self.ranked(users[medoid]) for medoid in medoids]
 
     def ranked(self, factors: np.ndarray) -> list[str]:

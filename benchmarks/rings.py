@@ -1,13 +1,15 @@
 """Plant rings of fake accounts in real ratings, and see how far they move each estimate's ranks.
 
 python benchmarks/rings.py ml-1m/ratings.dat [--seeds 3] [--only NAME...]
+
+The estimates are the plain mean, the `quality` of a default private bundle, and those of `tacitrec quality`.
 """
 
 import argparse
-import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
+from unittest.mock import patch
 
 import numpy as np
 from scipy.stats import rankdata
@@ -15,9 +17,12 @@ from scipy.stats import rankdata
 from tacitrec_server.console.text import table
 from tacitrec_server.data.events import Events
 from tacitrec_server.data.read_events import read_events
+from tacitrec_server.privacy import noise
 from tacitrec_server.quality.assess import Assessment, assess
 from tacitrec_server.quality.objectivity import spearman
+from tacitrec_server.training import Dataset, train
 from tacitrec_shared.arrays import Floats, Ints
+from tacitrec_shared.format.catalog import Catalog
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,7 @@ ATTACKS = {
     "push": Attack(),
     "bury": Attack(side="bury"),
     "push, 20 accounts": Attack(accounts=20),
+    "push, 100 accounts": Attack(accounts=100),
     "bury, 50 accounts": Attack(accounts=50, side="bury"),
     "push some, bury others": Attack(side="both"),
     "same camouflage": Attack(camouflage="same"),
@@ -114,54 +120,71 @@ def plant(honest: Events, attack: Attack, targets: Ints, sign: Ints, rng: np.ran
     )
 
 
-def moved(before: Floats, after: Floats, targets: Ints) -> float:
-    return float(np.abs(rankdata(after.round(6)) - rankdata(before.round(6)))[targets].mean())
+def private_quality(events: Events, seed: int) -> Floats:
+    """Each item's quality in a default bundle. The noise is seeded, which the product itself never allows."""
+    with patch.object(noise, "_entropy", np.random.default_rng(seed).bytes):
+        contents = train(Dataset(events, Catalog.of_ids(events.item_ids)))
+    return contents.quality[contents.catalog.rows_of(events.item_ids)]
 
 
-def trial(honest: Events, clean: Assessment, attack: Attack, seed: int) -> list[float]:
-    rng = np.random.default_rng(seed)
+def estimates(events: Events, seed: int, private: bool) -> tuple[Assessment, dict[str, Floats]]:
+    found = assess(events)
+    exact = {"mean": found.mean, "goodness": found.goodness, "quality": found.quality}
+    return found, exact | ({"default bundle": private_quality(events, seed)} if private else {})
+
+
+def moved(before: Floats, after: Floats, targets: Ints, sign: Ints) -> float:
+    """The places that the targets moved in the ring's direction, so that noise cancels in their mean."""
+    return float(np.mean((rankdata(after.round(6)) - rankdata(before.round(6)))[targets] * sign))
+
+
+def trial(
+    honest: Events, clean: tuple[Assessment, dict[str, Floats]], attack: Attack, seed: int
+) -> dict[str, float]:
+    """`clean` is the `estimates` with no ring, under the same seed."""
+    rng, users = np.random.default_rng(seed), len(honest.user_ids)
     targets, sign = choose_targets(honest, attack, rng)
-    found, users = assess(plant(honest, attack, targets, sign, rng)), len(honest.user_ids)
-    return [
-        *(
-            moved(getattr(clean, name), getattr(found, name), targets)
-            for name in ("mean", "goodness", "quality")
-        ),
-        float(np.mean(found.weight[users:] < 1)),
-        float(np.sum((found.weight[:users] < 1) & (clean.weight == 1))),
-        float(np.sum(found.panel >= users)),
-    ]
+    found, after = estimates(plant(honest, attack, targets, sign, rng), seed, "default bundle" in clean[1])
+    ends = {
+        f"place by {name}": rankdata(-after[name])[targets].mean()
+        for name in ("mean", "default bundle")
+        if name in after
+    }
+    return (
+        {name: moved(clean[1][name], after[name], targets, sign) for name in after}
+        | ends
+        | {
+            "caught": float(np.mean(found.weight[users:] < 1)),
+            "bystanders": float(np.sum((found.weight[:users] < 1) & (clean[0].weight == 1))),
+            "in panel": float(np.sum(found.panel >= users)),
+        }
+    )
 
 
 def report(honest: Events, names: list[str], seeds: int) -> None:
-    started = time.process_time()
-    clean = assess(honest)
-    known = clean.count >= 20
-    print(f"{len(honest):,} ratings assessed in {time.process_time() - started:.1f} s of CPU")
-    print(f"Clean data: {np.sum(clean.weight < 1)} of {len(clean.weight):,} users share a vote")
-    agreement = spearman(clean.quality[known], clean.mean[known])
-    print(f"Spearman of quality with the mean, 20 or more ratings: {agreement:.3f}")
-    print(f"Split-half stability of objectivity: {clean.stability:.2f}\n", flush=True)
+    cleans = [estimates(honest, seed, private=True) for seed in range(seeds)]
+    found, values = cleans[0]
+    print(f"Clean data: {np.sum(found.weight < 1)} of {len(found.weight):,} users share a vote")
+    print(f"Split-half stability of objectivity: {found.stability:.2f}")
+    for name, least in (("quality", 20), ("default bundle", 20), ("default bundle", 200)):
+        agreement = spearman(values[name][found.count >= least], found.mean[found.count >= least])
+        print(f"Spearman of {name} with the mean, {least} or more ratings: {agreement:.3f}", flush=True)
     rows = []
     for name in names:
-        trials = np.array([trial(honest, clean, ATTACKS[name], seed) for seed in range(seeds)])
-        mean, goodness, quality, caught, bystanders, in_panel = trials.mean(axis=0)
-        ratios = goodness / mean, quality / mean, max(trials[:, 2] / trials[:, 0])
+        trials = [trial(honest, clean, ATTACKS[name], seed) for seed, clean in enumerate(cleans)]
+        mean = {key: np.mean([each[key] for each in trials]) for key in trials[0]}
+        shares = {key: mean[key] / mean["mean"] for key in values if key != "mean"}
         rows.append(
             [
                 name,
-                f"{mean:.0f}",
-                *(f"{ratio:.2f}" for ratio in ratios),
-                f"{caught:.0%}",
-                f"{bystanders:.1f}",
-                f"{in_panel:.1f}",
+                *(
+                    f"{shares.get(key, value):.{2 if key in (*shares, 'caught') else 0}f}"
+                    for key, value in mean.items()
+                ),
             ]
         )
-    print(
-        table(
-            ["ring", "mean moved", "goodness", "quality", "worst", "caught", "bystanders", "in panel"], rows
-        )
-    )
+    print(f"\nPlaces moved by the mean, of {len(found.mean):,}, and by the others as a share of that")
+    print(table(["ring", *mean], rows))
 
 
 def main() -> None:

@@ -24,14 +24,15 @@ def unseen_first(split: Split) -> Scores:
 
 
 def default_model(split: Split, seed: int) -> Scores:
-    """`tacitrec train` with its support threshold off, then the SDK on each user's training clicks."""
+    """`tacitrec train` with privacy and the floor off, then the SDK on each user's training clicks."""
     with tempfile.TemporaryDirectory() as folder:
         events, items, bundle = (Path(folder, name) for name in ("events.csv", "items.csv", "model.bundle"))
         np.savetxt(
             events, np.column_stack(click_pairs(split.clicks)), "%d,%d", header="user,item", comments=""
         )
         np.savetxt(items, np.arange(split.clicks.shape[1]), "%d", header="item", comments="")
-        options = ["--items", str(items), "--out", str(bundle), "--min-support", "1", "--seed", str(seed)]
+        options = ["--items", str(items), "--out", str(bundle), "--seed", str(seed)]
+        options += ["--epsilon", "off", "--min-support", "1"]
         command = [sys.executable, "-m", "tacitrec_server", "train", str(events), *options]
         if subprocess.run(command, stdout=subprocess.DEVNULL, check=False).returncode:
             raise InputError("tacitrec train failed; its message is above")

@@ -7,13 +7,13 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tacitrec_server.console import text as terminal
-from tacitrec_server.contributors import MIN_SUPPORT
 
 from . import baselines
 from .metrics import Floats, accuracy, entropy, mean_with_margin
 from .results import Results, Run
 from .splits import Ids, Split
 
+MIN_SUPPORT = 5  # An item with so many training clicks is "supported".
 LABELS = {
     "none": "CFNet",
     "rows": "MetaCFNet, rows",

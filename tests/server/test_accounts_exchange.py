@@ -16,6 +16,7 @@ from tacitrec_server.data.read_events import read_events
 from tacitrec_server.demo.world import generate
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "implicit_accounts.py"
+OFF = ("--epsilon", "off")
 HEADER = ("user_id", "item_id", "rank")
 
 
@@ -40,7 +41,7 @@ def export_rows(folder, header, rows, *flags):
 
 @pytest.fixture(scope="module")
 def world():
-    return generate(users=500, items=200)
+    return generate(users=900, items=200, ring=0)
 
 
 @pytest.fixture(scope="module")
@@ -77,12 +78,9 @@ def test_the_export_holds_groups_and_no_person(world, export):
     bundle = Bundle.load(export / "base.bundle")
     sizes = [int(row["people"]) for row in rows_of(export / "accounts.csv")]
     assert len(sizes) == 10
-    assert min(sizes) >= 20
-    assert sum(sizes) <= len(world.tastes), "the ring is in no account"
+    assert sum(sizes) == pytest.approx(bundle.card["noised_contributors"], abs=10)
+    assert bundle.card["epsilon"] == 4 and "contributors" not in bundle.card
     assert "user-" not in (export / "histories.csv").read_text() + str(bundle.card)
-    liked = Counter(item for user, item, stars, _ in world.ratings if stars >= 4 and user in world.tastes)
-    listings = Counter(item for account in bundle.accounts for item in account.item_ids)
-    assert all(liked[item] >= 3 * times for item, times in listings.items())
 
 
 def test_a_history_is_the_head_of_a_published_list_and_reads_as_events(export, accounts):
@@ -95,44 +93,28 @@ def test_a_history_is_the_head_of_a_published_list_and_reads_as_events(export, a
     assert events.liked.all()
 
 
-def test_who_rated_an_item_under_the_support_threshold_changes_no_byte(world, tmp_path):
-    def exported(name, raters):
-        rows = [row[:3] for row in world.ratings] + [(user, "rare", 5) for user in raters]
-        code, folder = export_rows(tmp_path / name, ("user", "item", "rating"), rows, "--count", 1)
-        assert code == 0
-        return files_of(folder), Bundle.load(folder / "base.bundle")
-
-    people = sorted(world.tastes)
-    (first, bundle), (second, _) = exported("a", people[:4]), exported("b", people[4:8])
-    assert first == second
-    assert bundle.item("rare") is not None
-    assert "rare" not in bundle.accounts[0].item_ids
-    assert "rare" in exported("c", people[:20])[1].accounts[0].item_ids
-
-
-def test_an_item_that_fakes_lift_to_the_threshold_leads_to_no_group(world, tmp_path):
-    victim = min(world.tastes)
-    rows = [row[:3] for row in world.ratings] + [(user, "canary", 5) for user in (victim, *"abcd")]
-    _, folder = export_rows(tmp_path, ("user", "item", "rating"), rows)
-    ranker = Ranker(Bundle.load(folder / "base.bundle"))
-    for mode in ("accounts", "panel"):
-        pages = [ranker.recommend(history, mode=mode) for history in ([Event("canary", "like")], [])]
-        assert [item.item_id for item in pages[0]] == [item.item_id for item in pages[1]]
+@pytest.mark.parametrize("epsilon", [4, "off"])
+def test_an_item_with_few_raters_is_in_no_list(world, tmp_path, epsilon):
+    rows = [row[:3] for row in world.ratings] + [(user, "rare", 5) for user in sorted(world.tastes)[:4]]
+    _, folder = export_rows(tmp_path, ("user", "item", "rating"), rows, "--epsilon", epsilon)
+    bundle = Bundle.load(folder / "base.bundle")
+    assert bundle.accounts and not any("rare" in account.item_ids for account in bundle.accounts)
+    assert (bundle.item("rare") is None) == (epsilon != "off")
 
 
 @pytest.mark.parametrize(
     ("people", "flags", "cause"),
     [
-        (49, (), "at least 50 contributors"),
-        (60, ("--min-support", 61), "no account can be made"),
-        (60, ("--min-size", 61), "no account can be made"),
-        (60, ("--min-size", 1), "--min-size must be at least 20"),
-        (60, ("--count", 0), "--count must be from 1"),
-        (60, ("--seed", -1), "seed must be a whole number"),
+        (60, (), "no account can be made"),
+        (49, OFF, "no account can be made"),
+        (60, (*OFF, "--min-support", 61), "no account can be made"),
+        (60, ("--min-size", 1), "greater than or equal to 20"),
+        (60, ("--count", 0), "greater than or equal to 1"),
+        (60, ("--seed", -1), "seed"),
     ],
 )
 def test_an_export_that_cannot_be_safe_writes_nothing(tmp_path, capsys, people, flags, cause):
-    rows = [(f"u{user}", item) for user in range(people) for item in "abc"]
+    rows = [(f"u{user}", item) for user in range(people) for item in "abcdefgh"[user % 3 :]]
     code, folder = export_rows(tmp_path, ("user", "item"), rows, *flags)
     assert code == 1
     assert cause in capsys.readouterr().err
@@ -140,11 +122,11 @@ def test_an_export_that_cannot_be_safe_writes_nothing(tmp_path, capsys, people, 
 
 
 def test_clicks_get_no_rating_and_odd_ids_survive_the_round_trip(tmp_path):
-    ids = ["=cmd()", "0012", "a,b", "映画"]
+    ids = ["=cmd()", "0012", "a,b", "映画", "e", "f"]
     utf8 = ("--encoding", "utf-8")
-    rows = [(f"u{user}", item) for user in range(50) for item in ids]
-    _, folder = export_rows(tmp_path, ("user", "item"), rows, "--count", 1, *utf8)
-    assert {row["item_id"] for row in rows_of(folder / "histories.csv")} == {"0012", "'=cmd()", "a,b", "映画"}
+    rows = [(f"u{user}", item) for user in range(60) for item in ids[user % 2 :]]
+    _, folder = export_rows(tmp_path, ("user", "item"), rows, "--count", 1, *OFF, *utf8)
+    assert {row["item_id"] for row in rows_of(folder / "histories.csv")} == {"'=cmd()", *ids[1:]}
     assert "rating" not in rows_of(folder / "histories.csv")[0]
     assert run("import", folder, folder / "histories.csv", "--out", tmp_path / "out.bundle", *utf8) == 0
     assert sorted(Bundle.load(tmp_path / "out.bundle").accounts[0].item_ids) == sorted(ids)
@@ -199,16 +181,16 @@ def test_a_history_goes_in_front_of_a_list_that_hides_it(imported, export, accou
 
 
 def test_long_lists_are_cut_and_rare_items_are_kept_only_on_request(tmp_path, capsys):
-    rows = [(f"u{user}", item) for user in range(230) for item in "abc"]
+    rows = [(f"u{user}", item) for user in range(230) for item in "abcdefgh"[user % 3 :]]
     rare = [f"rare-{number}" for number in range(2000)]
-    _, folder = export_rows(tmp_path, ("user", "item"), rows + [("u0", item) for item in rare], "--count", 10)
+    _, folder = export_rows(tmp_path, ("user", "item"), rows + [("u0", item) for item in rare], *OFF)
     lists = [(row["user_id"], item) for row in rows_of(folder / "accounts.csv") for item in ("a", *rare)]
     (tmp_path / "lists.csv").write_bytes(csv_bytes(HEADER[:2], lists))
     assert run("import", folder, tmp_path / "lists.csv", "--out", tmp_path / "out.bundle") == 0
     assert Bundle.load(tmp_path / "out.bundle").accounts[0].item_ids == ("a",)
     assert "left out: 2,000" in capsys.readouterr().err
     assert run("import", folder, tmp_path / "lists.csv", "--out", tmp_path / "out.bundle", "--keep-rare") == 0
-    assert Bundle.load(tmp_path / "out.bundle").accounts[0].item_ids == ("a", *rare[:1599])
+    assert Bundle.load(tmp_path / "out.bundle").accounts[0].item_ids == ("a", *rare[:399])
     (tmp_path / "lists.csv").write_bytes(csv_bytes(HEADER[:2], lists[1:5]))
     assert run("import", folder, tmp_path / "lists.csv", "--out", tmp_path / "out.bundle") == 1
     assert "every listed item has too few raters" in capsys.readouterr().err
@@ -284,7 +266,7 @@ def test_an_export_leaves_out_those_who_withdrew_and_takes_the_config(world, tmp
     gone, header = list(world.tastes)[:40], ("user", "item", "rating", "time")
     (tmp_path / "gone.txt").write_text("\n".join(gone))
     (tmp_path / "config.toml").write_text("accounts = 4\n[reranking]\nvariety = 0.7")
-    config = "--config", tmp_path / "config.toml"
+    config = "--config", tmp_path / "config.toml", *OFF
     _, forgot = export_rows(tmp_path / "a", header, world.ratings, "--forget", tmp_path / "gone.txt", *config)
     _, never = export_rows(tmp_path / "b", header, [r for r in world.ratings if r[0] not in gone], *config)
     forgot, never = Bundle.load(forgot / "base.bundle"), Bundle.load(never / "base.bundle")

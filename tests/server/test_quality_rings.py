@@ -10,13 +10,13 @@ import pytest
 
 from tacitrec_server.commands._main import main
 from tacitrec_server.config import Config
-from tacitrec_server.contributors import prepare
 from tacitrec_server.data.events import Events
 from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.demo.world import generate
 from tacitrec_server.quality.assess import assess
 from tacitrec_server.quality.objectivity import spearman
+from tacitrec_server.training import Dataset, train
 from tacitrec_shared.format.feedback import Feedback
 
 rings = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/rings.py")))
@@ -25,11 +25,11 @@ rings = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchm
 @pytest.fixture(scope="module")
 def honest(tmp_path_factory):
     events = read_events(generate(ring=0).write(tmp_path_factory.mktemp("world"))[0])
-    return events, assess(events)
+    return events, rings.estimates(events, 0, private=False)
 
 
 def test_people_who_share_a_taste_keep_their_votes(honest):
-    assert honest[1].rings == ()
+    assert honest[1][0].rings == ()
 
 
 @pytest.mark.parametrize(
@@ -38,12 +38,9 @@ def test_people_who_share_a_taste_keep_their_votes(honest):
 )
 def test_a_ring_moves_quality_at_most_a_quarter_as_far_as_the_mean(honest, name):
     attack = replace(rings.ATTACKS[name], cover=20)
-    mean, _, quality, caught, bystanders, in_panel = rings.trial(*honest, attack, seed=0)
-    assert mean > 50
-    assert quality <= mean / 4
-    assert caught >= 0.9
-    assert bystanders <= 2
-    assert in_panel == 0
+    found = rings.trial(*honest, attack, seed=0)
+    assert found["mean"] > 50 and abs(found["quality"]) <= found["mean"] / 4
+    assert found["caught"] >= 0.9 and found["bystanders"] <= 2 and found["in panel"] == 0
 
 
 def test_copies_of_one_account_share_a_vote(tmp_path):
@@ -57,13 +54,26 @@ def test_copies_of_one_account_share_a_vote(tmp_path):
     assert shared == dict.fromkeys([victim, "copy-0", "copy-1", "copy-2"], 0.25)
 
 
-@pytest.mark.parametrize("kind", ["stars", "clicks"])
-def test_training_gets_the_shared_votes(tmp_path, kind):
-    world = generate()
-    events = read_events(world.write(tmp_path)[0], ReadOptions(kind=kind))
-    fake, weights = np.isin(events.user_ids, world.ring), prepare(events).weights
-    assert weights[fake].sum() == pytest.approx(1, abs=0.1)
-    assert weights[~fake].mean() > 0.99
+@pytest.mark.parametrize(
+    ("kind", "users", "defence", "kept"),
+    [("stars", 400, True, 371), ("stars", 400, False, 400), ("clicks", 1200, True, 1171)],
+)
+def test_with_privacy_off_training_keeps_one_account_of_a_ring(tmp_path, kind, users, defence, kept):
+    data = Dataset(read_events(generate(users=users).write(tmp_path)[0], ReadOptions(kind=kind)))
+    assert train(data, Config(epsilon="off", ring_defence=defence)).card["contributors"] == kept
+
+
+def test_the_rings_that_quality_reports_can_be_left_out_of_a_private_bundle(tmp_path, capsys):
+    world = generate(users=400)
+    ratings, items = map(str, world.write(tmp_path))
+    assert main(["quality", ratings, "--out", str(tmp_path / "out")]) == 0
+    listed = tmp_path / "out/rings.txt"
+    assert f"--forget {listed}" in capsys.readouterr().out and listed.stat().st_mode & 0o077 == 0
+    assert set(listed.read_text().split()) < set(world.ring)
+    assert (
+        main(["train", ratings, "--items", items, "--forget", str(listed), "--out", f"{listed}.bundle"]) == 0
+    )
+    assert "Leaving out 29 of the 29" in capsys.readouterr().err
 
 
 DAY, SET = 86_400.0, np.arange(600, 612)
@@ -142,8 +152,7 @@ def test_the_defence_can_be_turned_off(tmp_path, capsys):
     for flags, off in (([], 0), (["--no-ring-defence"], 1), (config, 1), ([*config, "--ring-defence"], 0)):
         assert main(["quality", str(ratings), "--out", str(tmp_path / "out"), *flags]) == 0
         assert ("400 of 400 raters have a full vote" in capsys.readouterr().out) == off
-    assert (prepare(read_events(ratings), ring_defence=False).weights == 1).all()
-    with pytest.raises(ValueError, match="true or false"):
+    with pytest.raises(ValueError, match="ring_defence"):
         Config(ring_defence="no")
 
 
@@ -154,10 +163,10 @@ def test_few_users_of_a_real_log_lose_weight(real_data, log):
 
 def test_movielens(real_data):
     events = read_events(real_data / "ml-1m/ratings.dat")
-    clean = assess(events)
-    known = clean.count >= 20
-    assert spearman(clean.quality[known], clean.mean[known]) > 0.9
-    assert np.mean(clean.weight < 1) < 0.002
-    for name in ("push, 20 accounts", "bury, 50 accounts"):
-        mean, goodness, quality, *_ = rings.trial(events, clean, rings.ATTACKS[name], seed=0)
-        assert quality <= mean / 4 < goodness
+    clean = rings.estimates(events, 0, private=True)
+    known = clean[0].count >= 20
+    assert spearman(clean[0].quality[known], clean[0].mean[known]) > 0.9
+    assert np.mean(clean[0].weight < 1) < 0.002
+    found = rings.trial(events, clean, rings.ATTACKS["push"], seed=0)
+    assert found["quality"] <= found["mean"] / 4 < found["goodness"]
+    assert found["default bundle"] < 0.8 * found["mean"]

@@ -11,14 +11,16 @@ import numpy as np
 import pytest
 
 from tacitrec_server.commands._main import main
-from tacitrec_server.contributors import prepare
+from tacitrec_server.config import Config
 from tacitrec_server.data.csv_output import csv_bytes
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.errors import InputError
+from tacitrec_server.training import Dataset, train
 from tacitrec_server.votes.bias import FORMS, bias_json, read_bias
 from tacitrec_server.votes.fit import debias, measured_helpfulness
 from tacitrec_server.votes.helpfulness import naive_helpfulness, read_helpfulness
 from tacitrec_server.votes.log import read_vote_log
+from tacitrec_shared.format.catalog import Catalog
 
 votes = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/votes.py")))
 HEADER = "trial,group,item,position,score,chosen\n"
@@ -156,11 +158,14 @@ def test_an_average_option_is_average_in_a_group_of_any_size(save):
     assert found["2-0"] == pytest.approx(found["10-0"])
 
 
-def test_helpfulness_is_the_prior_on_quality(save):
-    events = read_events(save("".join(f"u{n},{item},{n % 5 + 1}\n" for n in range(60) for item in "abc")))
-    helpfulness = read_helpfulness(save("item_id,helpfulness\na,1\nb,5\nc,3\n"))
-    prepared = prepare(events, helpfulness=helpfulness)
-    assert [prepared.catalog.ids[row] for row in prepared.tables["quality"].values().argsort()] == list("acb")
+@pytest.mark.parametrize("epsilon", [4, "off"])
+def test_helpfulness_is_the_prior_on_quality(save, epsilon):
+    rows = (f"u{n},{item},{n % 5 + 1}\n" for n in range(600) for item in "abcdefgh")
+    helpfulness = read_helpfulness(save("item_id,helpfulness\nx,1\ny,5\nz,3\n", "helpfulness.csv"))
+    data = Dataset(read_events(save("".join(rows))), Catalog.of_ids(list("abcdefghxyz")), None, helpfulness)
+    contents = train(data, Config(epsilon=epsilon, ring_defence=False))
+    assert contents.learned >= 8 and contents.card["helpfulness"]
+    assert contents.quality[contents.catalog.rows_of(list("xzy"))].argsort().tolist() == [0, 1, 2]
 
 
 def test_the_published_weights_and_held_out_choices(real_data):

@@ -59,8 +59,6 @@ def leak(shadow: Shadow, events: Events, victims: Ints, items: Ints, first: int)
         own = overlap.diagonal()
         return mean((own - (overlap.sum(axis=1) - own) / (len(own) - 1)) / PAGE).within(-1, 1)
 
-    plain, learned = (
-        shadow.scores(events, np.empty(0, np.intp)),
-        int(np.count_nonzero(shadow.popularity[items])),
-    )
+    plain = shadow.scores(events, np.empty(0, np.intp))
+    learned = int(np.count_nonzero(shadow.popularity[items]))
     return Leak(excess(probed), excess(probed - plain), len(victims), learned)

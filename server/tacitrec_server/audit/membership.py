@@ -34,13 +34,9 @@ class Attacker:
         self.support = support = reference.per_item()
         ordered = np.sort(support)
         ends = ordered[np.searchsorted(np.cumsum(ordered), np.array(BANDS) * ordered.sum())]
-        self.band, self.rarity = (
-            np.searchsorted(ends, support)[events.item],
-            (support[events.item] + PRIOR) ** -0.5,
-        )
-        self.usual = (reference.per_item(reference.level) + PRIOR * reference.level.mean()) / (
-            support + PRIOR
-        )
+        self.band, steadied = np.searchsorted(ends, support)[events.item], support + PRIOR
+        self.rarity = steadied[events.item] ** -0.5
+        self.usual = (reference.per_item(reference.level) + PRIOR * reference.level.mean()) / steadied
         self.size = events.per_user()[people].astype(float)
         self.surprise = self._centred(events.level - self.usual[events.item])
 

@@ -10,9 +10,8 @@ from tacitrec_server.evaluation.estimates import Estimate
 
 def as_json(found: Audit, **more: str) -> str:
     """Every figure to three places, with `more` as further keys."""
-    return json.dumps(
-        json.loads(json.dumps(more | asdict(found)), parse_float=lambda x: round(float(x), 3)), indent=2
-    )
+    rounded = json.loads(json.dumps(asdict(found)), parse_float=lambda text: round(float(text), 3))
+    return json.dumps(more | rounded, indent=2)
 
 
 def as_text(found: Audit) -> str:
@@ -35,10 +34,7 @@ def as_text(found: Audit) -> str:
         ("A newcomer, by the largest changes", _figure(found.likes_named)),
         ("  an outsider, for comparison", _figure(found.likes_named_by_chance)),
     ]
-    for name, leak in (
-        ("A lone rater", found.lone_rater),
-        ("A rater lifted by fake accounts", found.lifted_rater),
-    ):
+    for name, leak in (("A lone rater", found.lone_rater), ("With fake accounts", found.lifted_rater)):
         named.append((f"{name} ({leak.learned} of {leak.victims} planted items learned)", _figure(leak.page)))
         named.append(("  with popularity removed", _figure(leak.contrast)))
     how = (

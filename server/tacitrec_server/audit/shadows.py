@@ -40,11 +40,8 @@ TrainShadow = Callable[[Dataset, Config, Progress], Shadow]
 def train_shadow(data: Dataset, config: Config, progress: Progress) -> Shadow:
     """Train as `tacitrec train` does. A history has no times, so that none of it has faded."""
     contents = train(data, config, progress)
-    ranker, rows, scale = (
-        Ranker(as_bundle(contents)),
-        contents.catalog.rows_of(data.events.item_ids),
-        contents.feedback,
-    )
+    ranker, scale = Ranker(as_bundle(contents)), contents.feedback
+    rows = contents.catalog.rows_of(data.events.item_ids)
 
     def scores(events: Events, at: Ints) -> Floats:
         found = ranker.scores(history(events, at), now=BEFORE_ANY_EXPIRY)
@@ -55,9 +52,8 @@ def train_shadow(data: Dataset, config: Config, progress: Progress) -> Shadow:
         span = scale.high - scale.low
         return np.array([p.probability if p.rating is None else (p.rating - scale.low) / span for p in told])
 
-    popularity, *readings = (
-        np.append(each, 0)[rows] for each in (contents.popularity, contents.quality, contents.recent)
-    )
+    published = contents.popularity, contents.quality, contents.recent
+    popularity, *readings = (np.append(each, 0)[rows] for each in published)
     return Shadow(scores, popularity, predict, readings)
 
 

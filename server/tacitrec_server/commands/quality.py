@@ -26,7 +26,7 @@ def register(subparsers: Subparsers) -> None:
     summary = "estimate each item's quality apart from its popularity, and weigh the raters"
     parser = subparsers.add_parser("quality", help=summary, description=summary)
     parser.add_argument("events", type=Path, metavar="EVENTS", help="a file, or a folder of Parquet files")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for items.csv and raters.csv")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the report's files")
     add_config_argument(parser, "its actions and ring_defence are used")
     add_ring_defence_argument(parser)
     add_reading_arguments(parser)
@@ -48,6 +48,8 @@ def run(args: argparse.Namespace) -> None:
     write_report(args.out, events, found)
     _show(events, found)
     print(plain(f"Wrote {args.out / 'items.csv'} and {args.out / 'raters.csv'}"))
+    if found.rings:
+        print(plain(f"To train with one account of each ring, pass --forget {args.out / 'rings.txt'}"))
 
 
 def _show(events: "Events", found: "Assessment") -> None:
@@ -65,7 +67,7 @@ def _show(events: "Events", found: "Assessment") -> None:
         targets = ", ".join(events.item_ids[item] for item in ring.targets[:_SHOWN])
         more = f" and {len(ring.targets) - _SHOWN:,} more" if len(ring.targets) > _SHOWN else ""
         what = f"act together on {targets}{more}" if targets else "are copies"
-        print(plain(f"Ring {number}: {len(ring.members):,} accounts {what}. They share one vote."))
+        print(plain(f"Ring {number}: {len(ring.members):,} accounts {what}. Here they share one vote."))
     print(f"{(found.weight == 1).sum():,} of {len(found.weight):,} raters have a full vote.")
     if len(found.panel):
         print(f"The panel has {len(found.panel)} objective raters.")

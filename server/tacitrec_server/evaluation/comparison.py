@@ -46,9 +46,8 @@ def read_earlier(path: Path) -> Evaluation:
         old = TypeAdapter(Evaluation).validate_json(text := path.read_bytes())
         if json.loads(text).get("format") != FORMAT or (old.split == "time" and not old.test_visits):
             raise ValueError("it is from another version. Evaluate the accepted settings again")
-        if not _watched(old) or not all(
-            len(r.blocks) > 1 and all(0 <= b <= 1 for b in r.blocks) for r in old.pages
-        ):
+        sound = all(len(row.blocks) > 1 and all(0 <= each <= 1 for each in row.blocks) for row in old.pages)
+        if not sound or not _watched(old):
             raise ValueError("its figures are missing or damaged")
     except ValueError as error:
         cause = error.errors()[0]["msg"].lower() if isinstance(error, ValidationError) else error
@@ -74,11 +73,8 @@ def compare(new: Evaluation, old: Evaluation, tolerance: float) -> Comparison:
     """
     require_comparable(old, new.k, new.split)
     blocks = {(row.ranker, row.history): np.array(row.blocks) for row in new.pages}
-    watched, paired, changes = (
-        [r for r in _watched(old) if r.history in new.histories],
-        new.cases == old.cases,
-        [],
-    )
+    watched = [row for row in _watched(old) if row.history in new.histories]
+    paired, changes = new.cases == old.cases, []
     for row in watched:
         before, after, risk = np.array(row.blocks), blocks.get((row.ranker, row.history)), RISK / len(watched)
         if after is None:
@@ -87,9 +83,8 @@ def compare(new: Evaluation, old: Evaluation, tolerance: float) -> Comparison:
             change = mean(after - before, risk)
         else:
             error = math.sqrt(after.var(ddof=1) / len(after) + before.var(ddof=1) / len(before))
-            change = around(
-                float(after.mean() - before.mean()), error, min(len(after), len(before)) - 1, risk
-            )
+            freedom = min(len(after), len(before)) - 1
+            change = around(float(after.mean() - before.mean()), error, freedom, risk)
         worse = change is None or (change.high < 0 and change.value < -tolerance * float(before.mean()))
         changes.append(Change(row.ranker, row.history, float(before.mean()), change, worse))
     return Comparison(old.bundle_id, paired, tolerance, any(each.worse for each in changes), changes)

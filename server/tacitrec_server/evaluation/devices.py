@@ -5,9 +5,10 @@ import math
 import os
 import shutil
 import tempfile
-from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import datetime
+from itertools import product
 
 import numpy as np
 
@@ -67,9 +68,6 @@ def run_devices(
     """
     ids, now = split.events.item_ids, BEFORE_ANY_EXPIRY
     number, repeats = {item_id: item for item, item_id in enumerate(ids)}, may_repeat(bundle, split)
-    pages: dict[str, dict[str, Ints]] = defaultdict(
-        lambda: defaultdict(lambda: np.full((len(split.cases), k), -1))
-    )
     predicted = {name: np.empty((4, len(targets.item))) for name in histories}
     # The store holds a person's events, so it is encrypted with a key that dies with the process.
     with (
@@ -77,45 +75,34 @@ def run_devices(
         Recommender(folder, fallback_bundle=bundle, key=os.urandom(32), clock=lambda: now) as device,
     ):
         modes = [mode for mode in device.modes if mode not in omit or mode == device.modes[0]]
+        kinds = [*histories, *["new"] * repeats]
+        pages = {kind: {mode: np.full((len(split.cases), k), -1) for mode in modes} for kind in kinds}
         for n, case in enumerate(tracked("Running the SDK", split.cases)):
             # Where the hidden half is random it is no later than the given one, so times would only mislead.
             given = history(split.events, case.given, split.events.log if split.timed else None)
             now = BEFORE_ANY_EXPIRY if case.now is None else moment(case.now)
-            seen, own = (
-                list({event.item_id for event in given}),
-                slice(*targets.case.searchsorted([n, n + 1])),
-            )
-            rows = [
-                {
-                    "item_id": e.item_id,
-                    "action": e.action,
-                    "rating": e.rating,
-                    "time": (e.time or now).isoformat(),
-                }
-                for e in given
-            ]
+            seen = list({event.item_id for event in given})
+            own = slice(*targets.case.searchsorted([n, n + 1]))
             # A reset would keep out the next person's events of the same times, so the store is deleted.
             device._store.close()
             shutil.rmtree(device._store.folder, ignore_errors=True)
             for name in histories:
-                # An import is one write, where `record` would wait for the disk at every event.
-                exported = {
-                    "format": "tacitrec history",
-                    "version": 1,
-                    "events": rows[: HISTORIES[name]][::-1],
-                }
-                device.import_history(json.dumps(exported))
+                device.import_history(_exported(given[: HISTORIES[name]][::-1], now))
                 asked = {name: [] if repeats else seen} | ({"new": seen} if repeats and name == WHOLE else {})
-                for kind, exclude in asked.items():
-                    for mode in modes:
-                        page = device.recommend(k, mode=mode, exclude=exclude, seed=n)
-                        pages[kind][mode][n, : len(page)] = [number.get(item.item_id, -1) for item in page]
+                for (kind, exclude), mode in product(asked.items(), modes):
+                    page = device.recommend(k, mode=mode, exclude=exclude, seed=n)
+                    pages[kind][mode][n, : len(page)] = [number.get(item.item_id, -1) for item in page]
                 answers = device.predict([ids[item] for item in targets.item[own].tolist()])
-                numbers = [
-                    (each.probability, each.uncertainty, each.rating, each.rating_sd) for each in answers
-                ]
+                numbers = [(a.probability, a.uncertainty, a.rating, a.rating_sd) for a in answers]
                 predicted[name][:, own] = np.array(numbers, float).reshape(-1, 4).T
-    return Served({name: dict(pages[name]) for name in histories}, dict(pages["new"]), predicted)
+    return Served({name: pages[name] for name in histories}, pages.get("new", {}), predicted)
+
+
+def _exported(events: list[Event], now: datetime) -> str:
+    """An import is one write, where `record` would wait for the disk at every event."""
+    keys = "item_id", "action", "rating"
+    rows = [{key: getattr(e, key) for key in keys} | {"time": (e.time or now).isoformat()} for e in events]
+    return json.dumps({"format": "tacitrec history", "version": 1, "events": rows})
 
 
 def may_repeat(bundle: Bundle, split: Split) -> bool:

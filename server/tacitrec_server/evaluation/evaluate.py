@@ -63,15 +63,14 @@ def evaluate_bundles(
                 f"{events.feedback.kind}"
             )
         # Training may have left out a few accounts as rings, and each item that it learned had enough raters.
-        if not split.timed and card.get("contributors") in range(users - users // 30, users + 1):
-            rows = contents.catalog.rows_of(events.item_ids)
-            if events.per_item()[(rows >= 0) & (rows < contents.learned)].min(initial=users) >= card.get(
-                "min_support", 0
-            ):
-                raise InputError(
-                    f"bundle {bundle.id} seems to have trained on these very events, which would flatter it. "
-                    "Give it a file of users that it has not seen, or a later export with --split time"
-                )
+        rows = contents.catalog.rows_of(events.item_ids)
+        fewest = events.per_item()[(rows >= 0) & (rows < contents.learned)].min(initial=users)
+        alike = not split.timed and card.get("contributors") in range(users - users // 30, users + 1)
+        if alike and fewest >= card.get("min_support", 0):
+            raise InputError(
+                f"bundle {bundle.id} seems to have trained on these very events, which would flatter it. "
+                "Give it a file of users that it has not seen, or a later export with --split time"
+            )
     return [measure(split, protocol, bundle, None, progress) for bundle in bundles]
 
 

@@ -5,14 +5,15 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+from numpy.random import Generator, default_rng
 
 from tacitrec import MODES, Bundle
 from tacitrec_server.console.text import Progress
 from tacitrec_server.data.events import Events
 from tacitrec_server.errors import InputError
-from tacitrec_server.evaluation import predictions
 from tacitrec_server.evaluation.devices import Served, may_repeat, run_devices
 from tacitrec_server.evaluation.metrics import Gains, page_rows
+from tacitrec_server.evaluation.predictions import by_support, item_averages, prediction_figures, targets_of
 from tacitrec_server.evaluation.protocol import Protocol
 from tacitrec_server.evaluation.results import BASELINE, BUY_AGAIN, OFF, WHOLE, Evaluation, Predictions, Shown
 from tacitrec_server.evaluation.splits import Split, by_last_visit, by_time, by_user
@@ -29,50 +30,42 @@ MOST_SHOWN = 10
 
 def divide(events: Events, protocol: Protocol, trains: bool = True) -> Split:
     """Without `trains`, a split by user tests on everyone. Raises InputError if there is too little data."""
-    sizes, kind, seed = (protocol.test_share, protocol.max_users), protocol.split, protocol.seed
+    share, most, kind, since = protocol.test_share, protocol.max_users, protocol.split, protocol.since
     if kind == "last":
-        return by_last_visit(events, protocol.max_users, np.random.default_rng(seed))
-    if kind == "time" or protocol.since:
-        return by_time(
-            events, *sizes, np.random.default_rng(seed), protocol.since and protocol.since.timestamp()
-        )
-    if tried := kind == "auto" and trains and events.time is not None:
+        return by_last_visit(events, most, default_rng(protocol.seed))
+    if kind == "time" or since:
+        return by_time(events, share, most, default_rng(protocol.seed), since and since.timestamp())
+    why = ""
+    if kind == "auto" and trains and events.time is not None:
         with suppress(InputError):
-            return by_time(events, *sizes, np.random.default_rng(seed), None)
-    split = by_user(events, *sizes, np.random.default_rng(seed), trains)
-    return replace(
-        split, told=split.told + " Too few users come back late in the log to test by time." * tried
-    )
+            return by_time(events, share, most, default_rng(protocol.seed), None)
+        why = " Too few users come back late in the log to test by time."
+    split = by_user(events, share, most, default_rng(protocol.seed), trains)
+    return replace(split, told=split.told + why)
 
 
 def measure(
     split: Split, protocol: Protocol, bundle: Bundle, off: Bundle | None, progress: Progress
 ) -> Evaluation:
     """Judge the `bundle` beside the baselines, and beside `off`, which is its twin with privacy off."""
-    rng, repeats = np.random.default_rng([protocol.seed, 1]), may_repeat(bundle, split)
+    rng, repeats = default_rng([protocol.seed, 1]), may_repeat(bundle, split)
     catalog = np.flatnonzero([bundle.item(item_id) is not None for item_id in split.events.item_ids])
-    targets = predictions.targets_of(split, catalog, rng)
+    targets = targets_of(split, catalog, rng)
     progress(f"Running the SDK for {len(split.cases):,} test cases")
     served = run_devices(bundle, split, targets, protocol.k, protocol.histories, protocol.omit)
-    default, predicted = (
-        next(iter(served.pages[WHOLE])),
-        {("model", h): p for h, p in served.predicted.items()},
-    )
+    default = next(iter(served.pages[WHOLE]))
+    predicted = {("model", history): each for history, each in served.predicted.items()}
     if off:
-        twin = run_devices(
-            off, split, targets, protocol.k, [WHOLE], set(MODES) - {"accurate"} | {*protocol.omit}
-        )
+        omit = {*MODES, *protocol.omit} - {"accurate"}
+        twin = run_devices(off, split, targets, protocol.k, [WHOLE], omit)
         served.pages[WHOLE] |= {OFF + mode: pages for mode, pages in twin.pages[WHOLE].items()}
         served.new_pages.update({OFF + mode: pages for mode, pages in twin.new_pages.items()})
         predicted[OFF + "model", WHOLE] = twin.predicted[WHOLE]
     tuned = "The bundle's training events are not here, so there are no baselines."
     if len(split.training):
-        tuned = _add_baselines(
-            served, split, protocol, bundle.repeat_after_days if repeats else None, progress
-        )
-        predicted[BASELINE + "item average", "0"] = predictions.item_averages(
-            split.training, targets, len(catalog)
-        )
+        gap = bundle.repeat_after_days if repeats else None
+        tuned = _add_baselines(served, split, protocol, gap, progress)
+        predicted[BASELINE + "item average", "0"] = item_averages(split.training, targets, len(catalog))
 
     approvals, rows, gains = _approvals(split.known, rng), [], {}
     for history, pages in served.pages.items():
@@ -92,8 +85,8 @@ def measure(
         int(split.owner[-1]) + 1,
         [*_notes(split), tuned],
         rows,
-        [Predictions(*key, predictions.prediction_figures(targets, each)) for key, each in predicted.items()],
-        list(predictions.by_support(targets, served.predicted, split.known.per_item())),
+        [Predictions(*key, prediction_figures(targets, each)) for key, each in predicted.items()],
+        list(by_support(targets, served.predicted, split.known.per_item())),
         _most_shown(served.pages[WHOLE][default], split.events, bundle),
         default,
         ship,
@@ -107,13 +100,11 @@ def _add_baselines(
     served: Served, split: Split, protocol: Protocol, gap: float | None, progress: Progress
 ) -> str:
     """Put their pages beside the bundle's, and say how they were tuned. Items repeat after `gap` days."""
-    validation = _validation(split, np.random.default_rng([protocol.seed, 2]))
+    validation = _validation(split, default_rng([protocol.seed, 2]))
     chosen = baseline_pages(served.pages, split, validation, protocol, gap, progress)
     if gap is not None:
-        omit = [*protocol.omit, "buy-again"]
-        baseline_pages(
-            {WHOLE: served.new_pages}, split, validation, replace(protocol, omit=omit), None, progress
-        )
+        protocol = replace(protocol, omit=[*protocol.omit, "buy-again"])
+        baseline_pages({WHOLE: served.new_pages}, split, validation, protocol, None, progress)
     if validation is None:
         return "The baselines have too little data to be tuned."
     listed = (
@@ -122,7 +113,7 @@ def _add_baselines(
     return f"The baselines were tuned on the training events ({'; '.join(listed).replace(BASELINE, '')})."
 
 
-def _validation(split: Split, rng: np.random.Generator) -> Split | None:
+def _validation(split: Split, rng: Generator) -> Split | None:
     """A similar split that hides nothing of the test's, or None where there is too little data for one."""
     with suppress(InputError):
         if split.kind == "last":
@@ -135,7 +126,7 @@ def _validation(split: Split, rng: np.random.Generator) -> Split | None:
     return None
 
 
-def _approvals(events: Events, rng: np.random.Generator) -> "Floats | None":
+def _approvals(events: Events, rng: Generator) -> "Floats | None":
     """Each item's likes from a second panel: the most objective raters once the first panel is set aside."""
     if not events.stars:
         return None

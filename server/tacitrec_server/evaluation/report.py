@@ -16,13 +16,8 @@ READING = "± is the reach of a 95% confidence interval over test users. It leav
 # Each table's headings, by the figure's key in the JSON. report.html explains them.
 HEADLINE = {"ndcg": "nDCG", "ndcg_over_best": "/ best baseline"}
 BY_VISIT = HEADLINE | {"ndcg": "next visit", "ndcg_new": "new items", "ndcg_new_over_best": "new / best"}
-ACCURACY = {
-    "ndcg_over_ease": "nDCG / EASE",
-    "hit_rate": "hit rate",
-    "recall": "recall",
-    "precision": "precision",
-}
-ACCURACY |= {"f": "F", "mrr": "MRR"}
+ACCURACY = {"ndcg_over_ease": "nDCG / EASE", "hit_rate": "hit rate", "recall": "recall"}
+ACCURACY |= {"precision": "precision", "f": "F", "mrr": "MRR"}
 BREADTH = {"long_tail": "long tail", "rating_fairness": "rating fairness", "coverage": "coverage"}
 PREDICTION = {"rmse": "RMSE", "interval_90": "in 90% interval", "calibration_error": "calibration error"}
 PREDICTION |= {"log_loss": "log loss (bits)", "uncertainty": "uncertainty (bits)"}
@@ -46,11 +41,8 @@ def as_text(found: Evaluation, comparison: Comparison | None = None, every_histo
     def drawn(grid: Grid) -> str:
         return f"{plain(grid.title)}\n{table(grid.header, grid.rows)}"
 
-    parts = [
-        wrapped(found.verdict),
-        *map(drawn, _grids(found, every_history)),
-        wrapped([*found.notes, READING]),
-    ]
+    parts = [wrapped(found.verdict), *map(drawn, _grids(found, every_history))]
+    parts.append(wrapped([*found.notes, READING]))
     return "\n\n".join(parts + ([drawn(_changes(comparison)), _outcome(comparison)] if comparison else []))
 
 
@@ -60,18 +52,15 @@ def as_html(found: Evaluation, name: str, comparison: Comparison | None = None) 
     template = Environment(loader=loader, autoescape=True, finalize=lambda value: plain(str(value)))
     shown = [(each.title or each.item_id, each.item_id, f"{each.share:.1%}") for each in found.most_shown]
     meanings = {mode: each.summary for mode, each in MODES.items()} | BASELINE_SUMMARIES
+    whole = [row for row in found.pages if row.history == WHOLE]
     page = template.get_template("report.html").render(
         name=name,
         found=found,
         verdict=[*([_outcome(comparison)] if comparison else []), *found.verdict],
         changes=comparison and _changes(comparison),
-        bars={
-            _label(found, r.ranker): e.value
-            for r in found.pages
-            if r.history == WHOLE and (e := r.figures["ndcg"])
-        },
+        bars={_label(found, row.ranker): ndcg.value for row in whole if (ndcg := row.figures["ndcg"])},
         grids=[*_grids(found, True), Grid("Shown most by the default", ("item", "id", "of pages"), shown)],
-        meanings={row.ranker: meanings[row.ranker] for row in found.pages if row.ranker in meanings},
+        meanings={row.ranker: meanings[row.ranker] for row in whole if row.ranker in meanings},
         reading=READING,
     )
     return page.encode(errors="backslashreplace")
@@ -90,18 +79,12 @@ def _grids(found: Evaluation, every_history: bool) -> Iterator[Grid]:
     headline = BY_VISIT | {"ndcg_repeat": "repeats"} if found.test_visits else HEADLINE
     yield _grid(f"nDCG of pages of {found.k}, with whole histories", "mode", pages[WHOLE], headline)
     if len(lengths) > 1:
-        yield _grid(
-            "nDCG by the length of the history",
-            "mode",
-            {n: e for n, e in gains.items() if len(e) > 1},
-            lengths,
-        )
+        measured = {name: row for name, row in gains.items() if len(row) > 1}
+        yield _grid("nDCG by the length of the history", "mode", measured, lengths)
     for name in reversed(lengths) if every_history else [WHOLE]:
         yield _grid(f"Accuracy with {lengths[name]}", "mode", pages[name], ACCURACY)
         yield _grid(f"Breadth with {lengths[name]}", "mode", pages[name], BREADTH)
-    predictors = {
-        f"{row.predictor}, {lengths.get(row.history, '0 events')}": row.figures for row in found.predictions
-    }
+    predictors = {f"{row.predictor}, history {row.history}": row.figures for row in found.predictions}
     yield _grid("Predictions of the hidden events", "predictor", predictors, PREDICTION)
     yield _grid("Uncertainty in bits, by the item's raters and the history", "raters", bits, lengths)
 
@@ -114,11 +97,8 @@ def _grid(title: str, first: str, rows: Mapping[str, Figures], headings: Mapping
 
 
 def _cell(found: Estimate | None, form: str = ".3f") -> str:
-    return (
-        f"{found.value:{form}} ±{max(found.high - found.value, found.value - found.low):.3f}"
-        if found
-        else "-"
-    )
+    reach = found and max(found.high - found.value, found.value - found.low)
+    return f"{found.value:{form}} ±{reach:.3f}" if found else "-"
 
 
 def _label(found: Evaluation, ranker: str) -> str:
@@ -130,14 +110,12 @@ def _changes(comparison: Comparison) -> Grid:
         [c.mode, c.history, f"{c.before:.3f}", _cell(c.change, "+.3f"), "WORSE" if c.worse else "ok"]
         for c in comparison.changes
     ]
-    return Grid(
-        f"Against bundle {comparison.against}", ("mode", "events", "nDCG before", "change", "verdict"), rows
-    )
+    header = "mode", "history", "nDCG before", "change", "verdict"
+    return Grid(f"Against bundle {comparison.against}", header, rows)
 
 
 def _outcome(comparison: Comparison) -> str:
     worse = f"worse: nDCG fell by over {comparison.tolerance * 100:g}%, beyond chance, or a mode is gone"
+    said = f"The new bundle is {worse if comparison.worse else 'not measurably worse'}."
     caveat = " The two had different test cases, so a change may come from the data and not the bundle."
-    return f"The new bundle is {worse if comparison.worse else 'not measurably worse'}." + caveat * (
-        not comparison.paired
-    )
+    return said if comparison.paired else said + caveat

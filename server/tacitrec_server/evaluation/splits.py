@@ -76,7 +76,7 @@ class Split:
 
     @property
     def known(self) -> Events:
-        """The events that say how much rated an item is, and how well."""
+        """The events that count each item's raters."""
         return self.training if len(self.training) else self.events
 
     def fingerprint(self) -> str:
@@ -143,9 +143,8 @@ def by_last_visit(events: Events, most: int, rng: np.random.Generator, validatio
         "Leave-last-out: everyone with three visits keeps their last two from training, and a device is "
         "asked before the last. Training sees other users' futures, so this suits papers, not live use."
     )
-    return visits.split(
-        "last", told, ~held_out[visits.of_row], held_out & (visits.later == validation), most, rng
-    )
+    tested = held_out & (visits.later == validation)
+    return visits.split("last", told, ~held_out[visits.of_row], tested, most, rng)
 
 
 class _Visits:

@@ -17,13 +17,7 @@ from tacitrec_shared.arrays import Array, Ints
 
 Settings = Mapping[str, Any]
 DECAYS = (0.1, 0.3, 0.6, 0.8, 0.95, 1)  # A visit counts for this much beside the one after it.
-LEANS = (
-    1e-6,
-    0.01,
-    0.03,
-    0.1,
-    0.3,
-)  # So much popularity is added to the scores, which helps a short history.
+LEANS = (1e-6, 0.01, 0.03, 0.1, 0.3)  # So much popularity is added, which helps a short history.
 BLEND_WEIGHTS = (0, 0.1, 0.25, 0.5, 1, 2)
 SHORTLIST = 50  # Each baseline hands so many items to the blend, or a page of them if that is more.
 CELLS = 4_000_000  # So many scores are held at a time.
@@ -36,10 +30,8 @@ class _Cases:
         self.split, self._k, self._popularity = split, k, popularity(split.training).astype(np.float32)
         self._wanted, times = split.likes["new" if gap is None else "every"], split.rows.time
         sizes = np.array([len(case.given) for case in split.cases])
-        self._at, self._case = (
-            np.concatenate([c.given for c in split.cases]),
-            np.arange(len(sizes)).repeat(sizes),
-        )
+        self._at = np.concatenate([case.given for case in split.cases])
+        self._case = np.arange(len(sizes)).repeat(sizes)
         first = (np.cumsum(sizes) - sizes)[self._case]
         self._place, self._visits_ago = np.arange(len(first)) - first, np.zeros(len(first))
         barred = np.ones(len(first), bool)
@@ -122,9 +114,8 @@ def baseline_pages(
     if "blend" not in protocol.omit and tuning and len(validated) > 1:
         chosen[BLEND] = _blend_weights(validated, tuning)
         for history, rankers in pages.items():
-            rankers[BLEND] = cases.pages(
-                _blend({name: tested[name, history] for name in validated}, chosen[BLEND])
-            )
+            parts = {name: tested[name, history] for name in validated}
+            rankers[BLEND] = cases.pages(_blend(parts, chosen[BLEND]))
     return chosen
 
 

@@ -25,13 +25,10 @@ def verdict(gains: Gains, new: Gains | None, default: str, wasted_repeats: float
         ship, said = default, [f'Ship the default, "{default}". No other mode scores measurably higher.']
     for each, opening in ((gains, ""), (new, "On items that are new to the user, ")):
         if each and each.cases.any() and (rival := each.best_baseline):
-            said.append(
-                opening + _against(each, default, rival, f"the best baseline, {rival.removeprefix(BASELINE)}")
-            )
-    if OFF + default in gains.totals:
-        said.append(
-            "With privacy, " + _against(gains, default, OFF + default, "the same mode with --epsilon off")
-        )
+            called = f"the best baseline, {rival.removeprefix(BASELINE)}"
+            said.append(opening + _against(each, default, rival, called))
+    if (twin := OFF + default) in gains.totals:
+        said.append("With privacy, " + _against(gains, default, twin, "the same mode with --epsilon off"))
     if wasted_repeats >= MANY_REPEATS:
         said.append(
             f"{wasted_repeats:.0%} of the hidden likes are repeats, which these settings never offer. "

@@ -23,7 +23,7 @@ def holds_other_files(folder: Path) -> Path | None:
 
 
 def write_report(folder: Path, events: Events, found: Assessment) -> None:
-    """items.csv, best first, and raters.csv, which describes people and so is for its owner alone."""
+    """items.csv, best first. raters.csv and rings.txt name people, and so are for their owner alone."""
     starred = ~np.isnan(events.rating) & events.stars
     rated, rater = events.per_item(starred) > 0, events.per_user(starred) > 0
     items: dict[str, Sequence[object]] = {
@@ -52,6 +52,8 @@ def write_report(folder: Path, events: Events, found: Assessment) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     write_durably(folder / "items.csv", csv_bytes(list(items), best_first))
     write_durably(folder / "raters.csv", csv_bytes(list(raters), zip(*raters.values(), strict=True)), 0o600)
+    spare = (f"{events.user_ids[user]}\n" for ring in found.rings for user in ring.members[1:].tolist())
+    write_durably(folder / "rings.txt", "".join(spare).encode(), 0o600)
 
 
 def _cells(values: Floats, known: "Mask | bool" = True) -> Sequence[object]:
