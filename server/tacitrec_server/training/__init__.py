@@ -15,7 +15,6 @@ from tacitrec_server.errors import InputError, Option
 from tacitrec_server.privacy.budget import Budget
 from tacitrec_server.privacy.guarantee import epsilon_of
 from tacitrec_server.privacy.workers import ALONE, Workers
-from tacitrec_server.quality.assess import find_rings
 from tacitrec_server.training import pipeline
 from tacitrec_server.training.census import choose_feedback, stated_feedback, take_census
 from tacitrec_server.training.dataset import Dataset, leave_out
@@ -165,6 +164,8 @@ def _rows_in(catalog: Catalog, events: Events, progress: Progress) -> Ints:
 
 def _without_rings(events: Events, progress: Progress) -> Events:
     """Accounts that act together share one vote: all but one of each ring are left out."""
+    from tacitrec_server.quality.assess import find_rings  # It is slow to import.
+
     kept = np.ones(len(events.user_ids), bool)
     for ring in find_rings(events) if len(events) else ():
         kept[ring.members[1:]] = False

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
-from scipy.linalg import block_diag
 from scipy.special import expit
 
 from tacitrec_server.privacy.budget import Budget
@@ -35,6 +34,7 @@ def fit_head(budget: Budget[People], scorer: ChannelScorer, people: float, share
     head, feedback = usual_head(scorer), scorer.contents.feedback
     stars, free = feedback.kind == "stars", np.zeros((3, FEATURES), bool)
     free[0], free[1], free[2, SPREAD_FEATURES] = True, stars, stars
+    output, feature = np.nonzero(free)
     spreads = np.repeat([[0.8], [0.4 * scorer.spread], [0.3]], FEATURES, axis=1)
 
     @cache
@@ -59,10 +59,10 @@ def fit_head(budget: Budget[People], scorer: ChannelScorer, people: float, share
             error = levels - expected
             slopes = (levels >= feedback.like_level) - chance, error * precision, error**2 * precision - 1
             curves = chance * (1 - chance), precision, np.full(len(levels), 2.0)
-            parts = [features[:, used] for used in free]
-            gradient = np.concatenate([slope @ part for slope, part in zip(slopes, parts, strict=True)])
-            blocks = [(part.T * curve) @ part for curve, part in zip(curves, parts, strict=True)]
-            yield person, gradient / 4, block_diag(*blocks) / 4
+            columns = features[:, feature]
+            gradient = (np.array(slopes)[output].T * columns).sum(axis=0)
+            information = (columns.T * np.array(curves)[output]) @ columns * (output[:, None] == output)
+            yield person, gradient / 4, information / 4
 
     prior = newton.Prior(head.T[free], spreads[free], np.full(free.sum(), -np.inf))
     head.T[free] = newton.fit(budget, derivatives, prior, people, share)
