@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from tacitrec import Bundle, Event
-from tacitrec_server.demo.world import generate
+from tacitrec_server.demo.world import SAMPLE_USERS, generate
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.contents import Contents, parse_contents
 from tacitrec_shared.format.feedback import Feedback
@@ -19,11 +19,12 @@ NOW = datetime(2026, 1, 1, tzinfo=UTC)  # the sample world has just ended. Score
 
 @functools.cache
 def world():
-    return generate()
+    """The demo's, which the frozen bundle learned from."""
+    return generate(users=SAMPLE_USERS)
 
 
 def world_bundle_path():
-    """Trained once and committed, so that no test of a page depends on a draw of noise."""
+    """Trained once by `tacitrec train` with its defaults, so that no test of a page depends on a draw of noise."""
     return ROOT / "tests/frozen/world.bundle"
 
 
