@@ -166,7 +166,8 @@ def test_quality_and_popular_are_the_same_for_everyone(ranker, thai):
 
 def test_a_rating_speaks_instead_of_the_action_and_a_glance_undoes_no_opinion(ranker):
     def scores(*events):
-        return ranker.scores(events, now=NOW).tolist()
+        """Of the other items, since an item's own score also counts how often it was had."""
+        return np.delete(ranker.scores(events, now=NOW), ranker.bundle.item_ids.index("recipe-1")).tolist()
 
     assert scores(Event("recipe-1", "dislike", rating=5)) == scores(Event("recipe-1", rating=5))
     assert scores(Event("recipe-1", "dislike"), Event("recipe-1", "view")) == scores(

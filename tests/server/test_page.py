@@ -86,7 +86,7 @@ def test_an_operator_reads_the_site_and_previews_pages_in_a_browser(browser, tmp
         page.goto(server.url)
         assert texts("#releases .pill") == ["live, 5%", "live, 95%"]
         assert f"{release.expiry(site.folder)['timestamp']:%Y-%m-%d %H:%M}" in texts("#releases td")
-        assert {f"{world_bundle().card['contributors']:,}", SCRIPT} <= set(texts("#card dd"))
+        assert {f"{world_bundle().card['noised_contributors']:,}", SCRIPT} <= set(texts("#card dd"))
         assert sorted(texts("#accounts h3")) == sorted(account.name for account in bundle.accounts)
         assert (
             page.locator("#mode-popular ol").is_visible()
