@@ -58,4 +58,4 @@ def by_counts(before: Shadow, after: Shadow, events: Events) -> Floats:
     for band in np.array_split(np.flatnonzero(both)[np.argsort(old[both])], 5) if both.sum() >= 5 else ():
         weights[band] = 1 / (np.mean(gained[band] ** 2) + 1e-18)
     likes = events.matrix(events.liked)
-    return np.asarray(likes @ (gained * weights) / np.sqrt(likes @ weights + 1e-9))
+    return np.asarray(likes @ (gained * weights) / np.sqrt(np.asarray(likes @ weights) + 1e-9))

@@ -63,7 +63,8 @@ class Attacker:
 
     def read(self, shadow: Shadow) -> Floats:
         """Whether the predictions share the person's quirks, and their items' figures stand out."""
-        events, size, told = self.events, np.log(self.support + 1), np.zeros(len(self.events))
+        events, size = self.events, np.log(self.support + 1)
+        told: Floats = np.zeros(len(events))
         for given, hidden in self.halves:
             told[hidden] = shadow.predict(events, given, events.item[hidden]) if shadow.predict else 0
         told = self._centred(told - self.usual[events.item]) if events.stars else told

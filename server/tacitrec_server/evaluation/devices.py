@@ -68,7 +68,7 @@ def run_devices(
     """
     ids, now = split.events.item_ids, BEFORE_ANY_EXPIRY
     number, repeats = {item_id: item for item, item_id in enumerate(ids)}, may_repeat(bundle, split)
-    predicted = {name: np.empty((4, len(targets.item))) for name in histories}
+    predicted: dict[str, Floats] = {name: np.empty((4, len(targets.item))) for name in histories}
     # The store holds a person's events, so it is encrypted with a key that dies with the process.
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -76,6 +76,7 @@ def run_devices(
     ):
         modes = [mode for mode in device.modes if mode not in omit or mode == device.modes[0]]
         kinds = [*histories, *["new"] * repeats]
+        pages: dict[str, dict[str, Ints]]
         pages = {kind: {mode: np.full((len(split.cases), k), -1) for mode in modes} for kind in kinds}
         for n, case in enumerate(tracked("Running the SDK", split.cases)):
             # Where the hidden half is random it is no later than the given one, so times would only mislead.

@@ -15,7 +15,16 @@ from tacitrec_server.evaluation.devices import Served, may_repeat, run_devices
 from tacitrec_server.evaluation.metrics import Gains, page_rows
 from tacitrec_server.evaluation.predictions import by_support, item_averages, prediction_figures, targets_of
 from tacitrec_server.evaluation.protocol import Protocol
-from tacitrec_server.evaluation.results import BASELINE, BUY_AGAIN, OFF, WHOLE, Evaluation, Predictions, Shown
+from tacitrec_server.evaluation.results import (
+    BASELINE,
+    BUY_AGAIN,
+    OFF,
+    WHOLE,
+    Evaluation,
+    Pages,
+    Predictions,
+    Shown,
+)
 from tacitrec_server.evaluation.splits import Split, by_last_visit, by_time, by_user
 from tacitrec_server.evaluation.tuning import baseline_pages
 from tacitrec_server.evaluation.verdict import verdict
@@ -34,7 +43,7 @@ def divide(events: Events, protocol: Protocol, trains: bool = True) -> Split:
     if kind == "last":
         return by_last_visit(events, most, default_rng(protocol.seed))
     if kind == "time" or since:
-        return by_time(events, share, most, default_rng(protocol.seed), since and since.timestamp())
+        return by_time(events, share, most, default_rng(protocol.seed), since.timestamp() if since else None)
     why = ""
     if kind == "auto" and trains and events.time is not None:
         with suppress(InputError):
@@ -67,7 +76,7 @@ def measure(
         tuned = _add_baselines(served, split, protocol, gap, progress)
         predicted[BASELINE + "item average", "0"] = item_averages(split.training, targets, len(catalog))
 
-    approvals, rows, gains = _approvals(split.known, rng), [], {}
+    approvals, rows, gains = _approvals(split.known, rng), list[Pages](), {}
     for history, pages in served.pages.items():
         # Buy-again always repeats, so it is a rival only where the bundle may repeat too.
         rivals = {name: each for name, each in pages.items() if repeats or name != BUY_AGAIN}

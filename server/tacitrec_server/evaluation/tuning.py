@@ -94,7 +94,7 @@ def baseline_pages(
 
     @cache
     def cases_for(gap: float | None) -> tuple[_Cases, _Cases | None]:
-        return _Cases(split, protocol.k, gap), validation and _Cases(validation, protocol.k, gap)
+        return _Cases(split, protocol.k, gap), _Cases(validation, protocol.k, gap) if validation else None
 
     for name, baseline in BASELINES.items():
         useless = (baseline.timed and not split.timed) or (name == BUY_AGAIN and not split.repeat_share)
