@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ def day(number):
     return datetime.fromtimestamp(END + number * DAY, UTC)
 
 
+@cache
 def taste(user, count=8):
     """Items of the user's club. Nothing in the catalog tells the clubs apart."""
     picks = np.random.default_rng(user).permutation(EACH)[:count]

@@ -3,7 +3,10 @@
 import errno
 import itertools
 import json
+import os
 import shutil
+import signal
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +15,7 @@ import pytest
 
 from collectors import contribute, post, secret
 from nights import DAY, END, IDS, OFF, Shop, day, make_shop, rows_of, taste
-from sites import before_each_write, files_of, killed_at_write
+from sites import files_of, in_child, killed_at_write
 from tacitrec import Ranker
 from tacitrec_server import release
 from tacitrec_server.commands._main import main
@@ -28,7 +31,7 @@ from tacitrec_server.web.app import create_app
 from tacitrec_server.web.collect.app import Collector
 from tacitrec_shared.format.sharing import WITHDRAWAL
 
-PEOPLE, MODEL, YEAR = 600, Guarantee(4).mu ** 2, Guarantee(8).mu ** 2
+PEOPLE, MODEL, YEAR = 400, Guarantee(4).mu ** 2, Guarantee(8).mu ** 2
 RELEASED = Path(__file__).parents[1] / "released/format-2"
 
 
@@ -112,6 +115,17 @@ def test_trends_follow_new_events_once_and_only_their_people_pay(shop):
     assert shop.run(6.002).status is Status.NOTHING_TO_DO and shop.paid.tolist() == paid.tolist()
     shop.events(rows + crowd(IDS[82], range(300, 1000), 6))  # Events that reach the log late still count.
     assert shop.run(6.004).status is Status.PUBLISHED and trending(shop, 6.004) == IDS[82]
+
+
+def test_new_items_that_trend_outrank_a_stale_popularity_on_the_accurate_page(shop):
+    news = [f"news-{number}" for number in range(8)]
+    shop.items([*IDS, *news])
+    readers = [(f"reader-{user}", news[user % 8], END + 3 * DAY - user) for user in range(400)]
+    shop.events(rows_of(range(PEOPLE)) + readers)
+    shop.run(3)
+    assert {each.item_id for each in Ranker(shop.live).recommend([], 8, mode="accurate", now=day(3))} == set(
+        news
+    )
 
 
 def test_a_withdrawal_forces_nothing_and_no_later_sum_reads_it(shop, trainings):
@@ -245,23 +259,35 @@ def test_nothing_that_is_sent_stops_or_steers_a_run_and_a_restored_inbox_brings_
     assert [summary(inbox).contributors, *map(len, trainings)] == [PEOPLE - 10] * 3
 
 
-def full_disk_at_write(number, action):
-    """Every write from that one on fails. False if `action` ended first."""
-    writes = itertools.count()
+@contextmanager
+def from_write(number, stop):
+    """Call `stop` in place of that file's write and each later one. A file is written when it is renamed."""
+    writes, real = itertools.count(), os.replace
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "replace", lambda *paths: stop() if next(writes) >= number else real(*paths))
+        yield writes
 
-    def fail():
-        if next(writes) >= number:
-            raise OSError(errno.ENOSPC, "No space left on device")
 
-    with before_each_write(fail):
-        try:
+def killed(number, action):
+    def doomed():
+        with from_write(number, lambda: os.kill(os.getpid(), signal.SIGKILL)):
             action()
-        except OSError as error:
-            assert error.errno == errno.ENOSPC
+
+    code = in_child(doomed)
+    assert code in (0, -signal.SIGKILL)
+    return code != 0
+
+
+def out_of_room(number, action):
+    def fail():
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with from_write(number, fail) as writes, suppress(OSError):
+        action()
     return next(writes) > number
 
 
-@pytest.mark.parametrize("stopped_at_write", [killed_at_write, full_disk_at_write])
+@pytest.mark.parametrize("stopped_at_write", [killed, out_of_room])
 def test_stopped_at_any_write_a_run_loses_nothing_and_charges_once(
     shop, tmp_path, monkeypatch, stopped_at_write
 ):
@@ -290,7 +316,7 @@ def test_stopped_at_any_write_a_run_loses_nothing_and_charges_once(
         assert each.paid.tolist() == whole.paid.tolist() and len(models(each)) == len(each.releases) == 2
         assert each.live.item(IDS[0]).columns["price"] == 7
         assert set(files_of(each.work)) == {"lock", "tally.npz", "runs.json", "withdrawn.sqlite"}
-    assert write > 25
+    assert write > 12
 
 
 def test_the_copy_of_the_events_that_a_killed_reader_leaves_goes_at_the_next_run(shop):

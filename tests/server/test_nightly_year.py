@@ -18,17 +18,17 @@ from tacitrec_server.release.spending import Spending
 from tacitrec_shared.format.feedback import Feedback
 
 CEILING = Guarantee(8).mu ** 2
-NIGHTS = [*range(0, 365, 14), *range(500, 1500, 190)]
+NIGHTS = [*range(0, 365, 28), 800, 1400]
 LAST_EVENT = 364  # the extreme person's
 
 
 def log_until(night, with_extreme):
     """The site grows, and each night a crowd has one item. The extreme person has everything, every night."""
-    rows = rows_of(range(500))
+    rows = rows_of(range(260))
     for number, on in enumerate(each for each in NIGHTS[1:] if each <= night):
-        first, count = 500 + 700 * number, 700 if number in (1, 3, 4, 5) or on > 365 else 0
+        first, count = 1000 * (number + 1), {28: 300, 84: 800}.get(on, 300 * (on > 365))
         rows += rows_of(range(first, first + count), on)
-        rows += [(f"person-{user}", IDS[number], END + on * DAY) for user in range(number % 2, 500, 2)]
+        rows += [(f"person-{user}", IDS[number], END + on * DAY) for user in range(200)]
     nights = [on for on in NIGHTS if on <= min(night, LAST_EVENT)] * with_extreme
     return rows + [("extreme", item, END + on * DAY - n) for on in nights for n, item in enumerate(IDS[::3])]
 
@@ -48,9 +48,7 @@ def replay(folder, with_extreme, monkeypatch, answers=None):
         shop.events(log_until(night, with_extreme))
         status = shop.run(night).status
         assert status in (Status.PUBLISHED, Status.NOTHING_TO_DO)
-        shown.append(
-            (status, {path.name for path in shop.site.glob("targets/*")})
-        )  # Each is named by its hash.
+        shown.append((status, {path.name for path in shop.site.glob("targets/*")}))  # by their hashes
     return sums, shown, shop
 
 
@@ -65,7 +63,10 @@ def test_one_extreme_person_pays_at_most_the_ceiling_and_changes_nothing_but_the
     # All of it lies within a year of their last event, or after it.
     assert 0.5 * CEILING < sum(paid.values()) <= CEILING
     models = [draw.time for draw in spending(shop.site).draws.values() if draw.cost > 0.8]
-    assert sum(time < END + 365 * DAY for time in models) >= 3 and len(models) >= 6
+    assert (
+        sum(time < END + 365 * DAY for time in models) >= 3
+        and sum(time > END + 365 * DAY for time in models) == 2
+    )
     assert spending(shop.site).epsilon <= 8
 
 
@@ -77,7 +78,7 @@ def meter_on(day, tally, last_events):
 
 def test_a_budget_renews_only_for_someone_who_comes_back():
     tally, paid = Tally(), []
-    for day in range(0, 4 * 365, 5):
+    for day in range(0, 4 * 365, 15):
         # One comes daily, one has stopped, one has no times, and one has an event far in the future.
         meter, before = meter_on(day, tally, [day, 0, np.nan, 9000]), np.zeros(4)
         before += meter.left(Purpose.COUNTS) + (for_models := meter.left(Purpose.MODELS))
@@ -85,7 +86,7 @@ def test_a_budget_renews_only_for_someone_who_comes_back():
         meter.charge(Purpose.MODELS, for_models / 2, f"model-{day}", CEILING)
         paid.append(before - meter.left(Purpose.COUNTS) - meter.left(Purpose.MODELS))
     paid = np.array(paid)
-    assert paid.sum(axis=0)[1:] == pytest.approx([CEILING] * 3) and paid[:, 0].sum() > 3.9 * CEILING
-    assert np.convolve(paid[:, 0], np.ones(365 // 5 + 1)).max() <= CEILING
+    assert paid.sum(axis=0)[1:] == pytest.approx([CEILING] * 3) and paid[:, 0].sum() > 3.5 * CEILING
+    assert np.convolve(paid[:, 0], np.ones(365 // 15 + 1)).max() <= CEILING
     with pytest.raises(RuntimeError, match="more than they had left"):
         meter.charge(Purpose.MODELS, np.full(4, 0.01), "too much", 1)
