@@ -72,7 +72,9 @@ export function addProducts(totals: Floats, matrix: Given, vector: Numbers): Flo
   const rows = matrix.length / width;
   for (let done = 0; width >= 8 && done < width; done += 8) {
     const first = Math.min(done, width - 8);
-    const [a, b, c, d, e, f, g, h] = vector.slice(first, first + 8).fill(0, 0, done - first);
+    const factors: number[] = [];
+    for (let n = first; n < first + 8; n++) factors.push(n < done ? 0 : vector[n]);
+    const [a, b, c, d, e, f, g, h] = factors;
     for (let row = 0, at = first; row < rows; row++, at += width) {
       const front = a * matrix[at] + b * matrix[at + 1] + c * matrix[at + 2] + d * matrix[at + 3];
       totals[row] +=
