@@ -47,8 +47,15 @@ export class AffinityScorer extends TagScorer {
     return { targets: rows.stored.subarray(first, end), values: values.stored.subarray(first, end) };
   }
 
-  /** The cosine of a row's vector with that of each of `others`, or 0 where either has none. */
-  angles(others: Rows): (row: number) => Floats {
+  /** The cosine of two rows' vectors, or 0 if either has none. */
+  angle(row: number, other: number): number {
+    const { vectors } = this.contents.tables;
+    const lengths = this.length(row) * this.length(other);
+    return lengths && dot(rowOf(vectors, row), rowOf(vectors, other)) / lengths;
+  }
+
+  /** A row's `angle` with each of `others`, sooner than one at a time. */
+  private angles(others: Rows): (row: number) => Floats {
     const { vectors } = this.contents.tables;
     const [products, lengths] = [
       productsWith(vectors, others),

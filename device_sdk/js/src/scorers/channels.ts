@@ -131,17 +131,8 @@ class ChannelProfile extends TagProfile<ChannelScorer> {
   private readonly citable = once(() => {
     const { scorer, history } = this;
     const cited = this.liked().map((entry) => history.rows[entry]);
-    const [anglesTo, tastesFor] = [
-      scorer.angles(cited),
-      productsWith(scorer.contents.tables.contexts, cited),
-    ];
-    return {
-      cited,
-      anglesTo,
-      tastesFor,
-      links: cited.map((row) => scorer.links(row)),
-      linkMix: this.mixed(LINKS),
-    };
+    const tastesFor = productsWith(scorer.contents.tables.contexts, cited);
+    return { cited, tastesFor, links: cited.map((row) => scorer.links(row)), linkMix: this.mixed(LINKS) };
   });
 
   /** The sum of a family's weights. */
@@ -276,13 +267,14 @@ class ChannelProfile extends TagProfile<ChannelScorer> {
     const [{ termIndex, contents }, liked] = [this.scorer, this.liked()];
     if (!liked.length) return super.findCause(row);
     const { vectors, contexts, link_values: linkValues } = contents.tables;
-    const { cited, anglesTo, tastesFor, links, linkMix } = this.citable();
+    const { cited, tastesFor, links, linkMix } = this.citable();
     const cosines = termIndex.products(termIndex.timeless(row), cited);
-    const [angles, tastes] = [anglesTo(row), tastesFor(rowOf(vectors, row))];
+    const tastes = tastesFor(rowOf(vectors, row));
     const [textMix, tasteMix, scale] = [this.textMix(), this.tasteMix(), vectors.scale * contexts.scale];
     let [lift, most] = [0, 0];
     let cause: Cause | undefined = liked.length > 1 ? { kind: "taste" } : undefined;
-    for (let n = 0; n < liked.length; n++) {
+    // The latest likes gain most, so going backward spares most of the angles. A tie goes to the earlier like.
+    for (let n = liked.length - 1; n >= 0; n--) {
       const entry = liked[n];
       if (cited[n] === row) continue; // An item is not its own reason.
       const link = links[n].targets.indexOf(row);
@@ -291,9 +283,10 @@ class ChannelProfile extends TagProfile<ChannelScorer> {
       const gain = text + tastes[n] * scale * tasteMix[entry] + strength * linkMix[entry];
       if (gain <= 0) continue;
       lift += gain;
-      const likeness = this.scorer.alike(angles[n], cosines[n]) + strength / 2;
+      if (gain * (this.scorer.alike(1, cosines[n]) + strength / 2) < most) continue;
+      const likeness = this.scorer.alike(this.scorer.angle(row, cited[n]), cosines[n]) + strength / 2;
       const byTerms = 2 * text > gain && cosines[n] >= LEAST_COSINE;
-      if (gain * likeness <= most || (likeness < LEAST_LIKENESS && !byTerms)) continue;
+      if (likeness <= 0 || gain * likeness < most || (likeness < LEAST_LIKENESS && !byTerms)) continue;
       most = gain * likeness;
       cause = { kind: 2 * text > gain ? "tags" : "history", entry };
     }
@@ -315,7 +308,12 @@ class ChannelProfile extends TagProfile<ChannelScorer> {
     return Array.from(asked, (row) => {
       const lift = row < 0 ? 0 : Math.asinh(this.asNew()[row] - base[row]);
       const known = row >= 0 && row < learned;
-      const item = [Number(!known), quality[row] ?? 0, known ? fame[row] : -Math.log1p(ratings.length / KEEN_RATER), lift];
+      const item = [
+        Number(!known),
+        quality[row] ?? 0,
+        known ? fame[row] : -Math.log1p(ratings.length / KEEN_RATER),
+        lift,
+      ];
       return Array.from(times([...user, ...item], head)) as Predicted;
     });
   }
