@@ -74,10 +74,13 @@ def test_a_private_budget_never_gives_out_its_events():
 
 
 @pytest.mark.parametrize("stretch", [0.999, 1.05])
-def test_a_set_union_names_a_lone_persons_item_only_past_its_share_of_delta(monkeypatch, stretch):
+@pytest.mark.parametrize(("delta", "kept_to"), [(1e-7, 1e-7), (1e-5, 1e-5), (1e-3, 1e-5)])
+def test_a_set_union_names_a_lone_persons_item_only_past_its_share_of_delta(
+    monkeypatch, stretch, delta, kept_to
+):
     """Every draw is set just inside, or just outside, the quantile that the proof allows for."""
-    mu, delta, most = 0.9, 1e-5, 50
-    quantile = stats.norm.isf(delta * mu**2 / budget.UNION_ODDS / most)
+    mu, most = 0.9, 50
+    quantile = stats.norm.isf(kept_to * mu**2 / budget.UNION_ODDS / most)
     monkeypatch.setattr(noise, "standard_normal", lambda count: np.full(count, stretch * quantile))
     lone, crowd = np.eye(3)[:1], np.tile(np.eye(3)[1], (5, 1))
     chosen, _ = Budget([lone, crowd], mu).union(lambda rows: rows, 3, 0.1, most, delta)

@@ -11,9 +11,12 @@ from tacitrec import Bundle, Event, Ranker
 from tacitrec_server.commands._main import main
 from tacitrec_server.config import Config
 from tacitrec_server.data.csv_output import csv_bytes
+from tacitrec_server.data.options import INFER
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.demo.world import generate
-from tacitrec_server.training import Dataset, pipeline, refit, train
+from tacitrec_server.privacy.guarantee import Guarantee
+from tacitrec_server.training import Dataset, learn, pipeline, refit, train
+from tacitrec_server.training.dataset import no_events
 
 SMALL, LARGE = generate(1, users=200, items=120, ring=0), generate(1, users=2500, items=200, ring=0)
 HEADER = ("user", "item", "rating", "time")
@@ -87,6 +90,22 @@ def test_an_unstated_scale_is_found_privately_and_one_person_cannot_move_it(
         [*rows, *(("odd", f"i{n}", 1000 + n) for n in range(4))], HEADER[:3], None, epsilon=4
     ).feedback
     assert (feedback.kind, feedback.low, feedback.high) == expected
+
+
+@pytest.mark.parametrize("epsilon", [16, "off"])
+def test_a_count_of_nothing_is_no_like_where_the_counts_are_unstated(trained, epsilon):
+    rng, users = np.random.default_rng(0), [f"u{user}" for user in range(200)]
+    rows = [(user, f"i{item}", int(rng.lognormal(4, 2)) + 1) for user in users for item in range(8)]
+    rows += [(f"idle-{user}", "unplayed", 0) for user in users]
+    contents = trained(rows, HEADER[:3], None, epsilon=epsilon, ring_defence=False)
+    assert contents.feedback.kind == "counts"
+    assert sorted(contents.catalog.ids[: contents.learned]) == [f"i{item}" for item in range(8)]
+
+
+def test_a_draw_under_the_least_epsilon_still_states_a_guarantee():
+    """A site with the lowest ceiling gives a model less than that."""
+    data = Dataset(no_events(INFER), SMALL.catalog)
+    assert Guarantee.of_card(learn(data, Config(), Guarantee(0.1).mu * 0.8)[0].card) == Guarantee(0.1)
 
 
 def test_the_onnx_graph_gives_the_scorers_answers(trained):

@@ -15,6 +15,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import ndtri
 
+from tacitrec_server.privacy.guarantee import DELTA
 from tacitrec_server.privacy.noise import with_noise
 from tacitrec_server.privacy.workers import ALONE, Workers
 from tacitrec_shared.arrays import Floats, Ints
@@ -114,7 +115,8 @@ class Budget(Generic[B]):
         self._left = [np.maximum(left - UNION_SHARE, 0) for left in self._left]
         totals = self._total(checked, columns, share)
         # A column that only one person has sums to at most 1, and rounding adds less than σ / 64.
-        chance = delta * self.mu**2 / UNION_ODDS / most
+        # A site states its yearly ε at `DELTA` or less, whatever δ a bundle has.
+        chance = min(delta, DELTA) * self.mu**2 / UNION_ODDS / most
         threshold = 1 + self.sigma(share) * (1 / 64 - float(ndtri(chance)))
         sums = self._noised(totals, share)
         chosen = np.flatnonzero((totals > 0) & (sums > threshold))

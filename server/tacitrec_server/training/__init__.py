@@ -13,7 +13,7 @@ from tacitrec_server.data.events import Events
 from tacitrec_server.data.read_catalog import CatalogFromEvents
 from tacitrec_server.errors import InputError, Option
 from tacitrec_server.privacy.budget import Budget
-from tacitrec_server.privacy.guarantee import epsilon_of
+from tacitrec_server.privacy.guarantee import EPSILONS, epsilon_of
 from tacitrec_server.privacy.workers import ALONE, Workers
 from tacitrec_server.training import pipeline
 from tacitrec_server.training.census import choose_feedback, stated_feedback, take_census
@@ -62,6 +62,7 @@ def learn(
         card["forgotten"] = True if guarantee else len(data.forget)
     if guarantee:
         epsilon = guarantee.epsilon if mu == guarantee.mu else epsilon_of(mu, guarantee.delta)
+        epsilon = max(epsilon, EPSILONS[0])  # A card with a smaller one would be read as having none.
         card |= {"epsilon": float(epsilon), "delta": guarantee.delta, "draw": secrets.token_hex(16)}
         progress(f"Training with ε = {epsilon:.3g} and δ = {guarantee.delta:g}")
     else:

@@ -104,6 +104,8 @@ class People:
         if feedback.kind == "stars":  # A rating just off the scale is clipped, and one far off it is dropped.
             span = feedback.high - feedback.low
             log = take(log, ~(np.abs(log.rating - feedback.low - span / 2) > span))
+        elif feedback.kind == "counts":  # A count of nothing is no sign of interest.
+            log = take(log, ~(log.rating <= 0))
         if np.bincount(log.user).max(initial=0) > MOST_ROWS:
             log = take(log, np.lexsort((self.lots(log), times(log), log.user)))
             log = take(log, np.searchsorted(log.user, log.user, "right") - np.arange(len(log)) <= MOST_ROWS)
