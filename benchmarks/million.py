@@ -3,8 +3,8 @@
     python benchmarks/million.py BUNDLE... --out build/million [--items 100000 1000000]
 
 Each trained BUNDLE is stretched to that many items in three ways: with all of them learned, with a tenth
-learned and the rest rare, and with all but its own added by a catalog update. A learned item is one of the
-bundle's with noise added. Every item has an id, a title of six or seven words, up to three tags, a price and
+learned and the rest rare, and with all but its own added by a catalog update. As in private training, at
+most 12,000 have vectors. Every item has an id, a title of six or seven words, up to three tags, a price and
 a brand. The files are kept in the folder and used again. Times are of CPU, on one core. Linux only.
 """
 
@@ -29,6 +29,7 @@ from tacitrec import Bundle, Event, Ranker, Recommender, Updater
 from tacitrec._updater import FOLDER
 from tacitrec_server import release
 from tacitrec_server.console.text import table
+from tacitrec_server.training.taste import MOST_REACH
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.contents import Contents, read_contents
 from tacitrec_shared.format.tables import Table
@@ -36,7 +37,6 @@ from tacitrec_shared.scorers.words import MARK
 
 SHAPES = ("learned", "rare", "added")
 EVENTS, PAGES, STARTS, WORDS = 50, 30, 2, 100_000
-BY_ROW = ("vectors", "gains", "biases", "aptitudes", "traits", "facts")
 FIRST_PAGE = """
 import re, sys, time
 from tacitrec import Recommender
@@ -70,14 +70,10 @@ def generate(items: int, terms: tuple[str, ...]) -> Catalog:
 
 
 def stretched(contents: Contents, catalog: Catalog, learned: int) -> Contents:
-    rng, old = np.random.default_rng(0), contents.tables
+    old = contents.tables
     source = np.arange(learned) * contents.learned // learned
-    rows = np.append(source, np.arange(contents.learned, len(old["vectors"].stored)))
-    tables = {name: replace(old[name], stored=old[name].stored[rows]) for name in BY_ROW if name in old}
-    for name in ("vectors", "traits"):
-        for part in np.array_split(tables[name].stored[:learned], 100):
-            noise = rng.standard_normal(part.shape, np.float32) * part.std(axis=1, keepdims=True) / 3
-            part[:] = np.clip(np.rint(part + noise * (part != 0)), -127, 127)
+    rows = source[:: max(learned // MOST_REACH, 1)][:MOST_REACH] % len(old["vectors"].stored)
+    tables = {name: replace(old[name], stored=old[name].stored[rows]) for name in ("vectors", "contexts")}
     tables["popularity"] = Table.half(contents.popularity[source] * contents.learned / learned)
     tables["quality"] = Table.quantized(np.pad(contents.quality[source], (0, len(catalog) - learned)))
     if trends := contents.trends:
@@ -145,7 +141,7 @@ def figures(folder: Path) -> list[str]:
         f"{sum(path.stat().st_size for path in folder.glob(f'{FOLDER}/*.*')) / 1e6:.0f}",
         f"{seconds:.2f}",
         f"{megabytes:.0f}",
-        *(f"{each:.2f}" for each in (accurate * 1e3, accurate / theirs, default * 1e3)),
+        *(f"{each:.2f}" for each in (accurate * 1e3, default * 1e3, default / theirs)),
     ]
 
 
@@ -164,7 +160,7 @@ def main() -> None:
                 if not (folder := args.out / f"{path.stem}-{items}-{shape}").exists():
                     install(contents, items, shape, folder)
                 rows.append([contents.scorer, f"{items:,}", shape, *figures(folder)])
-    costs = ["files: MB", "first page: s", "peak: MB", "accurate: ms", "over implicit", "default: ms"]
+    costs = ["files: MB", "first page: s", "peak: MB", "accurate: ms", "default: ms", "over implicit"]
     print(table(["scorer", "items", "most are", *costs], rows))
 
 
