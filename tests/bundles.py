@@ -24,7 +24,7 @@ def world():
 
 
 def world_bundle_path():
-    """Trained once by `tacitrec train` with its defaults, so that no test of a page depends on a draw of noise."""
+    """Trained once by `tacitrec train` with its defaults, so that no page in a test depends on new noise."""
     return ROOT / "tests/frozen/world.bundle"
 
 

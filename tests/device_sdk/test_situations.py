@@ -90,7 +90,7 @@ def test_a_history_that_the_bundle_does_not_know_gets_a_full_impersonal_page(ran
 
 
 @pytest.mark.parametrize("title", ["", "A platter for Sundays"])
-def test_an_item_with_only_tags_reaches_the_people_who_like_them(request, tmp_path, title):
+def test_an_item_with_only_tags_reaches_the_people_who_like_them(tmp_path, title):
     site = make_site(tmp_path, world_bundle_path())
     site.catalog(replace(catalog_of({"fresh": "Thai shrimp"}), titles=[title]))
     updated = Ranker(site.device(tmp_path / "device").update(site.folder))
@@ -100,9 +100,6 @@ def test_an_item_with_only_tags_reaches_the_people_who_like_them(request, tmp_pa
     )
     assert fresh.reason.kind == "tags"
     assert "fresh" not in [item.item_id for item in updated.recommend(reactions("French"), 30)]
-    request.applymarker(
-        pytest.mark.xfail(strict=True, reason="its tags do not yet outweigh its lack of raters")
-    )
     assert place < 10
 
 

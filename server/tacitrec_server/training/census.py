@@ -28,6 +28,7 @@ class Census:
         dated: How many have an event with a time.
         returning: How many have events at two times or more.
         repeating: How many have some item twice.
+        bundling: How many come back, and have more than three items in a mean visit.
         length: The geometric mean of their numbers of items.
     """
 
@@ -35,6 +36,7 @@ class Census:
     dated: float
     returning: float
     repeating: float
+    bundling: float
     length: float
 
     @property
@@ -47,23 +49,36 @@ class Census:
         """Whether enough people have an item again for that to be learned."""
         return self.repeating > 0.15 * self.people
 
+    @property
+    def baskets(self) -> bool:
+        """Whether most of those who come back have several items at a time."""
+        return self.ordered and self.bundling > 0.5 * self.returning
+
 
 def take_census(budget: Budget[People], share: float) -> Census:
-    """A person's row is four bits and their length from 0 to 1, over √5."""
+    """A person's row is five bits and their length from 0 to 1, over √6."""
 
     def rows(people: People) -> Floats:
         log, items = people.events.log, people.events.per_user()
         first = np.unique(visits(log), return_index=True)[1]
-        returning = np.bincount(log.user[first], minlength=len(people)) > 1
-        repeating = np.bincount(log.user, minlength=len(people)) > items
+        comings, given = (np.bincount(users, minlength=len(people)) for users in (log.user[first], log.user))
+        returning, repeating = comings > 1, given > items
         length = np.minimum(np.log(np.maximum(items, 1)) / LONG, 1)
-        marks = [items > 0, people.last_seen > 0, returning, repeating, length]
-        return np.asarray(np.column_stack(marks) / math.sqrt(5))
+        marks = [
+            items > 0,
+            people.last_seen > 0,
+            returning,
+            repeating,
+            returning & (given > 3 * comings),
+            length,
+        ]
+        return np.asarray(np.column_stack(marks) / math.sqrt(6))
 
-    people, dated, returning, repeating, length = (budget.sum(rows, 5, share) * math.sqrt(5)).tolist()
-    return Census(
-        people, dated, returning, repeating, math.exp(LONG * np.clip(length / max(people, 1), 0, 1))
-    )
+    people, dated, returning, repeating, bundling, length = (
+        budget.sum(rows, 6, share) * math.sqrt(6)
+    ).tolist()
+    length = math.exp(LONG * np.clip(length / max(people, 1), 0, 1))
+    return Census(people, dated, returning, repeating, bundling, length)
 
 
 def stated_feedback(options: ReadOptions, stated_counts: bool) -> Feedback:

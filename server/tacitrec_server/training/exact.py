@@ -29,8 +29,8 @@ BACKWARD = 0.4  # What came before an item counts for this much beside what came
 ACTIVITY_POWER, POPULARITY_POWER = 0.25, 0.5
 REGRESSED, NEIGHBOURS = 120, 40  # An item keeps so many links of each kind.
 SHRINKAGE = 5.0  # This is added to a cosine's divisor, so that a few shared people count for little.
-# Beside the regression, the cosine counts for this much in short and long histories.
-COSINE_WEIGHTS = 1.0, 0.3
+# Beside the regression, the cosine counts for this much in short, in long and in long ordered histories.
+COSINE_WEIGHTS = 1.0, 1.8, 0.3
 STRONGEST = 6.0  # This is the value of a typical item's strongest link of each kind.
 CELLS = 1 << 23  # So many cosines are held at once.
 
@@ -53,7 +53,8 @@ def fit_exactly(budget: Budget[People], census: Census, counts: Floats) -> Taste
 
     lengths = np.sqrt((likes * likes).sum(axis=0))
     neighbours = _followers(budget, size) if census.ordered else _neighbours(likes, lengths)
-    links = _scaled(regressed, counts) + COSINE_WEIGHTS[census.length >= LONG] * _scaled(neighbours, counts)
+    cosine_weight = COSINE_WEIGHTS[(census.length >= LONG) * (1 + census.ordered)]
+    links = _scaled(regressed, counts) + cosine_weight * _scaled(neighbours, counts)
 
     rarity = (lengths + 1) ** -0.5
     rank = min(RANK, min(likes.shape) - 2) + 1

@@ -23,12 +23,12 @@ from tacitrec_server.training.held_out import hide
 from tacitrec_server.training.opinions import ITEM_SPREAD, fit_opinions
 from tacitrec_server.training.people import People, hashed
 from tacitrec_server.training.taste import fit_taste
-from tacitrec_server.training.weights import fit_weights
+from tacitrec_server.training.weights import PRIOR, fit_weights
 from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.contents import Contents
 from tacitrec_shared.format.tables import Table
-from tacitrec_shared.scorers.channels import CHANNELS, FEATURES, ChannelScorer
+from tacitrec_shared.scorers.channels import FEATURES, ChannelScorer
 
 # Each is the most that a person pays for one step, as a share of μ². Taste gets what each has left.
 CENSUS, SCALE, END, HALF_LIFE = 0.01, 0.01, 0.04, 0.01
@@ -98,7 +98,7 @@ def fit(
             "popularity": Table.half(shares[:learned]),
             "quality": quality_table(goodness, counts, catalog, helpfulness),
             "constants": Table.exact(np.array([*floors, mean, ITEM_SPREAD * spread, spread])),
-            "weights": Table.exact(np.zeros(CHANNELS)),
+            "weights": Table.exact(PRIOR.usual),
             "head": Table.exact(np.zeros((FEATURES, 3))),
         },
     )
@@ -124,9 +124,7 @@ def fit(
 
     contents, held_out = with_trends_and_taste(), max(rate * pool, 1)
     progress("Weighing the channels")
-    tables["weights"] = Table.exact(
-        fit_weights(budget, ChannelScorer(contents), census.repeats, held_out, WEIGHTS)
-    )
+    tables["weights"] = Table.exact(fit_weights(budget, ChannelScorer(contents), census, held_out, WEIGHTS))
     tables["head"] = Table.exact(fit_head(budget, ChannelScorer(contents), held_out, head_share))
     if not budget.private and census.ordered:  # Asking again is free, and the hidden rows are the freshest.
         budget.update(People.whole)

@@ -8,6 +8,7 @@ import numpy as np
 
 from tacitrec_server.privacy.budget import Budget
 from tacitrec_server.training import newton
+from tacitrec_server.training.census import Census
 from tacitrec_server.training.held_out import examples
 from tacitrec_server.training.people import People
 from tacitrec_shared.arrays import Floats
@@ -17,7 +18,10 @@ from tacitrec_shared.scorers.channels import ChannelScorer
 SHORTLIST = 80  # An example's rivals are so many items that the prior ranks first, and as many others.
 # The best of thousands of new items is overrated by a softmax that is fitted to them all, and the best of the
 # user's few own items is not. This much is added to those, in log-odds.
-REPEAT_BONUS = 0.8
+REPEAT_BONUS = 1.2
+# A softmax takes the items of one basket for rivals, so it underrates the staples that are in nearly all of a
+# user's baskets. In a log of baskets, this is added to the weight of each view's repeats.
+HABIT_BONUS = 0, 0, 1.2, 0
 
 
 def _prior() -> newton.Prior:
@@ -35,6 +39,7 @@ def _prior() -> newton.Prior:
     table[channels.LINKS] = 0.4, 0.6, 0
     table[channels.TEXT] = 1.2, 2.5, 0.1
     table[channels.REPEATS] = 0.5, 0.5, 0
+    table[channels.UNLEARNED] = 6, 8, 0
     return newton.Prior(*table.T)
 
 
@@ -42,9 +47,9 @@ PRIOR = _prior()
 
 
 def fit_weights(
-    budget: Budget[People], scorer: ChannelScorer, repeats: bool, people: float, share: float
+    budget: Budget[People], scorer: ChannelScorer, census: Census, people: float, share: float
 ) -> Floats:
-    """`(CHANNELS,)`. Without `repeats`, the history's items are no rivals, and keep their prior."""
+    """`(CHANNELS,)`. In a log without repeats, the history's items are no rivals, and keep their prior."""
 
     @cache
     def choices(batch: People) -> list[tuple[int, Floats, Floats, int]]:
@@ -54,7 +59,7 @@ def fit_weights(
             table = scorer.profile(history).channels()
             table[channels.RISE] += table[channels.POPULARITY]
             is_rival = np.ones(table.shape[1], bool)
-            is_rival[history.rows] = repeats
+            is_rival[history.rows] = census.repeats
             chosen = np.unique(hidden.item[hidden.level >= scorer.contents.feedback.like_level])
             chosen = chosen[is_rival[chosen] & (chosen >= 0)]
             is_rival[chosen] = False
@@ -80,4 +85,5 @@ def fit_weights(
     weights = newton.fit(budget, derivatives, PRIOR, people, share)
     weights[channels.POPULARITY] += weights[channels.RISE]
     weights[channels.HAD] += REPEAT_BONUS
+    weights[channels.REPEATS] += np.multiply(HABIT_BONUS, census.baskets)
     return weights

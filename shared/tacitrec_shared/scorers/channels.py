@@ -24,7 +24,10 @@ if TYPE_CHECKING:
 # These are the places in the table `weights`.
 POPULARITY, QUALITY, RISE, HAD, HAD_POPULARITY, HAD_RISE, FAME = range(7)
 MAINSTREAM, TASTE, LINKS, TEXT, REPEATS = (slice(7 + n * VIEWS, 7 + (n + 1) * VIEWS) for n in range(5))
-CHANNELS, FEATURES = REPEATS.stop, 8
+UNLEARNED = (
+    REPEATS.stop
+)  # An item that was not learned has no vector or link, so its text stands in for them.
+CHANNELS, FEATURES = UNLEARNED + 1, 8
 STALE = 16  # Trends count half as much when they are this many half-lives old.
 KEEN_RATER = 20  # Past so many ratings, the unlearned items that a user reaches are more and more obscure.
 PRIOR_RATINGS = 3.0  # A user's own mean and spread are shrunk as if by this many typical ratings.
@@ -71,6 +74,8 @@ class ChannelScorer(AffinityScorer):
         self.weights, self.head = contents.tables["weights"].values(), contents.tables["head"].values()
         # These are levels: the mean rating, a deviation of quality, and a rating's usual error.
         self.mean_level, self.quality_level, self.spread = contents.tables["constants"].values()[2:].tolist()
+        self.text_weight = max(sum(self.weights[TEXT].tolist()), 0.1)
+        self.unlearned_gain = 1 + self.weights.item(UNLEARNED) / self.text_weight
 
     @cached_property
     def base(self) -> Floats:
@@ -159,7 +164,9 @@ class ChannelProfile(TagProfile):
 
     @lazy
     def _text(self) -> Floats:
-        return self.text(self.scorer.weights[TEXT])
+        text = self.text(self.scorer.weights[TEXT])
+        text[self.scorer.contents.learned :] *= self.scorer.unlearned_gain
+        return text
 
     @lazy
     def had(self) -> tuple[Ints, Floats]:
@@ -175,6 +182,8 @@ class ChannelProfile(TagProfile):
         table[TASTE, : len(scorer.vectors)] = self.tastes @ scorer.vectors.T
         table[LINKS, self.linked[0]] = self.linked[1]
         table[TEXT] = [self.text(mix) for mix in np.eye(VIEWS)]
+        table[UNLEARNED] = scorer.weights[TEXT] @ table[TEXT] / scorer.text_weight
+        table[UNLEARNED, : scorer.contents.learned] = 0
         table[FAME:, had], table[HAD, had] = 0, 1
         table[HAD_POPULARITY, had], table[HAD_RISE, had] = table[POPULARITY, had], table[RISE, had]
         table[REPEATS, had] = repeats
@@ -219,7 +228,8 @@ class ChannelProfile(TagProfile):
         if fame >= 0:
             return scores
         niche = min(-NICHE_SLOPE * fame, MOST_NICHE)
-        calibrated: Floats = self._text * (NICHE_TEXT / max(sum(scorer.weights[TEXT].tolist()), 0.1))
+        calibrated: Floats = self._text * (NICHE_TEXT / scorer.text_weight)
+        calibrated[scorer.contents.learned :] /= scorer.unlearned_gain
         calibrated -= scorer.fame
         calibrated += fame
         calibrated[rows[repeats]] = 0
@@ -258,6 +268,7 @@ class ChannelProfile(TagProfile):
         cosines = text = scorer.term_index.cosines(rows, cited)
         if not scorer.term_index.empty:
             text = cosines * (w[TEXT] * self._terms[2]).dot(views)
+            text[rows >= scorer.contents.learned] *= scorer.unlearned_gain
         likeness = scorer.alike(ours[2].dot(theirs[2].T), cosines)
         gains = ours[0].dot(theirs[1].T) * w[TASTE].dot(views) + text
         if len(scorer.link_rows):

@@ -16,7 +16,8 @@ import { repeatCounts, VIEWS, viewsOf } from "./views.js";
 // These are the places in the table `weights`. Each of the last five starts a family, with a place for each view.
 const [POPULARITY, QUALITY, RISE, HAD, HAD_POPULARITY, HAD_RISE, FAME] = [0, 1, 2, 3, 4, 5, 6];
 const [MAINSTREAM, TASTE, LINKS, TEXT, REPEATS] = [7, 11, 15, 19, 23];
-const [CHANNELS, FEATURES] = [27, 8];
+const UNLEARNED = 27; // An item that was not learned has no vector or link, so its text stands in for them.
+const [CHANNELS, FEATURES] = [28, 8];
 const STALE = 16; // Trends count half as much when they are this many half-lives old.
 const KEEN_RATER = 20;
 const PRIOR_RATINGS = 3; // A user's own mean and spread are shrunk as if by this many typical ratings.
@@ -29,6 +30,8 @@ const NICHE_TEXT = 5; // Little was learned of a niche's items, so their text ga
 
 export class ChannelScorer extends AffinityScorer {
   readonly weights = this.contents.tables.weights.values();
+  readonly textWeight = Math.max(sum(this.weights.subarray(TEXT, TEXT + VIEWS)), 0.1);
+  readonly unlearnedGain = 1 + this.weights[UNLEARNED] / this.textWeight;
 
   static shapes(contents: Contents): Shapes {
     const { learned, tables } = contents;
@@ -166,8 +169,10 @@ class ChannelProfile extends TagProfile<ChannelScorer> {
     const { fame, rise, base } = scorer.signals();
     const [tilt, trend] = [this.tilt(), scorer.weights[RISE] * this.freshness];
     const [scores, text] = [new Float32Array(scorer.items), this.text()];
+    const [{ learned }, gain] = [scorer.contents, scorer.unlearnedGain];
     for (let row = 0, end = scores.length; row < end; row++) {
-      scores[row] = text[row] + base[row] + tilt * fame[row] + trend * rise[row];
+      scores[row] =
+        (row < learned ? text[row] : gain * text[row]) + base[row] + tilt * fame[row] + trend * rise[row];
     }
     this.addTaste(scores);
     this.addLinks(scores);
@@ -249,7 +254,7 @@ class ChannelProfile extends TagProfile<ChannelScorer> {
     if (total >= 0) return scores;
     const [own, text, calibrated] = [total / likes, this.text(), new Float32Array(scores.length)];
     const niche = Math.min(-NICHE_SLOPE * own, MOST_NICHE);
-    const byText = NICHE_TEXT / Math.max(this.weightOf(TEXT), 0.1);
+    const byText = NICHE_TEXT / this.scorer.textWeight;
     for (let row = 0, end = scores.length; row < end; row++) {
       calibrated[row] = scores[row] + niche * (byText * text[row] - fame[row] + own);
     }
@@ -271,6 +276,7 @@ class ChannelProfile extends TagProfile<ChannelScorer> {
     const cosines = termIndex.products(termIndex.timeless(row), cited);
     const tastes = tastesFor(rowOf(vectors, row));
     const [textMix, tasteMix, scale] = [this.textMix(), this.tasteMix(), vectors.scale * contexts.scale];
+    const textGain = row < contents.learned ? 1 : this.scorer.unlearnedGain;
     let [lift, most] = [0, 0];
     let cause: Cause | undefined = liked.length > 1 ? { kind: "taste" } : undefined;
     // The latest likes gain most, so going backward spares most of the angles. A tie goes to the earlier like.
@@ -279,7 +285,7 @@ class ChannelProfile extends TagProfile<ChannelScorer> {
       if (cited[n] === row) continue; // An item is not its own reason.
       const link = links[n].targets.indexOf(row);
       const strength = link < 0 ? 0 : Math.asinh(links[n].values[link] * linkValues.scale);
-      const text = cosines[n] * textMix[entry];
+      const text = cosines[n] * textMix[entry] * textGain;
       const gain = text + tastes[n] * scale * tasteMix[entry] + strength * linkMix[entry];
       if (gain <= 0) continue;
       lift += gain;
