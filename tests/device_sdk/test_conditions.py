@@ -166,7 +166,7 @@ def test_titles_follow_the_locale_and_fall_back(shop, locale, titles):
     ranker = Ranker(shop.bundle, locale=locale)
     assert [item.title for item in ranker.rerank([], [*"abc"], keep=1)] == titles
     assert [shop.bundle.item(each, locale).title for each in "abc"] == titles
-    assert ranker.similar("b")[0].reason.parts == {"title": titles[1]}
+    assert ranker.similar(["b", "a"])[0].reason.parts["title"] in titles[:2]
     with pytest.raises(ValueError, match="language tag"):
         Ranker(shop.bundle, locale="German please")
 

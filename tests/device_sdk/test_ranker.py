@@ -277,7 +277,6 @@ def test_balanced_pages_have_higher_true_quality_and_fewer_of_the_rings_items_th
     balanced, accurate = listed("balanced", 10), listed("accurate", 10)
     assert np.mean([*map(world().quality.get, balanced)]) > np.mean([*map(world().quality.get, accurate)])
     assert not set(world().pushed).intersection(balanced + accurate)
-    # The ring shares one vote in training too, so its items only show far down.
     pushed = [sum(each in world().pushed for each in listed(mode, 120)) for mode in ("balanced", "accurate")]
     assert pushed[0] < pushed[1]
 

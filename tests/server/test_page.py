@@ -422,7 +422,9 @@ def test_a_release_that_breaks_while_it_is_served_is_shown_as_broken(tmp_path, s
     assert "damaged" not in client.get("/").text
     spoil(release.releases(site.folder)[0].bundle_path)
     response = client.get("/")
-    assert "Devices cannot install release 1" in text_of(response) and "damaged" in text_of(response, "h1")
+    assert "A file of release 1 is missing or damaged" in text_of(response) and "damaged" in text_of(
+        response, "h1"
+    )
     assert "Items on offer" not in response.text and str(tmp_path) not in response.text
 
 

@@ -28,10 +28,8 @@ FREE_PACE = 0.25  # An addition takes this share of what is left above the reser
 CHECKS = 16  # People are counted at most this often in a half-life.
 WORTH = 0.15  # An addition needs this share of the people already in the counts,
 SURE = 3.0  # and this many standard deviations of the noise on their number.
-EMPHASIS, MOST_EMPHASIS = (
-    1.8,
-    500,
-)  # Past an exponent of 1, it also offsets what was fitted beside popularity.
+# Past an exponent of 1, the emphasis also offsets what was fitted beside popularity.
+EMPHASIS, MOST_EMPHASIS = 1.8, 500
 
 
 def starting_counts(model: Contents, drawn: float) -> RecentCounts | None:

@@ -21,11 +21,11 @@ channels (
 ) => (float[items] relevance, float[asked, 3] prediction)
 <
     int64[1] zero = {{0}}, int64[1] one = {{1}}, int64[1] depth = {{{VIEWS}}}, float half = {{0.5}},
-    float prior = {{0.3}}, int64[12] sizes = {{1, 1, 1, 1, 1, 1, 1{f", {VIEWS}" * 5}}}
+    float prior = {{0.3}}, int64[13] sizes = {{1, 1, 1, 1, 1, 1, 1{f", {VIEWS}" * 5}, 1}}
 >
 {{
     w_popularity, w_quality, w_rise, w_had, w_had_popularity, w_had_rise, w_fame,
-        w_mainstream, w_taste, w_links, w_text, w_repeats = Split(weights, sizes)
+        w_mainstream, w_taste, w_links, w_text, w_repeats, w_unlearned = Split(weights, sizes)
     items = Shape(fame)
     placed = Shape<end = 1>(vectors)
     entries = Shape(rows)

@@ -34,15 +34,20 @@ class AffinityScorer(TagScorer):
         self.vectors, self.contexts = tables["vectors"].values(), tables["contexts"].values()
         self.link_starts = tables["link_starts"].stored.astype(np.intp)
         self.link_rows, self.link_values = tables["link_rows"].stored, tables["link_values"].values()
+        self.counted = len(tables["quality"].stored)  # Later rows were added after training.
         self.trust = min(math.sqrt(self.vectors.shape[1] / FULL_RANK), MOST_TRUST)
         # The floors are the popularity and the recent count that noise alone could give.
         self.floor, self.trend_floor = tables["constants"].values()[:2].tolist()
 
     @cached_property
     def fame(self) -> Floats:
-        """The logarithm of each item's popularity, less that of the item of a typical like, `(items,)`."""
+        """The logarithm of each item's popularity, less that of the item of a typical like, `(items,)`.
+
+        An item that was added after training was never counted, so it has the catalog's mean popularity.
+        """
         popularity = np.maximum(self.contents.popularity, 0)
         logarithm = np.log1p(popularity / np.float32(self.floor))
+        logarithm[self.counted :] = math.log1p(float(popularity.mean()) / self.floor)
         return np.asarray(logarithm - np.float32(popularity @ logarithm / max(popularity.sum(), 1e-9)))
 
     @cached_property

@@ -28,12 +28,14 @@ UNLEARNED = (
     REPEATS.stop
 )  # An item that was not learned has no vector or link, so its text stands in for them.
 CHANNELS, FEATURES = UNLEARNED + 1, 8
+LEAST_SHARED = 0.25  # The words that only an added item has are offset down to this length of the rest.
 STALE = 16  # Trends count half as much when they are this many half-lives old.
 KEEN_RATER = 20  # Past so many ratings, the unlearned items that a user reaches are more and more obscure.
 PRIOR_RATINGS = 3.0  # A user's own mean and spread are shrunk as if by this many typical ratings.
 CLEAR_LIFT = 0.25  # The likes must add these log-odds to an item, for its reason to speak of them.
 LEAST_LIKENESS = 0.4  # A reason names a like only if the two items are this alike, or are linked.
-LEAST_COSINE = 0.2  # Where their terms account for most of the gain, this cosine of terms is enough.
+# Where their terms account for most of the gain, this cosine is enough, or half for an unlearned item.
+LEAST_COSINE = 0.2
 # A user's *niche* grows by this much for each unit of fame that their likes lack, up to the most.
 NICHE_SLOPE, MOST_NICHE = 0.35, 0.75
 NICHE_TEXT = 5.0  # Little was learned of a niche's items, so their text gains this weight times the niche.
@@ -75,7 +77,17 @@ class ChannelScorer(AffinityScorer):
         # These are levels: the mean rating, a deviation of quality, and a rating's usual error.
         self.mean_level, self.quality_level, self.spread = contents.tables["constants"].values()[2:].tolist()
         self.text_weight = max(sum(self.weights[TEXT].tolist()), 0.1)
-        self.unlearned_gain = 1 + self.weights.item(UNLEARNED) / self.text_weight
+
+    @cached_property
+    def text_gains(self) -> Floats:
+        """What each item's text channels are multiplied by, `(items,)`.
+
+        An added item has nothing but its text, so words that no other item has must not dilute its tags.
+        """
+        gains = np.ones(len(self.fame), np.float32)
+        gains[self.contents.learned :] += self.weights[UNLEARNED] / self.text_weight
+        gains[self.counted :] /= np.maximum(self.term_index.shared_lengths(self.counted), LEAST_SHARED)
+        return gains
 
     @cached_property
     def base(self) -> Floats:
@@ -164,9 +176,7 @@ class ChannelProfile(TagProfile):
 
     @lazy
     def _text(self) -> Floats:
-        text = self.text(self.scorer.weights[TEXT])
-        text[self.scorer.contents.learned :] *= self.scorer.unlearned_gain
-        return text
+        return self.text(self.scorer.weights[TEXT])
 
     @lazy
     def had(self) -> tuple[Ints, Floats]:
@@ -174,7 +184,7 @@ class ChannelProfile(TagProfile):
         return self.history.rows[self._known], np.log1p(3 * repeat_counts(self.history)[:, self._known])
 
     def channels(self) -> Floats:
-        """Every channel by itself, `(CHANNELS, items)`. `relevance` is the table `weights` times this."""
+        """Every channel by itself, `(CHANNELS, items)`. `weights` times this is `relevance`, as trained."""
         scorer, (had, repeats) = self.scorer, self.had
         table = np.zeros((CHANNELS, len(scorer.fame)), np.float32)
         table[:HAD] = scorer.fame, scorer.contents.quality, scorer.rise * self.freshness
@@ -195,7 +205,7 @@ class ChannelProfile(TagProfile):
         scorer, w = self.scorer, self.scorer.weights
         scores: Floats = scorer.fame * w[MAINSTREAM].dot(self.mainstream)
         scores += scorer.base
-        scores += self._text
+        scores += self._text * scorer.text_gains
         if self.freshness:
             scores += np.float32(w[RISE] * self.freshness) * scorer.rise
         scores[: len(scorer.vectors)] += scorer.vectors.dot(w[TASTE].dot(self.tastes))
@@ -229,7 +239,6 @@ class ChannelProfile(TagProfile):
             return scores
         niche = min(-NICHE_SLOPE * fame, MOST_NICHE)
         calibrated: Floats = self._text * (NICHE_TEXT / scorer.text_weight)
-        calibrated[scorer.contents.learned :] /= scorer.unlearned_gain
         calibrated -= scorer.fame
         calibrated += fame
         calibrated[rows[repeats]] = 0
@@ -247,7 +256,7 @@ class ChannelProfile(TagProfile):
         numbers = {name: getattr(scorer, name) for name in ("weights", "head", "vectors", "contexts", "fame")}
         numbers |= {"quality": scorer.contents.quality, "rise": scorer.rise * self.freshness}
         numbers |= {"views": self.views[:, self.history.rows >= 0], "repeats": repeats}
-        numbers |= {"text": self._text, "link_values": scorer.link_values}
+        numbers |= {"text": self._text * scorer.text_gains, "link_values": scorer.link_values}
         numbers |= {"features": np.zeros((0, FEATURES)) if features is None else features}
         sources = np.arange(len(scorer.link_starts) - 1).repeat(np.diff(scorer.link_starts))
         rows = {"rows": had, "link_sources": sources, "link_rows": scorer.link_rows}
@@ -268,7 +277,7 @@ class ChannelProfile(TagProfile):
         cosines = text = scorer.term_index.cosines(rows, cited)
         if not scorer.term_index.empty:
             text = cosines * (w[TEXT] * self._terms[2]).dot(views)
-            text[rows >= scorer.contents.learned] *= scorer.unlearned_gain
+            text *= scorer.text_gains[rows, None]
         likeness = scorer.alike(ours[2].dot(theirs[2].T), cosines)
         gains = ours[0].dot(theirs[1].T) * w[TASTE].dot(views) + text
         if len(scorer.link_rows):
@@ -279,7 +288,9 @@ class ChannelProfile(TagProfile):
             likeness[wanted, places] += strengths / 2
         gains = np.maximum(gains, 0) * (rows[:, None] != cited)  # An item is not its own reason.
         by_text = 2 * text > gains
-        claims = gains * likeness * ((by_text & (cosines >= LEAST_COSINE)) | (likeness >= LEAST_LIKENESS))
+        least = LEAST_COSINE / (1 + (rows[:, None] >= scorer.contents.learned))
+        alike = (by_text & (cosines >= least)) | (likeness >= LEAST_LIKENESS)
+        claims = gains * likeness * alike
         lifts, otherwise = np.add.reduce(gains, 1).tolist(), Cause("taste") if len(liked) > 1 else None
         causes = [
             Cause("tags" if by_text.item(n, best) else "history", liked.item(best))

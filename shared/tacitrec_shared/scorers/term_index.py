@@ -46,9 +46,17 @@ class TermIndex:
             squares = np.bincount(places, self._rarity[numbers] ** 2, len(rows))
             self._scales[rows] = np.maximum(squares, 1e-9) ** -0.5
 
-    def _blocks(self) -> Iterator[Ints]:
+    def _blocks(self, first: int = 0) -> Iterator[Ints]:
         count = len(self._terms)
-        return (np.arange(start, min(start + BLOCK, count)) for start in range(0, count, BLOCK))
+        return (np.arange(start, min(start + BLOCK, count)) for start in range(first, count, BLOCK))
+
+    def shared_lengths(self, first: int) -> Floats:
+        """For each row from `first`, the length of its vector over the terms that another item has too."""
+        squares, lengths = self._rarity**2 * (self._holders > 1), self._scales[first:].copy()
+        for rows in self._blocks(first):
+            places, numbers = self._take(rows)
+            lengths[rows - first] *= np.sqrt(np.bincount(places, squares[numbers], len(rows)))
+        return lengths
 
     def _take(self, rows: Ints) -> tuple[Ints, Ints]:
         firsts = self._starts[rows]

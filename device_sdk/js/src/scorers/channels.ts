@@ -18,12 +18,14 @@ const [POPULARITY, QUALITY, RISE, HAD, HAD_POPULARITY, HAD_RISE, FAME] = [0, 1, 
 const [MAINSTREAM, TASTE, LINKS, TEXT, REPEATS] = [7, 11, 15, 19, 23];
 const UNLEARNED = 27; // An item that was not learned has no vector or link, so its text stands in for them.
 const [CHANNELS, FEATURES] = [28, 8];
+const LEAST_SHARED = 0.25; // The words that only an added item has are offset down to this length of the rest.
 const STALE = 16; // Trends count half as much when they are this many half-lives old.
 const KEEN_RATER = 20;
 const PRIOR_RATINGS = 3; // A user's own mean and spread are shrunk as if by this many typical ratings.
 const CLEAR_LIFT = 0.25; // The likes must add these log-odds to an item, for its reason to speak of them.
 const LEAST_LIKENESS = 0.4; // A reason names a like only if the two items are this alike, or are linked.
-const LEAST_COSINE = 0.2; // Where their terms account for most of the gain, this cosine of terms is enough.
+// Where their terms account for most of the gain, this cosine of terms is enough, or half for an unlearned item.
+const LEAST_COSINE = 0.2;
 // A user's *niche* grows by this much for each unit of fame that their likes lack, up to the most.
 const [NICHE_SLOPE, MOST_NICHE] = [0.35, 0.75];
 const NICHE_TEXT = 5; // Little was learned of a niche's items, so their text gains this weight times the niche.
@@ -31,7 +33,20 @@ const NICHE_TEXT = 5; // Little was learned of a niche's items, so their text ga
 export class ChannelScorer extends AffinityScorer {
   readonly weights = this.contents.tables.weights.values();
   readonly textWeight = Math.max(sum(this.weights.subarray(TEXT, TEXT + VIEWS)), 0.1);
-  readonly unlearnedGain = 1 + this.weights[UNLEARNED] / this.textWeight;
+
+  /**
+   * What each item's text channels are multiplied by. An added item has nothing but its text, so words that no
+   * other item has must not dilute its tags.
+   */
+  readonly textGains = once(() => {
+    const { learned, tables } = this.contents;
+    const gains = new Float32Array(this.items).fill(1);
+    gains.fill(1 + this.weights[UNLEARNED] / this.textWeight, learned);
+    for (let row = tables.quality.shape[0]; row < gains.length; row++) {
+      gains[row] /= Math.max(this.termIndex.sharedLength(row), LEAST_SHARED);
+    }
+    return gains;
+  });
 
   static shapes(contents: Contents): Shapes {
     const { learned, tables } = contents;
@@ -77,6 +92,8 @@ export class ChannelScorer extends AffinityScorer {
       typical += share * fame[row];
       people += recent[row];
     }
+    // An item that was added after training was never counted, so it has the catalog's mean popularity.
+    fame.fill(log1p(total / items / floor), tables.quality.shape[0]);
     typical /= Math.max(total, 1e-9);
     people /= Math.max(total, 1e-9);
     const [linear, square, byQuality] = [weights[POPULARITY], weights[FAME] / 2, weights[QUALITY]];
@@ -169,10 +186,9 @@ class ChannelProfile extends TagProfile<ChannelScorer> {
     const { fame, rise, base } = scorer.signals();
     const [tilt, trend] = [this.tilt(), scorer.weights[RISE] * this.freshness];
     const [scores, text] = [new Float32Array(scorer.items), this.text()];
-    const [{ learned }, gain] = [scorer.contents, scorer.unlearnedGain];
+    const gains = scorer.textGains();
     for (let row = 0, end = scores.length; row < end; row++) {
-      scores[row] =
-        (row < learned ? text[row] : gain * text[row]) + base[row] + tilt * fame[row] + trend * rise[row];
+      scores[row] = gains[row] * text[row] + base[row] + tilt * fame[row] + trend * rise[row];
     }
     this.addTaste(scores);
     this.addLinks(scores);
@@ -276,7 +292,7 @@ class ChannelProfile extends TagProfile<ChannelScorer> {
     const cosines = termIndex.products(termIndex.timeless(row), cited);
     const tastes = tastesFor(rowOf(vectors, row));
     const [textMix, tasteMix, scale] = [this.textMix(), this.tasteMix(), vectors.scale * contexts.scale];
-    const textGain = row < contents.learned ? 1 : this.scorer.unlearnedGain;
+    const textGain = this.scorer.textGains()[row];
     let [lift, most] = [0, 0];
     let cause: Cause | undefined = liked.length > 1 ? { kind: "taste" } : undefined;
     // The latest likes gain most, so going backward spares most of the angles. A tie goes to the earlier like.
@@ -291,7 +307,7 @@ class ChannelProfile extends TagProfile<ChannelScorer> {
       lift += gain;
       if (gain * (this.scorer.alike(1, cosines[n]) + strength / 2) < most) continue;
       const likeness = this.scorer.alike(this.scorer.angle(row, cited[n]), cosines[n]) + strength / 2;
-      const byTerms = 2 * text > gain && cosines[n] >= LEAST_COSINE;
+      const byTerms = 2 * text > gain && cosines[n] >= LEAST_COSINE / (row < contents.learned ? 1 : 2);
       if (likeness <= 0 || gain * likeness < most || (likeness < LEAST_LIKENESS && !byTerms)) continue;
       most = gain * likeness;
       cause = { kind: 2 * text > gain ? "tags" : "history", entry };

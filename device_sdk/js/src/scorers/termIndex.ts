@@ -47,6 +47,17 @@ export class TermIndex {
     return this.weighed(numbers, dot(rarities, rarities) ** -0.5);
   }
 
+  /** The length of a row's vector over the terms that another item has too. */
+  sharedLength(row: number): number {
+    const { starts, numbers, firsts, rarity, scales } = this.index;
+    let squares = 0;
+    for (let cell = starts[row], end = starts[row + 1]; cell < end; cell++) {
+      const number = numbers[cell];
+      if (firsts[number + 1] - firsts[number] > 1) squares += rarity[number] * rarity[number];
+    }
+    return Math.sqrt(squares) * scales[row];
+  }
+
   private weighed(numbers: Blend[0], scale: number): Blend {
     const { rarity } = this.index;
     const shares = zeros(numbers.length);
