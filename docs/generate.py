@@ -1,15 +1,16 @@
 """Write reference/api.md from the docstrings, and reference/commands.md from the argument parser.
 
-Run `python docs/generate.py`. Types are copied from the source and flags from the parser's own records,
-because what `inspect` and `argparse` print depends on Python's version and the terminal's width.
+Run `python docs/generate.py`. A parameter or a flag that means the same in several places is given once.
 """
 
 import argparse
 import ast
 import importlib
 import inspect
+import re
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, is_dataclass
 from pathlib import Path
 from typing import Any
@@ -17,123 +18,186 @@ from typing import Any
 import tacitrec
 from tacitrec_server import release
 from tacitrec_server.commands._main import build_parser
+from tacitrec_server.commands._reading import add_reading_arguments
 
-PUBLIC = {
-    "tacitrec": tacitrec.__all__,
+SDK = {
+    "tacitrec": list(dict.fromkeys(["Recommender", "Ranker", "Updater", *tacitrec.__all__])),
     "tacitrec.sharing": ["Sharing", "SharingStatus", "Request"],
+}
+SERVER = {
     "tacitrec_server": ["train", "Model", "evaluate", "publish"],
+    "tacitrec_server.release": release.__all__,
+    "tacitrec_server.nightly": ["read_plan", "run_release", "Report", "refresh_trends"],
+    "tacitrec_server.experiments": ["start", "stop", "result", "results", "Side"],
+    "tacitrec_server.web.app": ["create_app"],
+    "tacitrec_server.config": ["Config"],
+    "tacitrec_server.data.options": ["Query"],
+    "tacitrec_server.data.read_events": ["read_events", "ReadOptions"],
+    "tacitrec_server.data.read_catalog": ["read_catalog"],
+    "tacitrec_server.training": ["Dataset"],
+    "tacitrec_server.evaluation.evaluate": ["evaluate", "Protocol"],
+    "tacitrec_server.audit.audit": ["audit"],
     "tacitrec_server.accounts.export": ["accounts_only", "write_export"],
     "tacitrec_server.accounts.lists": ["import_lists"],
-    "tacitrec_server.audit.audit": ["audit"],
-    "tacitrec_server.config": ["Config"],
-    "tacitrec_server.data.read_catalog": ["read_catalog"],
-    "tacitrec_server.data.read_events": ["ReadOptions", "read_events"],
-    "tacitrec_server.data.options": ["Query"],
-    "tacitrec_server.evaluation.evaluate": ["Protocol", "evaluate"],
-    "tacitrec_server.experiments": ["Side", "result", "results", "start", "stop"],
-    "tacitrec_server.nightly": ["Report", "read_plan", "refresh_trends", "run_release"],
-    "tacitrec_server.release": release.__all__,
-    "tacitrec_server.training": ["Dataset"],
-    "tacitrec_server.web.app": ["create_app"],
 }
-WIDTH = 100  # a longer signature gets a line for each parameter
+PUBLIC = SDK | SERVER
+RETURNED_ONLY = {"Bundle", "Page", "Recommendation"}  # Users never call these classes' constructors.
+MEMBERS_BY_NAME = {"Config", "Protocol", "Report", "Side"}  # Users seldom call these classes' members.
+SEE_ALSO = {
+    "Config": "[Settings](settings.md) describes each field.",
+    "ReadOptions": "[Commands](commands.md#reading-files) describes the flags.",
+}
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A public class, function, method or property. `name` is as in `Ranker.recommend`."""
+    """A public class, function, method or property.
+
+    Attributes:
+        name: As in `Ranker.recommend`.
+        signature: Its parameters with their defaults, and the type that it returns.
+        summary: Its docstring, less the entries for its parameters.
+        described: Those entries, by name.
+        parameters: The names of its parameters. A record's fields are not among them.
+    """
 
     name: str
-    declaration: str
-    docstring: str | None
+    signature: str
+    summary: str
+    described: Mapping[str, str]
+    parameters: tuple[str, ...] = ()
 
 
 def entries(module: str) -> Iterator[Entry]:
+    """Each public name of the `module`, and after a class its members."""
     for name in PUBLIC[module]:
         value = getattr(importlib.import_module(module), name)
         if isinstance(value, Mapping):  # the table of modes
-            rows = (f"| `{each.name}` | {each.label} | {each.summary} |" for each in value.values())
-            table = "\n".join(["| Name | Label | Summary |", "|---|---|---|", *rows])
-            yield Entry(name, f"{name}: Mapping[str, Mode]", table)
-            continue
-        node = _parse(value)
-        if not inspect.isclass(value):
-            yield Entry(name, _signature(name, node, value), ast.get_docstring(node))
-            continue
-        ours = [_parse(each) for each in reversed(value.__mro__) if each.__module__.startswith("tacitrec")]
-        body = [statement for each in ours for statement in each.body]
-        # By name, so that an override, or the definition after its overloads, is the one kept.
-        methods = {each.name: each for each in body if isinstance(each, ast.FunctionDef)}
-        yield Entry(name, _class(value, node, body, methods.get("__init__")), ast.get_docstring(node))
-        for member, method in methods.items():
-            if not member.startswith("_"):
-                declaration = _signature(member, method, getattr(value, member))
-                yield Entry(f"{name}.{member}", declaration, ast.get_docstring(method))
+            rows = (f'- `{each.name}` ("{each.label}"): {each.summary}' for each in value.values())
+            yield Entry(name, "", "\n".join(rows), {})
+        elif inspect.isclass(value):
+            yield from _class(value)
+        else:
+            yield _function(name, _parse(value), value)
 
 
 def _parse(value: Any) -> Any:
     return ast.parse(textwrap.dedent(inspect.getsource(value))).body[0]
 
 
-def _class(value: type, node: ast.ClassDef, body: list[ast.stmt], init: ast.FunctionDef | None) -> str:
-    bases = ", ".join(ast.unparse(base) for base in node.bases)
-    lines = [f"class {node.name}({bases})" if bases else f"class {node.name}"]
-    if is_dataclass(value):
-        fields = [ast.unparse(each) for each in body if isinstance(each, ast.AnnAssign)]
-        lines += [f"    {field}" for field in fields if not field.startswith("_")]
-    if init:
-        stored = {
-            each.attr
-            for each in ast.walk(init)
-            if isinstance(each, ast.Attribute) and isinstance(each.ctx, ast.Store) and each.attr[0] != "_"
-        }
-        lines += [f"    # attributes: {', '.join(sorted(stored))}"] if stored else []
-        lines += ["", _signature(node.name, init, value).removesuffix(" -> None")]
-    return "\n".join(lines)
+def _class(value: type) -> Iterator[Entry]:
+    name, node = value.__name__, _parse(value)
+    # By name, so that the definition after its overloads is the one kept.
+    methods = {each.name: each for each in node.body if isinstance(each, ast.FunctionDef)}
+    summary, described = _docstring(node)
+    if issubclass(value, Exception):
+        yield Entry(name, f"class {name}({value.__mro__[1].__name__})", summary, described)
+    elif name in RETURNED_ONLY:
+        yield Entry(name, "", summary, described)
+    else:
+        shown = _parameters(value)
+        required = () if is_dataclass(value) else tuple(shown)
+        yield Entry(name, f"{name}({', '.join(shown.values())})", summary, described, required)
+    for member, method in methods.items():
+        if not member.startswith("_"):
+            yield _function(f"{name}.{member}", method, getattr(value, member))
 
 
-def _signature(name: str, node: ast.FunctionDef, value: Any) -> str:
-    returns = ast.unparse(node.returns).strip("'") if node.returns else "None"
+def _function(name: str, node: Any, value: Any) -> Entry:
+    # The type is copied from the source, because what `inspect` prints depends on Python's version.
+    short, returns = name.rpartition(".")[2], ast.unparse(node.returns).strip("'")
     if not callable(value):
-        return f"{name}: {returns}"
-    arguments = node.args
-    positional = [*arguments.posonlyargs, *arguments.args]
-    written = dict(zip(reversed(positional), reversed(arguments.defaults), strict=False))
-    written |= {
-        each: default
-        for each, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
-        if default
-    }
-    actual = inspect.signature(value).parameters
+        return Entry(name, f"{short}: {returns}", *_docstring(node))
+    shown = _parameters(value)
+    signature = f"{short}({', '.join(shown.values())}) -> {returns}".removesuffix(" -> None")
+    return Entry(name, signature, *_docstring(node), tuple(shown))
 
-    def show(argument: ast.arg) -> str:
-        if argument not in written:
-            return ast.unparse(argument)
-        default = actual[argument.arg].default  # a constant's value says more than its name
-        plain = isinstance(default, str | int | float | tuple)
-        return f"{ast.unparse(argument)} = {repr(default) if plain else ast.unparse(written[argument])}"
 
-    parts = [show(each) for each in positional if each.arg not in ("self", "cls")]
-    if arguments.vararg or arguments.kwonlyargs:
-        parts.append(f"*{show(arguments.vararg) if arguments.vararg else ''}")
-    parts += map(show, arguments.kwonlyargs)
-    parts += [f"**{show(arguments.kwarg)}"] if arguments.kwarg else []
-    line = f"{name}({', '.join(parts)}) -> {returns}"
-    if len(line) <= WIDTH:
-        return line
-    return "\n".join([f"{name}(", *(f"    {part}," for part in parts), f") -> {returns}"])
+def _parameters(value: Any) -> dict[str, str]:
+    """Each as a signature shows it. The first that is keyword-only has the star in front."""
+    shown, star = {}, "*, "
+    for name, each in inspect.signature(value).parameters.items():
+        if name == "self" or name.startswith("_"):
+            continue
+        plain = isinstance(each.default, str | int | float | tuple | None)
+        text = name if each.default is each.empty else f"{name}={repr(each.default) if plain else '...'}"
+        if each.kind is each.KEYWORD_ONLY:
+            text, star = star + text, ""
+        shown[name] = f"**{name}" if each.kind is each.VAR_KEYWORD else text
+    return shown
+
+
+def _docstring(node: Any) -> tuple[str, dict[str, str]]:
+    """The prose of a Google-style docstring, and its entries for parameters. Errors are only named."""
+    prose, *rest = re.split(r"(?m)^(Args|Attributes|Returns|Raises):\n", ast.get_docstring(node) or "")
+    sentences, described = [prose], {}
+    for title, body in zip(rest[::2], rest[1::2], strict=True):
+        listed = dict(re.findall(r"(?m)^    \**(\w+): (.*(?:\n {8}.*)*)", body))
+        if title == "Returns":
+            sentences.append(f"Returns {body.strip()[0].lower()}{body.strip()[1:]}")
+        elif title == "Raises":
+            sentences.append(f"Raises {' or '.join(listed)}.")
+        else:
+            described |= {name: " ".join(text.split()) for name, text in listed.items()}
+    return " ".join(" ".join(sentences).split()), described
+
+
+def _bullets(described: Iterable[tuple[str, str]], indent: str = "") -> str:
+    """A list, in which names with the same text share a line."""
+    names: dict[str, list[str]] = {}
+    for name, text in described:
+        names.setdefault(text, []).append(f"`{name}`")
+    return "\n".join(f"{indent}- {', '.join(each)}: {text}" for text, each in names.items())
+
+
+def _section(modules: Iterable[str]) -> Iterator[str]:
+    found = {module: list(entries(module)) for module in modules}
+    every = [entry for each in found.values() for entry in each]
+    twins = {entry.name.replace("Recommender.", "Ranker."): entry for entry in every[::-1]}
+
+    def own(entry: Entry) -> tuple[str, dict[str, str]]:
+        """The summary and the parameters, less what another entry or page has."""
+        twin = twins.get(entry.name, entry)
+        if entry.name in SEE_ALSO:
+            return f"{entry.summary} {SEE_ALSO[entry.name]}", {}
+        if twin.name != entry.name:
+            return "", {name: text for name, text in entry.described.items() if name not in twin.described}
+        return entry.summary, dict(entry.described)
+
+    shared: dict[str, str] = {}
+    for (name, text), count in Counter(pair for each in every for pair in own(each)[1].items()).most_common():
+        if count > 1:
+            shared.setdefault(name, text)
+    yield "These parameters mean the same wherever they are not described again."
+    yield _bullets(sorted(shared.items()))
+    for module, listed in found.items():
+        yield f"### `{module}`"
+        for entry in listed:
+            summary, described = own(entry)
+            left = [(name, text) for name, text in described.items() if shared.get(name) != text]
+            owner, _, member = entry.name.partition(".")
+            if not member:
+                yield f"#### `{entry.name}`"
+                yield from (f"`{entry.signature}`" * bool(entry.signature), summary, _bullets(left))
+                if owner in MEMBERS_BY_NAME:
+                    members = [each.name for each in listed if each.name.startswith(f"{owner}.")]
+                    yield f"It also has {', '.join(f'`{each}`' for each in members)}."
+            elif owner not in MEMBERS_BY_NAME:
+                yield f"**`{entry.signature}`** {summary}".strip()
+                yield _bullets(left)
 
 
 def api() -> Iterator[str]:
+    """The paragraphs of api.md."""
     yield "# API"
-    yield "The public names of the SDK and the server. `python docs/generate.py` writes this page."
-    for module in PUBLIC:
-        yield f"## `{module}`"
-        for entry in entries(module):
-            yield f"{'####' if '.' in entry.name else '###'} `{entry.name}`"
-            yield f"```text\n{entry.declaration}\n```"
-            if entry.docstring:
-                yield entry.docstring
+    yield (
+        "`python docs/generate.py` writes this page from the docstrings. "
+        "The packages are typed, so your editor shows each parameter's type."
+    )
+    yield "## The SDK"
+    yield from _section(SDK)
+    yield "## The server"
+    yield from _section(SERVER)
 
 
 def _commands(parser: Any, name: str, summary: str) -> Iterator[tuple[str, str, Any]]:
@@ -148,6 +212,7 @@ def _commands(parser: Any, name: str, summary: str) -> Iterator[tuple[str, str, 
 
 
 def _usage(action: argparse.Action) -> str:
+    """From the parser's own records, because what `argparse` prints depends on Python's version."""
     value = action.metavar or "|".join(map(str, action.choices or ())) or action.dest.upper()
     if isinstance(value, tuple):
         values = " ".join(value)
@@ -158,43 +223,50 @@ def _usage(action: argparse.Action) -> str:
     return f"{', '.join(action.option_strings)} {values}".strip()
 
 
-def _table(actions: list[argparse.Action]) -> str:
-    rows = ["| Argument | Meaning |", "|---|---|"]
-    for action in actions:
-        if action.help != argparse.SUPPRESS and action.dest != "help":
-            cells = f"`{_usage(action)}`", (action.help or "") % vars(action)
-            rows.append("| {} | {} |".format(*(cell.replace("|", r"\|") for cell in cells)))
-    return "\n".join(rows)
+def _arguments(parser: argparse.ArgumentParser) -> dict[tuple[str, str], argparse.Action]:
+    """By their usage and their help."""
+    shown = (each for each in parser._actions if each.help != argparse.SUPPRESS and each.dest != "help")
+    return {(_usage(each), (each.help or "") % vars(each)): each for each in shown}
 
 
 def commands() -> Iterator[str]:
+    """The paragraphs of commands.md."""
     yield "# Commands"
-    yield "What `tacitrec COMMAND --help` prints. `python docs/generate.py` writes this page."
-    groups: dict[str, str] = {}  # a titled group of flags that commands share is listed once, at the end
-    for name, summary, parser in sorted(_commands(build_parser(), "tacitrec", ""), key=lambda each: each[0]):
-        positional, flags, *titled = parser._action_groups
-        own, links = [*positional._group_actions, *flags._group_actions], []
-        for group in titled:
-            if groups.setdefault(group.title, _table(group._group_actions)) == _table(group._group_actions):
-                anchor = "".join(each for each in group.title.lower() if each.isalnum() or each in " -")
-                links.append(f"[{group.title}](#{anchor.replace(' ', '-')})")
-            else:
-                own += group._group_actions
-        needed = [_usage(action) for action in own if action.required or not action.option_strings]
+    yield (
+        "`python docs/generate.py` writes this page from `--help`. Defaults are in brackets. Results go to "
+        "stdout and progress to stderr. Bad input exits with 1, and leaves existing output as it was."
+    )
+    add_reading_arguments(blank := argparse.ArgumentParser())
+    reading, found = _arguments(blank), sorted(_commands(build_parser(), "tacitrec", ""))
+    counts = Counter(key for _, _, parser in found for key in _arguments(parser))
+    shared = [key for key, count in counts.items() if count > 1 and key[1]]
+    for name, summary, parser in found:
+        arguments = _arguments(parser)
+        reads = reading.keys() <= arguments.keys()
+        needed = [key for key, each in arguments.items() if each.required or not each.option_strings]
+        own = [key for key in arguments if key not in shared and (key[1] or key not in needed)]
+        others = [key for key in arguments if key not in (*own, *needed, *(reading if reads else ()))]
+        also = [f"`{arguments[key].option_strings[0]}`" for key in others]
+        also += ["[the reading flags](#reading-files)"] * reads
         yield f"## `{name}`"
-        yield f"{summary[:1].upper()}{summary[1:]}: `{' '.join([name, *needed])}`"
-        yield _table(own)
-        if links:
-            yield f"It also takes the flags for {' and '.join(links)}."
-    for title, table in groups.items():
-        yield f"## {title[:1].upper()}{title[1:]}"
-        yield table
+        yield f"`{' '.join([name, *(usage for usage, _ in needed)])}`: {summary}." + (
+            f" It takes {', '.join(also)}." if also else ""
+        )
+        yield _bullets(own)
+    yield "## Shared arguments"
+    yield _bullets(sorted(key for key in shared if key not in reading))
+    yield "## Reading files"
+    yield "What you leave out is inferred from [the file](files.md)."
+    yield _bullets(reading)
 
 
 def pages() -> dict[Path, str]:
     """The text that each generated page should hold."""
     folder = Path(__file__).parent / "reference"
-    return {folder / f"{write.__name__}.md": "\n\n".join(write()) + "\n" for write in (api, commands)}
+    return {
+        folder / f"{write.__name__}.md": "\n\n".join(filter(None, write())) + "\n"
+        for write in (api, commands)
+    }
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from dataclasses import fields
 
 import pytest
 from flask import Flask
@@ -14,8 +15,9 @@ from javascript.engines import PACKAGE, build, chromium, need_node
 from sites import make_site
 from tacitrec import Updater
 from tacitrec_server.commands._main import build_parser
+from tacitrec_server.config import Config
 from tacitrec_server.demo.world import generate
-from tacitrec_server.nightly import read_plan
+from tacitrec_server.nightly import Plan, read_plan
 from tacitrec_server.web.app import Server, create_app
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -86,11 +88,18 @@ def test_the_embedding_guides_javascript_shows_a_page_in_a_browser(tmp_path):
     assert shown == [f"{item.title}: {reason}" for item, reason in zip(items, reasons, strict=True)]
 
 
-@pytest.mark.parametrize("page", ["guide/operating.md", "reference/releases.md"])
-def test_the_nightly_configs_are_read(page, tmp_path):
-    (config,) = (each for each in blocks(ROOT / "docs" / page, "toml") if "keys = " in each)
-    (tmp_path / "release.toml").write_text(config)
-    assert read_plan(tmp_path / "release.toml").rollout == 10
+def test_the_guides_release_config_and_the_example_settings_are_read(tmp_path):
+    (plan,) = blocks(ROOT / "docs/guide/operating.md", "toml")
+    (settings,) = blocks(ROOT / "docs/reference/settings.md", "toml")
+    (tmp_path / "release.toml").write_text(f"{plan}[training]\n{settings}")
+    found = read_plan(tmp_path / "release.toml")
+    assert found.rollout == 10 and found.training.reranking.caps == {"brand": 2, "tags": 4}
+
+
+@pytest.mark.parametrize(("record", "page"), [(Config, "settings.md"), (Plan, "releases.md")])
+def test_the_reference_has_every_setting(record, page):
+    table = "".join(re.findall(r"(?m)^\| `.+?\|", (ROOT / "docs/reference" / page).read_text("utf-8")))
+    assert {each.name for each in fields(record)} <= set(re.findall(r"\w+", table))
 
 
 @pytest.mark.parametrize("page", PAGES + OTHER_PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
@@ -121,5 +130,7 @@ def test_the_generated_pages_are_fresh():
 
 
 @pytest.mark.parametrize("module", GENERATOR["PUBLIC"])
-def test_every_public_name_has_a_docstring(module):
-    assert [entry.name for entry in GENERATOR["entries"](module) if not entry.docstring] == []
+def test_every_public_name_and_each_of_its_parameters_is_documented(module):
+    for entry in GENERATOR["entries"](module):
+        named = {*entry.described, *re.findall(r"`(\w+)", entry.summary)}
+        assert entry.summary and named >= set(entry.parameters), entry.name

@@ -74,22 +74,19 @@ def test_the_news_feed():
         for desk in ("sport", "city", "arts")
         for n in range(12)
     ]
-    write("articles.csv", "item title tags", articles)
-    write(
-        "breaking.csv", "item title tags", [("storm-warning", "Storm", "city"), ("final", "Final", "sport")]
-    )
+    breaking = [("storm-warning", "Storm", "city"), ("final", "Final", "sport")]
+    write("articles.csv", "item title tags", articles + breaking)
     clicks = [
         (f"u{user}", article, now - rng.randrange(30 * HOUR, 60 * HOUR))
         for user in range(1000)
         for article, *_ in rng.sample(articles, 6)
     ]
-    write("clicks.csv", "user item time", clicks)
     recent = [
         (f"u{user}", article, now - rng.randrange(HOUR))
         for user in range(1000)
         for article in ("final", rng.choice(articles)[0])
     ]
-    write("recent.csv", "user item time", recent)
+    write("clicks.csv", "user item time", clicks + recent)
     made = follow("A news feed")
     assert ids(made["most_read"])[0] == "final" and ids(made["front"])[0] == "storm-warning"
     assert [item.tags[0] for item in made["sport"]] == ["sport"] * 5

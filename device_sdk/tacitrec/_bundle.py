@@ -24,7 +24,7 @@ class Item:
     """A catalog entry. `title` is the id where the catalog has none.
 
     `popularity` is the share of contributors who liked it, and `quality` is in standard deviations from a
-    typical item. Both are 0 where too few people rated it.
+    typical item. Both are noisy, and are 0 for an item that was not learned.
     """
 
     item_id: str
@@ -38,7 +38,7 @@ class Item:
 
 @dataclass(frozen=True)
 class Account:
-    """A representative account: the average of `size` people, and the items that they like, best first."""
+    """A representative account: a taste that about `size` people share, and its items, best first."""
 
     name: str
     size: int
@@ -86,7 +86,7 @@ class Bundle:
 
     @property
     def repeat_after_days(self) -> float | None:
-        """The least gap that the operator set before a liked item may come back. None is never."""
+        """How soon the operator lets a liked item come back. None is never."""
         return self._contents.settings.repeat_after_days
 
     @property

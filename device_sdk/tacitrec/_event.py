@@ -9,7 +9,7 @@ from numbers import Real
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """A rating, where given, speaks instead of the action. `time` is an aware datetime.
+    """One thing that the user did. A `rating` counts in place of the `action`, and `time` needs a zone.
 
     `tags` let the event count once the item has left the catalog. Raises ValueError for a wrong field.
     """

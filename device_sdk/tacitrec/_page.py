@@ -56,9 +56,8 @@ Template: TypeAlias = str | Callable[[Mapping[str, Any]], str]
 class Reason:
     """Why an item is on the page. `str(reason)` is its `text`, in English.
 
-    `kind` is one of "history", "taste", "tags", "again", "trending", "account", "panel", "little_known",
-    "quality", "popular", "similar", "explore", "question", "app", "promoted" and "unknown"; later versions
-    may add more. `item_id` is the item that the text cites, and `account` the account or ranker, if any.
+    Later versions may add values of `kind`. `item_id` is the item that the text cites, and `account` the
+    account or ranker, if any.
 
     For other languages, `template` is the sentence's key in `Reason.TEMPLATES`, and `parts` has what fills
     its gaps: a `title`, a tuple of `tags`, an `account` or a `count`.
@@ -74,7 +73,7 @@ class Reason:
     parts: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
     def translate(self, templates: Mapping[str, Template]) -> str:
-        """The text in the app's own words. A boosted item's starts with the template "promoted".
+        """The text in the app's own words. For a boosted item it starts with the template "promoted".
 
         Args:
             templates: For any keys of `Reason.TEMPLATES`, a sentence with the same gaps, or a function of
@@ -140,7 +139,7 @@ class _Settled:
 
 
 class Recommendation:
-    """One item of a page. `score` is on the scale of the mode that ranked it."""
+    """One item of a page, with `item_id`, `title`, `tags`, and a `score` on the scale of its mode."""
 
     __slots__ = ("_details", "_position", "item_id", "score", "tags", "title")
 
@@ -182,7 +181,10 @@ class Recommendation:
 
 
 class Page(Sequence[Recommendation]):
-    """Recommendations, best first. Two pages are equal when their items are, whatever their `id`."""
+    """A sequence of `Recommendation`s, best first, with an `id`, a `mode`, a `bundle_id` and `personalized`.
+
+    Two pages are equal when their items are.
+    """
 
     def __init__(
         self,

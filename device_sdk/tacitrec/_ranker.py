@@ -36,16 +36,14 @@ def _seconds(now: datetime | None) -> float:
 
 
 class Ranker:
-    """Pure: it does no I/O and keeps nothing about any user. One may be shared between threads.
+    """It ranks as a `Recommender` does, for a history that you pass. It does no I/O, and threads may share it.
 
-    Every method raises ValueError for a bad argument, such as a condition that cannot be honoured.
+    Its modes are `bundle.modes`. Every method raises ValueError for a bad argument.
 
     Args:
         bundle: The model and the catalog.
-        backend: "numpy", which "auto" means, or "onnxruntime", which raises BundleError if it cannot run the
-            bundle's graph.
-        locale: A language tag. With "de-AT", titles come from the column `title_de_AT`, or else `title_de`,
-            wherever an item has one.
+        backend: "numpy", which "auto" means, or "onnxruntime".
+        locale: A language tag. With "de-AT", titles come from the column `title_de_AT`, or else `title_de`.
     """
 
     def __init__(self, bundle: Bundle, backend: str = "auto", *, locale: str | None = None) -> None:
@@ -91,7 +89,7 @@ class Ranker:
                 caps hold in every mode, and the rest in "balanced" and "discover".
             again: For what the user has had and liked. True mixes it in, False leaves it out, and None is the
                 operator's setting. "only" gives nothing else, and makes "accurate" the default mode.
-            pins: Ids with their positions, from 0. The filters beat them.
+            pins: Ids with their positions, from 0. Filters and mutes override them.
             boosts: Pairs of a `where` and a factor on the odds of the items that pass it.
             promotions: False leaves out the operator's pins and boosts.
         """
@@ -112,10 +110,10 @@ class Ranker:
         seed: int | None = None,
         now: datetime | None = None,
     ) -> Page:
-        """Items to ask a new user about: many know them, and they are spread over tastes.
+        """Items to ask a new user about: well known, spread over tastes, and not in the history.
 
         Args:
-            history: The user's events, whose items are not asked about. Pass skipped ones as `exclude`.
+            history: The user's events, oldest first.
             k: The most items to give.
             candidates: The only ids to consider.
             exclude: Ids to leave out.
@@ -160,7 +158,7 @@ class Ranker:
             seed: It fixes any random choice.
             now: A time with a zone, by default the clock's. It decides what has expired and what is recent.
             reranking: Only its caps count here, as in `{"caps": {"brand": 2}}`. By default the bundle's hold.
-            pins: Ids with their positions, from 0. The filters beat them.
+            pins: Ids with their positions, from 0. Filters and mutes override them.
             boosts: Pairs of a `where` and a factor on the odds of the items that pass it.
         """
         basket, now = basket_ids(item_id), datetime.now(UTC) if now is None else now
@@ -192,8 +190,8 @@ class Ranker:
             now: A time with a zone, by default the clock's. It decides what is recent.
             keep: How far the given order holds, from 0 to 1.
             where: Conditions, as in `recommend`. They drop the ids that fail, and the unknown ones too.
-            muted: A list of `where`s. An item that meets any is dropped. Nothing else drops an id.
-            pins: Ids with their positions, from 0. The filters beat them.
+            muted: A list of `where`s without functions. An item that meets any of them is left out.
+            pins: Ids with their positions, from 0. Filters and mutes override them.
             boosts: Pairs of a `where` and a factor on the odds of the items that pass it.
         """
         ids, filters = list(dict.fromkeys(id_list("item_ids", item_ids))), self._model.filters

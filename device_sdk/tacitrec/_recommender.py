@@ -61,9 +61,8 @@ _RESERVED_NAMES = (
 class Recommender:
     """Recommendations from a history kept in `data_dir`, which threads and processes may share.
 
-    Raises StoreError for a wrong `key`, and BundleError if there is no file at `fallback_bundle`. It and
-    every method raise ValueError for a bad argument, as methods do after `close`. Those that rank raise
-    BundleError while there is no bundle.
+    A bad argument, or a call after `close`, raises ValueError. A wrong `key` raises StoreError. A missing
+    `fallback_bundle`, or ranking while there is no bundle, raises BundleError.
 
     Args:
         data_dir: The folder for the histories and the releases. The first write makes it.
@@ -71,15 +70,16 @@ class Recommender:
         fallback_bundle: A bundle, or its path, that ships inside the app and serves until the first update.
         profile: The name of one of several histories.
         key: 16, 24 or 32 random bytes, which encrypt the history.
-        retention: Older events are deleted.
+        retention: A `timedelta`, after which events are deleted.
         rankers: The app's own, by name. Each takes the bundle and the history, and returns ids, best first.
             They join the "adaptive" mode, and each is a mode too.
         locale: A language tag. With "de-AT", titles come from the column `title_de_AT`, or else `title_de`.
         backend: "numpy", which "auto" means, or "onnxruntime".
         timeout: A request fails when it stalls for this many seconds.
-        fetch: In place of the built-in HTTP client, as for `Updater`.
-        on_request: It hears the URL of each request, and the number of bytes received.
-        clock: It dates events, and decides what has expired.
+        fetch: It replaces the HTTP client. Given a URL, it returns the decoded body, whole or in chunks, or
+            None for the statuses 404 and 403.
+        on_request: It is called after each request, with the URL and the number of bytes received.
+        clock: A function that gives the current time.
     """
 
     def __init__(
@@ -143,9 +143,8 @@ class Recommender:
     def update(self, source: AnyPath) -> Bundle:
         """Install what the site offers. Other threads keep ranking meanwhile.
 
-        It is this class's only use of the network. It raises TransferError if the source cannot be
-        reached, BundleError if what it offers is refused, and StoreError if it cannot be kept. Then it has
-        changed nothing.
+        It is this class's only use of the network. After a TransferError, BundleError or StoreError, nothing
+        has changed.
 
         Args:
             source: The site's URL or folder.
@@ -222,20 +221,19 @@ class Recommender:
         boosts: Boosts | None = None,
         promotions: bool = True,
     ) -> Page:
-        """A page for the stored history. Show one of "adaptive" or "accounts" in its own order.
+        """A page for the stored history. For clicks to teach it, show the items in their order.
 
         Args:
-            k: The page's length.
+            k: The most items to give.
             mode: One of `modes`, by default the first.
             candidates: The only ids to consider.
             exclude: Ids to leave out, or a page of them.
-            where: Conditions that an item must meet, by "tags" or a catalog column, as for `Ranker`.
+            where: Conditions that an item must meet, by "tags" or a column, as in `{"price": {"max": 30}}`.
             seed: It fixes any random choice.
             now: A time with a zone, by default the clock's. It decides what has expired and what is recent.
             reranking: Settings in place of the bundle's, as in `{"variety": 0.5, "caps": {"tags": 3}}`.
-            again: For what the user has had and liked. True mixes it in, False leaves it out, "only" gives
-                nothing else, and None is the operator's setting.
-            pins: Ids with their positions, from 0. The filters and the mutes beat them.
+            again: Whether liked items may come back: True, False, "only", or None for the operator's setting.
+            pins: Ids with their positions, from 0. Filters and mutes override them.
             boosts: Pairs of a `where` and a factor on the odds of the items that pass it.
             promotions: False leaves out the operator's pins and boosts.
         """
@@ -290,10 +288,10 @@ class Recommender:
         """Items to ask a new user about. Pass those that they skipped as `exclude`.
 
         Args:
-            k: The number of questions.
+            k: The most items to give.
             candidates: The only ids to consider.
             exclude: Ids to leave out, or a page of them.
-            where: Conditions that an item must meet, by "tags" or a catalog column, as for `Ranker`.
+            where: Conditions that an item must meet, by "tags" or a column, as in `{"price": {"max": 30}}`.
             seed: It fixes any random choice.
             now: A time with a zone, by default the clock's. It decides what has expired and what is recent.
         """
@@ -329,15 +327,15 @@ class Recommender:
 
         Args:
             item_id: An id, or a basket of several.
-            k: The page's length.
+            k: The most items to give.
             candidates: The only ids to consider.
             exclude: Ids to leave out, or a page of them.
-            where: Conditions that an item must meet, by "tags" or a catalog column, as for `Ranker`.
+            where: Conditions that an item must meet, by "tags" or a column, as in `{"price": {"max": 30}}`.
             seed: It fixes any random choice.
             now: A time with a zone, by default the clock's. It decides what has expired and what is recent.
             reranking: Only its caps count here, as in `{"caps": {"brand": 2}}`.
-            again: For what the user has had and liked, as in `recommend`.
-            pins: Ids with their positions, from 0. The filters and the mutes beat them.
+            again: Whether liked items may come back: True, False, "only", or None for the operator's setting.
+            pins: Ids with their positions, from 0. Filters and mutes override them.
             boosts: Pairs of a `where` and a factor on the odds of the items that pass it.
         """
         with self._ranking() as (ranker, history):
@@ -377,10 +375,10 @@ class Recommender:
 
         Args:
             item_ids: The ids, such as a search's results. Those that the bundle does not know come last.
-            now: A time with a zone, by default the clock's.
+            now: A time with a zone, by default the clock's. It decides what has expired and what is recent.
             keep: How far the given order holds, from 0 to 1.
             where: Conditions, as in `recommend`. They drop the ids that fail, and the unknown ones too.
-            pins: Ids with their positions, from 0. The filters and the mutes beat them.
+            pins: Ids with their positions, from 0. Filters and mutes override them.
             boosts: Pairs of a `where` and a factor on the odds of the items that pass it.
         """
         with self._ranking() as (ranker, history):
@@ -400,7 +398,7 @@ class Recommender:
 
         Args:
             item_ids: The items. One that the bundle does not know gets the prior.
-            now: A time with a zone, by default the clock's.
+            now: A time with a zone, by default the clock's. It decides what has expired and what is recent.
         """
         with self._ranking() as (ranker, history):
             return ranker.predict(history, item_ids, now=now or self._clock())
@@ -409,7 +407,7 @@ class Recommender:
         """The relevance behind "accurate", aligned with `bundle.item_ids`. Nothing is filtered.
 
         Args:
-            now: A time with a zone, by default the clock's.
+            now: A time with a zone, by default the clock's. It decides what has expired and what is recent.
         """
         with self._ranking() as (ranker, history):
             return ranker.scores(history, now=now or self._clock())
@@ -437,7 +435,7 @@ class Recommender:
         Args:
             item_id: The item, which the bundle need not know.
             action: "view", "click", "like", "purchase", "dislike" or one that the operator added.
-            rating: A number on the bundle's scale, which speaks instead of the action.
+            rating: A number on the bundle's scale, which counts in place of the action.
             time: A time with a zone. By default it is now, and never before the item's earlier events.
             page: The page that showed the item, or its id, which lets the event teach the multileaver.
         """
@@ -459,13 +457,11 @@ class Recommender:
             self._fading.settled(item_id)
 
     def shown(self, page: Page | str, upto: int | None = None) -> None:
-        """The user has seen the first `upto` items of a page from `recommend`, or all.
-
-        Those that get no event fade from later pages, and return in time. An unseen item loses to no click.
+        """Report that the user saw a page from `recommend`. Items that they ignore rank lower for some days.
 
         Args:
             page: The page, or its id.
-            upto: How many of its items were seen.
+            upto: How many of its first items were seen, by default all. The rest do not count as passed over.
         """
         split_page_id(page)
         if upto is not None and (not isinstance(upto, Integral) or upto < 0):
@@ -485,7 +481,7 @@ class Recommender:
         """Remove the item's events from every file, with what was learned from them. Raises StoreError.
 
         Args:
-            item_id: The item. No import brings its erased events back.
+            item_id: The item's id.
         """
         item_id = Event(item_id).item_id
         with self._open():
@@ -493,7 +489,7 @@ class Recommender:
             self._fading.settled(item_id)
 
     def reset(self) -> None:
-        """Erase this profile's history, mutes and weights for good. Its switches stay. Raises StoreError."""
+        """Erase this profile's history, mutes and weights for good. Its consents stay. Raises StoreError."""
         with self._open():
             self._store.reset()
             self._fading.settled(None)

@@ -11,7 +11,7 @@ from tacitrec._update.installed import Release
 class Status:
     """`source` is "download" for a verified release, "fallback" for the app's own bundle, or None.
 
-    `release` describes the download. It is `stale` once the site's word for it has run out, and still serves.
+    `release` describes the download. It is `stale` once its signatures have expired, and still serves.
     `personalizing` is the user's switch. `set_aside` lists the files of damaged stores and records,
     and `store_error` says why the store could not be brought up to date just now, if so.
     """

@@ -34,14 +34,13 @@ _PATIENCE = 600.0  # seconds to wait for another thread's or process's update
 class Updater:
     """Keeps the newest verified release in a subfolder of `data_dir`, which threads and processes may share.
 
-    `trusted_root` is the site's `root.json`, as a path or as bytes. Without one, only `update` is refused.
-
-    A request fails when it stalls for `timeout` seconds, or when it falls that far behind a pace of
-    2 kB a second. `fetch(url)` replaces the built-in HTTP client: it returns the body, whole or in chunks,
-    or None where the server answers 404 or 403. `on_request(url, size)` hears of every request once it has
-    ended, well or not, with the number of bytes received.
-
-    Raises ValueError if `timeout` is not a positive number.
+    Args:
+        data_dir: The folder for the releases.
+        trusted_root: The site's `root.json`, as a path or bytes. Without it, only `update` is refused.
+        timeout: A request fails when it stalls for this many seconds.
+        fetch: It replaces the HTTP client. Given a URL, it returns the decoded body, whole or in chunks, or
+            None for the statuses 404 and 403.
+        on_request: It is called after each request, with the URL and the number of bytes received.
     """
 
     def __init__(
@@ -62,24 +61,21 @@ class Updater:
         self._importing = ForkGuard()
 
     def release(self) -> Release | None:
-        """What is installed, by any process, or None. It reads one small file, and raises nothing."""
+        """What is installed, by any process, or None."""
         pointer = self._installation.pointer()
         return pointer.release if pointer else None
 
     def current(self) -> Bundle | None:
-        """The installed bundle with its catalog update. It writes nothing and uses no network.
+        """The installed bundle, or None if there is none or it is damaged, which the next `update` mends.
 
-        It is the same object until something else is installed, by any process, and asking again reads one
-        small file. None means that nothing is installed or, where `release` is not None, that the files
-        are damaged, which the next `update` mends. Raises BundleError if they do not fit in memory.
+        It is the same object until another is installed. Raises BundleError if it does not fit in memory.
         """
         return self._installation.current()
 
     def update(self, source: str | os.PathLike[str]) -> Bundle:
-        """Install what the site at this URL or folder offers, fetching only the files that are new.
+        """Install what the site at the URL or folder `source` offers, fetching only the files that are new.
 
-        Raises TransferError, BundleError or StoreError, and then the installed release is as it was. Raises
-        ValueError if there is no trusted root, or if `source` is neither an HTTP URL nor a folder.
+        After a TransferError, BundleError or StoreError, the installed release is as it was.
         """
         return self._update(source, None)
 

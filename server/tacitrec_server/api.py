@@ -33,7 +33,7 @@ class Model:
 
     @cached_property
     def bundle(self) -> Bundle:
-        """As a device would open it, for `tacitrec.Ranker`."""
+        """The bundle as a device would open it, for `tacitrec.Ranker`."""
         from tacitrec import Bundle
         from tacitrec_shared.format.contents import parse_contents
 
@@ -64,8 +64,8 @@ def train(
             the bundle ranks by the items' tags and words.
         items: The catalog, in any of the same forms. Without it, the list of items is chosen privately.
         forget: The ids of the users to leave out.
-        reading: What to state of the data, such as its columns or its scale.
-        progress: It is told each step and each warning. By default they are printed to standard error.
+        reading: How to read the files, as a `ReadOptions`.
+        progress: A function that is called with each step and warning. By default they go to stderr.
         **settings: Any of `Config`'s, such as `epsilon="off"` or `repeat_after_days=7`.
 
     Raises:

@@ -8,15 +8,15 @@ TacitrecError
 
 
 class TacitrecError(Exception):
-    """Base of every error that tacitrec raises on purpose."""
+    """The base of tacitrec's errors. A bad argument raises ValueError instead."""
 
 
 class BundleError(TacitrecError):
-    """A bundle, or the metadata that vouches for it, was rejected or is missing."""
+    """A bundle or a site is missing, or was rejected as altered, expired, too new or too large."""
 
 
 class TransferError(TacitrecError):
-    """The source could not be reached, or stopped answering."""
+    """The site or the collector could not be reached, or stopped answering."""
 
 
 class StoreError(TacitrecError):

@@ -26,10 +26,8 @@ EXPLORATION = 0.05  # this share of the weight stays as it started, so that a lo
 class Weights:
     """What this device has learned. Each mapping sums to 1, or is empty.
 
-    `rankers` are those of the `adaptive` mode: "balanced", "discover", "taste", "session", "trending" and
-    "again", as far as the bundle offers them, the app's own, and "accounts" for all the accounts together.
-    `accounts` divides that weight by account name, in the order of `Bundle.accounts`. Some account always
-    weighs most, so call only those in `close` the user's own. They are heaviest first, and may be none.
+    `rankers` are those of the "adaptive" mode, and `accounts` divides the accounts' share among them by name.
+    `close` names the accounts that really resemble the user, heaviest first, and may be empty.
     """
 
     rankers: Mapping[str, float]

@@ -25,8 +25,7 @@ _POINTER_VERSION = 1
 class Release:
     """What is installed. `catalog_version` is 0 until the bundle has a catalog update.
 
-    `checked` is the time of the last successful update, and `expires` is when the site's word that this
-    was the release to have runs out. Past it the release is stale, and still serves.
+    `checked` is the time of the last successful update, and `expires` is when its signatures expire.
     """
 
     number: int

@@ -46,10 +46,10 @@ class Sharing:
     and StoreError if its files cannot be read or written.
 
     Args:
-        recommender: Its profile is the one that shares.
+        recommender: The one whose profile shares.
         timeout: A request fails when it stalls for this many seconds.
-        on_request: Hears of each request just before it goes.
-        allow_http: Permits a URL without TLS on another machine.
+        on_request: It is called with each `Request` just before it is sent.
+        allow_http: Whether to permit a URL without TLS on another machine.
     """
 
     def __init__(
@@ -78,10 +78,8 @@ class Sharing:
 
         Args:
             history: True lets the events that are recorded from now on be sent. False withdraws them at the
-                next `send`: they are deleted at once, and no later sum reads them. What is already in
-                noised sums stays under the guarantee and ages out. If the operator has turned the guarantee
-                off, the next release leaves them out.
-            experiments: Lets the device join the site's experiments, and answer each with one randomized bit.
+                next `send`, which deletes them. What is already in noised sums stays under the guarantee.
+            experiments: Whether the device joins experiments, and answers each with one randomized bit.
             max_epsilon: The device joins no experiment with a larger ε. It starts at 4.
         """
         for name, value in (("history", history), ("experiments", experiments)):
@@ -123,7 +121,7 @@ class Sharing:
         """The requests that `send` would make now, byte for byte.
 
         Args:
-            url: The collector's. By default it is the last one used.
+            url: The collector's URL. By default it is the last one used.
         """
         url = None if url is None else checked_url(url, self._allow_http)
         return [
@@ -135,12 +133,11 @@ class Sharing:
     def send(self, url: str) -> list[Request]:
         """Send what is allowed and due, and any withdrawal, and return what went.
 
-        With nothing to send it uses no network. Other threads keep ranking and recording meanwhile. It raises
-        TransferError unless the collector acknowledges everything, and the next call goes on from there.
-        While personalization is off, no event goes.
+        With nothing to send it uses no network. It raises TransferError unless the collector acknowledges
+        everything, and the next call goes on from there.
 
         Args:
-            url: The collector's.
+            url: The collector's URL.
         """
         url = checked_url(url, self._allow_http)
         sent: list[Request] = []

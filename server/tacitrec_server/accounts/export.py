@@ -50,11 +50,11 @@ def accounts_only(
         panel_size: The least people for each of the panel's groups.
         min_support: The raters that an item needs.
         seed: It varies the clustering.
-        forget: The users who withdrew consent.
-        settings: What travels in the bundle.
+        forget: The ids of the users to leave out.
+        settings: The settings that devices read from the bundle.
         epsilon: As in `Config`.
-        reading: What the operator stated of the files.
-        progress: It is told each step.
+        reading: How to read the files, as a `ReadOptions`.
+        progress: A function that is called with each step and warning, as text.
 
     Raises:
         InputError: There are too few people for any account.
@@ -87,7 +87,7 @@ def history_of(account: Group) -> Ints:
 
 
 def write_export(contents: Contents, folder: Path) -> list[str]:
-    """Write the histories of `contents.accounts`, and all else that an import needs. Returns their ids."""
+    """Write the accounts of `contents` to the `folder`, as synthetic users. Returns their ids."""
     packed = contents.to_bytes()
     bundle_id, published = parse_contents(packed, BASE)
     ids = account_ids(bundle_id, len(published.accounts))

@@ -36,11 +36,17 @@ def import_lists(
     keep_rare: bool = False,
     progress: Progress = quiet,
 ) -> Contents:
-    """Write the export's bundle to `out`, with the lists of the file `lists` in place of the accounts' own.
+    """Write a bundle with your recommender's lists in place of the accounts' own.
 
-    Items under the support threshold are dropped unless `keep_rare`, since the recommender may have placed
-    them by their few raters. Most recommenders hide what a user already has, which for an account is what
-    its people like best. So if no list has an item of its history, those go in front, unless `as_listed`.
+    Args:
+        export: The folder that `write_export` wrote.
+        lists: A table of `user_id`, `item_id`, and a `rank` or a `score`.
+        out: The bundle to write.
+        options: How to read the files, as a `ReadOptions`.
+        as_listed: Never put an account's history in front of its list. By default that is done if the
+            recommender has hidden the histories, which are what the accounts like best.
+        keep_rare: Keep the items that were not learned, though their few raters may have placed them.
+        progress: A function that is called with each step and warning, as text.
     """
     if not (export / BASE).is_file():
         raise InputError(f"{export}: no {BASE} here. Give the folder that `tacitrec accounts export` wrote")

@@ -26,7 +26,7 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     add("--items-query", metavar="SQL", help="the same, when the catalog is a postgresql:// URL")
     add("--scale", nargs=2, type=_number, metavar=("LO", "HI"), help="the ends of the rating scale")
     add(
-        "--like", type=_number, metavar="RATING", help="the lowest liked rating (default: 70%% of the way up)"
+        "--like", type=_number, metavar="RATING", help="the lowest liked rating (70%% of the way up)"
     )
     add(
         "--action",
@@ -48,13 +48,13 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
     add("--separator", metavar="TEXT", help="what separates the cells, such as ';' or tab")
-    add("--encoding", metavar="NAME", help="such as cp1251 (default: UTF-8, UTF-16 or Windows-1252)")
+    add("--encoding", metavar="NAME", help="the text's encoding, such as cp1251")
     add("--decimal", choices=("point", "comma"), help="the decimal mark, which settles 1,234")
-    add("--date-order", choices=("dmy", "mdy", "ymd"), help="settles 01/02/2024")
+    add("--date-order", choices=("dmy", "mdy", "ymd"), help="how to read 01/02/2024")
     add(
         "--time-unit",
         choices=("seconds", "milliseconds"),
-        help="of times as numbers (default: by their size)",
+        help="the unit of numeric times",
     )
     add("--sheet", action="append", default=[], metavar="NAME", help="a worksheet to read, in an xlsx file")
     add(
@@ -79,7 +79,7 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         metavar="HEADER",
         help="publish this further column of the catalog, and only those so named; '' for none "
-        "(default: all, unless the catalog names people or is folded)",
+        "(all, unless the catalog names people or is folded)",
     )
 
 

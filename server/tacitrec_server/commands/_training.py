@@ -25,12 +25,12 @@ def add_training_arguments(parser: argparse.ArgumentParser, day_one: bool = Fals
     """The files and settings that `training_data` and `training_config` gather. `day_one` needs no EVENTS."""
     add = parser.add_argument
     add_events_argument(parser, "the consenting users' ratings, clicks or actions", day_one)
-    add_items_argument(parser, "the catalog, with titles, tags, expiry and columns to filter on")
+    add_items_argument(parser)
     add_config_argument(parser, "a flag overrides it")
     add_epsilon_argument(parser)
-    add("--delta", type=float, metavar="D", help=f"goes with --epsilon (default {DELTA:g})")
-    add("--seed", type=int, metavar="N", help="it varies who is held out, but never the noise (default 0)")
-    add("--min-support", type=int, metavar="N", help="raters that an item needs (default 5)")
+    add("--delta", type=float, metavar="D", help=f"the guarantee's delta ({DELTA:g})")
+    add("--seed", type=int, metavar="N", help="varies the training, but never the noise (0)")
+    add("--min-support", type=int, metavar="N", help="the raters that an item needs to be learned (5)")
     add(
         "--helpfulness",
         type=Path,
@@ -48,13 +48,13 @@ def add_epsilon_argument(parser: argparse.ArgumentParser) -> None:
     def epsilon(text: str) -> float | str:
         return text if text == "off" else float(text)
 
-    summary = "the differential privacy of each person's whole history (default 4). Smaller is more private. "
+    summary = "the differential privacy of each person's whole history (4). Smaller is more private, and "
     parser.add_argument("--epsilon", type=epsilon, metavar="E|off", help=summary + "off protects nobody")
 
 
 def add_ring_defence_argument(parser: argparse.ArgumentParser) -> None:
     """Its value is None unless it is given, so that the config decides."""
-    summary = "accounts that act together share one vote, in `quality` and with --epsilon off (default: on)"
+    summary = "accounts that act together share one vote, in `quality` and with --epsilon off (on)"
     parser.add_argument("--ring-defence", action=argparse.BooleanOptionalAction, help=summary)
 
 

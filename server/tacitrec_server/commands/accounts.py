@@ -26,16 +26,16 @@ def register(subparsers: Subparsers) -> None:
     summary = "group the contributors into accounts, and write each as a synthetic history"
     step = steps.add_parser("export", help=summary, description=summary)
     add = step.add_argument
-    add_events_argument(step, "the consenting users' events")
+    add_events_argument(step, "the consenting users' ratings, clicks or actions")
     add_items_argument(step)
     add_epsilon_argument(step)
     add("--out", type=Path, metavar="DIR", required=True, help="the folder to write")
-    add("--count", type=int, metavar="N", help="accounts to make (default: from the data, up to 30)")
-    add("--min-size", type=int, metavar="N", help="people in an account (default and least: 20)")
-    add("--min-support", type=int, metavar="N", help="raters that an item needs (default: 5)")
-    add("--seed", type=int, metavar="N", help="it varies the clustering")
+    add("--count", type=int, metavar="N", help="how many accounts to make (up to 30)")
+    add("--min-size", type=int, metavar="N", help="the fewest contributors for each account (20)")
+    add("--min-support", type=int, metavar="N", help="the raters that an item needs to be learned (5)")
+    add("--seed", type=int, metavar="N", help="varies the training, but never the noise (0)")
     add("--forget", type=Path, metavar="USERS", help="a file of the user ids to leave out, one on each line")
-    add_config_argument(step, "as for train, and a flag overrides it")
+    add_config_argument(step, "a flag overrides it")
     add_reading_arguments(step)
     step.set_defaults(run=run_export)
 
@@ -46,7 +46,7 @@ def register(subparsers: Subparsers) -> None:
     add("lists", type=Path, metavar="LISTS", help="a table of user_id, item_id, and a rank or a score")
     add("--out", type=Path, metavar="FILE", required=True, help="the bundle to write")
     add("--as-listed", action="store_true", help="never put an account's history in front of its list")
-    add("--keep-rare", action="store_true", help="keep listed items that are under the support threshold")
+    add("--keep-rare", action="store_true", help="keep listed items that were not learned")
     add_reading_arguments(step)
     step.set_defaults(run=run_import)
 

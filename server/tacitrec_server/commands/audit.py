@@ -14,16 +14,14 @@ from tacitrec_server.console.text import say
 from tacitrec_server.errors import InputError
 from tacitrec_shared.durable import write_durably
 
-_RECORD = (
-    "write the figures to BUNDLE.audit.json. They are exact, so keep that private. The bundle is unchanged"
-)
+_RECORD = "write the figures to BUNDLE.audit.json, which you should keep private"
 
 
 def register(subparsers: Subparsers) -> None:
     summary = "train shadow bundles with these settings, and attack their contributors"
     parser = subparsers.add_parser("audit", help=summary, description=summary)
     parser.add_argument("--record", type=Path, metavar="BUNDLE", help=_RECORD)
-    parser.add_argument("--json", action="store_true", help="print JSON in place of the tables")
+    parser.add_argument("--json", action="store_true", help="print JSON")
     add_training_arguments(parser)
     parser.set_defaults(run=run)
 

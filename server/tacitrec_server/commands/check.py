@@ -24,7 +24,7 @@ def register(subparsers: Subparsers) -> None:
     """Add the command."""
     summary = "show how an events file and a catalog are read, and what would stop training"
     parser = subparsers.add_parser("check", help=summary, description=summary)
-    add_events_argument(parser, "ratings, clicks or actions")
+    add_events_argument(parser, "the consenting users' ratings, clicks or actions")
     add_items_argument(parser)
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.add_argument(

@@ -19,9 +19,9 @@ _LIMITS = {
 
 
 def register(subparsers: Subparsers) -> None:
-    parser = subparsers.add_parser("collect", help="take what devices have opted to send, into an inbox")
+    parser = subparsers.add_parser("collect", help="receive the events and bits that devices have opted to send")
     add = parser.add_argument
-    add("--inbox", type=Path, required=True, metavar="DIR", help="made if it is not there")
+    add("--inbox", type=Path, required=True, metavar="DIR", help="the folder to store them in")
     add("--site", type=Path, metavar="DIR", help="take the answers to this site's experiments")
     add_listening_arguments(parser, 8001)
     for name, (kind, meaning) in _LIMITS.items():
@@ -31,7 +31,7 @@ def register(subparsers: Subparsers) -> None:
         "--proxies",
         type=int,
         metavar="N",
-        help="how many proxies in front append to X-Forwarded-For (1 for a private address, else 0)",
+        help="how many proxies in front append to X-Forwarded-For (1 if the peer is local, else 0)",
     )
     parser.set_defaults(run=run)
 

@@ -15,7 +15,7 @@ def register(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser("conformance", help="write the cases that a port of the SDK must pass")
     parser.add_argument("bundle", type=Path, metavar="BUNDLE")
     what = parser.add_mutually_exclusive_group()
-    what.add_argument("--out", type=Path, metavar="FILE", help="the JSON file to write (default: stdout)")
+    what.add_argument("--out", type=Path, metavar="FILE", help="the JSON file to write (stdout)")
     what.add_argument("--check", type=Path, metavar="FILE", help="run the Python SDK against a case file")
     parser.add_argument("--backend", choices=("numpy", "onnxruntime"), default="numpy")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="draws other cases")

@@ -27,8 +27,8 @@ def register(subparsers: Subparsers) -> None:
         metavar="sample|movielens|PATH",
         help="PATH is an events file or its folder",
     )
-    add("--items", type=Path, metavar="FILE", help="the catalog (default: items.* or movies.* beside PATH)")
-    add("--dir", type=Path, default=Path(".demo"), help="keeps the work for the next run (default: .demo)")
+    add("--items", type=Path, metavar="FILE", help="the catalog (items.* or movies.* beside PATH)")
+    add("--dir", type=Path, default=Path(".demo"), help="keeps the work for the next run (.demo)")
     how = parser.add_mutually_exclusive_group().add_argument
     how("--terminal", action="store_true", help="print the walkthrough even where there is a display")
     how("--web", action="store_true", help="serve the web app, for any browser or phone (needs Node.js)")
@@ -38,7 +38,7 @@ def register(subparsers: Subparsers) -> None:
         type=int,
         default=0,
         metavar="N",
-        help="default: a free one, which --web makes 8600 if it can",
+        help="the port (a free one, or with --web 8600)",
     )
     add("--movielens-url", metavar="URL", help="a mirror of ml-latest-small.zip")
     add_epsilon_argument(parser)

@@ -19,7 +19,7 @@ from tacitrec_shared.durable import write_durably
 
 WORSE = 3  # the exit status. Bad input gives 1, and a bad flag 2
 JSON, REPORT = "evaluation.json", "report.html"
-_SPLITS = "last is leave-last-out. The default, auto, is by time where the events allow it, or else by user"
+_SPLITS = "how to divide the events (auto: by time where they allow it, or else by user)"
 
 
 def register(subparsers: Subparsers) -> None:
@@ -29,30 +29,30 @@ def register(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser("evaluate", help=summary, description=summary)
     add = parser.add_argument
     add("--out", type=Path, metavar="DIR", help=f"write {JSON} and {REPORT} here")
-    add("--json", action="store_true", help="print JSON in place of the tables")
+    add("--json", action="store_true", help="print JSON")
     add("--full", action="store_true", help="print every figure for every length of history")
     add("--split", choices=("auto", "user", "time", "last"), default="auto", help=_SPLITS)
-    add("--test-share", type=float, default=0.2, metavar="SHARE", help="of users or rows (default 0.2)")
+    add("--test-share", type=float, default=0.2, metavar="SHARE", help="the share to test on (0.2)")
     add("--quick", action="store_true", help="measure whole histories only")
     add(
         "--omit",
         action="append",
         default=[],
         metavar="ROW",
-        help="a mode or baseline to drop, such as als, or off",
+        help="leave out a mode, a baseline such as als, or off",
     )
     add("--since", type=_moment, metavar="DATE", help="where a split by time cuts, such as 2025-06-01 (UTC)")
-    add("--max-users", type=int, default=1000, metavar="N", help="the most test users (default 1000)")
-    add("--split-seed", type=int, default=0, metavar="N", help="default 0")
-    add("-k", type=int, default=10, metavar="N", help="the size of a page (default 10)")
-    add("--bundle", type=Path, metavar="FILE", help="measure this one, on events that it did not train on")
+    add("--max-users", type=int, default=1000, metavar="N", help="the most test users (1000)")
+    add("--split-seed", type=int, default=0, metavar="N", help="draws another split (0)")
+    add("-k", type=int, default=10, metavar="N", help="the size of a page (10)")
+    add("--bundle", type=Path, metavar="FILE", help="measure this bundle, on events that it has not seen")
     add(
         "--against",
         type=Path,
         metavar="FILE",
         help=f"an earlier {JSON}, or with --bundle an earlier bundle. Exit {WORSE} if the new one is worse",
     )
-    add("--tolerance", type=float, default=0.02, metavar="SHARE", help="of nDCG to let go (default 0.02)")
+    add("--tolerance", type=float, default=0.02, metavar="SHARE", help="the fall in nDCG to allow (0.02)")
     add_training_arguments(parser)
     parser.set_defaults(run=run)
 

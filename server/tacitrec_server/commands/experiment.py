@@ -20,7 +20,7 @@ def register(subparsers: Subparsers) -> None:
     actions = family.add_subparsers(required=True, metavar="ACTION")
 
     parser = actions.add_parser("start", help="sign an experiment into the site")
-    parser.add_argument("name", metavar="NAME", help="one that the site has not had")
+    parser.add_argument("name", metavar="NAME", help="a name that the site has not used")
     for letter in "ab":
         parser.add_argument(
             f"--{letter}", metavar="MODE", help=f"side {letter}'s mode (the bundle's default)"
@@ -38,7 +38,7 @@ def register(subparsers: Subparsers) -> None:
         "--answer-days", type=float, default=7, metavar="N", help="how long devices then have to answer (7)"
     )
     parser.add_argument(
-        "--epsilon", type=float, default=2, metavar="E", help="of each device's bit; less hides more (2)"
+        "--epsilon", type=float, default=2, metavar="E", help="the privacy of each device's bit (2)"
     )
     add_site_options(parser)
     parser.set_defaults(run=run_start)
@@ -50,12 +50,12 @@ def register(subparsers: Subparsers) -> None:
 
     parser = actions.add_parser("list", help="list the experiments that the site has had")
     parser.add_argument("--site", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--inbox", type=Path, metavar="DIR", help="the collector's, to add the answers")
+    parser.add_argument("--inbox", type=Path, metavar="DIR", help="the collector's inbox")
     parser.set_defaults(run=run_list)
 
     parser = actions.add_parser("result", help="say which side devices prefer")
     parser.add_argument("name", metavar="NAME")
-    parser.add_argument("--inbox", type=Path, required=True, metavar="DIR", help="the collector's")
+    parser.add_argument("--inbox", type=Path, required=True, metavar="DIR", help="the collector's inbox")
     parser.add_argument("--site", type=Path, required=True, metavar="DIR")
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.set_defaults(run=run_result)

@@ -12,7 +12,7 @@ def register(subparsers: Subparsers) -> None:
     summary = "check a bundle, and print its model card"
     parser = subparsers.add_parser("inspect", help=summary, description=summary)
     parser.add_argument("bundle", type=Path, metavar="BUNDLE")
-    parser.add_argument("--json", action="store_true", help="print JSON in place of the sections")
+    parser.add_argument("--json", action="store_true", help="print JSON")
     parser.set_defaults(run=run)
 
 

@@ -18,11 +18,13 @@ def register(subparsers: Subparsers) -> None:
     statuses += "replaced an unprotected model with a worse one."
     parser = subparsers.add_parser("release", help=summary, description=summary, epilog=statuses)
     add = parser.add_argument
-    add("--config", type=Path, required=True, metavar="FILE", help="what to read and where to publish: TOML")
-    add("--dry-run", action="store_true", help="train and check, and leave the site as it is")
-    add("--force", action="store_true", help="publish though a check fails, but never past the ceiling on ε")
-    add("--rebuild", action="store_true", help="pay for a new private model now, and delete the earlier ones")
-    add("--json", action="store_true", help="print the report as JSON")
+    add("--config", type=Path, required=True, metavar="FILE", help="what to read and where to publish, in TOML")
+    add("--dry-run", action="store_true", help="publish nothing; any privacy spent serves the next run")
+    add("--force", action="store_true", help="override checks and waits, but never the ceiling on ε")
+    rebuild = "train a private model now, without those who have withdrawn, and delete the earlier ones. "
+    rebuild += "Without --force it needs half as many people as the last"
+    add("--rebuild", action="store_true", help=rebuild)
+    add("--json", action="store_true", help="print the report as JSON, which you should keep private")
     parser.set_defaults(run=run, passphrase_file=None)
 
 

@@ -26,7 +26,7 @@ def register(subparsers: Subparsers) -> None:
     summary = "estimate each item's quality apart from its popularity, and weigh the raters"
     parser = subparsers.add_parser("quality", help=summary, description=summary)
     parser.add_argument("events", type=Path, metavar="EVENTS", help="a file, or a folder of Parquet files")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the report's files")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write")
     add_config_argument(parser, "its actions and ring_defence are used")
     add_ring_defence_argument(parser)
     add_reading_arguments(parser)

@@ -17,14 +17,14 @@ def register(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser("recommend", help="print the page that a device would show")
     add = parser.add_argument
     add("bundle", type=Path, metavar="BUNDLE")
-    add("--like", action="append", default=[], metavar="ID", help="may be repeated")
-    add("--dislike", action="append", default=[], metavar="ID", help="may be repeated")
+    add("--like", action="append", default=[], metavar="ID", help="a liked item; may be repeated")
+    add("--dislike", action="append", default=[], metavar="ID", help="a disliked item; may be repeated")
     modes = ", ".join(name for name in MODES if name != "adaptive")
-    add("--mode", metavar="M", help=f"one of {modes} (default: the first that the bundle has)")
-    add("-k", type=int, default=10, metavar="N", help="how many items (default 10)")
+    add("--mode", metavar="M", help=f"one of {modes} (the bundle's first)")
+    add("-k", type=int, default=10, metavar="N", help="how many items (10)")
     add("--again", choices=("yes", "only"), help="mix the liked items in, or give only those")
     add("--basket", action="store_true", help="print what goes with the liked items, as `similar` does")
-    add("--json", action="store_true")
+    add("--json", action="store_true", help="print JSON")
     parser.set_defaults(run=run)
 
 

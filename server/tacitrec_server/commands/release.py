@@ -28,7 +28,7 @@ def register(subparsers: Subparsers) -> None:
         type=float,
         default=100,
         metavar="PERCENT",
-        help="of devices; publish again to widen it (100)",
+        help="the percentage of devices that get it (100)",
     )
     parser.add_argument(
         "--ceiling",
@@ -46,7 +46,7 @@ def register(subparsers: Subparsers) -> None:
 
     parser = subparsers.add_parser("rollback", help="release an earlier bundle again")
     add_site_options(parser)
-    parser.add_argument("--to", type=int, metavar="RELEASE", help="its number (the last good one)")
+    parser.add_argument("--to", type=int, metavar="RELEASE", help="the release's number (the last good one)")
     parser.set_defaults(run=run_rollback)
 
     parser = subparsers.add_parser("repair", help="mend a site that was restored, damaged or lost")
@@ -58,7 +58,7 @@ def register(subparsers: Subparsers) -> None:
 
     parser = subparsers.add_parser("releases", help="list the releases that the site holds")
     parser.add_argument("--site", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--json", action="store_true", help="print them as JSON, with the epsilon spent")
+    parser.add_argument("--json", action="store_true", help="print JSON")
     parser.set_defaults(run=run_releases)
 
 

@@ -16,7 +16,7 @@ def register(subparsers: Subparsers) -> None:
         "--config",
         type=Path,
         metavar="FILE",
-        help="that of `tacitrec release`: serve its site, and show its last runs on loopback",
+        help="a release config: serve its site, and show its last runs",
     )
     add_listening_arguments(parser, 8000)
     add(
@@ -24,7 +24,7 @@ def register(subparsers: Subparsers) -> None:
         action=argparse.BooleanOptionalAction,
         help="show the operator's page at / (by default, only on loopback)",
     )
-    add("--inbox", type=Path, metavar="DIR", help="the collector's, for experiments' results and its size")
+    add("--inbox", type=Path, metavar="DIR", help="the collector's inbox")
     parser.set_defaults(run=run)
 
 
@@ -37,12 +37,12 @@ def add_listening_arguments(parser: argparse.ArgumentParser, port: int) -> None:
     """
     add = parser.add_argument
     add("--host", default="127.0.0.1", help="the address to listen on (127.0.0.1)")
-    add("--port", type=int, default=port, metavar="N", help=f"0 takes a free one ({port})")
+    add("--port", type=int, default=port, metavar="N", help=f"the port, or 0 for a free one ({port})")
     add(
         "--operator-port",
         type=int,
         metavar="N",
-        help="for /healthz and /metrics, on loopback (--port + 1000)",
+        help="the loopback port of /healthz and /metrics (--port + 1000)",
     )
 
 

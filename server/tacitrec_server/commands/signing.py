@@ -17,7 +17,7 @@ def register(subparsers: Subparsers) -> None:
     keys = subparsers.add_parser("keys", help="replace the signing keys")
     parser = keys.add_subparsers(required=True, metavar="ACTION").add_parser("rotate", help="replace keys")
     add_site_options(parser)
-    parser.add_argument("--role", action="append", choices=ROLES, help="may be repeated (all four)")
+    parser.add_argument("--role", action="append", choices=ROLES, help="a role to rotate (all four)")
     parser.set_defaults(run=run_rotate)
 
 

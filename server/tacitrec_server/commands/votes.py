@@ -16,15 +16,15 @@ def register(subparsers: Subparsers) -> None:
     add = parser.add_argument
     add("log", type=Path, metavar="LOG", help="rows of trial, group, item, position, chosen, and any cues")
     source = parser.add_mutually_exclusive_group(required=True).add_argument
-    source("--randomized", type=Path, metavar="LOG", help="votes on some of the groups, shuffled, no cues")
+    source("--randomized", type=Path, metavar="LOG", help="votes on some groups, in random order")
     source("--bias", type=Path, metavar="FILE", help="the bias.json of an earlier run")
-    add("--out", type=Path, required=True, metavar="DIR", help="for helpfulness.csv and bias.json")
-    add("--form", choices=("linear", "mlp", "graph"), help="of the bias (default: linear)")
-    add("--cue", action="append", metavar="COLUMN", help="besides the position (default: all numeric ones)")
-    add("--penalty", type=float, metavar="LAMBDA", help="the pull toward no bias (default: 0.3)")
-    add("--seed", type=int, default=0, metavar="N", help="for the mlp and graph forms")
+    add("--out", type=Path, required=True, metavar="DIR", help="the folder to write")
+    add("--form", choices=("linear", "mlp", "graph"), help="the model of the bias (linear)")
+    add("--cue", action="append", metavar="COLUMN", help="a cue's column; may be repeated (all numeric ones)")
+    add("--penalty", type=float, metavar="LAMBDA", help="the pull toward no bias (0.3)")
+    add("--seed", type=int, default=0, metavar="N", help="seeds the mlp and graph forms")
     add = parser.add_argument_group("reading files", "What is left out is inferred.").add_argument
-    add("--encoding", metavar="NAME", help="such as cp1251 (default: UTF-8, UTF-16 or Windows-1252)")
+    add("--encoding", metavar="NAME", help="the text's encoding, such as cp1251")
     add("--decimal", choices=("point", "comma"), help="the decimal mark, which settles 1,234")
     add(
         "--column",

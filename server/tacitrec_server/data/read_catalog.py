@@ -78,8 +78,8 @@ def read_catalog(
 
     Args:
         path: A file, folder, pandas or polars frame, Arrow table or `Query`.
-        options: What the rows alone leave open, and which columns to publish.
-        progress: Gets a summary and each warning.
+        options: How to read the files, as a `ReadOptions`.
+        progress: A function that is called with each step and warning, as text.
         events: Of several columns that could be the id, the one that plainly holds their items is. The
             catalog is refused if a published column holds their users.
 

@@ -117,15 +117,15 @@ class Result:
 
 
 def results(site: Path, inbox: Path | None = None, *, now: datetime | None = None) -> list[Result]:
-    """Of every experiment that the site has had, oldest first. Without an inbox, none has an answer.
+    """The result of every experiment on the `site` at the time `now`, oldest first.
 
-    Raises InputError if `site` is not a site, or `inbox` is not a collector's.
+    The answers come from the collector's `inbox`. Raises InputError if either folder is not what it should be.
     """
     return [_result(each, inbox, now) for each in ReleaseIndex(Repository(site)).experiments]
 
 
 def result(site: Path, inbox: Path, name: str, *, now: datetime | None = None) -> Result:
-    """Raises InputError, as `results` does, and if the site has had no such experiment."""
+    """As `results` for this `site`, `inbox` and `now`, but for the one experiment called `name`."""
     return _result(find(ReleaseIndex(Repository(site)).experiments, name), inbox, now)
 
 

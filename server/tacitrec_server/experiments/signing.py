@@ -37,13 +37,27 @@ def start(
     now: datetime | None = None,
     progress: Progress = quiet,
 ) -> Experiment:
-    """Sign an experiment that runs for `days` from now. Devices then have `answer_days` to send their bit.
+    """Sign an experiment into the site.
 
-    With `candidate`, side b ranks with that bundle. A side whose mode is "" takes the live bundle's default.
+    Args:
+        site: The site's folder.
+        keys: The folder of its keys.
+        name: A name that the site has not used.
+        a: One side. A mode of "" is the live bundle's default.
+        b: The other side.
+        candidate: A bundle for side b to rank with.
+        days: How long the experiment runs.
+        answer_days: How long devices then have to send their bit.
+        epsilon: The ε of each device's bit.
+        passphrase: The keys' passphrase, or a function that asks for it.
+        now: The current time, by default the clock's.
+        progress: A function that is called with each step and warning, as text.
 
-    Raises ValueError for a name or an ε that does not fit, and BundleError if the candidate is no sound
-    bundle. Raises InputError if the name was used, another experiment is running, a device could not run a
-    side, the candidate may not be published, or the site or the keys cannot be used. Nothing then changes.
+    Raises:
+        ValueError: The name or the ε does not fit.
+        BundleError: The candidate is no sound bundle.
+        InputError: The name was used, another experiment is running, a device could not run a side, the
+            candidate may not be published, or the site or the keys cannot be used. Nothing then changes.
     """
     now = clock(now)
     begin = int(now.timestamp())
@@ -83,9 +97,18 @@ def stop(
     now: datetime | None = None,
     progress: Progress = quiet,
 ) -> Experiment:
-    """End it now, so that devices send their bit once they update. One that has ended stays as it is.
+    """End an experiment now, so that devices send their bit once they update.
 
-    Raises InputError if the site has no such experiment, or the site or the keys cannot be used.
+    Args:
+        site: The site's folder.
+        keys: The folder of its keys.
+        name: The experiment's name. One that has ended stays as it is.
+        passphrase: The keys' passphrase, or a function that asks for it.
+        now: The current time, by default the clock's.
+        progress: A function that is called with each step and warning, as text.
+
+    Raises:
+        InputError: The site has no such experiment, or the site or the keys cannot be used.
     """
     now = clock(now)
     with editing(site, keys, passphrase, progress) as (index, signers):

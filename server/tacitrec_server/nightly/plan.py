@@ -107,7 +107,7 @@ _TABLES["training.reranking"] = Reranking
 
 
 def read_plan(path: Path) -> Plan:
-    """Raises InputError, which names the key, or OSError.
+    """Read the config of `tacitrec release`. Raises InputError, which names the key, or OSError.
 
     Args:
         path: A TOML file. The paths in it are relative to it.

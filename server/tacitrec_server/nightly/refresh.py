@@ -54,12 +54,12 @@ def refresh_trends(
     Args:
         site: The site's folder.
         keys: The folder of its keys.
-        events: Recent ones. They may overlap what was counted.
+        events: Recent events. They may overlap what was counted.
         forget: The ids of the users to leave out.
         epsilon: What it adds to the site's total. The default is 1, or no noise for a model without privacy.
-        passphrase: That of the keys, or a function that asks for it.
-        now: The time of signing.
-        progress: It hears why the trends stay as they are, if they do. The budget is spent all the same.
+        passphrase: The keys' passphrase, or a function that asks for it.
+        now: The current time, by default the clock's.
+        progress: A function that is called with each step and warning, as text.
 
     Returns:
         The time that the trends now run to, or None if too few people have new events.

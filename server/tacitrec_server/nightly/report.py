@@ -29,16 +29,15 @@ class Status(IntEnum):
 
 @dataclass(frozen=True)
 class Report:
-    """It is the operator's alone, since its figures have no noise.
+    """The outcome of a run. Keep it private, since its figures have no noise.
 
     Attributes:
         status: How the run ended.
         summary: What happened.
-        checks: Those that were made.
+        checks: The checks that were made.
         release: The number of the release that was published, changed or given to all.
-        bundle_id: That release's.
-        withdrawal_due: It is set while a bundle with no guarantee may hold someone who withdrew. A run at
-            that time removes it, whatever the checks say.
+        bundle_id: The id of that release's bundle.
+        withdrawal_due: With privacy off, when a pending withdrawal will override the checks.
         expires: When the site's signatures end.
         dry_run: Whether the site was left alone.
         action: What the operator should do, if anything.

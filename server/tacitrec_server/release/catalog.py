@@ -84,10 +84,10 @@ def update_catalog(
         whole: Whether `items` is the whole catalog. The rest is then hidden until it is listed again.
         withdraw: Ids to hide, in later releases too.
         restore: Ids that are no longer withdrawn.
-        promotions: They replace the earlier ones, and hold in later releases too.
-        passphrase: That of the keys, or a function that asks for it.
-        now: The time of signing.
-        progress: It hears the warnings.
+        promotions: Pins and boosts, which replace the earlier ones.
+        passphrase: The keys' passphrase, or a function that asks for it.
+        now: The current time, by default the clock's.
+        progress: A function that is called with each step and warning, as text.
 
     Raises:
         InputError: The change looks like a slip, or the site or the keys cannot be used. Devices then see no

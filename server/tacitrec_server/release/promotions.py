@@ -16,7 +16,7 @@ _FIELDS = ("start", "end", "item", "position", "where", "factor")
 
 
 def read_promotions(path: Path) -> list[Promotion]:
-    """From the TOML file at `path`, with a `[[promotion]]` table for each. Raises InputError."""
+    """Read the TOML file at `path`, which has a `[[promotion]]` table for each. Raises InputError."""
     tables = read_toml(path)
     entries = tables.pop("promotion", [])
     if tables or not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):

@@ -41,22 +41,22 @@ def publish(
     now: datetime | None = None,
     progress: Progress = quiet,
 ) -> SiteRelease:
-    """Sign a bundle's file into the site, as a new release. Its catalog replaces the live one.
+    """Sign a bundle into the site, as a new release. Its catalog replaces the live one.
 
     Publishing the newest release's bundle again sets that release's percentage. A bundle that was trained
     with `--forget` retires all the earlier ones.
 
     Args:
-        bundle: The file.
+        bundle: The bundle's path.
         site: The site's folder.
         keys: The folder of its keys.
         rollout: The percentage of devices that get it.
         ceiling: From now on, the most ε that anyone may pay in 365 days. It starts at 8. Infinity lifts it.
         strict: Whether to refuse a bundle with under half of the live one's learned items, contributors or
             catalog, which otherwise gets a warning.
-        passphrase: That of the keys, or a function that asks for it.
-        now: The time of signing.
-        progress: It hears the warnings. Without it, that of a collapse goes to `logging`.
+        passphrase: The keys' passphrase, or a function that asks for it.
+        now: The current time, by default the clock's.
+        progress: A function that is called with each step and warning, as text.
 
     Raises:
         BundleError: The file is no sound bundle.
@@ -120,7 +120,7 @@ def add_release(
         packed: The bytes of a sound bundle.
         name: What errors call it.
         rollout: The percentage of devices that get it.
-        now: The time of signing.
+        now: The current time, by default the clock's.
         progress: It hears of the withdrawn items that the bundle has.
         state: What to lay over it. By default nothing, or what the site has if the bundle is there already.
     """
@@ -206,9 +206,9 @@ def rollback(
         site: The site's folder.
         keys: The folder of its keys.
         to: That release's number. By default the last that went to everyone and was not rolled back.
-        passphrase: That of the keys, or a function that asks for it.
-        now: The time of signing.
-        progress: It hears the warnings.
+        passphrase: The keys' passphrase, or a function that asks for it.
+        now: The current time, by default the clock's.
+        progress: A function that is called with each step and warning, as text.
 
     Raises:
         InputError: There is no such release, its files are damaged, or the site or the keys cannot be used.

@@ -69,9 +69,9 @@ def publish_contents(
             changed a cell, the edit stands. By default the catalog is newer than any edit.
         rollout: The percentage of devices that get a new model. It also widens that model's rollout.
         retire: Whether to delete every other model from the site, once this one goes to all.
-        passphrase: That of the keys, or a function that asks for it.
-        now: The time of signing.
-        progress: It hears the warnings.
+        passphrase: The keys' passphrase, or a function that asks for it.
+        now: The current time, by default the clock's.
+        progress: A function that is called with each step and warning, as text.
 
     Raises:
         BundleError: A device would refuse the contents.

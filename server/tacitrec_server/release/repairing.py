@@ -39,9 +39,9 @@ def repair(
         site: The site's folder.
         keys: The folder of its keys.
         root: An app's `root.json`, for keys that have no checkpoint of a lost site.
-        passphrase: That of the keys, or a function that asks for it.
-        now: The time of signing.
-        progress: It hears of each release and catalog update whose files are lost.
+        passphrase: The keys' passphrase, or a function that asks for it.
+        now: The current time, by default the clock's.
+        progress: A function that is called with each step and warning, as text.
 
     Raises:
         InputError: There is no root to start from, or a key other than the root's is lacking.

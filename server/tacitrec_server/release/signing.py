@@ -44,9 +44,9 @@ def init(
     Args:
         site: The site's folder.
         keys: The folder for its keys, outside the site.
-        passphrase: It encrypts the keys.
+        passphrase: Text that encrypts the keys.
         days: How long the site lasts unless it is signed again.
-        now: The time of signing.
+        now: The current time, by default the clock's.
 
     Raises:
         InputError: The folder is a site already, or `keys` holds a site's keys or lies inside the site.
@@ -88,7 +88,7 @@ def resign(
     now: datetime | None = None,
     progress: Progress = quiet,
 ) -> datetime:
-    """Say that the site is still current, with the snapshot and timestamp keys. Returns the new expiry.
+    """Renew the site's snapshot and timestamp signatures. Returns the new expiry.
 
     The targets and the root are renewed too when they near their end and their keys are at hand.
 
@@ -96,9 +96,9 @@ def resign(
         site: The site's folder.
         keys: The folder of its keys.
         days: How long the site lasts, after later commands too. By default as long as before.
-        passphrase: That of the keys, or a function that asks for it.
-        now: The time of signing.
-        progress: It hears the warnings.
+        passphrase: The keys' passphrase, or a function that asks for it.
+        now: The current time, by default the clock's.
+        progress: A function that is called with each step and warning, as text.
 
     Raises:
         InputError: The site is damaged, a key is lacking, or a role that it cannot renew has expired.
@@ -151,10 +151,10 @@ def rotate_keys(
     Args:
         site: The site's folder.
         keys: The folder of its keys.
-        roles: Those that get new keys.
-        passphrase: That of the keys, or a function that asks for it.
-        now: The time of signing.
-        progress: It hears the warnings.
+        roles: The roles that get new keys.
+        passphrase: The keys' passphrase, or a function that asks for it.
+        now: The current time, by default the clock's.
+        progress: A function that is called with each step and warning, as text.
 
     Raises:
         InputError: The site is damaged, or a key that is not being replaced is lacking.

@@ -28,9 +28,9 @@ class Dataset:
     Attributes:
         events: The consenting users' events.
         catalog: The operator's items. With one, no other item is learned or shown.
-        forget: The users who withdrew consent.
+        forget: The ids of the users to leave out.
         helpfulness: A prior on quality, by item id.
-        reading: What the operator stated of the files.
+        reading: How to read the files, as a `ReadOptions`.
         has_inbox: Whether strangers could write some of the events.
     """
 

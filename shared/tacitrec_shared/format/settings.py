@@ -8,7 +8,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Reranking:
-    """How `balanced` trades relevance for other goods. 0 turns a setting off, and 1 is strong.
+    """How much relevance a page gives up for quality and variety. 0 turns a setting off, and 1 is strong.
 
     `quality` favours items that are well rated, and `variety` those unlike the ones already on
     the page. `long_tail` is the least share of a page from outside the most rated quarter. `caps` limits
