@@ -26,7 +26,7 @@ SDK = {
 }
 SERVER = {
     "tacitrec_server": ["train", "Model", "evaluate", "publish"],
-    "tacitrec_server.release": release.__all__,
+    "tacitrec_server.release": sorted(set(release.__all__) - {"publish_contents", "Publication"}),
     "tacitrec_server.nightly": ["read_plan", "run_release", "Report", "refresh_trends"],
     "tacitrec_server.experiments": ["start", "stop", "result", "results", "Side"],
     "tacitrec_server.web.app": ["create_app"],
@@ -43,9 +43,11 @@ SERVER = {
 PUBLIC = SDK | SERVER
 RETURNED_ONLY = {"Bundle", "Page", "Recommendation"}  # Users never call these classes' constructors.
 MEMBERS_BY_NAME = {"Config", "Protocol", "Report", "Side"}  # Users seldom call these classes' members.
-SEE_ALSO = {
-    "Config": "[Settings](settings.md) describes each field.",
-    "ReadOptions": "[Commands](commands.md#reading-files) describes the flags.",
+SEE_ALSO = {  # Another page describes these classes' fields, so only the docstring's first sentence is shown.
+    "Config": "[Settings](settings.md) describes its fields.",
+    "Reranking": "[Settings](settings.md) describes its fields.",
+    "ReadOptions": "Its fields are [the reading flags](commands.md#reading-files).",
+    "Protocol": "Its fields are [the flags of `evaluate`](commands.md#tacitrec-evaluate).",
 }
 
 
@@ -128,16 +130,14 @@ def _parameters(value: Any) -> dict[str, str]:
 
 
 def _docstring(node: Any) -> tuple[str, dict[str, str]]:
-    """The prose of a Google-style docstring, and its entries for parameters. Errors are only named."""
+    """The prose of a Google-style docstring, and its entries for parameters."""
     prose, *rest = re.split(r"(?m)^(Args|Attributes|Returns|Raises):\n", ast.get_docstring(node) or "")
     sentences, described = [prose], {}
     for title, body in zip(rest[::2], rest[1::2], strict=True):
         listed = dict(re.findall(r"(?m)^    \**(\w+): (.*(?:\n {8}.*)*)", body))
         if title == "Returns":
             sentences.append(f"Returns {body.strip()[0].lower()}{body.strip()[1:]}")
-        elif title == "Raises":
-            sentences.append(f"Raises {' or '.join(listed)}.")
-        else:
+        elif title != "Raises":
             described |= {name: " ".join(text.split()) for name, text in listed.items()}
     return " ".join(" ".join(sentences).split()), described
 
@@ -147,7 +147,9 @@ def _bullets(described: Iterable[tuple[str, str]], indent: str = "") -> str:
     names: dict[str, list[str]] = {}
     for name, text in described:
         names.setdefault(text, []).append(f"`{name}`")
-    return "\n".join(f"{indent}- {', '.join(each)}: {text}" for text, each in names.items())
+    return "\n".join(
+        f"{indent}- {', '.join(each)}: {text}".removesuffix(": ") for text, each in names.items()
+    )
 
 
 def _section(modules: Iterable[str]) -> Iterator[str]:
@@ -159,7 +161,7 @@ def _section(modules: Iterable[str]) -> Iterator[str]:
         """The summary and the parameters, less what another entry or page has."""
         twin = twins.get(entry.name, entry)
         if entry.name in SEE_ALSO:
-            return f"{entry.summary} {SEE_ALSO[entry.name]}", {}
+            return f"{entry.summary.partition('. ')[0]}. {SEE_ALSO[entry.name]}", {}
         if twin.name != entry.name:
             return "", {name: text for name, text in entry.described.items() if name not in twin.described}
         return entry.summary, dict(entry.described)
@@ -197,6 +199,10 @@ def api() -> Iterator[str]:
     yield "## The SDK"
     yield from _section(SDK)
     yield "## The server"
+    yield (
+        "A file, site or key that cannot be used raises `tacitrec_server.errors.InputError`, whose message "
+        "names the cause. A bad bundle raises BundleError, and a bad setting ValueError."
+    )
     yield from _section(SERVER)
 
 
@@ -243,16 +249,17 @@ def commands() -> Iterator[str]:
     for name, summary, parser in found:
         arguments = _arguments(parser)
         reads = reading.keys() <= arguments.keys()
-        needed = [key for key, each in arguments.items() if each.required or not each.option_strings]
+        needed = [key for key, each in arguments.items() if not each.option_strings]
+        needed += [key for key, each in arguments.items() if each.required and each.option_strings]
         own = [key for key in arguments if key not in shared and (key[1] or key not in needed)]
         others = [key for key in arguments if key not in (*own, *needed, *(reading if reads else ()))]
         also = [f"`{arguments[key].option_strings[0]}`" for key in others]
         also += ["[the reading flags](#reading-files)"] * reads
         yield f"## `{name}`"
-        yield f"`{' '.join([name, *(usage for usage, _ in needed)])}`: {summary}." + (
-            f" It takes {', '.join(also)}." if also else ""
-        )
+        usage = " ".join(usage for usage, _ in needed)
+        yield f"{summary[0].upper()}{summary[1:]}." + f" Arguments: `{usage}`." * bool(usage)
         yield _bullets(own)
+        yield f"Shared flags: {', '.join(also)}." * bool(also)
     yield "## Shared arguments"
     yield _bullets(sorted(key for key in shared if key not in reading))
     yield "## Reading files"

@@ -24,7 +24,7 @@ class Item:
     """A catalog entry. `title` is the id where the catalog has none.
 
     `popularity` is the share of contributors who liked it, and `quality` is in standard deviations from a
-    typical item. Both are noisy, and are 0 for an item that was not learned.
+    typical item. Both are estimates, and are usually 0 for an item that was not learned.
     """
 
     item_id: str

@@ -155,7 +155,7 @@ class Recommendation:
 
     @property
     def uncertainty(self) -> float:
-        """The same as `predict` gives."""
+        """The entropy of the chance of liking it, as `predict` gives."""
         return self._details.uncertainty(self._position)
 
     @property

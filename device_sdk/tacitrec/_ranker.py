@@ -36,7 +36,7 @@ def _seconds(now: datetime | None) -> float:
 
 
 class Ranker:
-    """It ranks as a `Recommender` does, for a history that you pass. It does no I/O, and threads may share it.
+    """Ranks as a `Recommender` does, for a history that you pass. It does no I/O, and threads may share it.
 
     Its modes are `bundle.modes`. Every method raises ValueError for a bad argument.
 

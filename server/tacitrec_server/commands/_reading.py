@@ -23,11 +23,9 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     """The flags that `reading_options` gathers."""
     add = parser.add_argument_group("reading files", "What is left out is inferred and printed.").add_argument
     add("--query", metavar="SQL", help="the SELECT that gives the events, when they are a postgresql:// URL")
-    add("--items-query", metavar="SQL", help="the same, when the catalog is a postgresql:// URL")
+    add("--items-query", metavar="SQL", help="the SELECT that gives the items, when they are such a URL")
     add("--scale", nargs=2, type=_number, metavar=("LO", "HI"), help="the ends of the rating scale")
-    add(
-        "--like", type=_number, metavar="RATING", help="the lowest liked rating (70%% of the way up)"
-    )
+    add("--like", type=_number, metavar="RATING", help="the lowest liked rating (70%% of the way up)")
     add(
         "--action",
         action="append",

@@ -32,7 +32,7 @@ def register(subparsers: Subparsers) -> None:
         ("restore", "undo --withdraw"),
     ):
         add(f"--{name}", action="append", default=[], metavar="ID", help=f"{meaning}; may be repeated")
-        add(f"--{name}-file", type=Path, metavar="FILE", help="the same, for a list of ids")
+        add(f"--{name}-file", type=Path, metavar="FILE", help=f"{name} the ids in this file")
     add(
         "--promotions", type=Path, metavar="FILE", help="pins and boosts, in TOML; they replace the last ones"
     )

@@ -19,7 +19,7 @@ _LIMITS = {
 
 
 def register(subparsers: Subparsers) -> None:
-    parser = subparsers.add_parser("collect", help="receive the events and bits that devices have opted to send")
+    parser = subparsers.add_parser("collect", help="receive the events and bits that devices opt to send")
     add = parser.add_argument
     add("--inbox", type=Path, required=True, metavar="DIR", help="the folder to store them in")
     add("--site", type=Path, metavar="DIR", help="take the answers to this site's experiments")
@@ -31,7 +31,7 @@ def register(subparsers: Subparsers) -> None:
         "--proxies",
         type=int,
         metavar="N",
-        help="how many proxies in front append to X-Forwarded-For (1 if the peer is local, else 0)",
+        help="how many proxies in front append to X-Forwarded-For (1 on a private network, else 0)",
     )
     parser.set_defaults(run=run)
 

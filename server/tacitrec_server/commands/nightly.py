@@ -18,13 +18,19 @@ def register(subparsers: Subparsers) -> None:
     statuses += "replaced an unprotected model with a worse one."
     parser = subparsers.add_parser("release", help=summary, description=summary, epilog=statuses)
     add = parser.add_argument
-    add("--config", type=Path, required=True, metavar="FILE", help="what to read and where to publish, in TOML")
-    add("--dry-run", action="store_true", help="publish nothing; any privacy spent serves the next run")
+    add(
+        "--config",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help="what to read and where to publish, in TOML",
+    )
+    add("--dry-run", action="store_true", help="publish nothing, and keep what was paid for")
     add("--force", action="store_true", help="override checks and waits, but never the ceiling on ε")
     rebuild = "train a private model now, without those who have withdrawn, and delete the earlier ones. "
     rebuild += "Without --force it needs half as many people as the last"
     add("--rebuild", action="store_true", help=rebuild)
-    add("--json", action="store_true", help="print the report as JSON, which you should keep private")
+    add("--json", action="store_true", help="print the report as JSON; keep it private")
     parser.set_defaults(run=run, passphrase_file=None)
 
 

@@ -11,7 +11,7 @@ from tacitrec_server.errors import InputError
 def register(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser("serve", help="serve a site, read-only")
     add = parser.add_argument
-    add("--site", type=Path, metavar="DIR")
+    add("--site", type=Path, metavar="DIR", help="the folder that is served")
     add(
         "--config",
         type=Path,

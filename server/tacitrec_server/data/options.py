@@ -45,7 +45,7 @@ Sources: TypeAlias = Source | Sequence[Source]  # read as one table
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Each field is a flag of `tacitrec check`. What is left out is inferred from the file.
+    """How to read the files. Each field is a flag of `tacitrec check`, and what is left out is inferred.
 
     `actions` adds to the default weights. `columns` maps one of `COLUMN_NAMES` to a header in the
     file, to a position from 1, or to "" for no column. One set of options serves the events and the items.

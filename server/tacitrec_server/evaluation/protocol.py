@@ -14,7 +14,7 @@ MOST_K = 100
 
 @dataclass(frozen=True)
 class Protocol:
-    """Raises ValueError for a field that is out of range.
+    """How to split the events, and what to measure. Raises ValueError for a field that is out of range.
 
     Args:
         split: "user", "time", "last" for leave-last-out, or "auto", which is by time where the events allow.

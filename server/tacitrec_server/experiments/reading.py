@@ -119,7 +119,7 @@ class Result:
 def results(site: Path, inbox: Path | None = None, *, now: datetime | None = None) -> list[Result]:
     """The result of every experiment on the `site` at the time `now`, oldest first.
 
-    The answers come from the collector's `inbox`. Raises InputError if either folder is not what it should be.
+    The answers come from the collector's `inbox`. Raises InputError if a folder is of another kind.
     """
     return [_result(each, inbox, now) for each in ReleaseIndex(Repository(site)).experiments]
 

@@ -32,7 +32,7 @@ class Report:
     """The outcome of a run. Keep it private, since its figures have no noise.
 
     Attributes:
-        status: How the run ended.
+        status: How the run ended. Its value is the command's exit status.
         summary: What happened.
         checks: The checks that were made.
         release: The number of the release that was published, changed or given to all.

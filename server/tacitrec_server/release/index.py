@@ -241,7 +241,7 @@ class ReleaseIndex(Ledger):
 
         Args:
             signers: The keys of the targets, the snapshot and the timestamp, by role.
-            now: The current time, by default the clock's. Any later time came from a wrong clock, and is set back to it.
+            now: The time of signing. Any later time came from a wrong clock, and is set back to it.
             life: How long the timestamp lasts, or None for as long as the last one.
         """
         seconds = int(now.timestamp())

@@ -54,7 +54,7 @@ class SiteRelease:
 
 
 def releases(site: Path) -> list[SiteRelease]:
-    """The releases on the `site`, oldest first. Raises InputError if it is no site, or its metadata is damaged."""
+    """The releases on the `site`, oldest first. Raises InputError if it is no site, or is damaged."""
     repository = Repository(site)
     index = ReleaseIndex(repository)
     shares, left = {}, 100.0

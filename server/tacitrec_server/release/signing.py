@@ -145,8 +145,7 @@ def rotate_keys(
 ) -> int:
     """Replace these roles' keys, which may be lost, except the root's. Returns the root's version.
 
-    It takes two new roots, so that the site is valid at every step: the first trusts old and new keys, then
-    the metadata is signed with the new ones, and the second drops the old.
+    To keep the site valid throughout, one new root adds the new keys and a second drops the old.
 
     Args:
         site: The site's folder.

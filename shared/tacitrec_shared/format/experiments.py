@@ -50,7 +50,7 @@ class Side:
 
     @classmethod
     def from_json(cls, data: Any) -> "Side":
-        """Raises ValueError, TypeError or KeyError, also for a field that a later version added.
+        """Read signed `data`. Raises ValueError, TypeError or KeyError, also for a field of a later version.
 
         To pass over one would be to judge another side than the operator meant.
         """
