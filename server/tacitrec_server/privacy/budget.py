@@ -88,7 +88,7 @@ class Budget(Generic[B]):
         """As `sum_rest`, for dense rows a bᵀ, from each person's a and b. Such a row's length is ‖a‖ ‖b‖."""
         totals = np.zeros(shape, np.int64)
         for batch, left in zip(self._batches, self._left, strict=True):
-            first, second = (np.clip(np.nan_to_num(each), -1e100, 1e100) for each in rows(batch))
+            first, second = map(_finite, rows(batch))
             lengths = [np.sqrt((each * each).sum(axis=1)) for each in (first, second)]
             paid = self._charge(left, portion(batch, left) * (np.minimum(*lengths) > 1e-100), 1)
             first = np.trunc(first * (paid * (GRID / ROUNDING) / np.maximum(lengths[0], 1e-100))[:, None])
@@ -136,7 +136,7 @@ class Budget(Generic[B]):
             sparse = csr_array(rows(batch)).astype(np.float64, copy=False)
             assert sparse.shape == (len(batch), columns)
             sparse.sum_duplicates()
-            values = np.clip(np.nan_to_num(sparse.data), -1e100, 1e100)
+            values = _finite(sparse.data)
             person = np.repeat(np.arange(len(batch)), np.diff(sparse.indptr))
             lengths = np.sqrt(np.bincount(person, values * values, len(batch)))
             wanted = portion(batch, left) * (lengths > 1e-100) if portion else lengths**2
@@ -156,3 +156,8 @@ class Budget(Generic[B]):
         if self.private:
             totals = self.workers.from_leader(lambda: with_noise(totals, unit * self.sigma(share)))
         return np.asarray(totals / unit)
+
+
+def _finite(values: Floats) -> Floats:
+    """In double precision, which `ROUNDING` and `EXACT_ROWS` assume, and small enough to be squared."""
+    return np.asarray(np.clip(np.nan_to_num(np.asarray(values, np.float64)), -1e100, 1e100))
