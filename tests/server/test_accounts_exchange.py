@@ -47,7 +47,10 @@ def world():
 @pytest.fixture(scope="module")
 def export(world, tmp_path_factory):
     events, items = world.write(tmp_path_factory.mktemp("world"))
-    assert run("export", events, "--items", items, "--out", events.parent / "export", "--count", 10) == 0
+    (config := events.parent / "config.toml").write_text("delta = 5e-6")
+    flags = "--items", items, "--config", config, "--count", 10
+    assert run("export", events, *flags, "--out", events.parent / "export") == 0
+    assert Bundle.load(events.parent / "export/base.bundle").card["delta"] == 5e-6
     return events.parent / "export"
 
 

@@ -11,6 +11,7 @@ from tacitrec_server.data.csv_output import csv_bytes
 from tacitrec_server.data.events import Events
 from tacitrec_server.data.options import INFER, ReadOptions
 from tacitrec_server.errors import InputError
+from tacitrec_server.privacy.guarantee import DELTA
 from tacitrec_server.training import Dataset, train
 from tacitrec_shared.arrays import Ints
 from tacitrec_shared.durable import write_durably
@@ -37,6 +38,7 @@ def accounts_only(
     forget: Collection[str] | None = None,
     settings: Settings | None = None,
     epsilon: float | Literal["off"] = 4.0,
+    delta: float = DELTA,
     reading: ReadOptions = INFER,
     progress: Progress = quiet,
 ) -> Contents:
@@ -53,6 +55,7 @@ def accounts_only(
         forget: The ids of the users to leave out.
         settings: The settings that devices read from the bundle.
         epsilon: As in `Config`.
+        delta: As in `Config`.
         reading: How to read the files, as a `ReadOptions`.
         progress: A function that is called with each step and warning, as text.
 
@@ -61,7 +64,7 @@ def accounts_only(
         ValueError: A setting is out of range.
     """
     sizes = {"accounts": count, "account_size": min_size, "panel_size": panel_size}
-    config = Config(epsilon=epsilon, seed=seed, min_support=min_support, **sizes)  # type: ignore[arg-type]
+    config = Config(epsilon=epsilon, delta=delta, seed=seed, min_support=min_support, **sizes)  # type: ignore[arg-type]
     contents = train(Dataset(events, catalog, forget, reading=reading), config, progress)
     if not contents.accounts:
         raise InputError(

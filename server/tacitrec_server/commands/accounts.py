@@ -70,6 +70,7 @@ def run_export(args: argparse.Namespace) -> None:
         seed=config.seed,
         forget=data.forget,
         epsilon=config.epsilon,
+        delta=config.delta,
         reading=data.reading,
         settings=config.settings(),
         progress=say,
