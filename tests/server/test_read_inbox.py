@@ -62,6 +62,15 @@ def test_it_is_read_beside_files(port, inbox, tmp_path):
     assert (len(events), len(events.user_ids), list(events.item_ids)) == (4, 2, ["0-1", "new", "old"])
 
 
+def test_one_rating_that_makes_a_file_look_like_counts_drops_nothing_from_it(port, inbox, tmp_path):
+    contribute(port, 1, [["0-1", "rate", -1, START]])
+    for ratings, kind in (([1, 2], "stars"), ([1, 2, 200, 3000], "counts")):
+        rows = "".join(f"{'ann' if each < 5 else 'bo'},{each},{each}\n" for each in ratings)
+        (path := tmp_path / "older.csv").write_text(f"user,item,rating\n{rows}")
+        events = read_events([inbox, path])
+        assert events.feedback.kind == kind and events.liked[events.rating < 0].tolist() == [False]
+
+
 def listed(rows):
     """Each row as (user, item, action, rating or None, time)."""
     ratings = [None if np.isnan(each) else each for each in rows.rating.tolist()]

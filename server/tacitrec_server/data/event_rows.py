@@ -94,7 +94,7 @@ def merged(rows: EventRows) -> Events:
         if feedback.kind == "clicks":  # the ratings are all equal
             level[:] = feedback.click_level
         elif feedback.kind == "counts":  # the row stays, since other people's ratings decided the kind
-            level[rating == 0] = weight[rating == 0] = 0
+            level[rating <= 0] = weight[rating <= 0] = 0
         for column, of_action in ((level, levels), (weight, weights)):
             np.copyto(column, of_action[action], where=np.isnan(rating))
         user, item = np.array(np.divmod(rows.pair[kept], width), np.int32)

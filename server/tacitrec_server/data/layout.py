@@ -120,8 +120,14 @@ def find_layout(path: str, rows: Sequence[Row], schema: Schema, options: ReadOpt
             # A lone cell above the data is a title, unless it reads like the start of a row.
             first = next((n for n in filled if n < first and re.fullmatch(r"\S*\d\S*", rows[n][0])), first)
             return _unnamed_layout(path, rows[:first], body, schema, options)
-        header = first
-    return replace(named_layout(path, rows[header], schema, options), above=rows[: header + 1])
+        header, is_plain = first, False
+    else:
+        is_plain = _is_fullest(rows, header)
+    layout = named_layout(path, rows[header], schema, options)
+    if schema.personal and not (is_plain or options.header):
+        advice = f"If it is the header, {Option('header', True):pass}. If not, put a header above the events"
+        raise InputError(f"{path}: row {header + 1} could be a header or someone's event. {advice}")
+    return replace(layout, above=rows[: header + 1])
 
 
 def named_layout(path: str, header: Row, schema: Schema, options: ReadOptions) -> Layout:
@@ -160,7 +166,8 @@ def _unnamed_layout(
     width = _usual_width(body)
     headers = [f"column {n + 1}" for n in range(width)]
     chosen = matches(headers, schema, overrides := schema.overrides(options))
-    used = [n for n in range(width) if any(n < len(row) and row[n] for row in body)]
+    # The first rows may all be one person's, so a column of events that they leave empty keeps its place.
+    used = [n for n in range(width) if schema.personal or any(n < len(row) and row[n] for row in body)]
     names = schema.unnamed([[row[n] if n < len(row) else "" for n in used] for row in body])
     positions = {
         name: position
@@ -197,10 +204,10 @@ def matches(header: Row, schema: Schema, overrides: Mapping[str, str]) -> dict[s
 
 
 def _header_row(rows: Sequence[Row], schema: Schema, options: ReadOptions) -> int | None:
-    """The first row that matches the most of our names, and every required one."""
+    """The row with every required column and the most of our names. Of events, the first with two names."""
     overrides = schema.overrides(options)
     by_header = {name: wanted for name, wanted in overrides.items() if not wanted.isdecimal()}
-    best, most = None, int(options.header is False)
+    best, most = None, int(options.header is False or schema.personal)
     for number, row in enumerate(rows[:_HEADER_WITHIN]):
         matched = len(matches(row, schema, by_header))
         if matched <= most or not schema.required.keys() <= matches(row, schema, overrides).keys():
@@ -208,13 +215,16 @@ def _header_row(rows: Sequence[Row], schema: Schema, options: ReadOptions) -> in
         below = [cells for cells in rows[number + 1 :] if any(cells)]
         fits = not below or (len(row) > 1) == (_usual_width(below) > 1)
         # Under rows as full as itself, one familiar word is more likely an id than a header.
-        fullest = all(sum(map(bool, cells)) < sum(map(bool, row)) for cells in rows[:number])
-        if (fits or number == 0) if matched > 1 else (fits and fullest):
+        if (fits or number == 0) if matched > 1 else (fits and _is_fullest(rows, number)):
             best, most = number, matched
-            named = schema.required.keys() <= matches(row, schema, by_header).keys()
-            if schema.personal and fullest and named:
+            if schema.personal:
                 break  # every later row is someone's, whatever it holds
     return best
+
+
+def _is_fullest(rows: Sequence[Row], number: int) -> bool:
+    """Whether every row above this one has fewer filled cells, as a title has."""
+    return all(sum(map(bool, cells)) < sum(map(bool, rows[number])) for cells in rows[:number])
 
 
 def _looks_like_header(rows: Sequence[Row], schema: Schema) -> bool:

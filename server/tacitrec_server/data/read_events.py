@@ -5,6 +5,7 @@ One person's rows may cause or lift a refusal, but they never change how anyone 
 
 import re
 from collections.abc import Collection, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -107,11 +108,18 @@ def read_event_rows(
 ) -> EventRows:
     """As `read_events`, before merging. If `lenient`, a bad row is noted and raises nothing."""
     inboxes = [each for each in listed(path) if isinstance(each, Path) and is_inbox(each)]
-    if not (files := [each for each in listed(path) if not (isinstance(each, Path) and each in inboxes)]):
+    rows = None
+    if files := [each for each in listed(path) if not (isinstance(each, Path) and each in inboxes)]:
+        with (
+            suppress(EmptyInput) if inboxes else nullcontext(),
+            Frame(
+                files, EVENT_COLUMNS, options, lenient=lenient, keep=_is_amount, skip=options.skip
+            ) as frame,
+        ):
+            rows = _rows(frame, options)
+    if rows is None:
         rows = read_inbox_rows(inboxes, options, None, item_ids)
         return replace(rows, stated_counts=options.kind == "counts")
-    with Frame(files, EVENT_COLUMNS, options, lenient=lenient, keep=_is_amount, skip=options.skip) as frame:
-        rows = _rows(frame, options)
     return joined(rows, read_inbox_rows(inboxes, options, rows.feedback, item_ids)) if inboxes else rows
 
 
@@ -166,9 +174,6 @@ def _check_unnamed(frame: Frame, options: ReadOptions) -> None:
             odd = (frame.matches(name, others) == (name == "rating")) & ~frame.is_empty(name, MISSING)
             advice = f"If it is right, {EVENT_COLUMNS.option(name, '3'):pass}"
             frame.refuse(odd, f"is unlike the first rows. {advice}", name)
-    if not (frame.has("time") or options.columns) and frame.other_columns:
-        option = EVENT_COLUMNS.option("time", frame.other_columns[0].split()[-1])
-        frame.fail(f"{frame.path}: a column is empty in the first rows. If it holds the times, {option:pass}")
 
 
 def _suggest_columns(frame: Frame, time: "Floats | None", options: ReadOptions) -> None:

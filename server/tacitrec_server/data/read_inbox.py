@@ -64,7 +64,7 @@ def read_inbox_rows(
     feedback = _feedback(options, beside)
     actions = {name.lower(): index for index, name in enumerate(feedback.actions)}
     actions |= {name: index for index, name in enumerate(feedback.actions)}
-    objection = _objection(options, feedback, beside is None, item_ids)
+    objection = _objection(options, beside is None, item_ids)
     users: dict[str, int] = {}
     items: dict[str, int] = {}
     user, item, action, ratings, times = array("i"), array("i"), array("i"), array("f"), array("d")
@@ -73,7 +73,7 @@ def read_inbox_rows(
     for folder in folders:
         for contributor, events in contributions(folder, LATEST_EVENTS):
             for item_id, name, rating, milliseconds in events:
-                if feedback.kind == "clicks" or rating == options.unrated:
+                if options.kind == "clicks" or rating == options.unrated:
                     rating = None
                 known = actions.get(name, actions.get(name.lower()))
                 why = objection((contributor, item_id, name, rating, milliseconds / 1000))
@@ -116,10 +116,11 @@ def _feedback(options: ReadOptions, beside: Feedback | None) -> Feedback:
     return feedback_of(kind, np.array([1.0, 5.0]), np.array([1, 1]), options)
 
 
-def _objection(
-    options: ReadOptions, feedback: Feedback, alone: bool, item_ids: Collection[str] | None
-) -> Callable[[_Row], str]:
-    """A function that says why an event is left out, or returns "" for one that is kept."""
+def _objection(options: ReadOptions, alone: bool, item_ids: Collection[str] | None) -> Callable[[_Row], str]:
+    """A function that says why an event is left out, or returns "" for one that is kept.
+
+    It asks the options and not the files' feedback, which one person's ratings in them can change.
+    """
     catalog = None if item_ids is None else frozenset(item_ids)
     skips = []
     for condition in options.skip:
@@ -140,9 +141,9 @@ def _objection(
             return "on items that are not in the catalog"
         if seconds > latest:
             return "dated in the future"
-        if rating is not None and feedback.kind == "counts" and rating < 0:
+        if rating is not None and options.kind == "counts" and rating < 0:
             return "with a negative count"
-        if rating is not None and feedback.kind == "stars" and not low <= rating <= high:
+        if rating is not None and options.kind != "counts" and not low <= rating <= high:
             return f"with a rating off the scale of {low:g} to {high:g}"
         return next((why for why, matches in skips if matches(row)), "") if skips else ""
 

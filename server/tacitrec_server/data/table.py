@@ -21,7 +21,7 @@ from tacitrec_server.data.options import INFER, ReadOptions, Source, Sources, li
 from tacitrec_server.data.options import name_of as name_of
 from tacitrec_server.data.sources import FAULTS, Cells, cleaned, list_files, open_source
 from tacitrec_server.data.times import DAY, from_numbers, parse_dates
-from tacitrec_server.errors import InputError, Option
+from tacitrec_server.errors import EmptyInput, InputError, Option
 from tacitrec_shared.arrays import Array, Floats, Ints, Mask
 
 _NO_ROW = 255  # in place of a fault, until such lines are deleted
@@ -99,7 +99,12 @@ class Frame:
             with working(f"Reading {Path(self.path).name}", 2 * len(parts)) as advance:
                 for part, folders in parts:
                     file = name_of(part)
-                    source = open_source(self._db, part, folders, staged, schema, options)
+                    try:
+                        source = open_source(self._db, part, folders, staged, schema, options)
+                    except EmptyInput:  # A query that has no rows yet must not silence the other sources.
+                        if self._sources or part is not parts[-1][0]:
+                            continue
+                        raise
                     advance()
                     self._append(file, source, keep and (lambda name: keep(name) or folded(name) in tested))
                     advance()
