@@ -99,11 +99,14 @@ def test_a_url_and_its_query_make_one_source_that_hides_the_password(plan, tmp_p
 def test_a_raw_export_needs_only_the_config(plan, tmp_path):
     rows = ["Beleg;Artikel;Text;Menge;Kunde", "1;A1;Tasse;2;k1", "2;B2;Kanne;-1;k1", "3;B2;Kanne;1;"]
     (tmp_path / "export.csv").write_text("\r\n".join(rows), "cp1252")
-    found, said = plan("""
+    config = """
         events = "export.csv"\nitems = "export.csv"\nsite = "site"\nkeys = "keys"
         [reading]
         columns = { user = "Kunde", item = "Artikel", id = "Artikel", title = "Text" }
-        skip = ["Menge<0", "user="]\nfold = true\npublish = []"""), []  # fmt: skip
+        skip = ["Menge<0", "user="]\nfold = true\npublish = []"""
+    with pytest.raises(InputError, match="file of your products"):
+        run_release(plan(config))
+    found, said = plan(config + '\n[training]\nepsilon = "off"'), []
     assert run_release(found, progress=said.append).status is Status.PUBLISHED
     assert any(line.startswith("Read 1 events") for line in said)
     item = current_bundle(found.site).item("B2")

@@ -220,9 +220,22 @@ def test_with_no_items_file_it_waits_for_a_model_whose_items_are_chosen_privatel
     shop = make_shop(tmp_path, 3)
     (tmp_path / "release.toml").write_text('events = "events.csv"\nsite = "site"\nkeys = "keys"')
     assert (shop.run().status, shop.live) == (Status.NOTHING_TO_DO, None)
+    assert shop.paid.max() == pytest.approx(sum(shop.draws.values()))  # The ledger has the census too.
     shop.events([*rows_of(range(3 * PEOPLE)), ("person-1", "mine-alone", END)])
     assert shop.run(1).status is Status.PUBLISHED and set() < set(shop.live.item_ids) <= set(IDS)
     assert shop.run(2).status is Status.NOTHING_TO_DO
+
+
+def test_an_export_of_orders_is_refused_as_the_items_and_a_sellers_address_is_not(tmp_path):
+    shop = make_shop(tmp_path, 3)
+    shutil.copy(tmp_path / "events.csv", tmp_path / "items.csv")
+    with (tmp_path / "items.csv").open("a") as file:
+        file.write(f"person-9,{taste(0)[0]},{END}\n")
+    with pytest.raises(InputError, match="publish each night what someone had bought"):
+        shop.run()
+    assert shop.live is None
+    (tmp_path / "items.csv").write_text("item,email\n" + "".join(f"{each},a@example.com\n" for each in IDS))
+    assert shop.run().status is Status.PUBLISHED
 
 
 def test_an_empty_inbox_and_one_with_a_contributor_give_the_same_site(tmp_path, monkeypatch):

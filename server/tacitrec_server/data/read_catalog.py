@@ -66,9 +66,12 @@ _EMAIL = re.compile(r"(.{0,99}<)?[^\s@/]{1,99}@(?!\dx\.)[\w.-]+\.\w+").match  # 
 
 @dataclass(frozen=True)
 class CatalogFromEvents(Catalog):
-    """A catalog whose source `names_people` or was folded. Its list of items may tell what was bought."""
+    """A catalog whose source names people or was folded. Its list of items may tell what was bought.
 
-    names_people: bool = True
+    It `is_orders` if the source both names people and has an item twice.
+    """
+
+    is_orders: bool = False
 
 
 def read_catalog(
@@ -218,7 +221,7 @@ def catalog_of(frame: Frame, options: ReadOptions, events: Events | None) -> Cat
         frame.doubt(f"folded {rows - len(ids):,} rows into an earlier row of the same item")
     fields = ids, columns[0], columns[1], columns[2], dict(zip(names, columns[3:], strict=True))
     if frame.people or options.fold:
-        return CatalogFromEvents(*fields, bool(frame.people))
+        return CatalogFromEvents(*fields, bool(frame.people) and len(ids) < rows)
     return Catalog(*fields)
 
 

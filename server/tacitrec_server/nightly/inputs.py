@@ -14,6 +14,7 @@ from tacitrec_server.data.events import Events
 from tacitrec_server.data.ids import whole
 from tacitrec_server.data.inbox import is_inbox, summary
 from tacitrec_server.data.options import Query
+from tacitrec_server.data.read_catalog import CatalogFromEvents
 from tacitrec_server.data.table import read_ids
 from tacitrec_server.data.withdrawals import remember_withdrawals, withdrawn_among
 from tacitrec_server.errors import InputError
@@ -71,6 +72,12 @@ def read_inputs(plan: Plan, withdrawals: Withdrawals, now: float, progress: Prog
             helpfulness=plan.helpfulness,
             may_be_empty=True,
             progress=progress,
+        )
+    is_orders = isinstance(data.catalog, CatalogFromEvents) and data.catalog.is_orders
+    if plan.training.guarantee and (is_orders or plan.items in plan.events):
+        raise InputError(
+            f"{plan.items} holds people's events, so as `items` it would publish each night what someone had "
+            "bought. Give a file of your products, or leave `items` out to have the list chosen privately"
         )
     gone = withdrawn_among(plan.work / WITHDRAWN, map(whole, data.events.user_ids))
     return replace(data, events=until(now, leave_out(data.events, {*gone, *withdrawals.forget}, progress)))

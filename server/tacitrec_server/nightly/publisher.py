@@ -12,6 +12,7 @@ from tacitrec_server.nightly.inputs import Withdrawals
 from tacitrec_server.nightly.report import Report, Status
 from tacitrec_server.nightly.site import Site
 from tacitrec_server.nightly.state import Offer, State
+from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.publishing import retire_others
 from tacitrec_server.release.refreshing import stage_contents
 from tacitrec_shared.format.catalog import Catalog
@@ -117,9 +118,7 @@ class Publisher:
         rollout = 100 if to_all or self.is_overdue or not self.found.newest else self.plan.rollout
         source = self.plan.items
         with self.site.changing(self.found, self.now) as index:
-            draws = self.state.tally.draws
-            if self.plan.training.guarantee and draws.items() - index.spending.draws.items():
-                index.spending = index.spending.with_metered(draws, self.seconds)
+            self._list_draws(index)
             if self.is_overdue:
                 index.rolled_back.clear()  # A rollback holds only until a withdrawal is due.
             before, number = set(index.in_use), index.next_number
@@ -148,3 +147,14 @@ class Publisher:
         else:
             return Report(Status.NOTHING_TO_DO, "There is nothing new to publish.")
         return Report(Status.PUBLISHED, summary, (), entry.number, entry.bundle_id)
+
+    def publish_nothing(self) -> None:
+        """Noised counts have decided that too, so the ledger lists their draws."""
+        if not self.dry_run:
+            with self.site.changing(self.found, self.now) as index:
+                self._list_draws(index)
+
+    def _list_draws(self, index: ReleaseIndex) -> None:
+        draws = self.state.tally.draws
+        if self.plan.training.guarantee and draws.items() - index.spending.draws.items():
+            index.spending = index.spending.with_metered(draws, self.seconds)

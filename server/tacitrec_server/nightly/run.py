@@ -144,6 +144,7 @@ class _Run:
         offer: Offer | None = Offer()
         if not items:
             learner.save(self.progress)
+            publisher.publish_nothing()
             return Report(Status.NOTHING_TO_DO, _TOO_FEW, action=_GIVE_ITEMS, budget=learner.budget())
         if new:
             model = new

@@ -65,6 +65,11 @@ def learn(
         epsilon = max(epsilon, EPSILONS[0])  # A card with a smaller one would be read as having none.
         card |= {"epsilon": float(epsilon), "delta": guarantee.delta, "draw": secrets.token_hex(16)}
         progress(f"Training with ε = {epsilon:.3g} and δ = {guarantee.delta:g}")
+        if isinstance(data.catalog, CatalogFromEvents) and data.catalog.is_orders:
+            progress(
+                "Warning: the items come from orders, so the bundle lists even what one person alone bought. "
+                f"To hide that, give a file of your products, or leave out {Option('items', table='')}"
+            )
     else:
         card |= {"epsilon": "off", "min_support": config.min_support}
         progress("Training with privacy off. This bundle protects nobody, so use it for public data alone")
