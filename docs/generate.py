@@ -259,7 +259,7 @@ def commands() -> Iterator[str]:
         usage = " ".join(usage for usage, _ in needed)
         yield f"{summary[0].upper()}{summary[1:]}." + f" Arguments: `{usage}`." * bool(usage)
         yield _bullets(own)
-        yield f"Shared flags: {', '.join(also)}." * bool(also)
+        yield f"It also takes {', '.join(also)}." * bool(also)
     yield "## Shared arguments"
     yield _bullets(sorted(key for key in shared if key not in reading))
     yield "## Reading files"

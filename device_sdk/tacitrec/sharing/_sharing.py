@@ -78,7 +78,7 @@ class Sharing:
 
         Args:
             history: True lets the events that are recorded from now on be sent. False withdraws them at the
-                next `send`, which deletes them. What is already in noised sums stays under the guarantee.
+                next `send`, which deletes them. What a model has already learned stays until it is replaced.
             experiments: Whether the device joins experiments, and answers each with one randomized bit.
             max_epsilon: The device joins no experiment with a larger ε. It starts at 4.
         """

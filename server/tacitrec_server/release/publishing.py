@@ -120,7 +120,7 @@ def add_release(
         packed: The bytes of a sound bundle.
         name: What errors call it.
         rollout: The percentage of devices that get it.
-        now: The current time, by default the clock's.
+        now: The time of signing.
         progress: It hears of the withdrawn items that the bundle has.
         state: What to lay over it. By default nothing, or what the site has if the bundle is there already.
     """
