@@ -64,7 +64,9 @@ def trainings(monkeypatch):
 @pytest.fixture(scope="module")
 def first_night(tmp_path_factory):
     shop = make_shop(tmp_path_factory.mktemp("shop"), PEOPLE, 'forget = "forget.txt"')
-    assert shop.run().status is Status.PUBLISHED and shop.live._contents.learned > 20
+    with pytest.MonkeyPatch.context() as patch:  # Under a test's own seed, its next model would be this one.
+        patch.setattr(noise, "_entropy", np.random.default_rng(1).bytes)
+        assert shop.run().status is Status.PUBLISHED and shop.live._contents.learned > 20
     return shop
 
 
