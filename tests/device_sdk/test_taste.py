@@ -32,7 +32,7 @@ def bundle():
     tables = {
         "popularity": Table.half(np.repeat([0.5, 0.1, 0.01], EACH) * np.linspace(1, 0.7, learned)),
         "quality": Table.quantized(np.zeros(count)),
-        "constants": Table.exact(np.array([0.001, 1, 0.6, 0.1, 0.25])),
+        "constants": Table.exact(np.array([0.001, 1, 0.6, 0.1, 0.25, 1])),
         "vectors": Table.quantized(vectors),
         "contexts": Table.quantized(vectors),
         "link_starts": Table.indices(np.zeros(1, int)),

@@ -213,7 +213,7 @@ def _channels() -> Iterator[Case]:
         ("link_starts", exact(starts), "starts that are not indices"),
         ("link_rows", exact(rows), "rows that are not indices"),
         ("link_rows", indices(np.full(len(rows), 6)), "a link to an unlearned item"),
-        ("constants", exact(np.array([0, 1, 1, 1, 1])), "a floor of 0"),
+        ("constants", exact(np.array([0, 1, 1, 1, 1, 1])), "a floor of 0"),
     ]:
         yield f"channels: {what}", changed(**{name: table}), "damaged"
 

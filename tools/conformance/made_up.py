@@ -39,7 +39,7 @@ def made_up(items: int = 100, learned: int = 70, placed: int = 50, rank: int = 6
     tables = {
         "popularity": Table.half(popularity),
         "quality": Table.quantized(rng.normal(size=items)),
-        "constants": Table.exact(np.array([0.01, 1.5, 0.6, 0.1, 0.25])),
+        "constants": Table.exact(np.array([0.01, 1.5, 0.6, 0.1, 0.25, 0.9])),
         "contexts": Table.quantized(rng.normal(0, 0.6, (placed, rank))),
         "vectors": Table.quantized(rng.normal(0, 0.6, (placed, rank))),
         "link_starts": Table.indices(np.cumsum([0, *map(len, linked)])),

@@ -15,7 +15,7 @@ from tacitrec_server.data.options import ReadOptions, Sources
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.errors import InputError, Option
 from tacitrec_server.nightly.inputs import until
-from tacitrec_server.nightly.trends import emphasis, on_items_of
+from tacitrec_server.nightly.trends import on_items_of
 from tacitrec_server.privacy.budget import Budget
 from tacitrec_server.privacy.guarantee import Guarantee
 from tacitrec_server.release.editing import editing
@@ -114,8 +114,5 @@ def _advanced(live: Contents, old: Trends, events: Events, mu: float) -> Trends 
     if not budget.private:  # An item needs as many people as training would ask for.
         people = sum(each.events.per_item() for each in budget.exact())
         added[people < live.card.get("min_support", 0)] = 0
-    added = replace(
-        live, trends=as_trends(added, budget.sigma(share), live.popularity, end, old.half_life)
-    ).recent
-    counts = live.recent * 2 ** ((old.as_of - end) / old.half_life) + emphasis(added, live) * added
-    return as_trends(counts, 0, live.popularity, end, old.half_life)
+    counts = live.recent * 2 ** ((old.as_of - end) / old.half_life) + added
+    return as_trends(counts, budget.sigma(share), live.popularity, end, old.half_life)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array, vstack
@@ -15,9 +14,7 @@ from tacitrec_server.training.people import People, batches, hashed
 from tacitrec_server.training.trends import as_trends, recent_rows
 from tacitrec_shared.arrays import Floats
 from tacitrec_shared.format.contents import Contents
-from tacitrec_shared.format.tables import Table
 from tacitrec_shared.format.trends import Trends
-from tacitrec_shared.scorers.channels import ChannelScorer
 
 # These four are shares of a person's yearly budget for counts.
 PRICE = 0.12  # This is the most that one addition costs.
@@ -28,8 +25,6 @@ FREE_PACE = 0.25  # An addition takes this share of what is left above the reser
 CHECKS = 16  # People are counted at most this often in a half-life.
 WORTH = 0.15  # An addition needs this share of the people already in the counts,
 SURE = 3.0  # and this many standard deviations of the noise on their number.
-# Past an exponent of 1, the emphasis also offsets what was fitted beside popularity.
-EMPHASIS, MOST_EMPHASIS = 1.8, 500
 
 
 def starting_counts(model: Contents, drawn: float) -> RecentCounts | None:
@@ -81,25 +76,7 @@ def current_trends(recent: RecentCounts | None, model: Contents) -> Trends | Non
     if not (recent and recent.variance and model.trends):
         return model.trends
     counts, sigma = _by_rows(recent, model), math.sqrt(recent.variance)
-    trends = as_trends(counts, sigma, model.popularity, recent.as_of, recent.half_life)
-    weight = emphasis(replace(model, trends=trends).recent, model)
-    return replace(trends, counts=Table.exact(trends.counts.values() * weight))
-
-
-def emphasis(counts: Floats, model: Contents) -> float:
-    """What to multiply the recent `counts` by, so that they outweigh a `model`'s popularity once it is stale.
-
-    The scorer smooths recent counts more than it does popularity, which favours the learned items. That suits
-    a shop, and buries today's news under last week's. At the factor `even` both are smoothed alike. How much
-    of it applies follows the drift, which is the share of the counts that popularity does not explain.
-    """
-    popularity = model.popularity.astype(np.float64)
-    if model.scorer != ChannelScorer.kind or not counts.any() or not popularity.any():
-        return 1.0
-    floor, trend_floor = model.tables["constants"].values()[:2].tolist()
-    even = trend_floor / floor * popularity.sum() / max(counts[popularity > 0].sum(), 1)
-    drift = 1 - np.minimum(counts / counts.sum(), popularity / popularity.sum()).sum()
-    return float(np.clip(even ** (EMPHASIS * drift**2), 1, MOST_EMPHASIS))
+    return as_trends(counts, sigma, model.popularity, recent.as_of, recent.half_life)
 
 
 def on_items_of(model: Contents, events: Events) -> Iterator[People]:

@@ -28,6 +28,7 @@ from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.contents import Contents
 from tacitrec_shared.format.tables import Table
+from tacitrec_shared.scorers.affinity import overlap
 from tacitrec_shared.scorers.channels import FEATURES, ChannelScorer
 
 # Each is the most that a person pays for one step, as a share of μ². Taste gets what each has left.
@@ -39,6 +40,7 @@ RECENT = 1.5  # In a timed log they were seen within this many half-lives of its
 LEAST_ITEMS = 6
 TREND_FLOOR = 0.5  # A denoised recent count is smoothed by this many deviations of its noise.
 LEAST_FLOOR = 0.3  # Even with no noise, a count is smoothed by this much.
+LEAST_OVERLAP = 1e-9  # Until the overlap of popularity and trends is known, this keeps popularity current.
 QUALITY_RANGE = 4.0  # Quality is clipped at this many standard deviations.
 HELPFULNESS_COUNT = 2.0  # A helpfulness prior is worth this much popularity, or about twenty raters.
 PANEL_TILT = 0.4  # A standard deviation of the panel's opinion is worth this much in log-odds.
@@ -97,7 +99,7 @@ def fit(
         {
             "popularity": Table.half(shares[:learned]),
             "quality": quality_table(goodness, counts, catalog, helpfulness),
-            "constants": Table.exact(np.array([*floors, mean, ITEM_SPREAD * spread, spread])),
+            "constants": Table.exact(np.array([*floors, mean, ITEM_SPREAD * spread, spread, LEAST_OVERLAP])),
             "weights": Table.exact(PRIOR.usual),
             "head": Table.exact(np.zeros((FEATURES, 3))),
         },
@@ -129,6 +131,8 @@ def fit(
     if not budget.private and census.ordered:  # Asking again is free, and the hidden rows are the freshest.
         budget.update(People.whole)
         contents = with_trends_and_taste()
+    constants = tables["constants"].values()
+    tables["constants"] = Table.exact(np.append(constants[:-1], max(overlap(contents), LEAST_OVERLAP)))
     scorer = ChannelScorer(contents)
 
     count = config.accounts or int(np.clip(len(tables["vectors"].stored) // 15, 3, MOST_ACCOUNTS))

@@ -17,7 +17,7 @@ HALF_LIVES = 900 * 2.0 ** np.arange(15)  # These run from a quarter of an hour t
 RECENT_PEOPLE = 1500  # A half-life should span this many people,
 RECENT_SHARES = 0.02, 0.3  # but no less and no more than these shares of everyone.
 LEARNED_FLOOR = 1.0  # A learned item must leave its usual count by so many deviations to be believed.
-STRAYS = 20  # Noise alone may make about so many other items trend, in a catalog of any size.
+STRAYS = 100  # Noise alone may make about so many other items trend, in a catalog of any size.
 
 
 def find_end(budget: Budget[People], share: float) -> float:

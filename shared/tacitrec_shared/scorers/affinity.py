@@ -25,6 +25,18 @@ FULL_RANK, MOST_TRUST = 56, 0.8
 # In `similar`, these weigh the cosine of the vectors, their product, a link, the cosines of the terms and of
 # the tags alone, and fame up to the given item's own. They were chosen on games and films.
 BY_ANGLE, BY_TASTE, BY_LINK, BY_TERMS, BY_TAGS, BY_FAME = 0.75, 0.25, 2.0, 2.5, 0.75, 0.6
+# Popularity goes stale once its overlap with the trends is under this share of what it was in training.
+# It then counts for the shortfall to this power, and for no less than the least.
+STEADY, STALE_POWER, LEAST_CURRENCY = 0.95, 8, 0.02
+
+
+def overlap(contents: "Contents") -> float:
+    """The share of the recent counts that popularity accounts for, or 1 if there are none."""
+    popularity, recent = np.maximum(contents.popularity[: contents.learned], 0), contents.recent
+    if not (contents.trends and recent.any()):
+        return 1.0
+    shares = popularity / max(popularity.sum(), 1e-9), recent[: contents.learned] / recent.sum()
+    return float(np.minimum(*shares).sum())
 
 
 class AffinityScorer(TagScorer):
@@ -40,6 +52,12 @@ class AffinityScorer(TagScorer):
         self.floor, self.trend_floor = tables["constants"].values()[:2].tolist()
 
     @cached_property
+    def currency(self) -> np.float32:
+        """How far popularity still counts. On a news site, fresh trends soon leave it behind."""
+        kept = overlap(self.contents) / (STEADY * self.contents.tables["constants"].values().item(5))
+        return np.float32(max(min(kept, 1) ** STALE_POWER, LEAST_CURRENCY))
+
+    @cached_property
     def fame(self) -> Floats:
         """The logarithm of each item's popularity, less that of the item of a typical like, `(items,)`.
 
@@ -48,14 +66,17 @@ class AffinityScorer(TagScorer):
         popularity = np.maximum(self.contents.popularity, 0)
         logarithm = np.log1p(popularity / np.float32(self.floor))
         logarithm[self.counted :] = math.log1p(float(popularity.mean()) / self.floor)
-        return np.asarray(logarithm - np.float32(popularity @ logarithm / max(popularity.sum(), 1e-9)))
+        logarithm -= np.float32(popularity @ logarithm / max(popularity.sum(), 1e-9))
+        return np.asarray(logarithm * self.currency)
 
     @cached_property
     def rise(self) -> Floats:
         """The logarithm of each item's recent count over what its popularity would give it, `(items,)`."""
         popularity, recent = np.maximum(self.contents.popularity, 0), self.contents.recent
         usual = popularity * np.float32(recent @ (popularity > 0) / max(popularity.sum(), 1e-9))
-        return np.asarray(np.log((recent + self.trend_floor) / (usual + self.trend_floor)))
+        return np.asarray(
+            np.log1p(recent / self.trend_floor) - self.currency * np.log1p(usual / self.trend_floor)
+        )
 
     def links(self, rows: Ints) -> tuple[Ints, Ints, Floats]:
         """The links from these rows: each one's place in `rows`, the row that it leads to, and its value."""

@@ -68,14 +68,14 @@ class ChannelScorer(AffinityScorer):
             "link_values": links,
             "weights": (CHANNELS,),
             "head": (FEATURES, 3),
-            "constants": (5,),
+            "constants": (6,),
         }
 
     def __init__(self, contents: "Contents", session: Session | None = None) -> None:
         super().__init__(contents, session)
         self.weights, self.head = contents.tables["weights"].values(), contents.tables["head"].values()
         # These are levels: the mean rating, a deviation of quality, and a rating's usual error.
-        self.mean_level, self.quality_level, self.spread = contents.tables["constants"].values()[2:].tolist()
+        self.mean_level, self.quality_level, self.spread = contents.tables["constants"].values()[2:5].tolist()
         self.text_weight = max(sum(self.weights[TEXT].tolist()), 0.1)
 
     @cached_property

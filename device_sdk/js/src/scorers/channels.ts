@@ -29,6 +29,20 @@ const LEAST_COSINE = 0.2;
 // A user's *niche* grows by this much for each unit of fame that their likes lack, up to the most.
 const [NICHE_SLOPE, MOST_NICHE] = [0.35, 0.75];
 const NICHE_TEXT = 5; // Little was learned of a niche's items, so their text gains this weight times the niche.
+// Popularity goes stale once its overlap with the trends is under this share of what it was in training. It then
+// counts for the shortfall to this power, and for no less than the least.
+const [STEADY, STALE_POWER, LEAST_CURRENCY] = [0.95, 8, 0.02];
+
+/** The share of the recent counts that popularity, whose sum is `total`, accounts for. It is 1 if there are none. */
+function overlap({ trends, popularity, recent, learned }: Contents, total: number): number {
+  const people = trends ? sum(recent) : 0;
+  if (!people) return 1;
+  let shared = 0;
+  for (let row = 0; row < learned; row++) {
+    if (popularity[row] > 0) shared += Math.min(popularity[row] / total, recent[row] / people);
+  }
+  return shared;
+}
 
 export class ChannelScorer extends AffinityScorer {
   readonly weights = this.contents.tables.weights.values();
@@ -68,7 +82,7 @@ export class ChannelScorer extends AffinityScorer {
       link_values: [starts[count - 1]],
       weights: [CHANNELS],
       head: [FEATURES, 3],
-      constants: [5],
+      constants: [6],
     };
   }
 
@@ -80,9 +94,9 @@ export class ChannelScorer extends AffinityScorer {
   readonly signals = once(() => {
     const { items, weights, contents } = this;
     const { popularity, quality, recent, learned, tables } = contents;
-    const [floor, trendFloor] = tables.constants.values();
+    const [floor, trendFloor, , , , usualOverlap] = tables.constants.values();
     const [fame, rise, base] = [0, 0, 0].map(() => new Float32Array(items));
-    const { log, log1p } = Math;
+    const { log1p } = Math;
     let [total, typical, people] = [0, 0, 0];
     for (let row = 0; row < learned; row++) {
       const share = popularity[row];
@@ -94,16 +108,18 @@ export class ChannelScorer extends AffinityScorer {
     }
     // An item that was added after training was never counted, so it has the catalog's mean popularity.
     fame.fill(log1p(total / items / floor), tables.quality.shape[0]);
+    const kept = Math.min(overlap(contents, total) / (STEADY * usualOverlap), 1);
+    const currency = Math.max(kept ** STALE_POWER, LEAST_CURRENCY);
     typical /= Math.max(total, 1e-9);
     people /= Math.max(total, 1e-9);
     const [linear, square, byQuality] = [weights[POPULARITY], weights[FAME] / 2, weights[QUALITY]];
     for (let row = 0; row < items; row++) {
-      const own = fame[row] - typical;
+      const own = (fame[row] - typical) * currency;
       const count = recent[row];
       const usual = popularity[row] > 0 ? popularity[row] * people : 0;
       fame[row] = own;
       base[row] = (linear + square * own) * own + byQuality * quality[row];
-      if (count || usual) rise[row] = log((count + trendFloor) / (usual + trendFloor));
+      if (count || usual) rise[row] = log1p(count / trendFloor) - currency * log1p(usual / trendFloor);
     }
     return { fame, rise, base };
   });
