@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bundles import ROOT, world_bundle, world_bundle_path
+from bundles import ROOT, world_bundle_path
 from conformance.made_up import made_up
 from conformance.parts import PARTS
 from javascript.engines import ENGINES, build, need_node, runner
@@ -22,8 +22,9 @@ ITEMS, LEARNED, WIDTH, HIDDEN = 100, 70, 8, 12
 
 
 def small():
-    """The sample world's model, cut down for Hermes, and given rare items and repeats."""
-    contents, rng = world_bundle()._contents, np.random.default_rng(0)
+    """Release 0.2's sequence model, cut down for Hermes, and given rare items and repeats."""
+    contents = read_contents(ROOT / "tests" / "released" / "format-2" / "model.bundle")[1]
+    rng = np.random.default_rng(0)
     tables, length = contents.tables, contents.learned + 1 + len(contents.tags)
     sums, width = len(tables["decays"].stored), len(tables["encoder_scale"].stored)
     rows = [*range(LEARNED), *range(contents.learned, length)]

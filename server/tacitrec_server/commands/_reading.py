@@ -6,14 +6,13 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pydantic import ValidationError
-
-from tacitrec_server.config import Config, read_config
-from tacitrec_server.config.toml_file import explained
 from tacitrec_server.data.options import COLUMN_NAMES, Query, ReadOptions
 from tacitrec_server.errors import InputError
+
+if TYPE_CHECKING:
+    from tacitrec_server.config import Config
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 _DATABASE_URL = re.compile(r"(?is)(--[\w-]+=|)((?!https?:|file:)[a-z][\w+:]+://.*)")
@@ -127,8 +126,13 @@ def add_config_argument(parser: argparse.ArgumentParser, meaning: str) -> None:
     parser.add_argument("--config", type=Path, metavar="FILE", help=f"settings, in TOML: {meaning}")
 
 
-def given_config(args: argparse.Namespace, *flags: str) -> Config:
+def given_config(args: argparse.Namespace, *flags: str) -> "Config":
     """The file's settings, under those of these flags that were given. Raises `InputError`."""
+    from pydantic import ValidationError
+
+    from tacitrec_server.config import Config, read_config
+    from tacitrec_server.config.toml_file import explained
+
     config = read_config(args.config) if args.config else Config()
     try:
         return replace(
@@ -138,7 +142,7 @@ def given_config(args: argparse.Namespace, *flags: str) -> Config:
         raise InputError(explained(error, {"": Config})) from None
 
 
-def reading_options(args: argparse.Namespace, config: Config | None = None) -> ReadOptions:
+def reading_options(args: argparse.Namespace, config: "Config | None" = None) -> ReadOptions:
     """The reading flags, over the config's actions."""
     every = argparse.ArgumentParser()  # a command may take only some of the flags
     add_reading_arguments(every)

@@ -12,12 +12,12 @@ from tacitrec_server.commands._reading import (
     given_config,
     reading_options,
 )
-from tacitrec_server.config import Config
 from tacitrec_server.console.text import Progress, say
 from tacitrec_server.errors import InputError
 from tacitrec_server.privacy.guarantee import DELTA
 
 if TYPE_CHECKING:
+    from tacitrec_server.config import Config
     from tacitrec_server.training import Dataset
 
 
@@ -58,7 +58,7 @@ def add_ring_defence_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--ring-defence", action=argparse.BooleanOptionalAction, help=summary)
 
 
-def training_config(args: argparse.Namespace) -> Config:
+def training_config(args: argparse.Namespace) -> "Config":
     """The settings. Raises `InputError` or ValueError for a bad one."""
     config = given_config(args, "seed", "min_support", "ring_defence", "epsilon", "delta")
     if config.guarantee and args.ring_defence:
@@ -68,7 +68,7 @@ def training_config(args: argparse.Namespace) -> Config:
     return config
 
 
-def check_catalog_size(args: argparse.Namespace, config: Config) -> None:
+def check_catalog_size(args: argparse.Namespace, config: "Config") -> None:
     """Raises `InputError` for items past a limit. Call it before a long log is read."""
     from tacitrec_server.data.read_catalog import refuse_oversized
 
@@ -76,7 +76,7 @@ def check_catalog_size(args: argparse.Namespace, config: Config) -> None:
         refuse_oversized(args.items, reading_options(args, config))
 
 
-def training_data(args: argparse.Namespace, config: Config, progress: Progress = say) -> "Dataset":
+def training_data(args: argparse.Namespace, config: "Config", progress: Progress = say) -> "Dataset":
     """Read every input. Raises `InputError`."""
     from tacitrec_server.training.dataset import read_dataset
 

@@ -12,7 +12,6 @@ from typing import Any
 from tacitrec_server.commands import Subparsers
 from tacitrec_server.commands._reading import add_reading_arguments, reading_options
 from tacitrec_server.commands._training import add_epsilon_argument
-from tacitrec_server.config import Config
 from tacitrec_server.console.text import plain, say
 
 LOOPBACK = "127.0.0.1"
@@ -47,6 +46,7 @@ def register(subparsers: Subparsers) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from tacitrec_server.config import Config
     from tacitrec_server.demo import movielens
     from tacitrec_server.demo.prepare import build, find_data
     from tacitrec_server.demo.walkthrough import walkthrough
