@@ -3,7 +3,9 @@
 import io
 import re
 import sys
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
+from itertools import zip_longest
 from typing import TypeAlias
 
 Progress: TypeAlias = Callable[[str], None]
@@ -33,12 +35,17 @@ def quiet(message: str) -> None:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Columns of plain text, aligned by the room that each character takes on a terminal."""
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+    lines = [[plain(str(cell)) for cell in row] for row in (header, *rows)]
+    widths = [max(map(_width, column)) + 2 for column in zip_longest(*lines, fillvalue="")]
+    return "\n".join(
+        "".join(
+            cell + " " * (width - _width(cell)) for cell, width in zip(line, widths, strict=False)
+        ).rstrip()
+        for line in lines
+    )
 
-    grid = Table.grid(padding=(0, 2))
-    for row in (header, *rows):
-        grid.add_row(*(Text(plain(str(cell))) for cell in row))
-    Console(file=(out := io.StringIO()), width=10**7, color_system=None, force_jupyter=False).print(grid)
-    return "\n".join(map(str.rstrip, out.getvalue().splitlines()))
+
+def _width(text: str) -> int:
+    """It is worked out here because `recommend` must run with the SDK's libraries alone."""
+    shown = (each for each in text if unicodedata.category(each) not in ("Mn", "Me", "Cf"))
+    return sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in shown)
