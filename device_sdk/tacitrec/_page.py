@@ -90,7 +90,7 @@ class Reason:
 
 def reason(template: str, item_id: str | None = None, **parts: Any) -> Reason:
     """The reason with this key of `Reason.TEMPLATES`. The key starts with its kind."""
-    text = _filled(_TEMPLATES[template], parts)
+    text = _TEMPLATES[template].format_map(parts | {"tags": ", ".join(parts.get("tags", ()))})
     return Reason(template.partition(".")[0], text, item_id, parts.get("account"), template, parts)
 
 

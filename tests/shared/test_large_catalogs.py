@@ -60,6 +60,9 @@ def test_the_index_has_each_items_terms_and_their_rarities(seed, monkeypatch):
     monkeypatch.setattr(catalogs, "SMALL", 30 if seed % 4 else 1000)
     monkeypatch.setattr(term_index, "BLOCK", 16)
     monkeypatch.setattr(vocabulary, "_CACHE_BITS", 4)
+    if seed >= 6:  # as in a very large catalog
+        monkeypatch.setattr(term_index, "MOST_KEPT", 0)
+        monkeypatch.setattr(term_index, "LONG", 0)
     rng, ids = random.Random(seed), [f"i{number}" for number in range(150)]
     catalog = packed(random_catalog(rng, ids[:60], seed % 3 == 1))
     if seed % 2:
@@ -77,6 +80,9 @@ def test_the_index_has_each_items_terms_and_their_rarities(seed, monkeypatch):
     timeless = vectors * [not re.fullmatch(" (19|20)[0-9]{2}", name) for name in names]
     assert np.allclose(index.cosines(rows, rows), timeless @ timeless.T, atol=1e-6)
     assert np.allclose(index.alike_to(7), timeless @ timeless[7], atol=1e-6)
+    assert index.cosines(rows[:0], rows[:0]).shape == (0, 0)
+    shared = np.linalg.norm(vectors * [holders[name] > 1 for name in names], axis=1)
+    assert np.allclose(index.shared_lengths(60) * vectors[60:].any(axis=1), shared[60:], atol=1e-3)
     blend, total = index.blend(rows[:9], np.ones(9), [(terms[9], 1.0)]), vectors[:10].sum(axis=0)
     assert np.allclose(index.match(blend), vectors @ total / np.linalg.norm(total), atol=1e-6)
 

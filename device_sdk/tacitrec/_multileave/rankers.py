@@ -32,9 +32,8 @@ class Leaning:
 
 
 def _toward(query: Query, history: History, share: float) -> Floats:
-    lean: Floats = np.float32(share) * (
-        query.model.scorer.profile(history).relevance - query.profile.relevance
-    )
+    lean: Floats = query.model.scorer.profile(history).relevance - query.profile.relevance
+    lean *= share
     return lean
 
 

@@ -59,13 +59,6 @@ class HistoryBuilder:
             return
         if not entry_of:
             entry_of.update({event.item_id: entry for entry, event in enumerate(self._speaking)})
-        if len(ids) == 1 and ids[0] not in entry_of:  # as after most reactions
-            entry_of[ids[0]], self._speaking = start, self._speaking + added
-            self.rows = np.concatenate([self.rows, [self.bundle._row_of.get(ids[0], -1)]])
-            self._numbers = np.concatenate([self._numbers, numbers], axis=1)
-            self._event_entries = np.concatenate([self._event_entries, [start]])
-            self._event_numbers = np.concatenate([self._event_numbers, numbers], axis=1)
-            return
         entries, first, repeated = list[int](), list[int](), list[int]()
         for index, item_id in enumerate(ids):
             (repeated if item_id in entry_of else first).append(index)

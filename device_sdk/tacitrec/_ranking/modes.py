@@ -50,19 +50,20 @@ def _adaptive(query: Query, k: int) -> Page:
 )
 def _balanced(query: Query, k: int, exploring: bool = False) -> Page:
     model, settings = query.model, query.reranking
+    relevance = query.profile.calibrated(query.blocked) if settings.long_tail else query.profile.relevance
     utility = settings.quality * model.contents.quality
-    utility += query.profile.calibrated(query.blocked) if settings.long_tail else query.profile.relevance
-    allowed = query.allowed(utility)
-    explorer = Explorer(query.profile, allowed) if exploring else None
-    rows, explored = rerank(
-        allowed, k, settings, model.contents.tail_start, model.scorer.likeness, query.caps(), explorer
+    utility += relevance
+    query.allowed(utility, out=utility)
+    explorer = Explorer(query.profile, utility) if exploring else None
+    scores, explored = rerank(
+        utility, k, settings, model.contents.tail_start, model.scorer.likeness, query.caps(), explorer
     )
 
     def explain(row: int) -> Reason:
         return reasons.EXPLORE if row in explored else query.reasons.by_history(row)
 
     return query.assemble(
-        rows, query.boosted(utility)[rows].tolist(), "discover" if exploring else "balanced", explain
+        list(scores), list(scores.values()), "discover" if exploring else "balanced", explain
     )
 
 

@@ -96,9 +96,9 @@ class Query:
         had = self._builder.had()
         return np.sort(had[~self.blocked[had]])
 
-    def allowed(self, scores: Floats) -> Floats:
-        """A copy of `scores`, `(items,)`, with the boosts, in which what is blocked is OUT."""
-        allowed = scores.copy() if self.lift is None else scores + self.lift
+    def allowed(self, scores: Floats, out: "Floats | None" = None) -> Floats:
+        """`scores`, `(items,)`, with the boosts, in which what is blocked is OUT. It is new, or is `out`."""
+        allowed: Floats = np.add(scores, 0 if self.lift is None else self.lift, out=out)
         allowed[self.blocked] = OUT
         return allowed
 
@@ -161,7 +161,7 @@ class Query:
         contents = self.model.contents
         trends = None if contents.scorer == "none" else contents.trends
         lag = trends.lag(self.profile.history.now) if trends else None
-        return rows, values if lag is None else values * contents.rise[rows] ** (1 / (1 + lag / FRESH))
+        return rows, values if lag is None else values * contents.rise(rows) ** (1 / (1 + lag / FRESH))
 
     def app_page(self, item_ids: Iterable[str], name: str, k: int) -> Page:
         """An app's own ranking, less what the bundle does not know and what the filters block."""

@@ -58,7 +58,7 @@ class Reasons:
 
     def _rising(self, row: int) -> Reason | None:
         period = self._period()
-        if period and self._contents.rise[row] >= RISING and self._contents.recent[row] >= RISING_PEOPLE:
+        if period and self._contents.recent[row] >= RISING_PEOPLE and self._contents.rise(row) >= RISING:
             return reason(f"trending.rising_{period}")
         return None
 

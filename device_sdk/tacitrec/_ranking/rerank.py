@@ -29,44 +29,39 @@ def rerank(
     likeness: Callable[[Ints, Ints], Floats],
     caps: Caps | None,
     explorer: Explorer | None,
-) -> tuple[list[int], set[int]]:
-    """The page's rows, and those of them that explore. `utility`, `(items,)`, is used up.
+) -> tuple[dict[int, float], set[int]]:
+    """The page's rows with their utilities, and those rows that explore. `utility`, `(items,)`, is used up.
 
     `likeness` gives the cosines among some rows. Rows from `tail_start` on are the long tail.
     """
-    listed: list[int] = []
+    listed: dict[int, float] = {}
     explored: set[int] = set()
     in_tail = 0
-    while len(listed) < k:
-        shortlist = best(utility, SHORTLIST)
-        if not len(shortlist):
-            break
-        rows, adjusted = shortlist.tolist(), utility[shortlist].tolist()
+    while len(listed) < k and len(shortlist := best(utility, SHORTLIST)):
+        rows, adjusted = shortlist.tolist(), utility[shortlist]
         if settings.variety:
             # Row j has every item's utility, were item j the only one listed. Greedy MMR (Carbonell and
             # Goldstein, 1998) then takes the least of the listed items' rows.
-            beside = utility[shortlist] - VARIETY_SCALE * settings.variety * likeness(shortlist, shortlist)
+            beside = adjusted - VARIETY_SCALE * settings.variety * likeness(shortlist, shortlist)
         for _ in range(min(SLOTS, k - len(listed))):
             slot, row = len(listed) + 1, None
             if explorer and len(explored) < due(EXPLORING, slot):
-                row = explorer.choose(utility, listed)
+                row = explorer.choose(utility, list(listed))
                 explored.update(() if row is None else (row,))
             if row is None and in_tail < due(settings.long_tail, slot) and tail_start < len(utility):
                 row = tail_start + int(utility[tail_start:].argmax())
-                row = None if utility[row] == OUT else row
+                row = None if utility.item(row) == OUT else row
             if row is None:
-                if (most := max(adjusted)) == OUT:
+                if adjusted.item(place := adjusted.argmax()) == OUT:
                     break
-                row = rows[adjusted.index(most)]
-            listed.append(row)
+                row = rows[place]
+            listed[row], utility[row] = utility.item(row), OUT
             in_tail += row >= tail_start
-            utility[row] = OUT
             if row in rows:
                 if settings.variety:
-                    lower = beside[rows.index(row)].tolist()
-                    adjusted = [a if a < b else b for a, b in zip(adjusted, lower, strict=True)]
+                    np.minimum(adjusted, beside[rows.index(row)], out=adjusted)
                 adjusted[rows.index(row)] = OUT
             if caps:
                 caps.count(row, utility)
-                adjusted = np.where(utility[shortlist] == OUT, OUT, adjusted).tolist()
+                adjusted[utility[shortlist] == OUT] = OUT
     return listed, explored

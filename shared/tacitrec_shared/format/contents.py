@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tacitrec_shared.arrays import Floats
+from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.errors import BundleError
 from tacitrec_shared.format import archive, onnx_guard
 from tacitrec_shared.format.catalog import Catalog
@@ -78,13 +78,15 @@ class Contents:
         return recent
 
     @cached_property
-    def rise(self) -> Floats:
-        """Each item's recent count over the one that its popularity would give it, `(items,)`.
+    def _people(self) -> float:
+        return float(self.recent.sum() / max(self.popularity.sum(), 1e-9))
+
+    def rise(self, rows: "Ints | int") -> Floats:
+        """The recent count of each of the `rows`, over the one that its popularity would give it.
 
         Two people are added to each, so that a handful make no rise.
         """
-        expected = self.popularity * (self.recent.sum() / max(self.popularity.sum(), 1e-9))
-        return np.asarray((self.recent + 2) / (expected + 2))
+        return np.asarray((self.recent[rows] + 2) / (self.popularity[rows] * self._people + 2))
 
     def has_any_tag(self, tags: Sequence[str]) -> bool:
         """Whether the catalog or the scorer knows one of these `tags`."""

@@ -43,11 +43,9 @@ class AffinityScorer(TagScorer):
     def __init__(self, contents: "Contents", session: Session | None = None) -> None:
         super().__init__(contents, session)
         tables = contents.tables
-        self.vectors, self.contexts = tables["vectors"].values(), tables["contexts"].values()
         self.link_starts = tables["link_starts"].stored.astype(np.intp)
         self.link_rows, self.link_values = tables["link_rows"].stored, tables["link_values"].values()
-        self.counted = len(tables["quality"].stored)  # Later rows were added after training.
-        self.trust = min(math.sqrt(self.vectors.shape[1] / FULL_RANK), MOST_TRUST)
+        self.trust = min(math.sqrt(tables["vectors"].stored.shape[1] / FULL_RANK), MOST_TRUST)
         # The floors are the popularity and the recent count that noise alone could give.
         self.floor, self.trend_floor = tables["constants"].values()[:2].tolist()
 
@@ -63,20 +61,25 @@ class AffinityScorer(TagScorer):
 
         An item that was added after training was never counted, so it has the catalog's mean popularity.
         """
-        popularity = np.maximum(self.contents.popularity, 0)
-        logarithm = np.log1p(popularity / np.float32(self.floor))
-        logarithm[self.counted :] = math.log1p(float(popularity.mean()) / self.floor)
-        logarithm -= np.float32(popularity @ logarithm / max(popularity.sum(), 1e-9))
-        return np.asarray(logarithm * self.currency)
+        popularity = np.maximum(self.contents.popularity[: self.contents.learned], 0)
+        fame, total = np.zeros(len(self.contents.catalog), np.float32), max(float(popularity.sum()), 1e-9)
+        counted = np.log1p(popularity / np.float32(self.floor), out=fame[: len(popularity)])
+        fame[self.contents.trained :] = math.log1p(total / len(fame) / self.floor)
+        fame -= popularity @ counted / total
+        fame *= self.currency
+        return fame
 
     @cached_property
     def rise(self) -> Floats:
         """The logarithm of each item's recent count over what its popularity would give it, `(items,)`."""
-        popularity, recent = np.maximum(self.contents.popularity, 0), self.contents.recent
-        usual = popularity * np.float32(recent @ (popularity > 0) / max(popularity.sum(), 1e-9))
-        return np.asarray(
-            np.log1p(recent / self.trend_floor) - self.currency * np.log1p(usual / self.trend_floor)
+        popularity = np.maximum(self.contents.popularity[: self.contents.learned], 0)
+        recent = self.contents.recent
+        people = recent[: len(popularity)] @ (popularity > 0) / max(popularity.sum(), 1e-9)
+        rise: Floats = np.log1p(recent / self.trend_floor)
+        rise[: len(popularity)] -= self.currency * np.log1p(
+            popularity * np.float32(people / self.trend_floor)
         )
+        return rise
 
     def links(self, rows: Ints) -> tuple[Ints, Ints, Floats]:
         """The links from these rows: each one's place in `rows`, the row that it leads to, and its value."""
@@ -89,8 +92,13 @@ class AffinityScorer(TagScorer):
     @cached_property
     def _padded(self) -> Floats:
         """The vectors, the contexts and the vectors' directions, each with a last row of zeros."""
-        directions = self.vectors / (np.linalg.norm(self.vectors, axis=1, keepdims=True) + 1e-9)
-        return np.pad(np.array([self.vectors, self.contexts, directions]), ((0, 0), (0, 1), (0, 0)))
+        vectors, contexts = (self.contents.tables[name].values() for name in ("vectors", "contexts"))
+        directions = vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9)
+        return np.pad(np.array([vectors, contexts, directions]), ((0, 0), (0, 1), (0, 0)))
+
+    @cached_property
+    def vectors(self) -> Floats:
+        return self._padded[0, :-1]
 
     def placed(self, rows: Ints) -> Floats:
         """These rows' vectors, contexts and directions, `(3, rows, rank)`. A row without any has zeros."""

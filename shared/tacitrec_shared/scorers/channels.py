@@ -24,9 +24,8 @@ if TYPE_CHECKING:
 # These are the places in the table `weights`.
 POPULARITY, QUALITY, RISE, HAD, HAD_POPULARITY, HAD_RISE, FAME = range(7)
 MAINSTREAM, TASTE, LINKS, TEXT, REPEATS = (slice(7 + n * VIEWS, 7 + (n + 1) * VIEWS) for n in range(5))
-UNLEARNED = (
-    REPEATS.stop
-)  # An item that was not learned has no vector or link, so its text stands in for them.
+# An item that was not learned has no vector or link, so its text stands in for them.
+UNLEARNED = REPEATS.stop
 CHANNELS, FEATURES = UNLEARNED + 1, 8
 LEAST_SHARED = 0.25  # The words that only an added item has are offset down to this length of the rest.
 STALE = 16  # Trends count half as much when they are this many half-lives old.
@@ -39,6 +38,12 @@ LEAST_COSINE = 0.2
 # A user's *niche* grows by this much for each unit of fame that their likes lack, up to the most.
 NICHE_SLOPE, MOST_NICHE = 0.35, 0.75
 NICHE_TEXT = 5.0  # Little was learned of a niche's items, so their text gains this weight times the niche.
+
+
+def _add(total: Floats, values: Floats, factor: float) -> None:
+    """By blocks, so that the products stay in the processor's cache."""
+    for start in range(0, len(total), 2**16):
+        total[start : start + 2**16] += np.float32(factor) * values[start : start + 2**16]
 
 
 class ChannelScorer(AffinityScorer):
@@ -84,9 +89,10 @@ class ChannelScorer(AffinityScorer):
 
         An added item has nothing but its text, so words that no other item has must not dilute its tags.
         """
-        gains = np.ones(len(self.fame), np.float32)
+        gains, trained = np.ones(len(self.fame), np.float32), self.contents.trained
         gains[self.contents.learned :] += self.weights[UNLEARNED] / self.text_weight
-        gains[self.counted :] /= np.maximum(self.term_index.shared_lengths(self.counted), LEAST_SHARED)
+        if trained < len(gains):
+            gains[trained:] /= np.maximum(self.term_index.shared_lengths(trained), LEAST_SHARED)
         return gains
 
     @cached_property
@@ -203,11 +209,11 @@ class ChannelProfile(TagProfile):
     def as_new(self) -> Floats:
         """Each item's relevance if the user had not had it, `(items,)`."""
         scorer, w = self.scorer, self.scorer.weights
-        scores: Floats = scorer.fame * w[MAINSTREAM].dot(self.mainstream)
+        scores: Floats = self._text * scorer.text_gains
         scores += scorer.base
-        scores += self._text * scorer.text_gains
+        _add(scores, scorer.fame, w[MAINSTREAM].dot(self.mainstream))
         if self.freshness:
-            scores += np.float32(w[RISE] * self.freshness) * scorer.rise
+            _add(scores, scorer.rise, w[RISE] * self.freshness)
         scores[: len(scorer.vectors)] += scorer.vectors.dot(w[TASTE].dot(self.tastes))
         if len(scorer.link_rows):
             scores[self.linked[0]] += w[LINKS].dot(self.linked[1])
@@ -230,19 +236,24 @@ class ChannelProfile(TagProfile):
 
     def calibrated(self, blocked: Mask) -> Floats:
         """The less mainstream the user's likes are, the less an item's fame counts (Steck, 2018)."""
+        if not np.count_nonzero(self._known > blocked[self.history.rows]):
+            return self._calibrated_as_new
+        scores, had = self._calibrated_as_new.copy(), self.had[0]
+        scores[had] = self.relevance[had]
+        return scores
+
+    @lazy
+    def _calibrated_as_new(self) -> Floats:
         scorer, rows, liked = self.scorer, self.history.rows, self._liked
-        repeats = (self._known > blocked[rows]).nonzero()[0]
-        scores = self.relevance if len(repeats) or scorer.session else self.as_new
+        scores = self.relevance if scorer.session else self.as_new
         weights = np.minimum(self.faded[liked], 1)
         fame = float(weights.dot(scorer.fame[rows[liked]])) / (float(np.add.reduce(weights)) + 1)
         if fame >= 0:
             return scores
         niche = min(-NICHE_SLOPE * fame, MOST_NICHE)
-        calibrated: Floats = self._text * (NICHE_TEXT / scorer.text_weight)
-        calibrated -= scorer.fame
-        calibrated += fame
-        calibrated[rows[repeats]] = 0
-        calibrated *= niche
+        calibrated: Floats = self._text * (niche * NICHE_TEXT / scorer.text_weight)
+        _add(calibrated, scorer.fame, -niche)
+        calibrated += niche * fame
         calibrated += scores
         return calibrated
 
@@ -253,7 +264,8 @@ class ChannelProfile(TagProfile):
     def _feed(self, features: "Floats | None" = None) -> dict[str, Floats]:
         """The inputs of model.onnx."""
         scorer, (had, repeats) = self.scorer, self.had
-        numbers = {name: getattr(scorer, name) for name in ("weights", "head", "vectors", "contexts", "fame")}
+        numbers = {name: getattr(scorer, name) for name in ("weights", "head", "vectors", "fame")}
+        numbers |= {"contexts": scorer.contents.tables["contexts"].values()}
         numbers |= {"quality": scorer.contents.quality, "rise": scorer.rise * self.freshness}
         numbers |= {"views": self.views[:, self.history.rows >= 0], "repeats": repeats}
         numbers |= {"text": self._text * scorer.text_gains, "link_values": scorer.link_values}

@@ -12,8 +12,10 @@ from tacitrec_shared.format.columns import lists, spans
 from tacitrec_shared.scorers.vocabulary import Vocabulary
 from tacitrec_shared.scorers.words import MARK, ItemTerms
 
-BLOCK = 2**13  # Rows are read so many at a time, which bounds the memory.
+BLOCK = 2**12  # Rows are read so many at a time, which bounds the memory.
 MOST_POSTINGS = 2**19  # A match reads no more. Only a catalog of 50,000 items or so has as many.
+MOST_KEPT = 2**21  # Past so many postings, the terms are not also kept by row.
+LONG = 100  # Lists of this mean length are quicker to copy one by one.
 
 
 class TermIndex:
@@ -23,60 +25,65 @@ class TermIndex:
     """
 
     def __init__(self, terms: Sequence[Sequence[str]]) -> None:
-        self._terms = terms
-        named = lists(terms.tags if isinstance(terms, ItemTerms) else terms)
-        self._vocabulary = Vocabulary(named.texts)
-        texts = (
-            (rows, terms.joined_texts(rows) if isinstance(terms, ItemTerms) else b"")
-            for rows in self._blocks()
+        self._terms, self.items = terms, len(terms)
+        self._vocabulary = Vocabulary(lists(terms.tags if isinstance(terms, ItemTerms) else terms))
+        # Each row's terms take as much memory as the postings, so a large catalog then reads its texts again.
+        self._by_row: tuple[Ints, Ints] | None = self._vocabulary.learn(
+            (rows, self._texts(rows)) for rows in self._blocks()
         )
-        counts, cells = bytearray(4), bytearray()  # They grow in place, where joining arrays would copy.
-        for block_counts, numbers in self._vocabulary.numbered(named, texts):
-            counts += block_counts.astype(np.int32).data
-            cells += numbers.data
-        self._starts = np.frombuffer(counts, np.int32).cumsum(dtype=np.int32)
-        self._numbers = np.frombuffer(cells, np.int32)
-        self.size, self.empty = len(self._vocabulary), not cells
-        self._holders = np.zeros(self.size, np.intp)
-        np.add.at(self._holders, self._numbers, 1)
-        self._rarity = np.log(1 + len(terms) / np.maximum(self._holders, 1)) * (self._holders > 0)
-        self._scales = np.empty(len(terms), np.float32)  # They bring each item's rarities to length 1.
+        self.size, self.empty = len(self._vocabulary), not len(self._by_row[1])
+        holders = np.zeros(self.size, np.intp)
+        np.add.at(holders, self._by_row[1], 1)
+        self._holders, self._firsts = np.array([holders, holders.cumsum() - holders], np.int32)
+        self._rarity = np.log(1 + self.items / np.maximum(holders, 1)) * (holders > 0)
+        del holders
+        items = np.empty(self.items, [("row", "<u4"), ("length", "<f4")])
         for rows in self._blocks():
             places, numbers = self._take(rows)
             squares = np.bincount(places, self._rarity[numbers] ** 2, len(rows))
-            self._scales[rows] = np.maximum(squares, 1e-9) ** -0.5
+            items["row"][rows], items["length"][rows] = rows, np.sqrt(np.maximum(squares, 1e-9))
+        items.view(
+            "<u8"
+        ).sort()  # In place, by length and then by row: positive floats sort as their bits do.
+        self._postings = self._inverted(items["row"])
+        if len(self._postings) > MOST_KEPT:
+            self._by_row = None
+        self._scales = np.empty(self.items, np.float32)  # They bring each item's rarities to length 1.
+        self._scales[items["row"]] = 1 / items["length"]
 
-    def _blocks(self, first: int = 0) -> Iterator[Ints]:
-        count = len(self._terms)
-        return (np.arange(start, min(start + BLOCK, count)) for start in range(first, count, BLOCK))
+    def _blocks(self) -> Iterator[Ints]:
+        return (np.arange(start, min(start + BLOCK, self.items)) for start in range(0, self.items, BLOCK))
 
-    def shared_lengths(self, first: int) -> Floats:
-        """For each row from `first`, the length of its vector over the terms that another item has too."""
-        squares, lengths = self._rarity**2 * (self._holders > 1), self._scales[first:].copy()
-        for rows in self._blocks(first):
-            places, numbers = self._take(rows)
-            lengths[rows - first] *= np.sqrt(np.bincount(places, squares[numbers], len(rows)))
-        return lengths
+    def _texts(self, rows: Ints) -> bytes:
+        return self._terms.joined_texts(rows) if isinstance(self._terms, ItemTerms) and len(rows) else b""
 
     def _take(self, rows: Ints) -> tuple[Ints, Ints]:
-        firsts = self._starts[rows]
-        places, cells = spans(firsts, self._starts[rows + 1] - firsts)
-        return places, self._numbers[cells].astype(np.intp)
+        if self._by_row is None:
+            return self._vocabulary.read(rows, self._texts(rows))
+        starts, numbers = self._by_row
+        firsts = starts[rows]
+        places, cells = spans(firsts, starts[rows + 1] - firsts)
+        return places, numbers[cells].astype(np.intp)
 
-    @cached_property
-    def _postings(self) -> tuple[Ints, Ints]:
-        """Where each term's postings start, and all of them end to end, by falling share of the item."""
-        postings = np.empty(len(self._numbers), np.min_scalar_type(len(self._terms)))
-        starts = self._holders.cumsum() - self._holders
-        free, order = starts.copy(), (-self._scales).argsort(kind="stable").astype(np.int32)
-        for rows in map(order.take, self._blocks()):
+    def _inverted(self, order: Ints) -> Ints:
+        """Every term's postings end to end, by falling share of the item."""
+        free = self._firsts.copy()
+        postings = np.empty(self._holders.sum(), np.min_scalar_type(self.items))
+        for rows in map(order.__getitem__, self._blocks()):
             places, numbers = self._take(rows)
             numbers, places = np.divmod(np.sort(numbers * BLOCK + places), BLOCK)
             firsts = np.diff(numbers, prepend=-1).nonzero()[0]
             held, counts = numbers[firsts], np.diff(firsts, append=len(numbers))
             postings[spans(free[held], counts)[1]] = rows[places]
             free[held] += counts
-        return starts, postings
+        return postings
+
+    def shared_lengths(self, first: int) -> Floats:
+        """For each row from `first`, the length of its vector over the terms that another item has too."""
+        squares, lone = np.ones(self.items, np.float32), (self._holders == 1).nonzero()[0]
+        rows = self._postings[self._firsts[lone]]
+        np.subtract.at(squares, rows, ((self._rarity[lone] * self._scales[rows]) ** 2).astype(np.float32))
+        return np.sqrt(squares.clip(0, out=squares), out=squares)[first:]
 
     def find(self, terms: Sequence[str]) -> Ints:
         """Each term's place in a blend, or -1 if no item has it."""
@@ -142,18 +149,21 @@ class TermIndex:
 
         Past `most_postings`, the longest lists are cut to one length, as champion lists are.
         """
-        products = np.zeros(len(self._terms), np.float32)
+        products = np.zeros(self.items, np.float32)
         if blend is None:
             return products
         numbers = (blend != 0).nonzero()[0]
         weights, counts = (blend[numbers] * self._rarity[numbers]).astype(np.float32), self._holders[numbers]
+        firsts = self._firsts[numbers]
         if counts.sum() > most_postings:
             lengths = np.sort(counts)
             fair = (most_postings - lengths.cumsum() + lengths) // np.arange(len(lengths), 0, -1)
             counts = np.minimum(counts, int(fair.max()))
-        starts, postings = self._postings
-        cells = (starts[numbers] + counts - counts.cumsum()).repeat(counts)
-        cells += np.arange(len(cells))
-        np.add.at(products, postings.take(cells).astype(np.intp), weights.repeat(counts))
+        if counts.sum() > LONG * len(counts):
+            extents = zip(firsts.tolist(), (firsts + counts).tolist(), strict=True)
+            rows = np.concatenate([self._postings[start:stop] for start, stop in extents], dtype=np.intp)
+        else:
+            rows = self._postings.take(spans(firsts, counts)[1]).astype(np.intp)
+        np.add.at(products, rows, weights.repeat(counts))
         products *= self._scales
         return products

@@ -16,15 +16,16 @@ _CACHE_BITS = 18
 
 
 class Vocabulary:
-    """Numbers from 0: the `named` terms, and then words as they are met.
+    """Numbers from 0: the `tags`, and then words as they are met.
 
     A word is known by a key of 64 bits, which differs for any two of up to 8 bytes and is a hash for longer
     ones. Among a million long words, two share a key in about one catalog of 40 million.
     """
 
-    def __init__(self, named: Sequence[str]) -> None:
-        self._named = {term: number for number, term in enumerate(dict.fromkeys(named))}
+    def __init__(self, tags: Lists) -> None:
+        self._named = {term: number for number, term in enumerate(dict.fromkeys(tags.texts))}
         self._keys, self._numbers = np.zeros(1, np.uint64), np.full(1, -1, np.int32)  # by rising key
+        self._tags, self._number_of_text = tags, self.find(tags.texts)
 
     def __len__(self) -> int:
         return len(self._named) + len(self._keys) - 1
@@ -39,12 +40,9 @@ class Vocabulary:
             numbers[places] = self._look_up(keys)
         return numbers
 
-    def numbered(self, tags: Lists, blocks: Iterator[tuple[Ints, bytes]]) -> Iterator[tuple[Ints, Ints]]:
-        """For each block of rows and their `joined` texts: each row's count of terms, and their numbers.
-
-        `tags.texts` must be among the named terms. The words are learned on the way.
-        """
-        members = self.find(tags.texts)[tags.members]
+    def learn(self, blocks: Iterator[tuple[Ints, bytes]]) -> tuple[Ints, Ints]:
+        """From blocks of rows and their `joined` texts: where each row's terms start, and their numbers."""
+        counts, cells = bytearray(4), bytearray()  # They grow in place, where joining arrays would copy.
         cache = np.full((2**_CACHE_BITS, 2), -1, np.int64)  # a key and its number, by the key's first bits
         cache[-1, 0] = 0  # so that no slot starts with a key that belongs in it
         for rows, texts in blocks:
@@ -56,13 +54,26 @@ class Vocabulary:
             numbers[missed] = (learned := self._learn(distinct))[places]
             slots, first = np.unique(distinct >> np.uint64(64 - _CACHE_BITS), return_index=True)
             cache[slots, 0], cache[slots, 1] = distinct[first].view(np.int64), learned[first]
+            owners, numbers = self._with_tags(rows, owners, numbers)
+            counts += np.bincount(owners, minlength=len(rows)).astype(np.int32).data
+            cells += numbers.astype(np.int32).data
+        starts = np.frombuffer(counts, np.int32)
+        return starts.cumsum(out=starts), np.frombuffer(cells, np.int32)
 
-            codes = tags.codes[rows].astype(np.intp)
-            tagged, cells = spans(tags.starts[codes], tags.starts[codes + 1] - tags.starts[codes])
-            pairs = np.concatenate([tagged << 32 | members[cells], owners << 32 | numbers])
-            pairs.sort()
-            pairs = np.delete(pairs, (pairs[1:] == pairs[:-1]).nonzero()[0])
-            yield np.bincount(pairs >> 32, minlength=len(rows)), pairs.astype(np.int32)
+    def read(self, rows: Ints, texts: bytes) -> tuple[Ints, Ints]:
+        """For learned rows and their `joined` texts: each term's place in `rows`, and its number."""
+        owners, keys = _split(texts)
+        return self._with_tags(rows, owners, self._look_up(keys))
+
+    def _with_tags(self, rows: Ints, owners: Ints, words: Ints) -> tuple[Ints, Ints]:
+        tags, codes = self._tags, self._tags.codes[rows].astype(np.intp)
+        tagged, cells = spans(tags.starts[codes], tags.starts[codes + 1] - tags.starts[codes])
+        pairs = np.concatenate(
+            [tagged << 32 | self._number_of_text[tags.members[cells]], owners << 32 | words]
+        )
+        pairs.sort()
+        pairs = np.delete(pairs, (pairs[1:] == pairs[:-1]).nonzero()[0])
+        return pairs >> 32, pairs & 0xFFFFFFFF
 
     def _look_up(self, keys: Array) -> Ints:
         places = self._keys.searchsorted(keys, "right") - 1
