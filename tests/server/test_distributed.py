@@ -1,4 +1,4 @@
-"""Two real processes, started by torchrun."""
+"""A large log: two real processes started by torchrun, and batches that are kept on disk."""
 
 import os
 import subprocess
@@ -11,6 +11,7 @@ from tacitrec import Bundle
 from tacitrec_server import train
 from tacitrec_server.demo.world import generate
 from tacitrec_server.privacy import noise
+from tacitrec_server.training import people, spool
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names the loopback interface as Linux does")
 SEEDED = """
@@ -35,3 +36,16 @@ def test_given_the_same_noise_two_workers_write_the_bundle_of_one(tmp_path, monk
     assert alone.learned > 50 and not list((tmp_path / "work").iterdir())
     together.card["draw"] = alone.card["draw"]
     assert together.to_bytes() == alone.to_bytes()
+
+
+@pytest.mark.parametrize("epsilon", [4, "off"])
+def test_batches_on_disk_give_the_bundle_of_those_in_memory(tmp_path, monkeypatch, epsilon):
+    events, items = generate(users=500, items=100).write(tmp_path)
+    monkeypatch.setattr(people, "BATCH", 2000)
+    made = []
+    for held in (1000, 2):
+        monkeypatch.setattr(spool, "IN_MEMORY", held)
+        monkeypatch.setattr(noise, "_entropy", np.random.default_rng(1).bytes)
+        made.append(train(events, items=items, epsilon=epsilon).bundle._contents)
+        made[-1].card.pop("draw", None)
+    assert made[0].learned > 50 and made[0].to_bytes() == made[1].to_bytes()

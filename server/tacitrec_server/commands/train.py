@@ -41,7 +41,8 @@ def run(args: argparse.Namespace) -> None:
 
     with join_workers() as workers, shown(workers.is_leader):
         progress = say if workers.is_leader else quiet
-        contents = train(training_data(args, config, progress), config, progress, workers)
+        data = workers.from_leader(lambda: training_data(args, config, progress))
+        contents = train(data, config, progress, workers)
     if workers.is_leader:
         (model := Model(contents.to_bytes())).save(out)
         print(

@@ -8,7 +8,7 @@ events and from what is already public.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -50,11 +50,19 @@ class Budget(Generic[B]):
         batches: This worker's people. No person is in two batches.
         mu: The most that anyone is charged is its square. Infinity gives exact sums, with no privacy.
         workers: The processes whose people are summed together.
+        keep: It stores the batches, to be read again for each sum.
     """
 
-    def __init__(self, batches: Sequence[B], mu: float, workers: Workers = ALONE) -> None:
+    def __init__(
+        self,
+        batches: Sequence[B],
+        mu: float,
+        workers: Workers = ALONE,
+        keep: Callable[[Iterable[B]], Iterable[B]] = list,
+    ) -> None:
         self.mu, self.private, self.workers = mu, math.isfinite(mu), workers
-        self._batches = list(batches)
+        self._batches: Iterable[B] = batches
+        self._keep = keep
         self._left = [np.ones(len(batch)) for batch in batches]
 
     @property
@@ -68,8 +76,7 @@ class Budget(Generic[B]):
 
     def update(self, change: Callable[[B], B]) -> None:
         """Replace each batch by one of the same people, each changed by their own events alone."""
-        for index, batch in enumerate(self._batches):
-            self._batches[index] = change(batch)
+        self._batches = self._keep(map(change, self._batches))
 
     def sum(self, rows: Callable[[B], Rows], columns: int, share: float) -> Floats:
         """Σ row + noise, `(columns,)`. A row is clipped to a length of 1, which costs its person `share`."""

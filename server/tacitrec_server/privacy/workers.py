@@ -1,11 +1,12 @@
 """The processes that sum together: one, or those that torchrun started."""
 
 import os
+import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from tacitrec_shared.arrays import Array
 
@@ -42,9 +43,19 @@ class Workers:
         return values
 
     def from_leader(self, work: Callable[[], T]) -> T:
-        """What the leader makes of `work`."""
-        outcome: Any = self.gather(work() if self.is_leader else None)[0]
-        return outcome  # type: ignore[no-any-return]
+        """What the leader makes of `work`. Its arrays are sent as they lie, since they may be a whole log."""
+        if self.size == 1:
+            return work()
+        import torch.distributed
+
+        buffers: list[pickle.PickleBuffer] = []
+        made: Any = work() if self.is_leader else None
+        packed = pickle.dumps(made, pickle.HIGHEST_PROTOCOL, buffer_callback=buffers.append)
+        packed, sizes = self.gather((packed, [each.raw().nbytes for each in buffers]))[0]
+        parts: list[Any] = [each.raw() for each in buffers] if self.is_leader else [*map(bytearray, sizes)]
+        for part in filter(len, parts):
+            torch.distributed.broadcast(torch.frombuffer(part, dtype=torch.uint8), 0)
+        return cast("T", made if self.is_leader else pickle.loads(packed, buffers=parts))
 
 
 ALONE = Workers()

@@ -19,6 +19,7 @@ from tacitrec_server.training import pipeline
 from tacitrec_server.training.census import choose_feedback, stated_feedback, take_census
 from tacitrec_server.training.dataset import Dataset, leave_out
 from tacitrec_server.training.people import batches, hashed
+from tacitrec_server.training.spool import Spool
 from tacitrec_shared.arrays import Floats, Ints
 from tacitrec_shared.format.catalog import Catalog
 from tacitrec_shared.format.contents import Contents
@@ -79,7 +80,7 @@ def learn(
         if data.catalog is None:
             base = _unlearned(base, Catalog.of_ids(sorted(events.item_ids)), data)
 
-    budget = Budget(list(batches(events, config.seed, workers)), mu, workers)
+    budget = Budget(list(batches(events, config.seed, workers)), mu, workers, Spool)
     if unlisted is None:
         rows, keys = _rows_in(base.catalog, events, progress), hashed(base.catalog.ids)
         budget.update(lambda people: people.of_items(rows, base.catalog.ids, keys))

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from functools import cache
 
 import numpy as np
 from scipy.special import expit
 
 from tacitrec_server.privacy.budget import Budget
 from tacitrec_server.training import newton
-from tacitrec_server.training.held_out import examples
+from tacitrec_server.training.held_out import examples, once_a_batch
 from tacitrec_server.training.people import People
 from tacitrec_shared.arrays import Floats
 from tacitrec_shared.scorers.channels import FEATURES, ChannelScorer
@@ -37,7 +36,7 @@ def fit_head(budget: Budget[People], scorer: ChannelScorer, people: float, share
     output, feature = np.nonzero(free)
     spreads = np.repeat([[0.8], [0.4 * scorer.spread], [0.3]], FEATURES, axis=1)
 
-    @cache
+    @once_a_batch
     def answers(batch: People) -> list[tuple[int, Floats, Floats]]:
         found = []
         for person, history, hidden, rng in examples(batch, masked=True):

@@ -4,8 +4,9 @@ The scorer's weights and its head are fitted on those rows, so that neither is f
 the answer. Each example is one person's alone.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from tacitrec_server.training.people import People, take, times, uniform, visits
 from tacitrec_shared.format.feedback import Feedback
 from tacitrec_shared.scorers.interface import History
 
+T = TypeVar("T")
 MOST_HIDDEN = 8  # So many rows of a person's last visit are hidden, and at most half of all their rows.
 EMPTY = 0.05  # This share of the head's examples have no history at all.
 
@@ -41,12 +43,11 @@ def examples(people: People, masked: bool) -> Iterator[tuple[int, History, Log, 
     The history is the visits before the hidden one. If there are none, or with `masked`, each row is kept
     with a chance that is itself drawn for the example (Fukuma, chapter 5), so that all lengths are seen.
     """
-    log = people.events.log
     for person in np.flatnonzero(people.held_out).tolist():
         rng = np.random.default_rng([int(people.keys[person]), masked])
         own, hidden = (
             take(rows, slice(*np.searchsorted(rows.user, [person, person + 1])))
-            for rows in (log, people.hidden)
+            for rows in (people.events.log, people.hidden)
         )
         now = float(times(hidden)[0])
         kept = times(own) < now
@@ -55,6 +56,18 @@ def examples(people: People, masked: bool) -> Iterator[tuple[int, History, Log, 
             kept = lots <= max(rng.random(), lots.min(initial=1))
             kept &= not (masked and rng.random() < EMPTY)
         yield person, _history(take(own, kept), people.events.feedback, now), hidden, rng
+
+
+def once_a_batch(make: Callable[[People], T]) -> Callable[[People], T]:
+    """Remember what `make` gives for each batch, without keeping the batch in memory."""
+    made: dict[str, T] = {}
+
+    def remembered(people: People) -> T:
+        if (first := people.events.user_ids[0]) not in made:
+            made[first] = make(people)
+        return made[first]
+
+    return remembered
 
 
 def _history(rows: Log, feedback: Feedback, now: float) -> History:

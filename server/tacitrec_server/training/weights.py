@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from functools import cache
 
 import numpy as np
 
 from tacitrec_server.privacy.budget import Budget
 from tacitrec_server.training import newton
 from tacitrec_server.training.census import Census
-from tacitrec_server.training.held_out import examples
+from tacitrec_server.training.held_out import examples, once_a_batch
 from tacitrec_server.training.people import People
 from tacitrec_shared.arrays import Floats
 from tacitrec_shared.scorers import channels
@@ -51,7 +50,7 @@ def fit_weights(
 ) -> Floats:
     """`(CHANNELS,)`. In a log without repeats, the history's items are no rivals, and keep their prior."""
 
-    @cache
+    @once_a_batch
     def choices(batch: People) -> list[tuple[int, Floats, Floats, int]]:
         """Each example's person, its candidates' channels and log weights, and how many were chosen."""
         found = []
