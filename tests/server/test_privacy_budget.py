@@ -40,7 +40,18 @@ def test_no_row_moves_the_totals_by_more_than_its_person_is_charged(name, row, p
             for _ in range(3):
                 MECHANISMS[name](asked, 7)
     moved = [(((b - a) / sigma) ** 2).sum() for (a, sigma), (b, _) in zip(heard[:3], heard[3:], strict=True)]
-    assert sum(moved) <= asked.charges[place] + 1e-15 <= 0.25 + 2e-15
+    assert sum(moved) / budget.MARGIN**2 <= asked.charges[place] + 1e-15 <= 0.25 + 2e-15
+
+
+@pytest.mark.parametrize("name", MECHANISMS)
+@pytest.mark.parametrize("kind", [np.float64, np.float32])
+def test_no_rounding_takes_a_row_past_its_share(monkeypatch, name, kind):
+    heard = []
+    monkeypatch.setattr(budget, "with_noise", lambda totals, sigma: heard.append(totals / sigma) or totals)
+    for row in (*np.random.default_rng(0).normal(0, 9, (50, 7)), *np.outer(range(1, 99), np.eye(7)[0] * 1.1)):
+        MECHANISMS[name](Budget([row[None].astype(kind)], 1), 7)
+    share = budget.MARGIN**2 * (0.6 if name.endswith("sum") else 1)
+    assert all(0.99 * share < (each**2).sum() < share * (1 - 1e-10) for each in heard)
 
 
 def test_cells_that_a_sparse_row_repeats_are_bounded_together():
@@ -83,7 +94,9 @@ def test_a_set_union_names_a_lone_persons_item_only_past_its_share_of_delta(
     quantile = stats.norm.isf(kept_to * mu**2 / budget.UNION_ODDS / most)
     monkeypatch.setattr(noise, "standard_normal", lambda count: np.full(count, stretch * quantile))
     lone, crowd = np.eye(3)[:1], np.tile(np.eye(3)[1], (5, 1))
-    chosen, _ = Budget([lone, crowd], mu).union(lambda rows: rows, 3, 0.1, most, delta)
+    chosen, sums = (asked := Budget([lone, crowd], mu)).union(lambda rows: rows, 3, 0.1, most, delta)
+    assert sums[-1] == pytest.approx(5 + stretch * quantile * asked.sigma(0.1), abs=0.1)
+    assert asked.charges == pytest.approx((0.1 + budget.UNION_SHARE) * mu**2)
     assert chosen.tolist() == ([1] if stretch < 1 else [0, 1])  # Nobody has the last item.
     with pytest.raises(RuntimeError):
         Budget([np.ones((1, 60))], mu).union(lambda rows: rows, 60, 0.1, most, delta)
@@ -91,9 +104,10 @@ def test_a_set_union_names_a_lone_persons_item_only_past_its_share_of_delta(
 
 @pytest.mark.parametrize("epsilon", np.geomspace(*EPSILONS, 7))
 @pytest.mark.parametrize("delta", np.geomspace(*DELTAS, 4))
-def test_the_budget_that_a_set_union_leaves_unspent_pays_for_its_delta(epsilon, delta):
+def test_the_budget_that_is_left_unspent_pays_for_a_set_unions_delta(epsilon, delta):
+    """A bundle leaves `UNION_SHARE`. A year leaves the margin, less a tenth of it for the sampler."""
     mu = Guarantee(float(epsilon), float(delta)).mu
-    spent, cdf = mu * math.sqrt(1 - budget.UNION_SHARE), stats.norm.cdf
+    spent, cdf = mu * max(math.sqrt(1 - budget.UNION_SHARE), 0.1 + 0.9 * budget.MARGIN), stats.norm.cdf
     gaussian = cdf(spent / 2 - epsilon / spent) - math.exp(epsilon) * cdf(-spent / 2 - epsilon / spent)
     assert gaussian + delta * mu**2 / budget.UNION_ODDS <= delta
 

@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 from collectors import contribute, secret
+from tacitrec_server import training
 from tacitrec_server.config import Config
 from tacitrec_server.data.csv_output import csv_bytes
 from tacitrec_server.privacy import budget
@@ -66,7 +67,7 @@ def extreme(case, name):
 
 def watched(folder, case, rows, inbox=None, answers=None):
     """The bundle, each person's charge, and each sum's place in the source, totals, deviation and answer."""
-    heard, real = [], budget.with_noise
+    heard, learned, real = [], [], budget.with_noise
 
     def with_noise(totals, sigma):
         answer = real(totals, sigma) if answers is None else answers[len(heard)]
@@ -86,7 +87,8 @@ def watched(folder, case, rows, inbox=None, answers=None):
         patch.setattr(pipeline, "HELD_OUT", 150)
         patch.setattr(people, "BATCH", 5000)
         data = read_dataset([events, inbox] if inbox else events, items if case.has_items else None)
-        contents, charges = learn(data, Config(), MU)
+        patch.setattr(training, "learn", lambda *given: learned.append(learn(*given)) or learned[0])
+        contents, charges = training.train(data), learned[0][1]
     return replace(contents, card={**contents.card, "draw": ""}), charges, heard
 
 
@@ -139,6 +141,14 @@ def test_one_person_is_in_every_sum_and_moves_them_together_by_at_most_mu(tmp_pa
         assert bool(found[-1][1]) == bool(found[-8][1]) == case.is_held_out, name
         moved |= {place for place, cost in found if cost}
     assert moved == set(sums_in_the_source())
+
+
+def test_a_person_with_more_items_than_a_set_union_allows_is_cut_and_stops_nothing(tmp_path):
+    rows = crowd(case := Case(4, 4, (), has_items=False))
+    own = [("collector", f"~own-{n}", 1_700_000_000) for n in range(people.MOST_ROWS + 9)]
+    contents, _, heard = watched(tmp_path, case, rows + own)
+    (totals,) = (totals for (name, _), totals, _, _ in heard if name == "popularity.py")
+    assert contents.learned and np.count_nonzero(totals[40:]) <= people.MOST_ROWS
 
 
 def unclipped(monkeypatch):

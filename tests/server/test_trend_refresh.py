@@ -9,6 +9,7 @@ from sites import catalog_of, files_of, make_site, tiny_bundle
 from tacitrec import BundleError, Ranker
 from tacitrec_server import release
 from tacitrec_server.commands._main import main
+from tacitrec_server.privacy import budget
 from tacitrec_server.release.listing import spending
 from tacitrec_shared.format.catalog_update import CatalogUpdate
 from tacitrec_shared.format.contents import parse_contents
@@ -83,6 +84,20 @@ def test_a_private_sites_refresh_is_noised_and_charged_until_the_ceiling_refuses
     before = files_of(site.folder)
     assert refresh(site, crowd("crime-4", 1500, 9), "--epsilon", 7) == 1
     assert "`tacitrec release`" in capsys.readouterr().err and files_of(site.folder) == before
+
+
+def test_a_refresh_costs_a_person_no_more_than_the_ledger_says(tmp_path, monkeypatch):
+    site, heard = (
+        make_site(tmp_path, trending_bundle(card={"epsilon": 4, "delta": 1e-5, "draw": "first"})),
+        [],
+    )
+    # The one person is heard as a crowd.
+    monkeypatch.setattr(
+        budget, "with_noise", lambda totals, sigma: heard.append(totals / sigma) or totals * 9999
+    )
+    assert refresh(site, crowd("crime-3", 1, 4)) == 0
+    (cost,) = (draw.cost for name, draw in spending(site.folder).draws.items() if name != "first")
+    assert 0.8 * cost < sum((each**2).sum() for each in heard) <= cost
 
 
 def test_a_private_bundle_that_is_no_longer_live_gets_no_counts_without_noise(tmp_path):
