@@ -15,10 +15,10 @@ from tacitrec_shared.scorers.interface import History
 
 MOST_ACCOUNTS = 30  # This is the default's limit. More fit a history a little better, and take more clicks.
 PANEL_GROUPS = 8
-POINTS, CLEAR = 1500, 5  # At most so many items are clustered, of those so many deviations above the noise.
+POINTS, CLEAR = 900, 5  # At most so many items are clustered, of those so many deviations above the noise.
 LISTED = 12_000  # All the lists together have this many items, which a device parses at every start.
-HISTORY = 6  # An account's history is this many of its cluster's items.
-FLATNESS = 0.5  # A value is the odds to this power, since a group's members are less alike than its items.
+HISTORY = 4  # An account's history is this many of its cluster's items.
+FLATNESS = 0.2  # A value is the odds to this power, since a group's members are less alike than its items.
 TOP, MOST_SHARED = 10, 6  # A group that shares more of its top items with a larger one is merged into it.
 
 

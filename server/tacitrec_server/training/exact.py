@@ -23,15 +23,15 @@ from tacitrec_shared.format.columns import spans
 
 CORE, RANK = 4000, 64  # So many items are in the regression, and a vector has so many columns.
 RIDGE, DROPOUT = 50.0, 1.0  # An item's penalty is the first, plus the second times its own count.
-FADE, SPAN = 0.85, 20  # A context is so many earlier rows, which fade by this much with each visit.
-BACKWARD = 0.4  # What came before an item counts for this much beside what came after it.
+FADE, SPAN = 0.7, 20  # A context is so many earlier rows, which fade by this much with each visit.
+BACKWARD = 0.1  # What came before an item counts for this much beside what came after it.
 # Long histories and popular targets are divided by these powers.
 ACTIVITY_POWER, POPULARITY_POWER = 0.25, 0.5
-REGRESSED, NEIGHBOURS = 120, 40  # An item keeps so many links of each kind.
+REGRESSED, NEIGHBOURS, FOLLOWERS = 120, 40, 80  # An item keeps so many links of each kind.
 SHRINKAGE = 5.0  # This is added to a cosine's divisor, so that a few shared people count for little.
 # Beside the regression, the cosine counts for this much in short, in long and in long ordered histories.
-COSINE_WEIGHTS = 1.0, 1.8, 0.3
-STRONGEST = 6.0  # This is the value of a typical item's strongest link of each kind.
+COSINE_WEIGHTS = 1.0, 1.8, 0.7
+STRONGEST = 6.0, 3.0  # A typical item's strongest link of each kind has this value, without order and with.
 CELLS = 1 << 23  # So many cosines are held at once.
 
 
@@ -60,7 +60,9 @@ def fit_exactly(budget: Budget[People], census: Census, counts: Floats) -> Taste
     rank = min(RANK, min(likes.shape) - 2) + 1
     _, sizes, directions = svds(damped * rarity, rank, tol=1e-2, v0=np.ones(min(likes.shape), np.float32))
     kept = np.argsort(-sizes)[1:]  # The first direction is popularity.
-    return from_factors(directions[kept].T * np.sqrt(sizes[kept]), counts + 1, csr_array(links))
+    return from_factors(
+        directions[kept].T * np.sqrt(sizes[kept]), counts + 1, csr_array(links * STRONGEST[census.ordered])
+    )
 
 
 def _neighbours(likes: "csr_array[np.float32]", lengths: Floats) -> "coo_array[np.float64]":
@@ -82,7 +84,7 @@ def _followers(budget: Budget[People], size: int) -> "coo_array[np.float64]":
         table += sparse(weights, first, second, size, size)
     table = sum(budget.workers.gather(table), csr_array((size, size)))
     scales = diags_array((table.sum(axis=0) + table.sum(axis=1) + SHRINKAGE) ** -0.5)
-    return coo_array(strongest(coo_array(scales @ (table + BACKWARD * table.T) @ scales), NEIGHBOURS))
+    return coo_array(strongest(coo_array(scales @ (table + BACKWARD * table.T) @ scales), FOLLOWERS))
 
 
 def _transitions(budget: Budget[People], core: int) -> Floats:
@@ -112,4 +114,4 @@ def _largest(table: Floats, first: int, most: int) -> "coo_array[np.float64]":
 
 def _scaled(links: "coo_array[np.float64]", counts: Floats) -> "coo_array[np.float64]":
     typical = np.average(links.max(axis=1).toarray().ravel(), weights=counts)
-    return links * (STRONGEST / max(float(typical), 1e-12))
+    return links / max(float(typical), 1e-12)

@@ -17,8 +17,8 @@ from tacitrec_shared.format.columns import spans
 WINDOW = 5  # Two items are a pair if they are at most this many visits apart,
 SPAN = 60  # and at most this many rows.
 DISTANCE_POWER = 0.7  # A pair counts for its distance in visits to minus this power.
-LEAST_Z, Z_STEP, Z_BANDS = 2.5, 0.5, 9  # Links are sought in these bands, in deviations of the noise.
-LEAST_BELIEF = 0.15  # A link that is less likely to be real is dropped.
+LEAST_Z, Z_STEP, Z_BANDS = 2.0, 0.5, 10  # Links are sought in these bands, in deviations of the noise.
+LEAST_BELIEF = 0.1  # A link that is less likely to be real is dropped.
 SMOOTHING = 0.15  # So many deviations of the noise are added to a pair's expected count.
 MOST_LINKS = 100  # An item keeps this many.
 

@@ -33,7 +33,7 @@ from tacitrec_shared.scorers.channels import FEATURES, ChannelScorer
 
 # Each is the most that a person pays for one step, as a share of μ². Taste gets what each has left.
 CENSUS, SCALE, END, HALF_LIFE = 0.01, 0.01, 0.04, 0.01
-POPULARITY, ITEM_LIST, TREND, OPINIONS = 0.10, 0.13, 0.2, 0.06
+POPULARITY, ITEM_LIST, TREND, OPINIONS = 0.10, 0.17, 0.2, 0.06
 WEIGHTS, HEAD, HEAD_OF_STARS = 0.15, 0.02, 0.09  # Only those who are held out pay these.
 HELD_OUT, MOST_HELD_OUT = 1000, 0.4  # So many people are held out, and at most this share.
 RECENT = 1.5  # In a timed log they were seen within this many half-lives of its end.
