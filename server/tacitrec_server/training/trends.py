@@ -16,6 +16,7 @@ TICK, HALVINGS = 256, 24  # The search takes this many steps, down to this many 
 HALF_LIVES = 900 * 2.0 ** np.arange(15)  # These run from a quarter of an hour to half a year, in seconds.
 RECENT_PEOPLE = 1500  # A half-life should span this many people,
 RECENT_SHARES = 0.02, 0.3  # but no less and no more than these shares of everyone.
+EXACT_SHARE = 0.3  # With no noise, this share of those people is enough.
 LEARNED_FLOOR = 1.0  # A learned item must leave its usual count by so many deviations to be believed.
 STRAYS = 100  # Noise alone may make about so many other items trend, in a catalog of any size.
 
@@ -42,7 +43,8 @@ def find_half_life(budget: Budget[People], end: float, dated: float, share: floa
         return np.asarray((shortest[:, None] == np.arange(len(HALF_LIVES))) * 1.0)
 
     within = np.cumsum(budget.sum(rows, len(HALF_LIVES), share))
-    enough = within >= np.clip(RECENT_PEOPLE, *np.multiply(RECENT_SHARES, dated))
+    least, most = np.multiply(RECENT_SHARES, dated)
+    enough = within >= min(max(RECENT_PEOPLE, least) * (1 if budget.private else EXACT_SHARE), most)
     return float(HALF_LIVES[enough.argmax() if enough.any() else -1]), within
 
 
