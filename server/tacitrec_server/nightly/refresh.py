@@ -106,7 +106,7 @@ def refresh_trends(
 
 
 def _advanced(live: Contents, old: Trends, events: Events, mu: float) -> Trends | None:
-    budget, share = Budget(list(on_items_of(live, events)), mu), 1 - END_SHARE
+    budget, share = Budget(on_items_of(live, events), mu), 1 - END_SHARE
     if (end := find_end(budget, END_SHARE)) <= old.as_of:
         return None
     items = len(live.catalog)

@@ -8,7 +8,7 @@ events and from what is already public.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -55,15 +55,14 @@ class Budget(Generic[B]):
 
     def __init__(
         self,
-        batches: Sequence[B],
+        batches: Iterable[B],
         mu: float,
         workers: Workers = ALONE,
         keep: Callable[[Iterable[B]], Iterable[B]] = list,
     ) -> None:
         self.mu, self.private, self.workers = mu, math.isfinite(mu), workers
-        self._batches: Iterable[B] = batches
-        self._keep = keep
-        self._left = [np.ones(len(batch)) for batch in batches]
+        self._batches, self._keep = keep(batches), keep
+        self._left = [np.ones(len(batch)) for batch in self._batches]
 
     @property
     def charges(self) -> Floats:

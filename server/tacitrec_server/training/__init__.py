@@ -80,7 +80,7 @@ def learn(
         if data.catalog is None:
             base = _unlearned(base, Catalog.of_ids(sorted(events.item_ids)), data)
 
-    budget = Budget(list(batches(events, config.seed, workers)), mu, workers, Spool)
+    budget = Budget(batches(events, config.seed, workers), mu, workers, Spool)
     if unlisted is None:
         rows, keys = _rows_in(base.catalog, events, progress), hashed(base.catalog.ids)
         budget.update(lambda people: people.of_items(rows, base.catalog.ids, keys))

@@ -22,15 +22,15 @@ EMPTY = 0.05  # This share of the head's examples have no history at all.
 
 def hide(people: People, rate: float, since: float, ordered: bool) -> People:
     """Hide rows of a share `rate` of those who were seen after `since` and, if `ordered`, came back."""
+    if not (chosen := (uniform(people.keys) < rate) & (people.last_seen > since)).any():
+        return people
     log, events = people.events.log, people.events
     log = take(log, np.lexsort((people.lots(log), times(log), log.user)))
     visit, (first, stop) = (
         visits(log),
         (np.searchsorted(log.user, log.user, side) for side in ("left", "right")),
     )
-    hidden = ((uniform(people.keys) < rate) & (people.last_seen > since))[log.user] & (
-        visit == visit[stop - 1]
-    )
+    hidden = chosen[log.user] & (visit == visit[stop - 1])
     hidden &= stop - np.arange(len(log)) <= np.minimum(MOST_HIDDEN, (stop - first) // 2)
     hidden &= (visit != visit[first]) | (not ordered)
     kept = merge(events.user_ids, events.item_ids, take(log, ~hidden), events.feedback)
