@@ -12,18 +12,22 @@ import pytest
 from bundles import ROOT
 from collectors import held
 from javascript.apps import in_node
+from nights import Shop
 from sites import Site, catalog_of, tiny_bundle
 from tacitrec import Bundle, Event, Ranker, Recommender, Updater
 from tacitrec.sharing import Sharing
 from tacitrec_server import experiments, release
 from tacitrec_server.data.inbox import bit_counts, summary
 from tacitrec_server.data.read_events import read_events
+from tacitrec_server.nightly.state import State
+from tacitrec_server.release.listing import spending
 from tacitrec_server.web.collect.app import Collector
 
 PASSPHRASE = "only for this test"
 STORE_KEYS = {"default": None, "sealed": bytes(range(32))}
 FORMATS = sorted(folder.name for folder in (ROOT / "tests/released").glob("format-*"))
 since_format_2 = pytest.mark.parametrize("stored", FORMATS[1:], indirect=True)
+since_format_3 = pytest.mark.parametrize("stored", FORMATS[2:], indirect=True)
 
 
 @pytest.fixture(params=FORMATS)
@@ -156,3 +160,26 @@ def test_the_javascript_device_keeps_its_history_its_consent_and_its_release(sto
         assert records(app.call("rec.export")) == records(before["export"])
         assert app.call("sharing.status")["contributorId"] == before["contributor_id"]
         assert app.page(candidates=["new-dish", "recipe-3"]) == ["new-dish"]
+
+
+@since_format_3
+@pytest.mark.parametrize("profile", STORE_KEYS)
+def test_mutes_and_erasures_hold_on_the_device_and_in_an_encrypted_export(stored, expected, profile):
+    before = expected["profiles"][profile]
+    with Recommender(stored / "device", profile=profile, key=STORE_KEYS[profile]) as rec:
+        assert rec.mutes() == before["mutes"] != []
+        assert json.loads(rec.export()) == before["export"]
+    with Recommender(stored / "other device") as rec:
+        rec.import_history(before["encrypted"], passphrase=PASSPHRASE)
+        assert json.loads(rec.export()) == before["export"]
+
+
+@since_format_3
+def test_the_tally_knows_every_charge_and_the_next_night_pays_for_no_new_model(stored, expected):
+    shop, before = Shop(stored / "nightly"), expected["nightly"]
+    assert (len(shop.paid), shop.paid.sum()) == (before["people"], pytest.approx(before["paid"]))
+    assert shop.draws == before["draws"] and not State(shop.work).tally.unknown_draws(spending(shop.site))
+    shop.items(prices={"sku-01": 12})
+    shop.run(4)
+    assert shop.live.id == before["bundle_id"] and shop.live.item("sku-01").columns["price"] == 12
+    assert before["paid"] <= shop.paid.sum() + 1e-9 < 1.01 * before["paid"]
