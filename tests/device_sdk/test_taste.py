@@ -67,6 +67,22 @@ def test_similar_is_of_the_same_kind_and_not_of_the_same_year_or_popular(bundle,
     assert set(kinds(Ranker(bundle).similar(f"{kind}-7"))) == {kind}
 
 
+@pytest.mark.parametrize(("floor", "first"), [(0.0001, "hit"), (0.005, "horror")])
+def test_a_link_to_another_kind_counts_only_if_the_item_has_an_audience(bundle, floor, first):
+    contents, row = bundle._contents, bundle.item_ids.index("horror-7")
+    weights = contents.tables["weights"].values().copy()
+    weights[channels.LINKS] = 0.4
+    tables = {
+        "weights": Table.exact(weights),
+        "constants": Table.exact(np.append(floor, contents.tables["constants"].values()[1:])),
+        "link_starts": Table.indices(np.arange(row + 2) // (row + 1)),
+        "link_rows": Table.indices(np.array([7])),
+        "link_values": Table.quantized(np.array([6.0])),
+    }
+    linked = as_bundle(replace(contents, tables={**contents.tables, **tables}))
+    assert kinds(Ranker(linked).similar("horror-7"))[0] == first
+
+
 def test_an_item_that_only_fills_a_page_is_not_called_similar(bundle):
     page = Ranker(bundle).similar("opera-7", candidates=["opera-1", "hit-7"])
     assert [(item.item_id, item.reason.kind) for item in page] == [

@@ -25,6 +25,9 @@ FULL_RANK, MOST_TRUST = 56, 0.8
 # In `similar`, these weigh the cosine of the vectors, their product, a link, the cosines of the terms and of
 # the tags alone, and fame up to the given item's own. They were chosen on games and films.
 BY_ANGLE, BY_TASTE, BY_LINK, BY_TERMS, BY_TAGS, BY_FAME = 0.75, 0.25, 2.0, 2.5, 0.75, 0.6
+# The links of an item with few people mostly tell when those people came. At a popularity of so many floors
+# its audience counts for half, and its tags gain half of this weight.
+THIN_AUDIENCE, THIN_TAGS = 8.0, 2.0
 # Popularity goes stale once its overlap with the trends is under this share of what it was in training.
 # It then counts for the shortfall to this power, and for no less than the least.
 STEADY, STALE_POWER, LEAST_CURRENCY = 0.95, 8, 0.02
@@ -120,11 +123,15 @@ class AffinityScorer(TagScorer):
     def alike_to(self, row: int, taste_weight: float, link_weight: float) -> Floats:
         """How like this one each item is, `(items,)`. The weights are what the model gives those channels."""
         rows, placed = np.array([row]), len(self.vectors)
-        scores = BY_TERMS * self.term_index.alike_to(row) + BY_TAGS * self._tag_index.alike_to(row)
+        _, targets, values = self.links(rows)
+        thin = bool(len(targets)) / (
+            1 + (self.contents.popularity.item(row) / self.floor / THIN_AUDIENCE) ** 2
+        )
+        scores = BY_TERMS * self.term_index.alike_to(row)
+        scores += (BY_TAGS + THIN_TAGS * thin) * self._tag_index.alike_to(row)
         scores += BY_FAME * np.minimum(self.fame - self.fame[row], 0)
-        _, context, direction = self.placed(rows)[:, 0]
+        _, context, direction = self.placed(rows)[:, 0] * (1 - thin)
         scores[:placed] += BY_ANGLE * (self._padded[2, :-1] @ direction)
         scores[:placed] += BY_TASTE * taste_weight * (self.vectors @ context)
-        _, targets, values = self.links(rows)
-        scores[targets] += BY_LINK * link_weight * np.arcsinh(values)
+        scores[targets] += BY_LINK * link_weight * (1 - thin) * np.arcsinh(values)
         return scores

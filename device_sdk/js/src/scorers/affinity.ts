@@ -17,6 +17,9 @@ const [FULL_RANK, MOST_TRUST] = [56, 0.8];
 // In `similar`, these weigh the cosine of the vectors, their product, a link, the cosines of the terms and of
 // the tags alone, and fame up to the given item's own. They were chosen on games and films.
 const [BY_ANGLE, BY_TASTE, BY_LINK, BY_TERMS, BY_TAGS, BY_FAME] = [0.75, 0.25, 2, 2.5, 0.75, 0.6];
+// The links of an item with few people mostly tell when those people came. At a popularity of so many floors its
+// audience counts for half, and its tags gain half of this weight.
+const [THIN_AUDIENCE, THIN_TAGS] = [8, 2];
 
 /** A row of a table as it is stored. It is empty for a row that the table lacks. */
 export function rowOf({ stored, shape }: Table, row: number): Table["stored"] {
@@ -95,21 +98,24 @@ export class AffinityScorer extends TagScorer {
   /** How like this one each item is. The weights are what the model gives those channels. */
   alikeTo(row: number, fame: Floats, tasteWeight: number, linkWeight: number): Floats {
     const { vectors, contexts, link_values: linkValues } = this.contents.tables;
+    const { targets, values } = this.links(row);
+    const floors = this.contents.popularity[row] / this.contents.tables.constants.values()[0];
+    const thin = targets.length && 1 / (1 + (floors / THIN_AUDIENCE) ** 2);
     const scores = fame.map((own) => BY_FAME * Math.min(own - fame[row], 0));
     add(scores, this.termIndex.match(this.termIndex.timeless(row)), BY_TERMS);
-    add(scores, this.tagIndex().match(this.tagIndex().unit(row)), BY_TAGS);
+    add(scores, this.tagIndex().match(this.tagIndex().unit(row)), BY_TAGS + THIN_TAGS * thin);
     if (row < vectors.shape[0]) {
-      const byTaste = BY_TASTE * tasteWeight * vectors.scale * contexts.scale;
+      const byTaste = BY_TASTE * (1 - thin) * tasteWeight * vectors.scale * contexts.scale;
       addProducts(
         scores,
         vectors.stored,
         new Float64Array(rowOf(contexts, row)).map((each) => each * byTaste),
       );
-      add(scores, this.anglesToAll()(row), BY_ANGLE);
+      add(scores, this.anglesToAll()(row), BY_ANGLE * (1 - thin));
     }
-    const { targets, values } = this.links(row);
     for (let cell = 0; cell < targets.length; cell++) {
-      scores[targets[cell]] += BY_LINK * linkWeight * Math.asinh(values[cell] * linkValues.scale);
+      scores[targets[cell]] +=
+        BY_LINK * (1 - thin) * linkWeight * Math.asinh(values[cell] * linkValues.scale);
     }
     return scores;
   }
