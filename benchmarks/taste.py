@@ -84,10 +84,8 @@ def measure(
         ours, *theirs = np.mean(by_case, axis=0)
         return [name, f"{ours:.3f}", f"{max(theirs):.3f}", f"{ours / max(theirs):.2f}"]
 
-    asked, truth = (
-        rng.permutation(np.flatnonzero(others.sum(axis=0) >= LEAST_FANS))[:CASES],
-        cosines(others, 0, 0.5),
-    )
+    asked = rng.permutation(np.flatnonzero(others.sum(axis=0) >= LEAST_FANS))[:CASES]
+    truth = cosines(others, 0, 0.5)
     pages = {n: [columns(ranker.similar(ids[n], K)), *(highest(rival[n]) for rival in rivals)] for n in asked}
 
     def of_similar(name: str, figure: Callable[[int, Ints], float]) -> list[str]:
@@ -119,10 +117,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0, help="of the split")
     args = parser.parse_args()
     events, rng = read_events(args.events), np.random.default_rng(args.seed)
-    had, ids = (
-        csr_array((np.ones(len(events), np.float32), (events.user, events.item))),
-        list(events.item_ids),
-    )
+    had = csr_array((np.ones(len(events), np.float32), (events.user, events.item)))
+    ids = list(events.item_ids)
     contributes = rng.random(had.shape[0]) < 0.75
     bundle = trained(had[contributes], ids, args.items, ["--epsilon", args.epsilon] if args.epsilon else [])
     rows = measure(bundle, ids, had[contributes], had[~contributes], rng)

@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 
 from tacitrec_server.privacy import budget, noise
 from tacitrec_server.privacy.budget import Budget
-from tacitrec_server.privacy.guarantee import DELTAS, EPSILONS, Guarantee, epsilon_of, total_mu
+from tacitrec_server.privacy.guarantee import DELTAS, EPSILONS, Guarantee, epsilon_of
 
 OTHERS = np.random.default_rng(0).normal(0, 0.6, (9, 7))
 ANY_ROW = arrays(float, 7, elements=st.floats() | st.floats(-2, 2))
@@ -122,5 +122,4 @@ def test_mu_keeps_the_guarantee_exactly(epsilon, delta):
 
 
 def test_four_releases_are_one_with_half_the_noise():
-    assert total_mu([Guarantee(4)] * 4) == pytest.approx(2 * Guarantee(4).mu)
     assert "at most 68 times in 100" in Guarantee(4).in_words()

@@ -35,7 +35,7 @@ def build_groups(
         tilt: Log-odds to add to each learned item, `(learned,)`.
     """
     contents = scorer.contents
-    clear = np.count_nonzero(contents.popularity > CLEAR * scorer.floor)
+    clear = int(np.count_nonzero(contents.popularity > CLEAR * scorer.floor))
     rows = np.arange(min(contents.learned, max(min(clear, POINTS), 4 * count)))
     likeness = np.vstack([scorer.likeness(part, rows) for part in np.array_split(rows, 1 + len(rows) // 64)])
     likeness -= likeness.mean(axis=1, keepdims=True)

@@ -99,10 +99,8 @@ def _change(args: argparse.Namespace) -> None:
     if args.events:
         from tacitrec_server.nightly.refresh import read_recent, refresh_trends
 
-        events, forget = (
-            read_recent(args.events, args.site, options, say),
-            listed(args.forget) if args.forget else (),
-        )
+        events = read_recent(args.events, args.site, options, say)
+        forget = listed(args.forget) if args.forget else ()
         as_of = refresh_trends(
             args.site, args.keys, events, forget=forget, epsilon=args.epsilon, passphrase=secret, progress=say
         )

@@ -14,9 +14,8 @@ from tacitrec_server.training import Dataset, learn
 from tacitrec_server.training.pipeline import fewest_people
 from tacitrec_shared.format.contents import Contents, parse_contents
 
-MARGIN = (
-    1.3  # A first model waits for this many times the fewest people, so that training's own count agrees.
-)
+# A first model waits for this many times the fewest people, so that training's own count agrees.
+MARGIN = 1.3
 
 
 @dataclass
@@ -84,9 +83,7 @@ class PrivateLearner:
         if not model.learned:
             return None
         self.state.model, answers.model_draw = model.to_bytes(), model.card["draw"]
-        model = parse_contents(self.state.model, "the new model")[
-            1
-        ]  # One that devices would refuse is not kept.
+        _, model = parse_contents(self.state.model, "the new model")  # Devices must be able to read it.
         answers.recent = trends.starting_counts(model, self.now)
         trends.mark_counted(self.meter, events)
         return model

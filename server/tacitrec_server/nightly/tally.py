@@ -140,10 +140,8 @@ class Meter:
     def summary(self, exhausted: bool) -> runs.Budget:
         """For the operator alone. `exhausted` says that the run could not pay for a model that was due."""
         most = float(self._paid(np.full(len(self.tally.people), self.now - YEAR)).sum(axis=1).max(initial=0))
-        most, draws = (
-            min(most, max(self.whole, self.spending.peak)),
-            {**self.spending.draws, **self.tally.draws},
-        )
+        most = min(most, max(self.whole, self.spending.peak))
+        draws = {**self.spending.draws, **self.tally.draws}
         recent = [draw for draw in draws.values() if draw.time > self.now - YEAR]
         dearest = max(recent, key=lambda draw: (round(draw.cost, 6), -draw.time), default=None)
         return runs.Budget(

@@ -64,10 +64,8 @@ def add_new_events(recent: RecentCounts, model: Contents, events: Events, meter:
     added, sigma = meter.sum(rows, PRICE * whole, "trends")
     mark_counted(meter, events)
     recent.counts, recent.ids = (_by_rows(recent, model) * fade + added).tolist(), list(model.catalog.ids)
-    recent.variance, recent.people = (
-        recent.variance * fade**2 + sigma**2,
-        recent.people * fade + float(people),
-    )
+    recent.variance = recent.variance * fade**2 + sigma**2
+    recent.people = recent.people * fade + float(people)
     recent.as_of = now
 
 

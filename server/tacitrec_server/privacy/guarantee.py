@@ -6,7 +6,7 @@ person took part is as hard as telling N(0, 1) from N(μ, 1). Squares of μ add,
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,11 +46,6 @@ class Guarantee:
     def in_words(self) -> str:
         """For someone who does not know what ε is."""
         return in_words(self.mu, "this bundle")
-
-
-def total_mu(guarantees: Iterable[Guarantee]) -> float:
-    """Of all these releases together."""
-    return math.hypot(*(each.mu for each in guarantees))
 
 
 def epsilon_of(mu: float, delta: float) -> float:

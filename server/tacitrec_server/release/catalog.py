@@ -127,10 +127,8 @@ def update_catalog(
             progress(f"Warning: no release has {some(unknown)}.")
         if still := index.withdrawn.intersection(items.ids) - set(withdraw):
             progress(f"Still withdrawn, until {Option('restore')}: {some(still)}.")
-        added, changed = (
-            len(after.catalog) - len(before.catalog),
-            len(before.catalog.changed_rows(after.catalog)),
-        )
+        added = len(after.catalog) - len(before.catalog)
+        changed = len(before.catalog.changed_rows(after.catalog))
         if added or changed:
             index.edited = int(now.timestamp())
         index.commit_if_changed(signers, now)

@@ -150,10 +150,8 @@ class ReleaseIndex(Ledger):
     def contents(self, entry: ReleaseEntry) -> Contents:
         """The bundle of the release `entry`, as it was published."""
         if entry.bundle_id not in self._contents:
-            packed, path = (
-                self.repository.read(entry.bundle_target),
-                self.repository.path(entry.bundle_target),
-            )
+            packed = self.repository.read(entry.bundle_target)
+            path = self.repository.path(entry.bundle_target)
             self._contents[entry.bundle_id] = parse_contents(packed, str(path))[1]
         return self._contents[entry.bundle_id]
 

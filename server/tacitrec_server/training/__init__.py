@@ -54,10 +54,8 @@ def learn(
 ) -> tuple[Contents, Floats]:
     """As `train`, at a chosen `mu`. A lone worker also gets the μ² that each of the events' users paid."""
     events, guarantee = leave_out(data.events, data.forget, progress), config.guarantee
-    base, unlisted = (
-        from_catalog(data, config),
-        events.item_ids if guarantee and data.catalog is None else None,
-    )
+    base = from_catalog(data, config)
+    unlisted = events.item_ids if guarantee and data.catalog is None else None
     card: dict[str, Any] = {name: value for name, value in base.card.items() if name != "from_catalog_alone"}
     if data.forget is not None:  # Publishing the bundle then retires the earlier ones.
         card["forgotten"] = True if guarantee else len(data.forget)

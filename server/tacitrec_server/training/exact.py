@@ -114,4 +114,4 @@ def _largest(table: Floats, first: int, most: int) -> "coo_array[np.float64]":
 
 def _scaled(links: "coo_array[np.float64]", counts: Floats) -> "coo_array[np.float64]":
     typical = np.average(links.max(axis=1).toarray().ravel(), weights=counts)
-    return links / max(float(typical), 1e-12)
+    return links * (1 / max(float(typical), 1e-12))

@@ -26,10 +26,8 @@ def hide(people: People, rate: float, since: float, ordered: bool) -> People:
         return people
     log, events = people.events.log, people.events
     log = take(log, np.lexsort((people.lots(log), times(log), log.user)))
-    visit, (first, stop) = (
-        visits(log),
-        (np.searchsorted(log.user, log.user, side) for side in ("left", "right")),
-    )
+    visit = visits(log)
+    first, stop = (np.searchsorted(log.user, log.user, side) for side in ("left", "right"))
     hidden = chosen[log.user] & (visit == visit[stop - 1])
     hidden &= stop - np.arange(len(log)) <= np.minimum(MOST_HIDDEN, (stop - first) // 2)
     hidden &= (visit != visit[first]) | (not ordered)

@@ -47,10 +47,8 @@ def fit(
         share: What each of them pays in all.
     """
     size, weights, whitening, found = len(prior.usual), prior.usual, np.diag(prior.spread), []
-    upper, units = (
-        np.triu_indices(size),
-        math.sqrt(size) * np.array([CLIP, 1] if budget.private else [EXACT_CLIP, EXACT_CLIP**2]),
-    )
+    upper = np.triu_indices(size)
+    units = math.sqrt(size) * np.array([CLIP, 1] if budget.private else [EXACT_CLIP, EXACT_CLIP**2])
     parts, pull = np.sqrt([1 - HESSIAN_SHARE, HESSIAN_SHARE]), np.diag(PRIOR_STRENGTH / prior.spread)
     twice = np.where(upper[0] == upper[1], 1, math.sqrt(2))  # This keeps a symmetric matrix's length.
 
@@ -70,10 +68,8 @@ def fit(
 
     for step in share * STEPS:
         sums, hessian = budget.sum(rows, size + len(twice), step), np.zeros((size, size))
-        gradient, hessian[upper] = (
-            sums[:size] * units[0] / parts[0],
-            sums[size:] / twice * units[1] / parts[1],
-        )
+        gradient = sums[:size] * units[0] / parts[0]
+        hessian[upper] = sums[size:] / twice * units[1] / parts[1]
         values, vectors = np.linalg.eigh(hessian, "U")
         noise = budget.sigma(step) * units[1] / parts[1] * math.sqrt(size / 2)
         roots = np.sqrt(np.maximum(values, 0) + max(noise, RIDGE * people))

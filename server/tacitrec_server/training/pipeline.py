@@ -76,10 +76,8 @@ def fit(
     half_life, since, pool = 0.0, -math.inf, census.people
     if end:  # Only recent visits can say how far the trends matter.
         half_life, within = trends.find_half_life(budget, end, census.dated, HALF_LIFE)
-        since, pool = (
-            end - RECENT * half_life,
-            float(np.interp(RECENT * half_life, trends.HALF_LIVES, within)),
-        )
+        since = end - RECENT * half_life
+        pool = float(np.interp(RECENT * half_life, trends.HALF_LIVES, within))
     rate = min(MOST_HELD_OUT, HELD_OUT / max(pool, 1))
     budget.update(lambda people: hide(people, rate, since, census.ordered))
 
@@ -94,16 +92,14 @@ def fit(
     mean, spread = (opinions.mean, opinions.spread) if opinions else (0.5, 0.25)
     goodness = opinions.goodness / (ITEM_SPREAD * spread) if opinions else None
     floors = max(sigma, LEAST_FLOOR) / census.people, max(TREND_FLOOR * budget.sigma(TREND), LEAST_FLOOR)
-    head_share, tables = (
-        HEAD_OF_STARS if opinions else HEAD,
-        {
-            "popularity": Table.half(shares[:learned]),
-            "quality": quality_table(goodness, counts, catalog, helpfulness),
-            "constants": Table.exact(np.array([*floors, mean, ITEM_SPREAD * spread, spread, LEAST_OVERLAP])),
-            "weights": Table.exact(PRIOR.usual),
-            "head": Table.exact(np.zeros((FEATURES, 3))),
-        },
-    )
+    head_share = HEAD_OF_STARS if opinions else HEAD
+    tables = {
+        "popularity": Table.half(shares[:learned]),
+        "quality": quality_table(goodness, counts, catalog, helpfulness),
+        "constants": Table.exact(np.array([*floors, mean, ITEM_SPREAD * spread, spread, LEAST_OVERLAP])),
+        "weights": Table.exact(PRIOR.usual),
+        "head": Table.exact(np.zeros((FEATURES, 3))),
+    }
     contents = replace(
         base, catalog=catalog, learned=learned, scorer="channels", tables=tables, onnx=model_onnx()
     )
@@ -154,10 +150,8 @@ def _choose_items(
     budget: Budget[People], catalog: Catalog, unlisted: Sequence[str] | None, census: Census, config: Config
 ) -> tuple[Catalog, Floats, float]:
     """The catalog with the learned items first, their counts, and the deviation of those counts' noise."""
-    items, share = (
-        len(catalog if unlisted is None else unlisted),
-        POPULARITY if unlisted is None else ITEM_LIST,
-    )
+    items = len(catalog if unlisted is None else unlisted)
+    share = POPULARITY if unlisted is None else ITEM_LIST
     if not config.guarantee:
         order, counts = popularity.count_exactly(budget, items, config.min_support)
     elif unlisted is None:
