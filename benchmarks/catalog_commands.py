@@ -4,8 +4,7 @@
     python benchmarks/catalog_commands.py wide
     python benchmarks/catalog_commands.py limits
 
-Each figure is the CPU time of a whole command, in a new process. The site has one release. The
-items are those of catalog.py. Linux only.
+Each figure is the CPU time of a whole command, in a new process. The site has one release. Linux only.
 """
 
 import argparse
@@ -23,8 +22,23 @@ import duckdb
 import numpy as np
 import openpyxl
 
-from catalog import generate
-from tacitrec_shared.format.catalog import MAX_ITEMS
+from tacitrec_shared.format.catalog import MAX_ITEMS, Catalog
+
+
+def generate(items: int) -> Catalog:
+    """Each item has an id, a title, up to three tags, a price and a brand."""
+    rng = np.random.default_rng(0)
+    words = ["".join(map(chr, rng.integers(97, 123, rng.integers(3, 9)))) for _ in range(5000)]
+
+    def drawn(among: int, each: int) -> list[list[int]]:
+        return list((among * rng.random((items, each)) ** 3).astype(int).tolist())
+
+    ids = [f"SKU-{number:08}" for number in rng.permutation(3 * items)[:items].tolist()]
+    ids[items // 10 :] = sorted(ids[items // 10 :])
+    titles = [" ".join([words[word] for word in title]) for title in drawn(5000, 4)]
+    tags = [tuple(words[tag] for tag in sorted(set(each))) for each in drawn(60, 3)]
+    prices, brands = rng.lognormal(3, 1, items).round(2).tolist(), [words[each] for (each,) in drawn(500, 1)]
+    return Catalog(ids, titles, tags, [None] * items, {"price": prices, "brand": brands})
 
 
 def tacitrec(*words: object, refusal: str = "") -> str:

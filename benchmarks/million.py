@@ -1,11 +1,14 @@
-"""What does a very large catalog cost a device: opening it, memory, and a page?
+"""What does a catalog of any size cost a device: opening it, memory, and a page?
 
-    python benchmarks/million.py BUNDLE... --out build/million [--items 100000 1000000]
+    python benchmarks/million.py BUNDLE... --out build/million [--items 5000 1000000]
 
 Each trained BUNDLE is stretched to that many items in three ways: with all of them learned, with a tenth
 learned and the rest rare, and with all but its own added by a catalog update. As in private training, at
 most 12,000 have vectors. Every item has an id, a title of six or seven words, up to three tags, a price and
-a brand. The files are kept in the folder and used again. Times are of CPU, on one core. Linux only.
+a brand. The files are kept in the folder and used again.
+
+The history starts with 50 likes. Each timed page follows one more, has every field read, and takes turns
+with `implicit`'s ALS fold-in (64 factors). Times are of CPU, on one core. Linux only.
 """
 
 import os
@@ -25,8 +28,7 @@ import numpy as np
 from implicit.cpu.als import AlternatingLeastSquares
 from scipy.sparse import csr_matrix
 
-from tacitrec import Bundle, Event, Ranker, Recommender, Updater
-from tacitrec._updater import FOLDER
+from tacitrec import Recommender, Updater
 from tacitrec_server import release
 from tacitrec_server.console.text import table
 from tacitrec_server.training.taste import MOST_REACH
@@ -36,15 +38,16 @@ from tacitrec_shared.format.tables import Table
 from tacitrec_shared.scorers.words import MARK
 
 SHAPES = ("learned", "rare", "added")
-EVENTS, PAGES, STARTS, WORDS = 50, 30, 2, 100_000
-FIRST_PAGE = """
+EVENTS, PAGES, WORDS = 50, 41, 100_000
+FIRST_PAGES = """
 import re, sys, time
 from tacitrec import Recommender
 start = time.process_time()
 with Recommender(sys.argv[1]) as rec:
-    page = rec.recommend()
-    [(item.title, item.reason, item.uncertainty) for item in page]
-print(time.process_time() - start, re.findall(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[0])
+    for seed in range(10):
+        [(item.title, item.reason, item.uncertainty) for item in rec.recommend(seed=seed)]
+        peak = re.findall(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[0]
+        print(time.process_time() - start, int(peak) * 1024 / 1e6)
 """
 
 
@@ -82,7 +85,7 @@ def stretched(contents: Contents, catalog: Catalog, learned: int) -> Contents:
 
 
 def install(contents: Contents, items: int, shape: str, folder: Path) -> None:
-    """As an update leaves it, with a history of 50 likes."""
+    """As an update leaves it."""
     catalog = generate(items, tuple(contents.tags))
     if shape != "added":
         contents = stretched(contents, catalog, items if shape == "learned" else items // 10)
@@ -93,62 +96,42 @@ def install(contents: Contents, items: int, shape: str, folder: Path) -> None:
         if shape == "added":
             release.update_catalog(site, keys, catalog.take(np.arange(items - len(contents.catalog))))
         Updater(folder, root).update(site)
-    with Recommender(folder) as rec:
-        for row in liked_rows(rec.bundle, 1)[0].tolist():
-            rec.record(rec.bundle._contents.catalog.ids[row], "like")
-
-
-def liked_rows(bundle: Bundle, histories: int) -> list[np.ndarray]:
-    """Drawn by popularity."""
-    rng, ends = np.random.default_rng(0), bundle._contents.popularity.cumsum(dtype=float)
-    return [np.unique(ends.searchsorted(rng.random(EVENTS) * ends[-1])) for _ in range(histories)]
-
-
-def opening(folder: Path) -> tuple[float, float]:
-    """The least seconds and megabytes, in new processes."""
-    runs = [subprocess.check_output([sys.executable, "-c", FIRST_PAGE, folder]) for _ in range(STARTS)]
-    seconds, kilobytes = np.array([run.split() for run in runs], float).min(axis=0)
-    return seconds, kilobytes * 1024 / 1e6
 
 
 def page_times(folder: Path) -> np.ndarray:
-    """Median seconds for `implicit`, an `accurate` page and a default page."""
+    """Median milliseconds for a default page and for `implicit`. The likes are drawn by popularity."""
     with Recommender(folder) as rec:
-        ranker, ids = Ranker(rec.bundle), rec.bundle._contents.catalog.ids
+        rng, contents, times = np.random.default_rng(0), rec.bundle._contents, []
+        ends, items = contents.popularity.cumsum(dtype=float), len(contents.catalog)
+        liked = ends.searchsorted(rng.random(EVENTS + PAGES) * ends[-1])
         peer = AlternatingLeastSquares(64, 40, alpha=3)
-        peer.item_factors = np.random.default_rng(0).standard_normal((len(ids), 64), np.float32) / 10
-        times = []
-        for rows in liked_rows(rec.bundle, PAGES):
-            history = [Event(ids[row], "like") for row in rows.tolist()]
-            likes = csr_matrix((np.ones(len(rows), np.float32), rows, [0, len(rows)]), (1, len(ids)))
-            marks = [time.thread_time()]
-            peer.recommend(0, likes, N=10, recalculate_user=True)
-            marks.append(time.thread_time())
-            [item.item_id for item in ranker.recommend(history, mode="accurate")]
-            times.append(np.diff([*marks, time.thread_time()]))
-        default = []
-        for seed in range(PAGES // 2):
+        peer.item_factors = rng.standard_normal((items, 64), np.float32) / 10
+        rec.reset()
+        for number, row in enumerate(liked.tolist()):
+            rec.record(contents.catalog.ids[row], "like")
+            if number < EVENTS:
+                continue
+            rows = np.unique(liked[: number + 1])
+            likes = csr_matrix((np.ones(len(rows), np.float32), rows, [0, len(rows)]), (1, items))
             start = time.thread_time()
-            [(item.title, item.reason, item.uncertainty) for item in rec.recommend(seed=seed)]
-            default.append(time.thread_time() - start)
-    return np.append(np.median(times, axis=0), np.median(default))
+            [(item.title, item.reason, item.uncertainty) for item in rec.recommend(seed=number)]
+            between = time.thread_time()
+            peer.recommend(0, likes, N=10, recalculate_user=True)
+            times.append((between - start, time.thread_time() - between))
+    return 1000 * np.median(times, axis=0)
 
 
 def figures(folder: Path) -> list[str]:
-    seconds, megabytes = opening(folder)
-    theirs, accurate, default = page_times(folder)
-    return [
-        f"{sum(path.stat().st_size for path in folder.glob(f'{FOLDER}/*.*')) / 1e6:.0f}",
-        f"{seconds:.2f}",
-        f"{megabytes:.0f}",
-        *(f"{each:.2f}" for each in (accurate * 1e3, default * 1e3, default / theirs)),
-    ]
+    ours, theirs = page_times(folder)
+    printed = subprocess.check_output([sys.executable, "-c", FIRST_PAGES, folder])
+    (seconds, first_peak), *_, (_, last_peak) = np.array(printed.split(), float).reshape(-1, 2)
+    return [f"{ours:.1f}", f"{ours / theirs:.2f}", f"{seconds:.2f}", f"{first_peak:.0f}", f"{last_peak:.0f}"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("bundles", type=Path, nargs="+", metavar="BUNDLE")
-    parser.add_argument("--items", type=int, nargs="+", default=[100_000, 1_000_000])
+    parser.add_argument("--items", type=int, nargs="+", default=[5000, 1_000_000])
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=SHAPES)
     parser.add_argument("--out", type=Path, metavar="DIR", default=Path("build/million"))
     args = parser.parse_args()
@@ -160,7 +143,7 @@ def main() -> None:
                 if not (folder := args.out / f"{path.stem}-{items}-{shape}").exists():
                     install(contents, items, shape, folder)
                 rows.append([contents.scorer, f"{items:,}", shape, *figures(folder)])
-    costs = ["files: MB", "first page: s", "peak: MB", "accurate: ms", "default: ms", "over implicit"]
+    costs = ["a page: ms", "over implicit", "first page: s", "peak by then: MB", "after ten pages"]
     print(table(["scorer", "items", "most are", *costs], rows))
 
 

@@ -48,7 +48,24 @@ def _rows(row_of: Mapping[str, int], ids: Iterable[str]) -> Ints:
     return np.fromiter(map(row_of.get, ids, repeat(-1)), np.intp)
 
 
-class RowIndex(Mapping[str, int]):
+class _Index(Mapping[str, int]):
+    """A subclass defines `get`, which is the quick way in."""
+
+    _ids: Sequence[str]
+
+    def __getitem__(self, item_id: str) -> int:
+        if (row := self.get(item_id)) is None:
+            raise KeyError(item_id)
+        return int(row)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._ids)
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+
+class RowIndex(_Index):
     """Searches by bisection. `order`, `(items,)`, has the rows by rising id.
 
     It remembers what it finds, and indexes every id once that would have been the quicker way.
@@ -60,7 +77,8 @@ class RowIndex(Mapping[str, int]):
             raise ValueError("the catalog's order does not fit its ids")
         if not ids.rises(order):
             raise ValueError("the catalog repeats an id, or its order is wrong")
-        self._ids, self._order = ids, order
+        self._ids: PackedColumn = ids
+        self._order = order
         self._found: dict[str, int | None] = {}
         self._complete = False
 
@@ -76,17 +94,6 @@ class RowIndex(Mapping[str, int]):
             self._search(item_id)
         row = self._found.get(item_id)
         return default if row is None else row
-
-    def __getitem__(self, item_id: str) -> int:
-        if (row := self.get(item_id)) is None:
-            raise KeyError(item_id)
-        return int(row)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._ids)
-
-    def __len__(self) -> int:
-        return len(self._ids)
 
     def _search(self, item_id: str) -> None:
         ids = self._ids
@@ -109,11 +116,11 @@ class RowIndex(Mapping[str, int]):
         return list(self._ids.texts(self._order[::FENCE]))
 
 
-class ViewIndex(Mapping[str, int]):
+class ViewIndex(_Index):
     """Looks in each of a `ColumnView`'s parts in turn. `parts` and `sources` are the view's."""
 
     def __init__(self, parts: Sequence[Sequence[str]], sources: Ints) -> None:
-        self._ids = ColumnView(parts, sources)
+        self._ids: ColumnView = ColumnView(parts, sources)
 
     @cached_property
     def _rows(self) -> Ints:
@@ -142,14 +149,3 @@ class ViewIndex(Mapping[str, int]):
             if (place := places.get(item_id)) is not None and (row := self._rows.item(start + place)) >= 0:
                 return row
         return default
-
-    def __getitem__(self, item_id: str) -> int:
-        if (row := self.get(item_id)) is None:
-            raise KeyError(item_id)
-        return int(row)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._ids)
-
-    def __len__(self) -> int:
-        return len(self._ids)
