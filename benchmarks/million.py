@@ -124,8 +124,8 @@ def page_times(folder: Path) -> np.ndarray:
 def figures(folder: Path) -> list[str]:
     ours, theirs = page_times(folder)
     printed = subprocess.check_output([sys.executable, "-c", FIRST_PAGES, folder])
-    (seconds, first_peak), *_, (_, last_peak) = np.array(printed.split(), float).reshape(-1, 2)
-    return [f"{ours:.1f}", f"{ours / theirs:.2f}", f"{seconds:.2f}", f"{first_peak:.0f}", f"{last_peak:.0f}"]
+    (seconds, _), *_, (_, peak) = np.array(printed.split(), float).reshape(-1, 2)
+    return [f"{ours:.1f}", f"{ours / theirs:.2f}", f"{seconds:.2f}", f"{peak:.0f}"]
 
 
 def main() -> None:
@@ -143,7 +143,7 @@ def main() -> None:
                 if not (folder := args.out / f"{path.stem}-{items}-{shape}").exists():
                     install(contents, items, shape, folder)
                 rows.append([contents.scorer, f"{items:,}", shape, *figures(folder)])
-    costs = ["a page: ms", "over implicit", "first page: s", "peak by then: MB", "after ten pages"]
+    costs = ["a page: ms", "over implicit", "first page: s", "peak over ten pages: MB"]
     print(table(["scorer", "items", "most are", *costs], rows))
 
 
