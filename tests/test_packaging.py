@@ -1,5 +1,6 @@
 """What people install: the wheel, and the checkout by its git URL. Both need pip to reach an index."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -7,8 +8,10 @@ import sys
 import tomllib
 import venv
 import zipfile
+from importlib.metadata import version
 
 import pytest
+from packaging.requirements import Requirement
 
 from bundles import ROOT, world_bundle_path
 from sites import make_site
@@ -63,3 +66,13 @@ def test_the_wheel_and_a_git_url_each_give_an_sdk_that_stands_alone(tmp_path):
         refused = run(command, *arguments, cwd=tmp_path, check=False)
         assert refused.returncode == 1
         assert refused.stderr.splitlines()[-1].endswith('pip install ".[server]"')
+
+
+def test_the_newest_accountant_that_the_server_accepts_agrees_with_the_tested_libraries():
+    """It caps what it needs, and pip meets a cap by downgrading everything else, torch included."""
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    (wanted,) = (each for each in extras["server"] if each.startswith("dp-accounting"))
+    options = "--dry-run", "--no-deps", "--ignore-installed", "--quiet", "--report", "-"
+    report = json.loads(run(sys.executable, "-m", "pip", "install", *options, wanted, cwd=ROOT).stdout)
+    needs = [Requirement(each) for each in report["install"][0]["metadata"]["requires_dist"]]
+    assert [str(each) for each in needs if not each.marker and version(each.name) not in each.specifier] == []
