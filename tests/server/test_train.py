@@ -17,6 +17,7 @@ from tacitrec_server.demo.world import generate
 from tacitrec_server.privacy.guarantee import Guarantee
 from tacitrec_server.training import Dataset, learn, pipeline, refit, train
 from tacitrec_server.training.dataset import no_events
+from tacitrec_shared.format.catalog import Catalog
 
 SMALL, LARGE = generate(1, users=200, items=120, ring=0), generate(1, users=2500, items=200, ring=0)
 HEADER = ("user", "item", "rating", "time")
@@ -271,3 +272,14 @@ def test_where_repeats_are_allowed_the_item_just_given_is_not_the_answer(tmp_pat
     assert liked not in [item.item_id for item in Ranker(bundle).similar(liked, 400)]
     (back,) = Ranker(bundle).recommend([Event(liked, "purchase")], candidates=[liked])
     assert (back.reason.kind, back.reason.text) == ("again", "You bought this before")
+
+
+def test_with_few_people_a_shared_tag_does_not_put_an_unlearned_item_above_the_hits(trained):
+    """Too few are held out to fit the weights, so this holds their prior."""
+    rng, tags = np.random.default_rng(0), [("a", "b", "c")[item % 3] for item in range(300)]
+    rows = [(f"u{user}", f"i{item}") for user in range(300) for item in rng.choice(12, 4, replace=False)]
+    catalog = Catalog([f"i{item}" for item in range(300)], [""] * 300, [(tag,) for tag in tags], [None] * 300)
+    page = Ranker(as_bundle(trained(rows, HEADER[:2], catalog))).recommend(
+        [Event("i0", "like")], 3, mode="accurate"
+    )
+    assert {item.item_id for item in page} < {f"i{item}" for item in range(12)}

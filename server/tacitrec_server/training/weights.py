@@ -38,7 +38,7 @@ def _prior() -> newton.Prior:
     table[channels.LINKS] = 0.4, 0.6, 0
     table[channels.TEXT] = 1.2, 2.5, 0.1
     table[channels.REPEATS] = 0.5, 0.5, 0
-    table[channels.UNLEARNED] = 6, 8, 0
+    table[channels.UNLEARNED] = 0.5, 4, 0
     return newton.Prior(*table.T)
 
 
