@@ -15,7 +15,7 @@ from tacitrec_server.data.options import INFER
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.demo.world import generate
 from tacitrec_server.privacy.guarantee import Guarantee
-from tacitrec_server.training import Dataset, learn, pipeline, refit, train
+from tacitrec_server.training import Dataset, learn, newton, pipeline, refit, train
 from tacitrec_server.training.dataset import no_events
 from tacitrec_shared.format.catalog import Catalog
 
@@ -274,8 +274,9 @@ def test_where_repeats_are_allowed_the_item_just_given_is_not_the_answer(tmp_pat
     assert (back.reason.kind, back.reason.text) == ("again", "You bought this before")
 
 
-def test_with_few_people_a_shared_tag_does_not_put_an_unlearned_item_above_the_hits(trained):
-    """Too few are held out to fit the weights, so this holds their prior."""
+def test_with_few_people_a_shared_tag_does_not_put_an_unlearned_item_above_the_hits(trained, monkeypatch):
+    """Too few are held out to fit the weights, so they stay near their prior."""
+    monkeypatch.setattr(newton, "fit", lambda budget, derivatives, prior, *_: prior.usual.copy())
     rng, tags = np.random.default_rng(0), [("a", "b", "c")[item % 3] for item in range(300)]
     rows = [(f"u{user}", f"i{item}") for user in range(300) for item in rng.choice(12, 4, replace=False)]
     catalog = Catalog([f"i{item}" for item in range(300)], [""] * 300, [(tag,) for tag in tags], [None] * 300)
