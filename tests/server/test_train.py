@@ -280,7 +280,6 @@ def test_with_few_people_a_shared_tag_does_not_put_an_unlearned_item_above_the_h
     rng, tags = np.random.default_rng(0), [("a", "b", "c")[item % 3] for item in range(300)]
     rows = [(f"u{user}", f"i{item}") for user in range(300) for item in rng.choice(12, 4, replace=False)]
     catalog = Catalog([f"i{item}" for item in range(300)], [""] * 300, [(tag,) for tag in tags], [None] * 300)
-    page = Ranker(as_bundle(trained(rows, HEADER[:2], catalog))).recommend(
-        [Event("i0", "like")], 3, mode="accurate"
-    )
+    ranker = Ranker(as_bundle(trained(rows, HEADER[:2], catalog, epsilon=4)))
+    page = ranker.recommend([Event("i0", "like")], 3, mode="accurate")
     assert {item.item_id for item in page} < {f"i{item}" for item in range(12)}
