@@ -39,7 +39,7 @@ _EXPIRES = (
 )  # fmt: skip
 ITEM_COLUMNS = Schema(
     # In a catalog of songs "artist" is a column to filter on, and a plain "id" is the song.
-    required={"item": ("item id", "item", "id", *ITEM_SPELLINGS)},
+    required={"item": ("item id", "item", "id", *ITEM_SPELLINGS, "variant sku")},
     optional={
         "title": ("title", "name", *_OF_ITEMS["title"], "headline"),
         "tags": (*_TAGS, *_OF_ITEMS["tags"]),
@@ -57,10 +57,12 @@ ITEM_COLUMNS = Schema(
 # Words for never, and the year 9999 as digits, as an epoch and as a spreadsheet's day.
 _NEVER = re.compile(r"(?i)never|infinity|9999[-/.]?12.*|25340\d{7}(000)*(999)*(\.\d+)?|2958465(\.\d+)?")
 _FIRST_CHOICE = 1.5  # what a vote for the column with the likeliest header is worth
+_HANDLES = ("handle", "urlhandle")  # what the variants of one product share, in a shop's export
 _FOLD = Option("fold", True)
 _ESTIMATE_MARGIN = 1.1
 _LOOKS = {"title": re.compile(r"(?!.*://).*[^\W\d].*"), "expires": re.compile(DATE.pattern + r"|\d{8,13}")}
 _SINGLE = re.compile(rf"{DATE.pattern}|.*://.*")  # dates and links are never gathered
+_COSTS = re.compile(r".*(costper(item|unit)|costprice|unitcost|costofgoods|wholesale).*|cogs|margin|profit")
 _EMAIL = re.compile(r"(.{0,99}<)?[^\s@/]{1,99}@(?!\dx\.)[\w.-]+\.\w+").match  # but not logo@2x.png
 
 
@@ -196,8 +198,9 @@ def read_items(
 def catalog_of(frame: Frame, options: ReadOptions, events: Events | None) -> Catalog:
     """The items of a frame, in which each bad row is noted."""
     ids, titles = frame.text("item"), frame.text("title")
+    handles = frame.text(next((name for name in frame.other_columns if folded(name) in _HANDLES), ""))
     for row in range(1, len(ids)) if options.fold else ():
-        ids[row] = ids[row] or ids[row - 1]
+        ids[row] = ids[row] or (ids[row - 1] if handles[row] == handles[row - 1] else "")
     nameless, titled = ~np.fromiter(map(bool, ids), bool), np.fromiter(map(bool, titles), bool)
     frame.refuse(nameless & titled, "is empty. Give it an id, or delete the row", "item")
     frame.refuse(nameless, f"is empty. If the row continues the one above, {_FOLD:pass}", "item")
@@ -210,8 +213,15 @@ def catalog_of(frame: Frame, options: ReadOptions, events: Events | None) -> Cat
             none = Option("publish", []) if name in names else ITEM_COLUMNS.option(name, "")
             frame.fail(f"{frame.path}: {frame.header(name)!r} holds the events' users. {none:Pass}")
     _suggest_columns(frame, ids, titles, options)
-    columns: list[Sequence[Any]] = [titles, _tags(frame, options), _expiries(frame)]
-    columns += typed_columns(frame, names, options.text)
+    columns: list[list[Any]] = [titles, _tags(frame, options), _expiries(frame)]
+    columns += map(list, typed_columns(frame, names, options.text))
+    # Only a product's first row describes it. A number, such as a price, is each variant's own.
+    products = {handles[row]: row for row in np.flatnonzero(titled)[::-1] if handles[row]}
+    for row in np.flatnonzero(~titled) if products else ():
+        for n, column in enumerate(columns) if handles[row] in products else ():
+            cell = column[products[handles[row]]]
+            if column[row] in (None, "", ()) and (n < 3 or not isinstance(cell, float)):
+                column[row] = cell
     rows = len(ids)
     if nameless.any() or len(set(ids)) < rows:
         # In an export of orders the further values are other people's, so they are not gathered.
@@ -236,6 +246,9 @@ def _published(frame: Frame, options: ReadOptions) -> list[str]:
     ours = {"", *frame.reading().columns.values()}
     if unknown := sorted(set(wanted or ()).difference(others, ours)):
         raise InputError(f"{frame.path}: {Option('publish')} names {unknown[0]!r}, not one of {others}")
+    if wanted is None and (costs := [name for name in others if _COSTS.fullmatch(folded(name))]):
+        frame.doubt(f"the shop's own costs, {costs}, are published only if {Option('publish')} names them")
+        return [name for name in others if name not in costs]
     return [name for name in others if wanted is None or name in wanted]
 
 
@@ -260,8 +273,8 @@ def _suggest_columns(frame: Frame, ids: Sequence[str], titles: Sequence[str], op
 
 
 def _one_row_each(
-    frame: Frame, ids: list[str], columns: list[Sequence[Any]], fold: bool, gather: Sequence[bool]
-) -> tuple[list[str], list[Sequence[Any]]]:
+    frame: Frame, ids: list[str], columns: list[list[Any]], fold: bool, gather: Sequence[bool]
+) -> tuple[list[str], list[list[Any]]]:
     rows_of: dict[str, list[int]] = {}
     for row, item_id in enumerate(ids):
         rows_of.setdefault(item_id, []).append(row)
