@@ -89,7 +89,7 @@ def test_the_embedding_guides_javascript_shows_a_page_in_a_browser(tmp_path):
 
 
 def test_the_guides_release_config_and_the_example_settings_are_read(tmp_path):
-    (plan,) = blocks(ROOT / "docs/guide/operating.md", "toml")
+    plan = "".join(blocks(ROOT / "docs/guide/operating.md", "toml"))
     (settings,) = blocks(ROOT / "docs/reference/settings.md", "toml")
     (tmp_path / "release.toml").write_text(f"{plan}[training]\n{settings}")
     found = read_plan(tmp_path / "release.toml")

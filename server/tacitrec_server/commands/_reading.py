@@ -76,7 +76,7 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         metavar="HEADER",
         help="publish this further column of the catalog, and only those so named; '' for none "
-        "(all, unless the catalog names people or is folded)",
+        "(all but costs, unless the catalog names people or is folded)",
     )
 
 
