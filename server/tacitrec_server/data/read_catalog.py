@@ -217,7 +217,7 @@ def catalog_of(frame: Frame, options: ReadOptions, events: Events | None) -> Cat
     columns += map(list, typed_columns(frame, names, options.text))
     # Only a product's first row describes it. A number, such as a price, is each variant's own.
     products = {handles[row]: row for row in np.flatnonzero(titled)[::-1] if handles[row]}
-    for row in np.flatnonzero(~titled).tolist() if products else ():
+    for row in np.flatnonzero(~(titled | frame.is_empty("item"))).tolist() if products else ():
         for n, column in enumerate(columns) if handles[row] in products else ():
             cell = column[products[handles[row]]]
             if column[row] in (None, "", ()) and (n < 3 or not isinstance(cell, float)):
