@@ -42,22 +42,21 @@ def run(capsys):
 
 
 @pytest.mark.parametrize(
-    ("users", "listed", "kept", "warned"),
+    ("users", "listed", "kept"),
     [
-        ("17.0 18.0 19.0", "17.0 18 99", ["19"], False),
-        ("17.0 guest-1 19", "17.0", ["19", "guest-1"], False),
-        ("1.0.0 1.0 7", "1.0.0", ["1", "7"], False),
-        ("007 7 8", "7", ["007", "8"], False),
-        ("007 8", "7", ["007", "8"], True),
-        ("Ana@shop.example bo", "ana@shop.example", ["Ana@shop.example", "bo"], True),
+        ("17.0 18.0 19.0", "17.0 18 99", ["19"]),
+        ("17.0 guest-1 19", "17.0", ["19", "guest-1"]),
+        ("1.0.0 1.0 7", "1.0.0", ["1", "7"]),
+        ("007 7 8", "7", ["8"]),
+        ("007 8", "7", ["8"]),
+        ("Ana@shop.example bo", "ana@shop.example", ["bo"]),
     ],
 )
-def test_a_withdrawal_is_honoured_or_its_near_miss_is_named(tmp_path, users, listed, kept, warned):
+def test_a_withdrawal_is_honoured_however_the_id_is_spelled(tmp_path, users, listed, kept):
     (tmp_path / "events").write_text("user,item\n" + "".join(f"{user},a\n" for user in users.split()))
     (tmp_path / "ids").write_text("\n".join(listed.split()))
-    said = []
-    left = leave_out(read_events(tmp_path / "events"), read_ids(tmp_path / "ids"), said.append)
-    assert (list(left.user_ids), "NOT left out" in said[0]) == (kept, warned)
+    left = leave_out(read_events(tmp_path / "events"), read_ids(tmp_path / "ids"))
+    assert list(left.user_ids) == kept
 
 
 def test_an_export_of_orders_is_released_by_the_lines_that_the_messages_give(tmp_path, run):

@@ -7,8 +7,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-import numpy as np
-
 from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.data.events import Events
 from tacitrec_server.data.options import ReadOptions, Sources
@@ -23,6 +21,7 @@ from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.keys import Passphrase
 from tacitrec_server.release.refreshing import trends_by_rows
 from tacitrec_server.release.repository import Repository, clock
+from tacitrec_server.training.dataset import leave_out
 from tacitrec_server.training.trends import as_trends, count_recent, find_end
 from tacitrec_shared.format.contents import Contents
 from tacitrec_shared.format.trends import Trends
@@ -72,9 +71,8 @@ def refresh_trends(
         raise InputError(
             f"the events need times. To name their column, {Option('columns', {'time': 'HEADER'}):pass}"
         )
-    now, gone = clock(now), set(forget)
-    events = until(now.timestamp(), events)
-    events = events.of_users(np.array([user_id not in gone for user_id in events.user_ids], bool))
+    now = clock(now)
+    events = until(now.timestamp(), leave_out(events, list(forget)))
     with editing(site, keys, passphrase, progress) as (index, signers):
         general = index.require_general()
         live = index.state(general).applied(index.contents(general))

@@ -8,7 +8,7 @@ import numpy as np
 
 from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.data.events import Events
-from tacitrec_server.data.ids import loosely, whole
+from tacitrec_server.data.ids import loosely
 from tacitrec_server.data.inbox import is_inbox
 from tacitrec_server.data.options import INFER, ReadOptions, Source, Sources, listed
 from tacitrec_server.data.read_catalog import read_catalog
@@ -98,17 +98,11 @@ def no_events(options: ReadOptions) -> Events:
 
 
 def leave_out(events: Events, forget: Collection[str] | None, progress: Progress = quiet) -> Events:
-    """The events without those of the users in `forget`."""
+    """The events without those of the users in `forget`, even if an id's case or leading zeros differ."""
     if not forget:
         return events
-    named = set(map(whole, forget))
-    kept = events.of_users(np.array([whole(user) not in named for user in events.user_ids], bool))
-    unmatched = {loosely(user): user for user in sorted(named.difference(map(whole, events.user_ids)))}
-    if alike := [user for user in kept.user_ids if unmatched and loosely(user) in unmatched]:
-        progress(
-            f"Warning: {alike[0]!r} is NOT left out, as the list has {unmatched[loosely(alike[0])]!r}. "
-            f"If they are one person, spell the id as the events do. Near matches: {len(alike):,}"
-        )
+    named = set(map(loosely, forget))
+    kept = events.of_users(np.array([loosely(user) not in named for user in events.user_ids], bool))
     progress(
         f"Leaving out {len(events.user_ids) - len(kept.user_ids):,} of the {len(named):,} users to forget"
     )
