@@ -164,12 +164,12 @@ def test_the_javascript_device_keeps_its_history_its_consent_and_its_release(sto
 
 @since_format_3
 @pytest.mark.parametrize("profile", STORE_KEYS)
-def test_mutes_and_erasures_hold_on_the_device_and_in_an_encrypted_export(stored, expected, profile):
+def test_mutes_and_erasures_hold_on_the_device_and_in_an_encrypted_export(stored, expected, then, profile):
     before = expected["profiles"][profile]
-    with Recommender(stored / "device", profile=profile, key=STORE_KEYS[profile]) as rec:
+    with Recommender(stored / "device", profile=profile, key=STORE_KEYS[profile], clock=lambda: then) as rec:
         assert rec.mutes() == before["mutes"] != []
         assert json.loads(rec.export()) == before["export"]
-    with Recommender(stored / "other device") as rec:
+    with Recommender(stored / "other device", clock=lambda: then) as rec:
         rec.import_history(before["encrypted"], passphrase=PASSPHRASE)
         assert json.loads(rec.export()) == before["export"]
 
