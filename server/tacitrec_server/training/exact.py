@@ -32,6 +32,8 @@ SHRINKAGE = 5.0  # This is added to a cosine's divisor, so that a few shared peo
 # Beside the regression, the cosine counts for this much in short, in long and in long ordered histories.
 COSINE_WEIGHTS = 1.0, 1.8, 0.7
 STRONGEST = 6.0, 3.0  # A typical item's strongest link of each kind has this value, without order and with.
+# A few long histories share items by chance. There, the links of an item with this count are halved.
+THIN = 2.5
 CELLS = 1 << 23  # So many cosines are held at once.
 
 
@@ -55,6 +57,8 @@ def fit_exactly(budget: Budget[People], census: Census, counts: Floats) -> Taste
     neighbours = _followers(budget, size) if census.ordered else _neighbours(likes, lengths)
     cosine_weight = COSINE_WEIGHTS[(census.length >= LONG) * (1 + census.ordered)]
     links = _scaled(regressed, counts) + cosine_weight * _scaled(neighbours, counts)
+    if census.length >= LONG:
+        links = diags_array(counts**2 / (counts**2 + THIN**2)) @ links
 
     rarity = (lengths + 1) ** -0.5
     rank = min(RANK, min(likes.shape) - 2) + 1
