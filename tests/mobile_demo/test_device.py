@@ -45,7 +45,7 @@ def test_a_reaction_changes_only_what_follows_it(device):
     device.react(before[2], "like")
     feed.rerank_after(before[2].item_id)
     assert feed.picks[:3] == before[:3] and len(set(ids(feed.picks))) == 3 + PAGE_SIZE
-    assert any(before[2].title in pick.reason for pick in feed.picks[3:])
+    assert feed.picks[3].tags[0] == before[2].tags[0] and before[2].title in feed.picks[3].reason
     assert (
         {pick.item_id for pick in feed.picks if pick.new} == set(ids(feed.picks)) - set(ids(before)) != set()
     )

@@ -80,7 +80,7 @@ def imported(export, tmp_path, capsys):
 def test_the_export_holds_groups_and_no_person(world, export):
     bundle = Bundle.load(export / "base.bundle")
     sizes = [int(row["people"]) for row in rows_of(export / "accounts.csv")]
-    assert len(sizes) == 10
+    assert len(sizes) == len(bundle.accounts) in range(8, 11)  # Groups with nearly one list are merged.
     assert sum(sizes) == pytest.approx(bundle.card["noised_contributors"], abs=10)
     assert bundle.card["epsilon"] == 4 and "contributors" not in bundle.card
     assert "user-" not in (export / "histories.csv").read_text() + str(bundle.card)
@@ -146,7 +146,9 @@ def test_clicks_get_no_rating_and_odd_ids_survive_the_round_trip(tmp_path):
 def test_lists_are_ordered_by_rank_or_score_or_row(imported, accounts, items, header, keys, order):
     rows = [(account, items[n], key) for n, key in enumerate(keys) for account in reversed(accounts)]
     bundle, _ = imported(rows, "--as-listed", header=header)
-    assert [account.item_ids for account in bundle.accounts] == [tuple(items[n] for n in order)] * 10
+    assert [account.item_ids for account in bundle.accounts] == [tuple(items[n] for n in order)] * len(
+        accounts
+    )
 
 
 def test_the_bundle_defaults_to_accounts_and_names_the_modes_it_lacks(imported, accounts, items):
@@ -161,7 +163,7 @@ def test_the_bundle_defaults_to_accounts_and_names_the_modes_it_lacks(imported, 
 def test_identical_short_lists_with_repeats_give_a_full_page(imported, accounts, items):
     rows = [(account, items[row], rank) for account in accounts for rank, row in enumerate((5, 0, 5))]
     bundle, said = imported(rows)
-    assert "short lists: 10" in said
+    assert f"short lists: {len(accounts)}" in said
     page = [item.item_id for item in Ranker(bundle).recommend([])]
     assert page[:2] == [items[5], items[0]]
     assert len(set(page)) == 10
@@ -169,7 +171,7 @@ def test_identical_short_lists_with_repeats_give_a_full_page(imported, accounts,
 
 def test_an_account_with_no_list_is_left_out(imported, export, accounts, items):
     bundle, said = imported([(accounts[3], items[0], 1)], "--as-listed")
-    assert f"left out: 9, such as {accounts[0]}" in said
+    assert f"left out: {len(accounts) - 1}, such as {accounts[0]}" in said
     assert [account.name for account in bundle.accounts] == [rows_of(export / "accounts.csv")[3]["name"]]
 
 

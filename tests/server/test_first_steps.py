@@ -61,7 +61,8 @@ def test_a_withdrawal_is_honoured_however_the_id_is_spelled(tmp_path, users, lis
 
 def test_an_export_of_orders_is_released_by_the_lines_that_the_messages_give(tmp_path, run):
     shop, lines, skip = make_shop(tmp_path), set(), set()
-    head = 'events = "orders.csv"\nitems = "orders.csv"\nsite = "site"\nkeys = "keys"\n[reading]\n'
+    head = 'events = "orders.csv"\nitems = "orders.csv"\nsite = "site"\nkeys = "keys"\n'
+    head += '[training]\nepsilon = "off"\n[reading]\n'  # A private site takes no orders as its items.
     for _ in range(5):
         (tmp_path / "release.toml").write_text(head + "\n".join([*lines, f"skip = {sorted(skip)}"]))
         code, said = run("release --config release.toml")

@@ -113,7 +113,7 @@ def test_an_operator_reads_the_site_and_previews_pages_in_a_browser(browser, tmp
             page.keyboard.press("Enter")
         with page.expect_navigation():
             page.get_by_role("link", name=f"Dislike {titles[1]}", exact=True).click()
-        assert texts("#mode-accurate bdi") == expected("accurate", liked, Event(ids[1], "dislike"))
+        assert texts("#mode-accurate bdi") == expected("accurate", liked, Event(ids[1], "dislike", time=now))
         assert (page.locator("script, i").count(), page.title()) == (0, "tacitrec: the operator's page")
         page.set_viewport_size({"width": 360, "height": 740})
         assert page.evaluate("document.documentElement.scrollWidth") == 360
