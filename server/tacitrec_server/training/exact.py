@@ -29,8 +29,8 @@ BACKWARD = 0.1  # What came before an item counts for this much beside what came
 ACTIVITY_POWER, POPULARITY_POWER = 0.25, 0.5
 REGRESSED, NEIGHBOURS, FOLLOWERS = 120, 40, 80  # An item keeps so many links of each kind.
 SHRINKAGE = 5.0  # This is added to a cosine's divisor, so that a few shared people count for little.
-# Beside the regression, the cosine counts for this much in short, in long and in long ordered histories.
-COSINE_WEIGHTS = 1.0, 1.8, 0.7
+# In long histories the cosine counts for this much beside the regression, without order and with.
+COSINE_WEIGHTS = 1.8, 0.7
 STRONGEST = 6.0, 3.0  # A typical item's strongest link of each kind has this value, without order and with.
 # A few long histories share items by chance. There, the links of an item with this count are halved.
 THIN = 2.5
@@ -55,10 +55,12 @@ def fit_exactly(budget: Budget[People], census: Census, counts: Floats) -> Taste
 
     lengths = np.sqrt((likes * likes).sum(axis=0))
     neighbours = _followers(budget, size) if census.ordered else _neighbours(likes, lengths)
-    cosine_weight = COSINE_WEIGHTS[(census.length >= LONG) * (1 + census.ordered)]
-    links = _scaled(regressed, counts) + cosine_weight * _scaled(neighbours, counts)
-    if census.length >= LONG:
-        links = diags_array(counts**2 / (counts**2 + THIN**2)) @ links
+    regressed, cosines = _scaled(regressed, counts), _scaled(neighbours, counts)
+    if census.length < LONG:
+        links = regressed + cosines
+    else:
+        trust = diags_array(counts**2 / (counts**2 + THIN**2))
+        links = trust @ (regressed + COSINE_WEIGHTS[census.ordered] * cosines)
 
     rarity = (lengths + 1) ** -0.5
     rank = min(RANK, min(likes.shape) - 2) + 1

@@ -1,4 +1,4 @@
-"""Keeping the batches of a large log on disk, so that training's memory does not grow with it."""
+"""Keeping the batches of a large log on disk, so that training holds no second copy of it."""
 
 import pickle
 import tempfile
@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from tacitrec_server.training.people import People
 
-IN_MEMORY = 320  # So many batches, or about 20 million events, are never written.
+IN_MEMORY = 320  # With more batches than this, which is about 20 million events, all are written.
 
 
 class Spool:
