@@ -159,7 +159,9 @@ class Robot:
         """The window as it is drawn: `(height, width, 3)`."""
         import numpy as np
         from kivy.graphics.opengl import GL_RGBA, GL_UNSIGNED_BYTE, glReadPixels
+        from kivy.lang import Builder
 
+        Builder.sync()  # A canvas follows its widget only here, and `frame` leaves that out.
         self.window.dispatch("on_draw")
         width, height = self.window.size
         data = glReadPixels(0, 0, width, height, GL_RGBA, GL_UNSIGNED_BYTE)
