@@ -18,6 +18,7 @@ import tempfile
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import repeat
 from pathlib import Path
 
 import duckdb
@@ -86,10 +87,10 @@ class Outcome:
         return (1 + float(np.sign(self.leads).mean())) / 2
 
 
-def browse(rec: Recommender, person: Person, luck: random.Random) -> None:
+def browse(rec: Recommender, person: Person, luck: random.Random, now: datetime) -> None:
     """From the person's past alone, so that one experiment's clicks do not shape the next."""
     rec.reset()
-    start = datetime.now(UTC) - timedelta(minutes=len(person.past))
+    start = now - timedelta(minutes=len(person.past))
     events = [
         {"item_id": item_id, "action": "click", "time": (start + timedelta(minutes=number)).isoformat()}
         for number, item_id in enumerate(person.past)
@@ -117,13 +118,15 @@ def run_on_devices(
         def visits(running: str | None) -> Iterator[float]:
             """Each app starts, answers the experiment that has ended, and is used."""
             for number, person in enumerate(people):
-                with Recommender(folder / f"device-{number}", root, backend="numpy") as rec:
+                # The clock stands still, or the milliseconds between clicks would settle ties between items.
+                clock = repeat(datetime.now(UTC).replace(microsecond=0)).__next__
+                with Recommender(folder / f"device-{number}", root, backend="numpy", clock=clock) as rec:
                     sharing = Sharing(rec)
                     sharing.allow(experiments=True)
                     rec.update(server.url)
                     sharing.send(collector.url)
                     if running:
-                        browse(rec, person, luck)
+                        browse(rec, person, luck, clock())
                         yield lead_of_b(running, rec._store.impressions.values())
 
         leads: list[float] = []

@@ -1,7 +1,9 @@
 """Experiments from end to end: in simulation, and on real devices with a real site and collector."""
 
+import os
 import random
 import runpy
+import threading
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -26,7 +28,9 @@ def test_two_thousand_devices_find_a_small_preference_though_half_are_idle():
 
 def test_real_devices_judge_two_modes_two_settings_and_a_candidate(tmp_path, monkeypatch):
     """Each person wants one shelf. Caps crowd it out, and the candidate has its items under other tags."""
-    monkeypatch.setattr("random._urandom", random.Random(0).randbytes)  # behind the flips and the salts
+    # The devices' flips and salts are seeded. The collector's threads draw at times of their own.
+    draws = {threading.current_thread(): random.Random(0).randbytes}
+    monkeypatch.setattr("random._urandom", lambda n: draws.get(threading.current_thread(), os.urandom)(n))
     shelves = [[f"{shelf}-{number:02}" for number in range(60)] for shelf in SHELVES]
     people = [lift.Person(items[n : n + 3], set(items)) for n in range(12) for items in shelves]
     live, muddled = tmp_path / "live.bundle", tmp_path / "muddled.bundle"
