@@ -10,8 +10,8 @@ import inspect
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, is_dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from dataclasses import dataclass, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +19,14 @@ import tacitrec
 from tacitrec_server import release
 from tacitrec_server.commands._main import build_parser
 from tacitrec_server.commands._reading import add_reading_arguments
+from tacitrec_server.commands._site import add_site_options
+from tacitrec_server.commands._training import add_training_arguments
 
+# These names come first, and each starts a section.
+HEADINGS = {name: f"`{name}`" for name in ("Recommender", "Ranker", "Updater", "Bundle")}
+HEADINGS |= {"MODES": "Modes", "Account": "Records and errors"}
 SDK = {
-    "tacitrec": list(dict.fromkeys(["Recommender", "Ranker", "Updater", *tacitrec.__all__])),
+    "tacitrec": list(dict.fromkeys([*HEADINGS, *tacitrec.__all__])),
     "tacitrec.sharing": ["Sharing", "SharingStatus", "Request"],
 }
 SERVER = {
@@ -41,11 +46,22 @@ SERVER = {
     "tacitrec_server.accounts.lists": ["import_lists"],
 }
 PUBLIC = SDK | SERVER
+COMMAND_OF = {  # commands.md says what these functions do, and describes the parameters that are also flags.
+    "tacitrec_server.release": {name: name for name in ("init", "publish", "releases", "repair", "resign")}
+    | {"rollback": "rollback", "rotate_keys": "keys rotate", "update_catalog": "catalog"},
+    "tacitrec_server.nightly": {"run_release": "release"},
+    "tacitrec_server.experiments": {name: f"experiment {name}" for name in ("start", "stop", "result")},
+    "tacitrec_server.evaluation.evaluate": {"evaluate": "evaluate"},
+    "tacitrec_server.audit.audit": {"audit": "audit"},
+    "tacitrec_server.accounts.export": {"accounts_only": "accounts export"},
+    "tacitrec_server.accounts.lists": {"import_lists": "accounts import"},
+}
+NOT_AS_THE_FLAG = {"a", "b", "config", "events", "forget", "promotions"}  # Their flags take a file or a name.
 RETURNED_ONLY = {"Bundle", "Page", "Recommendation"}  # Users never call these classes' constructors.
 MEMBERS_BY_NAME = {"Config", "Protocol", "Report", "Side"}  # Users seldom call these classes' members.
-SEE_ALSO = {  # Another page describes these classes' fields, so only the docstring's first sentence is shown.
-    "Config": "[Settings](settings.md) describes its fields.",
-    "Reranking": "[Settings](settings.md) describes its fields.",
+SEE_ALSO = {  # Another page describes these classes' fields.
+    "Config": "Its fields are [the settings](settings.md).",
+    "Reranking": "Its fields are [the `reranking` settings](settings.md).",
     "ReadOptions": "Its fields are [the reading flags](commands.md#reading-files).",
     "Protocol": "Its fields are [the flags of `evaluate`](commands.md#tacitrec-evaluate).",
 }
@@ -75,8 +91,8 @@ def entries(module: str) -> Iterator[Entry]:
     for name in PUBLIC[module]:
         value = getattr(importlib.import_module(module), name)
         if isinstance(value, Mapping):  # the table of modes
-            rows = (f'- `{each.name}` ("{each.label}"): {each.summary}' for each in value.values())
-            yield Entry(name, "", "\n".join(rows), {})
+            summaries = {each.name: each.summary for each in value.values()}
+            yield Entry(name, "", "Each `Mode`, by name. The summaries are written for users.", summaries)
         elif inspect.isclass(value):
             yield from _class(value)
         else:
@@ -93,7 +109,7 @@ def _class(value: type) -> Iterator[Entry]:
     methods = {each.name: each for each in node.body if isinstance(each, ast.FunctionDef)}
     summary, described = _docstring(node)
     if issubclass(value, Exception):
-        yield Entry(name, f"class {name}({value.__mro__[1].__name__})", summary, described)
+        yield Entry(name, f"{name}({value.__mro__[1].__name__})", summary, described)
     elif name in RETURNED_ONLY:
         yield Entry(name, "", summary, described)
     else:
@@ -132,7 +148,7 @@ def _parameters(value: Any) -> dict[str, str]:
 def _docstring(node: Any) -> tuple[str, dict[str, str]]:
     """The prose of a Google-style docstring, and its entries for parameters."""
     prose, *rest = re.split(r"(?m)^(Args|Attributes|Returns|Raises):\n", ast.get_docstring(node) or "")
-    sentences, described = [prose], {}
+    sentences, described = [prose], dict[str, str]()
     for title, body in zip(rest[::2], rest[1::2], strict=True):
         listed = dict(re.findall(r"(?m)^    \**(\w+): (.*(?:\n {8}.*)*)", body))
         if title == "Returns":
@@ -152,56 +168,60 @@ def _bullets(described: Iterable[tuple[str, str]], indent: str = "") -> str:
     )
 
 
+def _shortened(entry: Entry, module: str, siblings: Mapping[str, Entry]) -> Entry:
+    """The entry without what another entry or page says."""
+    summary, elsewhere = re.sub(r" Raises (\w+|ValueError for [^.]+)\.", "", entry.summary), set[str]()
+    if entry.name in SEE_ALSO:
+        summary, elsewhere = SEE_ALSO[entry.name], set(entry.described)
+    elif entry.name.startswith("Ranker."):
+        summary, elsewhere = "", set(siblings[entry.name.replace("Ranker", "Recommender")].described)
+    elif command := COMMAND_OF.get(module, {}).get(entry.name):
+        parser = next(each for name, _, each in _commands(build_parser(), "", "") if name.strip() == command)
+        link = f"[`{command}`](commands.md#tacitrec-{command.replace(' ', '-')})"
+        summary = " ".join([f"See {link}.", *re.findall(r"Returns .+?\.(?= |$)", summary)])
+        elsewhere = {each.dest for each in parser._actions if each.help} - NOT_AS_THE_FLAG
+    described = {name: text for name, text in entry.described.items() if name not in elsewhere}
+    return replace(entry, summary=summary, described=described)
+
+
 def _section(modules: Iterable[str]) -> Iterator[str]:
-    found = {module: list(entries(module)) for module in modules}
-    every = [entry for each in found.values() for entry in each]
-    twins = {entry.name.replace("Recommender.", "Ranker."): entry for entry in every[::-1]}
-
-    def own(entry: Entry) -> tuple[str, dict[str, str]]:
-        """The summary and the parameters, less what another entry or page has."""
-        twin = twins.get(entry.name, entry)
-        if entry.name in SEE_ALSO:
-            return f"{entry.summary.partition('. ')[0]}. {SEE_ALSO[entry.name]}", {}
-        if twin.name != entry.name:
-            return "", {name: text for name, text in entry.described.items() if name not in twin.described}
-        return entry.summary, dict(entry.described)
-
-    shared: dict[str, str] = {}
-    for (name, text), count in Counter(pair for each in every for pair in own(each)[1].items()).most_common():
-        if count > 1:
-            shared.setdefault(name, text)
-    yield "These parameters mean the same wherever they are not described again."
+    found = {}
+    for module in modules:
+        siblings = {entry.name: entry for entry in entries(module)}
+        found[module] = [_shortened(entry, module, siblings) for entry in siblings.values()]
+    counts = Counter(pair for listed in found.values() for each in listed for pair in each.described.items())
+    shared = dict(pair for pair, count in counts.most_common()[::-1] if count > 1)
+    yield "These parameters have the same meaning wherever they are not described again."
     yield _bullets(sorted(shared.items()))
     for module, listed in found.items():
         yield f"### `{module}`"
         for entry in listed:
-            summary, described = own(entry)
-            left = [(name, text) for name, text in described.items() if shared.get(name) != text]
             owner, _, member = entry.name.partition(".")
-            if not member:
-                yield f"#### `{entry.name}`"
-                yield from (f"`{entry.signature}`" * bool(entry.signature), summary, _bullets(left))
-                if owner in MEMBERS_BY_NAME:
-                    members = [each.name for each in listed if each.name.startswith(f"{owner}.")]
-                    yield f"It also has {', '.join(f'`{each}`' for each in members)}."
-            elif owner not in MEMBERS_BY_NAME:
-                yield f"**`{entry.signature}`** {summary}".strip()
-                yield _bullets(left)
+            signature, summary = entry.signature or entry.name, entry.summary
+            if owner in MEMBERS_BY_NAME:
+                if member:
+                    continue
+                members = [f"`{each.name}`" for each in listed if each.name.startswith(f"{owner}.")]
+                summary += f" It also has {', '.join(members)}."
+            if entry.name in HEADINGS:
+                yield f"#### {HEADINGS[entry.name]}"
+            prefix = f"{owner}." * (bool(member) and owner not in HEADINGS)
+            yield f"**`{prefix}{signature}`** {summary}".strip()
+            yield _bullets((name, text) for name, text in entry.described.items() if shared.get(name) != text)
 
 
 def api() -> Iterator[str]:
     """The paragraphs of api.md."""
     yield "# API"
-    yield (
-        "`python docs/generate.py` writes this page from the docstrings. "
-        "The packages are typed, so your editor shows each parameter's type."
-    )
+    yield "`python docs/generate.py` writes this page from the docstrings, which have further detail."
     yield "## The SDK"
+    yield "A bad argument raises ValueError, and a failure to read or write the history raises StoreError."
     yield from _section(SDK)
     yield "## The server"
     yield (
-        "A file, site or key that cannot be used raises `tacitrec_server.errors.InputError`, whose message "
-        "names the cause. A bad bundle raises BundleError, and a bad setting ValueError."
+        "A file, site or key that cannot be used raises `tacitrec_server.errors.InputError`. A bad bundle "
+        "raises BundleError, and a bad setting ValueError. Where a function links to a command, it does "
+        "the same work, and the command's arguments describe the parameters of the same name."
     )
     yield from _section(SERVER)
 
@@ -235,6 +255,35 @@ def _arguments(parser: argparse.ArgumentParser) -> dict[tuple[str, str], argpars
     return {(_usage(each), (each.help or "") % vars(each)): each for each in shown}
 
 
+def _flags(add: Callable[[argparse.ArgumentParser], None]) -> Set[tuple[str, str]]:
+    """The arguments that the function adds to a parser, in order."""
+    add(blank := argparse.ArgumentParser())
+    return _arguments(blank).keys()
+
+
+def _command(
+    name: str, summary: str, parser: Any, grouped: Set[tuple[str, str]], shared: Set[tuple[str, str]]
+) -> Iterator[str]:
+    """Its section leaves out the `grouped` arguments, and only names the `shared` ones."""
+    arguments = {key: each for key, each in _arguments(parser).items() if key not in grouped}
+    reading = _flags(add_reading_arguments)
+    reading = reading if reading <= arguments.keys() else set()
+    needed = [key for key, each in arguments.items() if not each.option_strings]
+    needed += [key for key, each in arguments.items() if each.required and each.option_strings]
+    own = [key for key in arguments if key not in shared and (key[1] or key not in needed)]
+    also = [
+        f"`{each.option_strings[0]}`"
+        for key, each in arguments.items()
+        if key not in {*own, *needed, *reading}
+    ]
+    also += ["[the reading flags](#reading-files)"] * bool(reading)
+    yield f"### `{name}`"
+    usage = " ".join(usage for usage, _ in needed)
+    yield f"{summary[0].upper()}{summary[1:]}." + f" Arguments: `{usage}`." * bool(usage)
+    yield _bullets(own)
+    yield f"It also takes {', '.join(also)}." * bool(also)
+
+
 def commands() -> Iterator[str]:
     """The paragraphs of commands.md."""
     yield "# Commands"
@@ -242,26 +291,26 @@ def commands() -> Iterator[str]:
         "`python docs/generate.py` writes this page from `--help`. Defaults are in brackets. Results go to "
         "stdout and progress to stderr. Bad input exits with 1, and leaves existing output as it was."
     )
-    add_reading_arguments(blank := argparse.ArgumentParser())
-    reading, found = _arguments(blank), sorted(_commands(build_parser(), "tacitrec", ""))
-    counts = Counter(key for _, _, parser in found for key in _arguments(parser))
-    shared = [key for key, count in counts.items() if count > 1 and key[1]]
-    for name, summary, parser in found:
-        arguments = _arguments(parser)
-        reads = reading.keys() <= arguments.keys()
-        needed = [key for key, each in arguments.items() if not each.option_strings]
-        needed += [key for key, each in arguments.items() if each.required and each.option_strings]
-        own = [key for key in arguments if key not in shared and (key[1] or key not in needed)]
-        others = [key for key in arguments if key not in (*own, *needed, *(reading if reads else ()))]
-        also = [f"`{arguments[key].option_strings[0]}`" for key in others]
-        also += ["[the reading flags](#reading-files)"] * reads
-        yield f"## `{name}`"
-        usage = " ".join(usage for usage, _ in needed)
-        yield f"{summary[0].upper()}{summary[1:]}." + f" Arguments: `{usage}`." * bool(usage)
-        yield _bullets(own)
-        yield f"It also takes {', '.join(also)}." * bool(also)
+    left = sorted(_commands(build_parser(), "tacitrec", ""))
+    counts = Counter(key for _, _, parser in left for key in _arguments(parser))
+    shared = {key for key, count in counts.items() if count > 1 and key[1]}
+    reading, signing = _flags(add_reading_arguments), _flags(add_site_options)
+    training = {key for key in _flags(add_training_arguments) if key[0].startswith("-")}
+    groups = {
+        "Training and measuring": (training, "[the reading flags](#reading-files) and the following."),
+        "Signing a site": (signing, "the following. `--site` and `--keys` are required."),
+        "Other commands": (set(), ""),
+    }
+    for title, (flags, introduction) in groups.items():
+        yield f"## {title}"
+        yield f"These commands all take {introduction}" * bool(flags)
+        yield _bullets(sorted(flags - reading))
+        found = [each for each in left if flags <= _arguments(each[2]).keys()]
+        left = [each for each in left if each not in found]
+        for each in found:
+            yield from _command(*each, flags, shared)
     yield "## Shared arguments"
-    yield _bullets(sorted(key for key in shared if key not in reading))
+    yield _bullets(sorted(shared - training - signing))
     yield "## Reading files"
     yield "What you leave out is inferred from [the file](files.md)."
     yield _bullets(reading)

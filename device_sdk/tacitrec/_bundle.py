@@ -48,8 +48,7 @@ class Account:
 class Bundle:
     """A model and its catalog, the same for everyone. Get one from `Bundle.load` or `Updater.update`.
 
-    `id` names it, and `card` is the model card. `modes` are those that a
-    `Ranker` can use with it, the default first.
+    It has an `id`, a model `card` and `modes`, of which the first is the default.
     """
 
     def __init__(self, bundle_id: str, contents: Contents, withdrawn: Set[str] = frozenset()) -> None:
@@ -66,7 +65,7 @@ class Bundle:
         """Open a bundle file. It raises BundleError unless the format and the hashes are sound.
 
         Args:
-            path: The file. No signature is checked, so the caller vouches for where it came from.
+            path: The file. No signature is checked, so it must come from a source that you trust.
         """
         bundle_id, contents = read_contents(Path(path))
         try:

@@ -15,7 +15,7 @@ Pager = TypeVar("Pager", bound=Callable[[Any, int], Page])  # from a query and a
 class Mode:
     """A way of making a page. `label` is a few words for a button, and `summary` a sentence for a user.
 
-    Offer users only the modes that are `distinct`. The pages of the others are too like those of "adaptive".
+    Offer users only the `distinct` modes, since the others resemble "adaptive".
     """
 
     name: str

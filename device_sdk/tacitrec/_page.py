@@ -57,10 +57,8 @@ class Reason:
     """Why an item is on the page. `str(reason)` is its `text`, in English.
 
     Later versions may add values of `kind`. `item_id` is the item that the text cites, and `account` the
-    account or ranker, if any.
-
-    For other languages, `template` is the sentence's key in `Reason.TEMPLATES`, and `parts` has what fills
-    its gaps: a `title`, a tuple of `tags`, an `account` or a `count`.
+    account or ranker, if any. `template` is the sentence's key in `Reason.TEMPLATES`, and `parts` fills its
+    placeholders: a `title`, a tuple of `tags`, an `account` or a `count`.
     """
 
     TEMPLATES: ClassVar[Mapping[str, str]] = MappingProxyType(_TEMPLATES)
@@ -76,8 +74,8 @@ class Reason:
         """The text in the app's own words. For a boosted item it starts with the template "promoted".
 
         Args:
-            templates: For any keys of `Reason.TEMPLATES`, a sentence with the same gaps, or a function of
-                `parts`, which can choose a plural form. A key that is missing stays in English.
+            templates: For any keys of `Reason.TEMPLATES`, a sentence with the same placeholders, or a
+                function of `parts`, which can choose a plural form. A key that is missing stays in English.
         """
         if self.template not in _TEMPLATES:
             return self.text

@@ -38,11 +38,11 @@ def _seconds(now: datetime | None) -> float:
 class Ranker:
     """Ranks as a `Recommender` does, for a history that you pass. It does no I/O, and threads may share it.
 
-    Its modes are `bundle.modes`. Every method raises ValueError for a bad argument.
+    Its modes are `bundle.modes`. Raises ValueError for a bad argument.
 
     Args:
         bundle: The model and the catalog.
-        backend: "numpy", which "auto" means, or "onnxruntime".
+        backend: "numpy" or "onnxruntime". "auto" chooses numpy.
         locale: A language tag. With "de-AT", titles come from the column `title_de_AT`, or else `title_de`.
     """
 
@@ -76,21 +76,21 @@ class Ranker:
 
         Args:
             history: The user's events, oldest first.
-            k: The most items to give.
+            k: The maximum number of items.
             mode: One of `bundle.modes`, by default the first.
             candidates: The only ids to consider.
             exclude: Ids to leave out.
             where: Conditions that an item must meet, by "tags" or a catalog column. Each is a value, a list
                 of values, `{"not": values}`, `{"min": x, "max": y}` or a function of the cell.
             muted: A list of `where`s without functions. An item that meets any of them is left out.
-            seed: It fixes any random choice.
+            seed: The seed for random choices.
             now: A time with a zone, by default the clock's. It decides what has expired and what is recent.
             reranking: Settings in place of the bundle's, as in `{"variety": 0.5, "caps": {"tags": 3}}`. The
                 caps hold in every mode, and the rest in "balanced" and "discover".
             again: For what the user has had and liked. True mixes it in, False leaves it out, and None is the
                 operator's setting. "only" gives nothing else, and makes "accurate" the default mode.
             pins: Ids with their positions, from 0. Filters and mutes override them.
-            boosts: Pairs of a `where` and a factor on the odds of the items that pass it.
+            boosts: Pairs of a `where` and a factor that multiplies the odds of matching items.
             promotions: False leaves out the operator's pins and boosts.
         """
         query = self._query(history, candidates, exclude, where, seed, now, reranking, again, muted)
@@ -114,13 +114,13 @@ class Ranker:
 
         Args:
             history: The user's events, oldest first.
-            k: The most items to give.
+            k: The maximum number of items.
             candidates: The only ids to consider.
             exclude: Ids to leave out.
             where: Conditions that an item must meet, by "tags" or a catalog column. Each is a value, a list
                 of values, `{"not": values}`, `{"min": x, "max": y}` or a function of the cell.
             muted: A list of `where`s without functions. An item that meets any of them is left out.
-            seed: It fixes any random choice.
+            seed: The seed for random choices.
             now: A time with a zone, by default the clock's. It decides what has expired and what is recent.
         """
         builder = self._builder(history)
@@ -149,17 +149,17 @@ class Ranker:
         Args:
             item_id: An id, or a basket of ids. Those that the bundle does not know are passed over, and with
                 no other the page is in quality order.
-            k: The most items to give.
+            k: The maximum number of items.
             candidates: The only ids to consider.
             exclude: Ids to leave out.
             where: Conditions that an item must meet, by "tags" or a catalog column. Each is a value, a list
                 of values, `{"not": values}`, `{"min": x, "max": y}` or a function of the cell.
             muted: A list of `where`s without functions. An item that meets any of them is left out.
-            seed: It fixes any random choice.
+            seed: The seed for random choices.
             now: A time with a zone, by default the clock's. It decides what has expired and what is recent.
             reranking: Only its caps count here, as in `{"caps": {"brand": 2}}`. By default the bundle's hold.
             pins: Ids with their positions, from 0. Filters and mutes override them.
-            boosts: Pairs of a `where` and a factor on the odds of the items that pass it.
+            boosts: Pairs of a `where` and a factor that multiplies the odds of matching items.
         """
         basket, now = basket_ids(item_id), datetime.now(UTC) if now is None else now
         _seconds(now)
@@ -188,11 +188,11 @@ class Ranker:
             history: The user's events, oldest first.
             item_ids: The ids to order, such as a search engine's hits.
             now: A time with a zone, by default the clock's. It decides what is recent.
-            keep: How far the given order holds, from 0 to 1.
-            where: Conditions, as in `recommend`. They drop the ids that fail, and the unknown ones too.
+            keep: The weight of the given order, from 0 to 1.
+            where: As in `recommend`. An unknown id fails any condition.
             muted: A list of `where`s without functions. An item that meets any of them is left out.
             pins: Ids with their positions, from 0. Filters and mutes override them.
-            boosts: Pairs of a `where` and a factor on the odds of the items that pass it.
+            boosts: Pairs of a `where` and a factor that multiplies the odds of matching items.
         """
         ids, filters = list(dict.fromkeys(id_list("item_ids", item_ids))), self._model.filters
         row_of = dict(zip(ids, self._model.rows(ids), strict=True))
@@ -220,7 +220,7 @@ class Ranker:
         return predictions(self._query(history, now=now).profile, ids, self._model.rows(ids))
 
     def scores(self, history: Events, *, now: datetime | None = None) -> Floats:
-        """The relevance behind "accurate", aligned with `bundle.item_ids`. Nothing is filtered.
+        """The relevance of every item, unfiltered, in the order of `bundle.item_ids`.
 
         Args:
             history: The user's events, oldest first.

@@ -61,24 +61,24 @@ _RESERVED_NAMES = (
 class Recommender:
     """Recommendations from a history kept in `data_dir`, which threads and processes may share.
 
-    A bad argument, or a call after `close`, raises ValueError. A wrong `key` raises StoreError. A missing
-    `fallback_bundle`, or ranking while there is no bundle, raises BundleError.
+    A call after `close` raises ValueError, and a wrong `key` raises StoreError. A missing `fallback_bundle`,
+    or ranking while there is no bundle, raises BundleError.
 
     Args:
-        data_dir: The folder for the histories and the releases. The first write makes it.
+        data_dir: The folder for the histories and the releases, which is created when needed.
         trusted_root: The site's `root.json`, as a path or bytes. Without it, only `update` is refused.
-        fallback_bundle: A bundle, or its path, that ships inside the app and serves until the first update.
+        fallback_bundle: A bundle, or its path, to use until the first update.
         profile: The name of one of several histories.
         key: 16, 24 or 32 random bytes, which encrypt the history.
         retention: A `timedelta`, after which events are deleted.
-        rankers: The app's own, by name. Each takes the bundle and the history, and returns ids, best first.
-            They join the "adaptive" mode, and each is a mode too.
+        rankers: The app's own ranking functions, by name. Each takes the bundle and the history, and returns
+            ids, best first. Each becomes a mode, and joins "adaptive".
         locale: A language tag. With "de-AT", titles come from the column `title_de_AT`, or else `title_de`.
-        backend: "numpy", which "auto" means, or "onnxruntime".
+        backend: "numpy" or "onnxruntime". "auto" chooses numpy.
         timeout: A request fails when it stalls for this many seconds.
-        fetch: It replaces the HTTP client. Given a URL, it returns the decoded body, whole or in chunks, or
-            None for the statuses 404 and 403.
-        on_request: It is called after each request, with the URL and the number of bytes received.
+        fetch: Your own HTTP client. Given a URL, it returns the decoded body, whole or in chunks, or None for
+            a 404 or 403.
+        on_request: A function called after each request, with the URL and the number of bytes received.
         clock: A function that gives the current time.
     """
 
@@ -141,10 +141,9 @@ class Recommender:
     # The bundle
 
     def update(self, source: AnyPath) -> Bundle:
-        """Install what the site offers. Other threads keep ranking meanwhile.
+        """Install the site's current release. Other threads keep ranking meanwhile.
 
-        It is this class's only use of the network. After a TransferError, BundleError or StoreError, nothing
-        has changed.
+        After a TransferError, BundleError or StoreError, nothing has changed.
 
         Args:
             source: The site's URL or folder.
@@ -158,7 +157,7 @@ class Recommender:
 
     @property
     def bundle(self) -> Bundle:
-        """The bundle that serves. Raises BundleError if there is none yet."""
+        """The bundle in use. Raises BundleError if there is none yet."""
         return self._updater.current() or self._fallback
 
     @cached_property
@@ -175,7 +174,7 @@ class Recommender:
 
     @property
     def modes(self) -> tuple[str, ...]:
-        """What `recommend` takes as its mode. The first is the default."""
+        """The available modes. The first is the default."""
         return self._modes(self.bundle)
 
     def _modes(self, bundle: Bundle) -> tuple[str, ...]:
@@ -183,7 +182,7 @@ class Recommender:
         return tuple(dict.fromkeys([first, "adaptive", *bundle.modes, *self._app_rankers]))
 
     def status(self) -> Status:
-        """Which bundle serves, and the state of the store."""
+        """Describe the bundle in use and the store."""
         with self._open():
             store, bundle, error = self._store, self._bundle_if_any(), None
             try:
@@ -221,20 +220,20 @@ class Recommender:
         boosts: Boosts | None = None,
         promotions: bool = True,
     ) -> Page:
-        """A page for the stored history. For clicks to teach it, show the items in their order.
+        """Rank a page for the stored history. Show it in order, so that clicks are credited correctly.
 
         Args:
-            k: The most items to give.
+            k: The maximum number of items.
             mode: One of `modes`, by default the first.
             candidates: The only ids to consider.
             exclude: Ids to leave out, or a page of them.
             where: Conditions that an item must meet, by "tags" or a column, as in `{"price": {"max": 30}}`.
-            seed: It fixes any random choice.
+            seed: The seed for random choices.
             now: A time with a zone, by default the clock's. It decides what has expired and what is recent.
             reranking: Settings in place of the bundle's, as in `{"variety": 0.5, "caps": {"tags": 3}}`.
             again: Whether liked items may come back: True, False, "only", or None for the operator's setting.
             pins: Ids with their positions, from 0. Filters and mutes override them.
-            boosts: Pairs of a `where` and a factor on the odds of the items that pass it.
+            boosts: Pairs of a `where` and a factor that multiplies the odds of matching items.
             promotions: False leaves out the operator's pins and boosts.
         """
         with self._open():
@@ -285,14 +284,14 @@ class Recommender:
         seed: int | None = None,
         now: datetime | None = None,
     ) -> Page:
-        """Items to ask a new user about. Pass those that they skipped as `exclude`.
+        """Choose items to ask a new user about. Pass those that they skipped as `exclude`.
 
         Args:
-            k: The most items to give.
+            k: The maximum number of items.
             candidates: The only ids to consider.
             exclude: Ids to leave out, or a page of them.
             where: Conditions that an item must meet, by "tags" or a column, as in `{"price": {"max": 30}}`.
-            seed: It fixes any random choice.
+            seed: The seed for random choices.
             now: A time with a zone, by default the clock's. It decides what has expired and what is recent.
         """
         with self._ranking() as (ranker, history):
@@ -323,20 +322,20 @@ class Recommender:
         pins: Pins | None = None,
         boosts: Boosts | None = None,
     ) -> Page:
-        """Items like one item, or what goes with a basket, less what the history hides.
+        """Find items that resemble one item or go with a basket, except those that the history hides.
 
         Args:
             item_id: An id, or a basket of several.
-            k: The most items to give.
+            k: The maximum number of items.
             candidates: The only ids to consider.
             exclude: Ids to leave out, or a page of them.
             where: Conditions that an item must meet, by "tags" or a column, as in `{"price": {"max": 30}}`.
-            seed: It fixes any random choice.
+            seed: The seed for random choices.
             now: A time with a zone, by default the clock's. It decides what has expired and what is recent.
             reranking: Only its caps count here, as in `{"caps": {"brand": 2}}`.
             again: Whether liked items may come back: True, False, "only", or None for the operator's setting.
             pins: Ids with their positions, from 0. Filters and mutes override them.
-            boosts: Pairs of a `where` and a factor on the odds of the items that pass it.
+            boosts: Pairs of a `where` and a factor that multiplies the odds of matching items.
         """
         with self._ranking() as (ranker, history):
             now = now or self._clock()
@@ -371,15 +370,15 @@ class Recommender:
         pins: Pins | None = None,
         boosts: Boosts | None = None,
     ) -> Page:
-        """These ids, each once, by relevance. Only `where` and the mutes drop one.
+        """Sort the given ids by relevance. Only duplicates, `where` and the mutes remove any.
 
         Args:
             item_ids: The ids, such as a search's results. Those that the bundle does not know come last.
             now: A time with a zone, by default the clock's. It decides what has expired and what is recent.
-            keep: How far the given order holds, from 0 to 1.
-            where: Conditions, as in `recommend`. They drop the ids that fail, and the unknown ones too.
+            keep: The weight of the given order, from 0 to 1.
+            where: As in `recommend`. An unknown id fails any condition.
             pins: Ids with their positions, from 0. Filters and mutes override them.
-            boosts: Pairs of a `where` and a factor on the odds of the items that pass it.
+            boosts: Pairs of a `where` and a factor that multiplies the odds of matching items.
         """
         with self._ranking() as (ranker, history):
             return ranker.rerank(
@@ -394,7 +393,7 @@ class Recommender:
             )
 
     def predict(self, item_ids: Iterable[str], *, now: datetime | None = None) -> list[Prediction]:
-        """How the user would like each item, muted or not.
+        """Predict how much the user would like each item.
 
         Args:
             item_ids: The items. One that the bundle does not know gets the prior.
@@ -404,7 +403,7 @@ class Recommender:
             return ranker.predict(history, item_ids, now=now or self._clock())
 
     def scores(self, *, now: datetime | None = None) -> Floats:
-        """The relevance behind "accurate", aligned with `bundle.item_ids`. Nothing is filtered.
+        """The relevance of every item, unfiltered, in the order of `bundle.item_ids`.
 
         Args:
             now: A time with a zone, by default the clock's. It decides what has expired and what is recent.
@@ -413,7 +412,7 @@ class Recommender:
             return ranker.scores(history, now=now or self._clock())
 
     def weights(self) -> Weights:
-        """The weights that the next multileaved page starts from."""
+        """The current multileaving weights."""
         with self._open():
             engine, history = self._ready(paused := self._store.paused)
             impressions = {} if paused else self._participant.ordinary_pages()
@@ -437,7 +436,7 @@ class Recommender:
             action: "view", "click", "like", "purchase", "dislike" or one that the operator added.
             rating: A number on the bundle's scale, which counts in place of the action.
             time: A time with a zone. By default it is now, and never before the item's earlier events.
-            page: The page that showed the item, or its id, which lets the event teach the multileaver.
+            page: The page that showed the item, or its id. Without it, no ranker gets credit.
         """
         event = Event(item_id, action, rating=rating, time=time)
         page_id = None if page is None else split_page_id(page)[0]
@@ -495,7 +494,7 @@ class Recommender:
             self._fading.settled(None)
 
     def personalize(self, on: bool) -> None:
-        """Store whether the history is used. Raises StoreError.
+        """Turn the use of the history on or off. Raises StoreError.
 
         Args:
             on: While False, pages are those of an empty history and nothing is recorded. Mutes still hold.
@@ -519,7 +518,7 @@ class Recommender:
             self._store.set_muted(where, True)
 
     def unmute(self, where: Where) -> None:
-        """Take a mute back, if there is one. Raises StoreError.
+        """Remove a mute, if it exists. Raises StoreError.
 
         Args:
             where: What was given to `mute`, or an entry of `mutes()`.
@@ -551,13 +550,12 @@ class Recommender:
     ) -> int:
         """Merge an export into this profile, all or nothing, and return the number of new events.
 
-        What either side has erased stays erased. Raises StoreError, or a ValueError that names the first
-        wrong record.
+        What either side has erased stays erased. A ValueError names the first wrong record.
 
         Args:
             exported: What `export` returned, on this device or another.
-            passphrase: The one that encrypted it.
-            key: The one that encrypted it. With either, an export that is not encrypted is refused.
+            passphrase: The export's passphrase.
+            key: The export's key. With either secret, an unencrypted export is refused.
         """
         history = read_export(exported, passphrase, key)
         with self._open():

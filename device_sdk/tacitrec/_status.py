@@ -11,9 +11,9 @@ from tacitrec._update.installed import Release
 class Status:
     """`source` is "download" for a verified release, "fallback" for the app's own bundle, or None.
 
-    `release` describes the download. It is `stale` once its signatures have expired, and still serves.
-    `personalizing` is the user's switch. `set_aside` lists the files of damaged stores and records,
-    and `store_error` says why the store could not be brought up to date just now, if so.
+    `release` describes the download. It is `stale` once its signatures have expired, but is still used.
+    `personalizing` is the user's switch. `set_aside` lists the files of damaged stores and records, and
+    `store_error` is the reason if the store could not be refreshed.
     """
 
     bundle_id: str | None

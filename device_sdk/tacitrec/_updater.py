@@ -38,9 +38,9 @@ class Updater:
         data_dir: The folder for the releases.
         trusted_root: The site's `root.json`, as a path or bytes. Without it, only `update` is refused.
         timeout: A request fails when it stalls for this many seconds.
-        fetch: It replaces the HTTP client. Given a URL, it returns the decoded body, whole or in chunks, or
-            None for the statuses 404 and 403.
-        on_request: It is called after each request, with the URL and the number of bytes received.
+        fetch: Your own HTTP client. Given a URL, it returns the decoded body, whole or in chunks, or None for
+            a 404 or 403.
+        on_request: A function called after each request, with the URL and the number of bytes received.
     """
 
     def __init__(
@@ -61,19 +61,19 @@ class Updater:
         self._importing = ForkGuard()
 
     def release(self) -> Release | None:
-        """What is installed, by any process, or None."""
+        """The installed release, or None."""
         pointer = self._installation.pointer()
         return pointer.release if pointer else None
 
     def current(self) -> Bundle | None:
-        """The installed bundle, or None if there is none or it is damaged, which the next `update` mends.
+        """The installed bundle, or None if there is none or it is damaged, which the next `update` repairs.
 
         It is the same object until another is installed. Raises BundleError if it does not fit in memory.
         """
         return self._installation.current()
 
     def update(self, source: str | os.PathLike[str]) -> Bundle:
-        """Install what the site at the URL or folder `source` offers, fetching only the files that are new.
+        """Install the current release of the site at the URL or folder `source`.
 
         After a TransferError, BundleError or StoreError, the installed release is as it was.
         """

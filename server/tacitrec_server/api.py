@@ -65,7 +65,7 @@ def train(
         items: The catalog, in any of the same forms. Without it, the list of items is chosen privately.
         forget: The ids of the users to leave out.
         reading: How to read the files, as a `ReadOptions`.
-        progress: A function that is called with each step and warning. By default they go to stderr.
+        progress: A function called with each step and warning. By default they go to stderr.
         **settings: Any of `Config`'s, such as `epsilon="off"` or `repeat_after_days=7`.
 
     Raises:

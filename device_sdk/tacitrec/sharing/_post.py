@@ -26,7 +26,7 @@ class Request:
     Args:
         path: Under the collector's URL.
         body: JSON in UTF-8, byte for byte.
-        replaces: Whether it deletes events that were sent before, and puts its own, if any, in their place.
+        replaces: Whether it deletes or replaces events that were sent before.
     """
 
     path: str

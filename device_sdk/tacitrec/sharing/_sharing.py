@@ -23,11 +23,11 @@ _RECOVERIES = 3  # in one `send`, so that it ends whatever a server answers
 
 @dataclass(frozen=True)
 class SharingStatus:
-    """What is allowed, and what has gone.
+    """The user's consents, and what has been sent.
 
-    `contributor_id` is what the operator knows the contribution by, and `events_shared` is how many events
-    the collector held at its last acknowledgement. `withdrawals` counts those that wait for a `send`.
-    `bytes_sent` is the size of all the bodies that this profile has ever tried to send.
+    `contributor_id` is the user's id at the collector, and `events_shared` is how many events the collector
+    held at its last acknowledgement. `withdrawals` counts those that wait for a `send`. `bytes_sent` is the
+    size of all the bodies that this profile has ever tried to send.
     """
 
     history: bool
@@ -40,15 +40,14 @@ class SharingStatus:
 
 
 class Sharing:
-    """What one profile of a `Recommender` shares with the operator, which at first is nothing.
+    """Sends the operator what the user has allowed, which at first is nothing.
 
-    Raises ValueError for a bad argument. Every method raises ValueError once the `Recommender` is closed,
-    and StoreError if its files cannot be read or written.
+    Every method raises ValueError once the `Recommender` is closed. Raises StoreError.
 
     Args:
-        recommender: The one whose profile shares.
+        recommender: The `Recommender` whose profile is shared.
         timeout: A request fails when it stalls for this many seconds.
-        on_request: It is called with each `Request` just before it is sent.
+        on_request: A function called with each `Request` before it is sent.
         allow_http: Whether to permit a URL without TLS on another machine.
     """
 
@@ -74,11 +73,11 @@ class Sharing:
         *,
         max_epsilon: float | None = None,
     ) -> None:
-        """Store the user's choices. What is left out stays as it was. This sends nothing.
+        """Store the user's choices. An omitted choice is unchanged. This sends nothing.
 
         Args:
-            history: True lets the events that are recorded from now on be sent. False withdraws them at the
-                next `send`, which deletes them. What a model has already learned stays until it is replaced.
+            history: True lets the events that are recorded from now on be sent. False has them deleted at the
+                next `send`. What a model has already learned stays until it is replaced.
             experiments: Whether the device joins experiments, and answers each with one randomized bit.
             max_epsilon: The device joins no experiment with a larger ε. It starts at 4.
         """
@@ -104,7 +103,7 @@ class Sharing:
             participant.join(self._recommender._bundle_if_any)
 
     def status(self) -> SharingStatus:
-        """What is allowed, and what has gone."""
+        """The user's consents, and what has been sent."""
         consent = self._consent()
         contribution = consent.contribution
         return SharingStatus(
@@ -131,7 +130,7 @@ class Sharing:
         ]
 
     def send(self, url: str) -> list[Request]:
-        """Send what is allowed and due, and any withdrawal, and return what went.
+        """Send what is allowed and due, and any withdrawal, and return the requests.
 
         With nothing to send it uses no network. It raises TransferError unless the collector acknowledges
         everything, and the next call goes on from there.

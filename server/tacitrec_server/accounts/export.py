@@ -48,8 +48,8 @@ def accounts_only(
         events: The consenting users' events.
         catalog: The operator's items.
         count: How many accounts to make, or None to choose from the data.
-        min_size: The least people for each account.
-        panel_size: The least people for each of the panel's groups.
+        min_size: The fewest contributors for each account.
+        panel_size: The fewest contributors for each of the panel's groups.
         min_support: The raters that an item needs.
         seed: It varies the clustering.
         forget: The ids of the users to leave out.
@@ -57,7 +57,7 @@ def accounts_only(
         epsilon: As in `Config`.
         delta: As in `Config`.
         reading: How to read the files, as a `ReadOptions`.
-        progress: A function that is called with each step and warning, as text.
+        progress: A function called with each step and warning, as text.
 
     Raises:
         InputError: There are too few people for any account.

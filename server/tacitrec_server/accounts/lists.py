@@ -46,7 +46,7 @@ def import_lists(
         as_listed: Never put an account's history in front of its list. By default that is done if the
             recommender has hidden the histories, which are what the accounts like best.
         keep_rare: Keep the items that were not learned, though their few raters may have placed them.
-        progress: A function that is called with each step and warning, as text.
+        progress: A function called with each step and warning, as text.
     """
     if not (export / BASE).is_file():
         raise InputError(f"{export}: no {BASE} here. Give the folder that `tacitrec accounts export` wrote")

@@ -102,7 +102,7 @@ def audit(
     Args:
         data: The events and the catalog.
         config: The settings to train the shadows with.
-        progress: A function that is called with each step and warning, as text.
+        progress: A function called with each step and warning, as text.
         trainer: Another way of training, to attack in place of `train`.
     """
     config, real = config or Config(), leave_out(data.events, data.forget)

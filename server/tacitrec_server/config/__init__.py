@@ -32,8 +32,8 @@ class Config:
         min_support: The raters that an item needs before it is learned.
         ring_defence: With privacy off, whether accounts that act together share one vote.
         accounts: The number of representative accounts, or None to choose it from the data.
-        account_size: The least people for each account.
-        panel_size: The least people for each of the panel's groups.
+        account_size: The fewest contributors for each account.
+        panel_size: The fewest contributors for each of the panel's groups.
         half_life_days: In lasting taste, an event counts half as much for each such span. None is 90.
         repeat_after_days: When a liked item may come back, or None for never.
         hiding_actions: The actions that take an item off later pages, or None for all that have a weight.

@@ -84,9 +84,9 @@ def read_catalog(
     Args:
         path: A file, folder, pandas or polars frame, Arrow table or `Query`.
         options: How to read the files, as a `ReadOptions`.
-        progress: A function that is called with each step and warning, as text.
-        events: Of several columns that could be the id, the one that plainly holds their items is. The
-            catalog is refused if a published column holds their users.
+        progress: A function called with each step and warning, as text.
+        events: They decide which of several columns is the id. The catalog is refused if a published column
+            holds their users.
 
     Raises:
         InputError: At the first bad row.

@@ -84,7 +84,7 @@ def read_events(
     Args:
         path: A file, folder, inbox, pandas or polars frame, Arrow table or `Query`, or a list of them.
         options: How to read the files, as a `ReadOptions`.
-        progress: A function that is called with each step and warning, as text.
+        progress: A function called with each step and warning, as text.
         item_ids: The catalog's ids. An inbox's events on other items are left out as they are read.
 
     Raises:

@@ -32,7 +32,7 @@ def evaluate(
         data: The events and the catalog.
         config: The settings. If they are private, a second bundle is trained with privacy off, to compare.
         protocol: How to split and what to measure.
-        progress: A function that is called with each step and warning, as text.
+        progress: A function called with each step and warning, as text.
         trainer: Another way of training, to measure in place of `train`.
     """
     config, protocol = config or Config(), protocol or Protocol()

@@ -43,7 +43,7 @@ def start(
         site: The site's folder.
         keys: The folder of its keys.
         name: A name that the site has not used.
-        a: One side. A mode of "" is the live bundle's default.
+        a: One `Side`. A mode of "" is the live bundle's default.
         b: The other side.
         candidate: A bundle for side b to rank with.
         days: How long the experiment runs.
@@ -51,7 +51,7 @@ def start(
         epsilon: The ε of each device's bit.
         passphrase: The keys' passphrase, or a function that asks for it.
         now: The current time, by default the clock's.
-        progress: A function that is called with each step and warning, as text.
+        progress: A function called with each step and warning, as text.
 
     Raises:
         ValueError: The name or the ε does not fit.
@@ -105,7 +105,7 @@ def stop(
         name: The experiment's name. One that has ended stays as it is.
         passphrase: The keys' passphrase, or a function that asks for it.
         now: The current time, by default the clock's.
-        progress: A function that is called with each step and warning, as text.
+        progress: A function called with each step and warning, as text.
 
     Raises:
         InputError: The site has no such experiment, or the site or the keys cannot be used.

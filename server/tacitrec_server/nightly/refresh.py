@@ -48,17 +48,17 @@ def refresh_trends(
     now: datetime | None = None,
     progress: Progress = quiet,
 ) -> datetime | None:
-    """Fade the live trends, and add the events that are later than they are.
+    """Add newer events to the live trends.
 
     Args:
         site: The site's folder.
         keys: The folder of its keys.
         events: Recent events. They may overlap what was counted.
         forget: The ids of the users to leave out.
-        epsilon: What it adds to the site's total. The default is 1, or no noise for a model without privacy.
+        epsilon: The privacy to spend. The default is 1, or no noise for a model without privacy.
         passphrase: The keys' passphrase, or a function that asks for it.
         now: The current time, by default the clock's.
-        progress: A function that is called with each step and warning, as text.
+        progress: A function called with each step and warning, as text.
 
     Returns:
         The time that the trends now run to, or None if too few people have new events.

@@ -35,13 +35,13 @@ class Report:
         status: How the run ended. Its value is the command's exit status.
         summary: What happened.
         checks: The checks that were made.
-        release: The number of the release that was published, changed or given to all.
+        release: The number of the release that the run affected.
         bundle_id: The id of that release's bundle.
         withdrawal_due: With privacy off, when a pending withdrawal will override the checks.
         expires: When the site's signatures end.
         dry_run: Whether the site was left alone.
         action: What the operator should do, if anything.
-        budget: What people have paid. It is None with privacy off.
+        budget: The privacy spent, or None with privacy off.
     """
 
     status: Status

@@ -48,14 +48,14 @@ def run_release(
     """Bring a site up to date with the items and the events, and keep it signed. The first run makes it.
 
     Args:
-        plan: The result of `read_plan`. While it reads, the process's temporary files go to `work`.
+        plan: The result of `read_plan`. The process's temporary files go to its `work` folder meanwhile.
         dry_run: Leave the site as it is. Any privacy that it spends is charged, and its results are kept.
         force: Publish in spite of the checks, a rollout, an experiment and `every_days`, but never past the
             ceiling.
         rebuild: Train a new private model now, without those who have withdrawn, and delete the others.
         passphrase: The keys' passphrase, or a function that asks for it.
         now: The current time, by default the clock's.
-        progress: A function that is called with each step and warning, as text.
+        progress: A function called with each step and warning, as text.
 
     Raises:
         InputError: A source, the site, the keys or the tally cannot be used.

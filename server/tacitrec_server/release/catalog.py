@@ -87,7 +87,7 @@ def update_catalog(
         promotions: Pins and boosts, which replace the earlier ones.
         passphrase: The keys' passphrase, or a function that asks for it.
         now: The current time, by default the clock's.
-        progress: A function that is called with each step and warning, as text.
+        progress: A function called with each step and warning, as text.
 
     Raises:
         InputError: The change looks like a slip, or the site or the keys cannot be used. Devices then see no

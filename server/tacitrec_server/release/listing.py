@@ -18,12 +18,11 @@ class SiteRelease:
     """A release that the site still holds.
 
     `rollout` is the percentage that it was offered to, and 0 once it was halted or `rolled_back`. `share` is
-    the percentage of devices that are given it now, which beside a rollout of 10 is 90. `live` says
-    that some are.
+    the percentage of devices that get it now, and it is `live` if any do.
 
     `catalog_path` lists its parts, and is None until its catalog differs from its bundle's.
-    `whole` says that its files are there and match their signed hashes. `expires` is when devices stop
-    accepting the site, unless it is signed again.
+    `whole` says that its files are there and match their signed hashes. `expires` is when the site's
+    signatures expire.
     """
 
     number: int
@@ -92,14 +91,14 @@ def spending(site: Path) -> Spending:
 
 
 def expiry(site: Path) -> dict[str, datetime]:
-    """When each TUF role's signature on the `site` runs out. Raises InputError, as `releases` does."""
+    """When each TUF role's signature on the `site` expires. Raises InputError."""
     return Repository(site).expiry
 
 
 def current_bundle(site: Path) -> Bundle | None:
-    """What a device outside any rollout has after an update from the `site`, or None before any release.
+    """The bundle that the `site` gives to devices outside any rollout, or None before any release.
 
-    Raises InputError if the site or that release is damaged.
+    Raises InputError.
     """
     index = ReleaseIndex(Repository(site))
     return index.bundle(index.general) if index.general else None

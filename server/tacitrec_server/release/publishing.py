@@ -56,7 +56,7 @@ def publish(
             catalog, which otherwise gets a warning.
         passphrase: The keys' passphrase, or a function that asks for it.
         now: The current time, by default the clock's.
-        progress: A function that is called with each step and warning, as text.
+        progress: A function called with each step and warning, as text.
 
     Raises:
         BundleError: The file is no sound bundle.
@@ -208,7 +208,7 @@ def rollback(
         to: That release's number. By default the last that went to everyone and was not rolled back.
         passphrase: The keys' passphrase, or a function that asks for it.
         now: The current time, by default the clock's.
-        progress: A function that is called with each step and warning, as text.
+        progress: A function called with each step and warning, as text.
 
     Raises:
         InputError: There is no such release, its files are damaged, or the site or the keys cannot be used.

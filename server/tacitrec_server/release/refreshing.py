@@ -71,7 +71,7 @@ def publish_contents(
         retire: Whether to delete every other model from the site, once this one goes to all.
         passphrase: The keys' passphrase, or a function that asks for it.
         now: The current time, by default the clock's.
-        progress: A function that is called with each step and warning, as text.
+        progress: A function called with each step and warning, as text.
 
     Raises:
         BundleError: A device would refuse the contents.

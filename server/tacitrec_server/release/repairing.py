@@ -41,7 +41,7 @@ def repair(
         root: An app's `root.json`, for keys that have no checkpoint of a lost site.
         passphrase: The keys' passphrase, or a function that asks for it.
         now: The current time, by default the clock's.
-        progress: A function that is called with each step and warning, as text.
+        progress: A function called with each step and warning, as text.
 
     Raises:
         InputError: There is no root to start from, or a key other than the root's is lacking.

@@ -98,7 +98,7 @@ def resign(
         days: How long the site lasts, after later commands too. By default as long as before.
         passphrase: The keys' passphrase, or a function that asks for it.
         now: The current time, by default the clock's.
-        progress: A function that is called with each step and warning, as text.
+        progress: A function called with each step and warning, as text.
 
     Raises:
         InputError: The site is damaged, a key is lacking, or a role that it cannot renew has expired.
@@ -153,7 +153,7 @@ def rotate_keys(
         roles: The roles that get new keys.
         passphrase: The keys' passphrase, or a function that asks for it.
         now: The current time, by default the clock's.
-        progress: A function that is called with each step and warning, as text.
+        progress: A function called with each step and warning, as text.
 
     Raises:
         InputError: The site is damaged, or a key that is not being replaced is lacking.

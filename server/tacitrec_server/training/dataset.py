@@ -31,7 +31,7 @@ class Dataset:
         forget: The ids of the users to leave out.
         helpfulness: A prior on quality, by item id.
         reading: How to read the files, as a `ReadOptions`.
-        has_inbox: Whether strangers could write some of the events.
+        has_inbox: Whether some events come from a collector, and so are untrusted.
     """
 
     events: Events

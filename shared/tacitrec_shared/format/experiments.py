@@ -20,10 +20,10 @@ _UNIT = 1000  # TUF's canonical JSON has no fractions
 
 @dataclass(frozen=True)
 class Side:
-    """One way to make a page: `mode`, with `reranking` laid over the bundle's own settings.
+    """One way to make a page: `mode`, with `reranking` overriding the bundle's settings.
 
-    `bundle_id` names a candidate bundle, and None is whichever release the device has. Shares are rounded
-    to thousandths. Raises ValueError for a setting that is unknown or out of range.
+    `bundle_id` names a candidate bundle, and None is whichever release the device has. Settings are rounded
+    to thousandths. Raises ValueError.
     """
 
     mode: str
