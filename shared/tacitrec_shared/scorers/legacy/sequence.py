@@ -1,4 +1,4 @@
-"""The "sequence" scorer: a linear recurrent model (Orvieto et al., 2023). docs/spec/sequence.md has it."""
+"""The "sequence" scorer: a linear recurrent model (Orvieto et al., 2023)."""
 
 import math
 from functools import cached_property
