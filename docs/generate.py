@@ -288,8 +288,8 @@ def commands() -> Iterator[str]:
     """The paragraphs of commands.md."""
     yield "# Commands"
     yield (
-        "`python docs/generate.py` writes this page from `--help`. Defaults are in brackets. Results go to "
-        "stdout and progress to stderr. Bad input exits with 1, and leaves existing output as it was."
+        "`python docs/generate.py` writes this page from `--help`. Defaults are in parentheses. Results go "
+        "to stdout and progress to stderr. Bad input exits with 1, and leaves existing output as it was."
     )
     left = sorted(_commands(build_parser(), "tacitrec", ""))
     counts = Counter(key for _, _, parser in left for key in _arguments(parser))
@@ -310,6 +310,7 @@ def commands() -> Iterator[str]:
         for each in found:
             yield from _command(*each, flags, shared)
     yield "## Shared arguments"
+    yield "The others are under [training](#training-and-measuring) and [signing](#signing-a-site)."
     yield _bullets(sorted(shared - training - signing))
     yield "## Reading files"
     yield "What you leave out is inferred from [the file](files.md)."

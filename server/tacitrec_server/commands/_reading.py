@@ -75,7 +75,7 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
         "--publish",
         action="append",
         metavar="HEADER",
-        help="publish this further column of the catalog, and only those so named; '' for none "
+        help="an extra catalog column to publish, leaving out the others; '' for none "
         "(all but costs, unless the catalog names people or is folded)",
     )
 

@@ -18,9 +18,9 @@ def register(subparsers: Subparsers) -> None:
     what.add_argument("--out", type=Path, metavar="FILE", help="the JSON file to write (stdout)")
     what.add_argument("--check", type=Path, metavar="FILE", help="run the Python SDK against a case file")
     parser.add_argument(
-        "--backend", choices=("numpy", "onnxruntime"), default="numpy", help="the Python SDK's"
+        "--backend", choices=("numpy", "onnxruntime"), default="numpy", help="the Python SDK's backend"
     )
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="draws other cases")
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="the seed for the cases")
     parser.add_argument(
         "--without", action="append", default=[], metavar="PART", help="leave this part out; may be repeated"
     )

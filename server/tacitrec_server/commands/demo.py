@@ -24,10 +24,10 @@ def register(subparsers: Subparsers) -> None:
         "--data",
         default="sample",
         metavar="sample|movielens|PATH",
-        help="PATH is an events file or its folder",
+        help="the data; PATH is an events file or its folder",
     )
     add("--items", type=Path, metavar="FILE", help="the catalog (items.* or movies.* beside PATH)")
-    add("--dir", type=Path, default=Path(".demo"), help="keeps the work for the next run (.demo)")
+    add("--dir", type=Path, default=Path(".demo"), help="the folder for its files (.demo)")
     how = parser.add_mutually_exclusive_group().add_argument
     how("--terminal", action="store_true", help="print the walkthrough even where there is a display")
     how("--web", action="store_true", help="serve the web app, for any browser or phone (needs Node.js)")

@@ -23,9 +23,7 @@ _SPLITS = "how to divide the events (auto: by time where they allow it, or else 
 
 
 def register(subparsers: Subparsers) -> None:
-    summary = (
-        "train on part of the events, and measure the SDK on the rest beside privacy off and tuned baselines"
-    )
+    summary = "train on part of the events, and measure the SDK on the rest against tuned baselines"
     parser = subparsers.add_parser("evaluate", help=summary, description=summary)
     add = parser.add_argument
     add("--out", type=Path, metavar="DIR", help=f"write {JSON} and {REPORT} here")
@@ -43,7 +41,7 @@ def register(subparsers: Subparsers) -> None:
     )
     add("--since", type=_moment, metavar="DATE", help="where a split by time cuts, such as 2025-06-01 (UTC)")
     add("--max-users", type=int, default=1000, metavar="N", help="the most test users (1000)")
-    add("--split-seed", type=int, default=0, metavar="N", help="draws another split (0)")
+    add("--split-seed", type=int, default=0, metavar="N", help="the seed for the split (0)")
     add("-k", type=int, default=10, metavar="N", help="the size of a page (10)")
     add("--bundle", type=Path, metavar="FILE", help="measure this bundle, on events that it has not seen")
     add(

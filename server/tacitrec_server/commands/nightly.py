@@ -13,7 +13,7 @@ from tacitrec_server.console.text import say
 
 
 def register(subparsers: Subparsers) -> None:
-    summary = "bring a site up to date with the items and the events, as a scheduler would each night"
+    summary = "bring a site up to date with the items and the events; run it nightly"
     statuses = "Exits with 0 if it published, 1 failed, 3 had nothing to do, 4 refused, 5 was busy, or 6 "
     statuses += "replaced an unprotected model with a worse one."
     parser = subparsers.add_parser("release", help=summary, description=summary, epilog=statuses)
@@ -25,8 +25,8 @@ def register(subparsers: Subparsers) -> None:
         metavar="FILE",
         help="what to read and where to publish, in TOML",
     )
-    add("--dry-run", action="store_true", help="publish nothing, and keep what was paid for")
-    add("--force", action="store_true", help="override checks and waits, but never the ceiling on ε")
+    add("--dry-run", action="store_true", help="publish nothing; privacy is spent, and its results are kept")
+    add("--force", action="store_true", help="override the checks and delays, but never the ceiling on ε")
     rebuild = "train a private model now, without those who have withdrawn, and delete the earlier ones. "
     rebuild += "Without --force it needs half as many people as the last"
     add("--rebuild", action="store_true", help=rebuild)

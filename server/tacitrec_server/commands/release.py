@@ -49,7 +49,7 @@ def register(subparsers: Subparsers) -> None:
     parser.add_argument("--to", type=int, metavar="RELEASE", help="the release's number (the last good one)")
     parser.set_defaults(run=run_rollback)
 
-    parser = subparsers.add_parser("repair", help="mend a site that was restored, damaged or lost")
+    parser = subparsers.add_parser("repair", help="repair a site that was restored, damaged or lost")
     add_site_options(parser)
     parser.add_argument(
         "--root", type=Path, metavar="FILE", help="an app's root.json, if the command asks for it"

@@ -11,7 +11,7 @@ from tacitrec_server.errors import InputError
 
 
 def register(subparsers: Subparsers) -> None:
-    summary = "estimate helpfulness from votes, without the pull of position, scores or reputation"
+    summary = "estimate helpfulness from votes, without the bias of position, scores or reputation"
     parser = subparsers.add_parser("votes", help=summary, description=summary)
     add = parser.add_argument
     add("log", type=Path, metavar="LOG", help="rows of trial, group, item, position, chosen, and any cues")
@@ -21,7 +21,7 @@ def register(subparsers: Subparsers) -> None:
     add("--out", type=Path, required=True, metavar="DIR", help="the folder to write")
     add("--form", choices=("linear", "mlp", "graph"), help="the model of the bias (linear)")
     add("--cue", action="append", metavar="COLUMN", help="a cue's column; may be repeated (all numeric ones)")
-    add("--penalty", type=float, metavar="LAMBDA", help="the pull toward no bias (0.3)")
+    add("--penalty", type=float, metavar="LAMBDA", help="the strength of the bias's regularization (0.3)")
     add("--seed", type=int, default=0, metavar="N", help="seeds the mlp and graph forms")
     add = parser.add_argument_group("reading files", "What is left out is inferred.").add_argument
     add("--encoding", metavar="NAME", help="the text's encoding, such as cp1251")
