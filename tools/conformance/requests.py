@@ -36,7 +36,7 @@ CELLS: dict[str, list[Cell]] = {
             "12",
             "sand/eggs",
         ),
-        *("andérol, milk", "toString", "GROSSE", "<3"),
+        *("andérol, milk", "toString", "GROSSE", "<3", " Unknown", "N/A"),
     ],
     DATE: ["2024-12-31", "2025-01-01", "2025-01-01T23:30:00Z", None, "2025-01-02 01:00:00.5+02:00"],
     CODE: ["9007199254740993", "9007199254740992", "7", "007", "yes"],

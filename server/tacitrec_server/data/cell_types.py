@@ -95,7 +95,7 @@ def _typed(frame: Frame, name: str, cells: list[str], given: set[str], numbers: 
     if all(DATE.fullmatch(cell) and re.search(r"\d{4}|/\d+/", cell) for cell in given):
         return _dates(frame, name, filled & ~frame.matches(name, "0000.*"))
     if any(cell[0] in "[{" and _listed(cell) and re.search("""[,'"]""", cell) for cell in given):
-        lists = {cell: _entries(entries) or None for cell in given if (entries := _listed(cell))}
+        lists = {cell: _entries(entries) for cell in given if (entries := _listed(cell))}
         return [lists.get(cell, _composed(cell) or None) for cell in cells]
     if mostly(_FIGURE, given) and not any(map(_CODE.fullmatch, given)):
         # A filter such as price < 10 cannot run on text, so the operator should hear of a near miss.

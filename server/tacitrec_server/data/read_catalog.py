@@ -15,6 +15,7 @@ import numpy as np
 from tacitrec_server.console.progress import shown
 from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.data.cell_types import TEXT_HEADER, split_tags, typed_columns
+from tacitrec_server.data.disclosure import is_withheld, without_stock_counts
 from tacitrec_server.data.events import Events
 from tacitrec_server.data.ids import MISSING, PERSONAL, TOTALS, mostly
 from tacitrec_server.data.layout import Schema, folded, matches
@@ -62,7 +63,6 @@ _FOLD = Option("fold", True)
 _ESTIMATE_MARGIN = 1.1
 _LOOKS = {"title": re.compile(r"(?!.*://).*[^\W\d].*"), "expires": re.compile(DATE.pattern + r"|\d{8,13}")}
 _SINGLE = re.compile(rf"{DATE.pattern}|.*://.*")  # dates and links are never gathered
-_COSTS = re.compile(r".*(costper(item|unit)|costprice|unitcost|costofgoods|wholesale).*|cogs|margin|profit")
 _EMAIL = re.compile(r"(.{0,99}<)?[^\s@/]{1,99}@(?!\dx\.)[\w.-]+\.\w+").match  # but not logo@2x.png
 
 
@@ -214,7 +214,10 @@ def catalog_of(frame: Frame, options: ReadOptions, events: Events | None) -> Cat
             frame.fail(f"{frame.path}: {frame.header(name)!r} holds the events' users. {none:Pass}")
     _suggest_columns(frame, ids, titles, options)
     columns: list[list[Any]] = [titles, _tags(frame, options), _expiries(frame)]
-    columns += map(list, typed_columns(frame, names, options.text))
+    for name, exact in zip(names, typed_columns(frame, names, options.text), strict=True):
+        columns.append(list(exact if name in options.text else without_stock_counts(name, exact)))
+        if columns[-1] != list(exact):
+            frame.doubt(f"{name!r} is published as 1 or 0, since exact stock counts would show each sale")
     # Only a product's first row describes it. A number, such as a price, is each variant's own.
     products = {handles[row]: row for row in np.flatnonzero(titled)[::-1] if handles[row]}
     for row in np.flatnonzero(~(titled | frame.is_empty("item"))).tolist() if products else ():
@@ -246,9 +249,11 @@ def _published(frame: Frame, options: ReadOptions) -> list[str]:
     ours = {"", *frame.reading().columns.values()}
     if unknown := sorted(set(wanted or ()).difference(others, ours)):
         raise InputError(f"{frame.path}: {Option('publish')} names {unknown[0]!r}, not one of {others}")
-    if wanted is None and (costs := [name for name in others if _COSTS.fullmatch(folded(name))]):
-        frame.doubt(f"the shop's own costs, {costs}, are published only if {Option('publish')} names them")
-        return [name for name in others if name not in costs]
+    if wanted is None and (kept := [name for name in others if is_withheld(name, frame.text)]):
+        frame.doubt(
+            f"the shop's own costs and counts, {kept}, are published only if {Option('publish')} names them"
+        )
+        return [name for name in others if name not in kept]
     return [name for name in others if wanted is None or name in wanted]
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from tacitrec_server.console.text import Progress, quiet
+from tacitrec_server.data.disclosure import without_stock_counts
 from tacitrec_server.data.layout import folded
 from tacitrec_server.data.options import INFER, ReadOptions
 from tacitrec_server.data.read_catalog import open_items, read_items, refuse_oversized
@@ -49,7 +50,7 @@ def read_changes(path: Path, site: Path, options: ReadOptions = INFER, progress:
             if _TEXT & set(map(type, current.columns.get(name, ()))) and set(map(type, column)) - _TEXT:
                 pairs = zip(column, as_written(header), strict=True)
                 column = [cell if isinstance(cell, str | tuple) else text or None for cell, text in pairs]
-            columns[name] = column
+            columns[name] = column if header in options.text else without_stock_counts(name, column)
         tags = items.tags
         if sheet.has("tags"):
             cells = zip(as_written("tags"), tags, strict=True)

@@ -12,6 +12,7 @@ type Index = Map<Held, number[]>;
 type Span = [least: number, most: number];
 
 const TRUTH = new Map(Object.entries({ true: 1, yes: 1, y: 1, false: 0, no: 0, n: 0 }));
+const UNSTATED = ["", "?", "unknown", "n/a", "#n/a", "null", "nan", "\\n"]; // The last is a database's \N.
 const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)$/;
 const DATE = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(?:(:\d\d)(?:\.(\d+))?)?(?:Z|([-+]\d\d):?(\d\d)?)?)?$/;
 const COMPARISON = /^([<>=≤≥≠]|!=)/;
@@ -47,6 +48,11 @@ export class Column {
   private readonly within = once(() => this.index(ancestors));
   private readonly mentioned = once(() => this.index(mentions));
 
+  /** The cells that say something, as an empty list does. Any other item may have any value. */
+  private readonly stated = once(() =>
+    this.cells.map((cell) => (typeof cell === "string" ? !UNSTATED.includes(folded(cell)) : cell !== null)),
+  );
+
   /** "numbers" includes true and false. */
   private readonly kind = once(() => {
     const cells = this.cells.filter((cell) => cell !== null);
@@ -74,7 +80,10 @@ export class Column {
     if (typeof condition === "function") return this.cells.map((cell) => this.passes(condition, cell));
     if (Array.isArray(condition)) return this.anyOf(condition, muting);
     const { not, min, max } = condition;
-    const met = not ? this.anyOf(not, !muting).map((has) => !has) : this.cells.map(() => true);
+    const stated = !muting && this.name !== "tags" && not?.some((value) => value !== "") && this.stated();
+    const met = not
+      ? this.anyOf(not, !muting).map((has, code) => !has && (!stated || stated[code]))
+      : this.cells.map(() => true);
     if (min === undefined && max === undefined) return met;
     const low = min === undefined ? -Infinity : this.span(min)[0];
     const high = max === undefined ? Infinity : this.span(max)[1];
