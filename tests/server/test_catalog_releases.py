@@ -192,6 +192,32 @@ def test_after_a_rollback_a_repriced_new_item_still_has_its_other_cells(shop, ch
     assert (bun.title, bun.tags, bun.columns) == ("BUN", ("sweet",), {"price": 2, "size": None, "nuts": True})
 
 
+def test_a_rollback_keeps_the_newer_catalog_and_none_of_its_new_columns(shop, tmp_path):
+    cells = {"price": [2.0, 5.0, 1.0], "nuts": [False, True, False], "cost": [1.0] * 3}
+    shop.publish(tiny_bundle("two", catalog_of({"tea": "drink", "pie": "sweet", "bun": "sweet"}, **cells)))
+    for to, label in ((1, "shop"), (2, "two"), (1, "shop")):
+        shop.rollback(to=to)
+        live = release.current_bundle(shop.folder)
+        assert (live.card["label"], shown(shop, tmp_path)) == (label, {"tea", "pie", "bun"})
+        assert live.item("pie").columns["nuts"] and ("cost" in live.item("pie").columns) == (label == "two")
+
+
+@pytest.mark.parametrize(
+    ("ids", "rollout"), [(["jazz-0"], 100), ([f"other-{n}" for n in range(30)], 100), (["jazz-0"], 5)]
+)
+def test_a_rollback_undoes_a_cut_catalog_another_shops_and_a_rollouts(site, tmp_path, ids, rollout):
+    before = shown(site, tmp_path)
+    site.publish(tiny_bundle("slip", catalog_of(dict.fromkeys(ids, "jazz"))), rollout=rollout)
+    site.rollback()
+    assert shown(site, tmp_path) == before
+
+
+def test_a_stock_count_that_an_update_gives_is_not_published(shop, change):
+    change("id,stock\ntea,plenty\n")
+    change("id,stock\npie,17\n")
+    assert release.current_bundle(shop.folder).item("pie").columns["stock"] == "1"
+
+
 def test_publishing_warns_when_the_bundle_undoes_a_catalog_update(shop, change):
     change("id,nuts\npie,yes\n")
     said = []

@@ -111,7 +111,7 @@ def update_catalog(
         _check_columns(before.catalog, items, progress)
         items = _without_strangers(before, items, whole, progress)
         states = {
-            each.bundle_id: _changed(index.state(each), before, items, whole) for each in index.distinct
+            each.bundle_id: with_items(index.state(each), before, items, whole) for each in index.distinct
         }
         after = states[general.bundle_id]
         if promotions is not None:
@@ -138,8 +138,8 @@ def update_catalog(
         return CatalogChange(general.catalog_version, *counts, size)
 
 
-def _changed(state: CatalogState, live: CatalogState, items: Catalog, whole: bool) -> CatalogState:
-    """One release's state with the `items`. An item that it lacks starts from its row in the `live` one."""
+def with_items(state: CatalogState, live: CatalogState, items: Catalog, whole: bool) -> CatalogState:
+    """A `state` with the `items`, which may be the `whole` catalog. A new one starts from its `live` row."""
     if not items:
         return state
     catalog, rows = state.catalog, live.catalog.rows_of(items.ids)

@@ -10,7 +10,7 @@ from typing import Any
 from tacitrec import Bundle
 from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.errors import InputError, Option
-from tacitrec_server.release.catalog import some
+from tacitrec_server.release.catalog import some, with_items
 from tacitrec_server.release.collapse import size_checks
 from tacitrec_server.release.editing import editing
 from tacitrec_server.release.index import ReleaseIndex
@@ -200,7 +200,9 @@ def rollback(
     now: datetime | None = None,
     progress: Progress = quiet,
 ) -> SiteRelease:
-    """Release an earlier bundle again, to everyone, with the catalog updates made since.
+    """Release an earlier bundle's model again, to everyone, with the items that are on offer now.
+
+    The earlier catalog comes back only if the live one has under half as many items, or none of the same.
 
     Args:
         site: The site's folder.
@@ -215,7 +217,7 @@ def rollback(
     """
     now = clock(now)
     with editing(site, keys, passphrase, progress) as (index, signers):
-        index.require_general()
+        general = index.require_general()
         *earlier, newest = (entry for entry in index.entries if entry.number != CANDIDATE)
         if to is None:
             fit = [entry for entry in earlier if entry.rollout == 100 and entry.bundle_id != newest.bundle_id]
@@ -230,7 +232,6 @@ def rollback(
         old = fit[-1]
         index.bundle(old)  # a damaged file must not become the only live one
         index.store_model(old)
-        new = replace(old, number=index.next_number, rollout=100, published=int(now.timestamp()))
         undone = {entry.bundle_id for entry in index.entries if entry.number > old.number} - {old.bundle_id}
         index.rolled_back |= {
             entry.number for entry in index.entries if entry.bundle_id in undone and entry.rollout
@@ -239,9 +240,34 @@ def rollback(
             replace(entry, rollout=0) if entry.bundle_id in undone else _halt_if_partial(entry)
             for entry in index.entries
         ]
-        index.entries.append(new)
+        index.entries.append(
+            replace(old, number=index.next_number, rollout=100, published=int(now.timestamp()))
+        )
+        if general.bundle_id != old.bundle_id and index.is_whole(general):
+            _keep_live_items(index, old, general, progress)
         index.commit(signers, now)
         return releases(site)[-1]
+
+
+def _keep_live_items(index: ReleaseIndex, old: ReleaseEntry, live: ReleaseEntry, progress: Progress) -> None:
+    """An item that has left must not return, nor an old price or list of allergens.
+
+    A column that only the live release has stays behind, since publishing it may have been the slip.
+    """
+    state, names = index.state(old), index.state(old).catalog.columns
+    before, items = (
+        each.catalog.select([item_id for item_id in each.catalog.ids if item_id not in each.hidden])
+        for each in (state, index.state(live))
+    )
+    model = index.contents(old)
+    *_, size = size_checks(replace(model, catalog=before), replace(model, catalog=items))
+    if size.passed and before.among(items.ids):
+        items = replace(
+            items, columns={name: cells for name, cells in items.columns.items() if name in names}
+        )
+        index.set_state(old, with_items(state, state, items, whole=True))
+    else:
+        progress(f"Release {live.number} had lost most of the items, so the earlier catalog is back too.")
 
 
 def read_bundle(path: Path) -> bytes:
