@@ -21,8 +21,9 @@ from tacitrec_server import release
 from tacitrec_server.commands._main import main
 from tacitrec_server.data.inbox import summary
 from tacitrec_server.data.inbox_file import create_inbox
+from tacitrec_server.data.read_events import read_events
 from tacitrec_server.errors import InputError
-from tacitrec_server.nightly import Status, private, run, run_release
+from tacitrec_server.nightly import Status, private, refresh_trends, run, run_release
 from tacitrec_server.nightly.inputs import Withdrawals
 from tacitrec_server.privacy import noise
 from tacitrec_server.privacy.guarantee import Guarantee
@@ -180,6 +181,29 @@ def test_a_bundle_published_by_hand_is_kept_and_everyone_pays_for_it(shop, first
     shop.run(2)
     assert shop.live.card["draw"] == "by-hand"
     assert (shop.run(3, rebuild=True).status, len(trainings)) == (Status.REFUSED, 1)
+
+
+def test_trends_refreshed_by_hand_do_not_cost_the_next_model(shop):
+    events = read_events(shop.folder / "events.csv")
+    for on in range(1, 4):
+        refresh_trends(shop.site, shop.keys, events, now=day(on))
+    assert shop.run(4, rebuild=True).status is Status.PUBLISHED and len(models(shop)) == 2
+
+
+def test_noise_that_could_not_be_stored_is_neither_shown_nor_written(shop, monkeypatch, trainings):
+    before, said = files_of(shop.folder), []
+    monkeypatch.setattr(private.State, "save", lambda _: shop.work.mkdir())
+    with pytest.raises(OSError):
+        shop.run(rebuild=True, progress=said.append)
+    changed = {
+        Path(name).name.lstrip("0123456789.") for name, _ in files_of(shop.folder).items() ^ before.items()
+    }
+    assert trainings and changed == {
+        "runs.json",
+        "snapshot.json",
+        "timestamp.json",
+    }  # It was signed again first.
+    assert not any("stand out" in line or "Training" in line for line in said)
 
 
 def test_a_run_with_its_clock_a_year_ahead_does_not_stall_a_rollout_or_the_trends(shop):

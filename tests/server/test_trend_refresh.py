@@ -1,14 +1,18 @@
 """`tacitrec catalog --events`."""
 
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from sites import catalog_of, files_of, make_site, tiny_bundle
+from sites import before_each_write, catalog_of, files_of, make_site, tiny_bundle
 from tacitrec import BundleError, Ranker
 from tacitrec_server import release
 from tacitrec_server.commands._main import main
+from tacitrec_server.data.read_events import read_events
+from tacitrec_server.nightly import refresh as by_hand
 from tacitrec_server.privacy import budget
 from tacitrec_server.release.listing import spending
 from tacitrec_shared.format.catalog_update import CatalogUpdate
@@ -84,6 +88,32 @@ def test_a_private_sites_refresh_is_noised_and_charged_until_the_ceiling_refuses
     before = files_of(site.folder)
     assert refresh(site, crowd("crime-4", 1500, 9), "--epsilon", 7) == 1
     assert "`tacitrec release`" in capsys.readouterr().err and files_of(site.folder) == before
+
+
+def test_a_year_of_calls_by_hand_leaves_room_for_two_models_and_is_heard_to_its_end(tmp_path):
+    def model(draw):
+        return trending_bundle(card={"epsilon": 4, "delta": 1e-5, "draw": draw})
+
+    start = datetime.fromtimestamp(TRAINED, UTC)
+    site = make_site(tmp_path, model("first"), now=start)
+    events = read_events(Path(arguments(site, crowd("crime-3", 3, 4))[-1]))
+    for days in [*range(20), *range(20, 365, 12)]:
+        by_hand.refresh_trends(site.folder, site.keys, events, now=start + timedelta(days))
+    site.publish(model("second"), now=start + timedelta(364))
+    days = sorted((draw.time - TRAINED) / 86_400 for draw in spending(site.folder).draws.values())
+    assert max(np.diff(days)) < 75 and spending(site.folder).epsilon <= 8
+
+
+def test_noise_that_a_failed_call_leaves_in_the_site_is_paid_for(tmp_path):
+    site = make_site(tmp_path, trending_bundle(card={"epsilon": 4, "delta": 1e-5, "draw": "first"}))
+
+    def fail_after_the_trends():
+        if any(site.folder.glob("targets/*.trends")):
+            raise OSError("no space")
+
+    with before_each_write(fail_after_the_trends):
+        assert refresh(site, crowd("crime-3", 1500, 4)) == 1
+    assert len(spending(site.folder).draws) == 2
 
 
 def test_a_refresh_costs_a_person_no_more_than_the_ledger_says(tmp_path, monkeypatch):

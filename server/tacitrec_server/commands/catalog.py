@@ -44,7 +44,7 @@ def register(subparsers: Subparsers) -> None:
         help="recent events, a file or a folder, to refresh what is trending; may be repeated",
     )
     add("--forget", type=Path, metavar="USERS", help="a file of the user ids to leave out of --events")
-    add("--epsilon", type=float, metavar="E", help="the budget that --events spends, on a private site (1)")
+    add("--epsilon", type=float, metavar="E", help="the budget that --events spends (paced, and at most 1)")
     add_reading_arguments(parser)
     parser.set_defaults(run=run)
 

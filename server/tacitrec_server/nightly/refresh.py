@@ -13,20 +13,22 @@ from tacitrec_server.data.options import ReadOptions, Sources
 from tacitrec_server.data.read_events import read_events
 from tacitrec_server.errors import InputError, Option
 from tacitrec_server.nightly.inputs import until
-from tacitrec_server.nightly.trends import on_items_of
+from tacitrec_server.nightly.tally import MODEL_SHARE
+from tacitrec_server.nightly.trends import on_items_of, pace
 from tacitrec_server.privacy.budget import Budget
-from tacitrec_server.privacy.guarantee import Guarantee
+from tacitrec_server.privacy.guarantee import EPSILONS, Guarantee, epsilon_of
 from tacitrec_server.release.editing import editing
 from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.keys import Passphrase
 from tacitrec_server.release.refreshing import trends_by_rows
 from tacitrec_server.release.repository import Repository, clock
+from tacitrec_server.release.spending import BY_HAND, YEAR, Spending
 from tacitrec_server.training.dataset import leave_out
 from tacitrec_server.training.trends import as_trends, count_recent, find_end
 from tacitrec_shared.format.contents import Contents
 from tacitrec_shared.format.trends import Trends
 
-EPSILON = 1.0  # This is what a private site's refresh costs by default.
+EPSILON = 1.0  # This is the most that a private site's refresh costs by default.
 END_SHARE = 0.2  # This share of it finds when the events end.
 
 
@@ -55,13 +57,14 @@ def refresh_trends(
         keys: The folder of its keys.
         events: Recent events. They may overlap what was counted.
         forget: The ids of the users to leave out.
-        epsilon: The privacy to spend. The default is 1, or no noise for a model without privacy.
+        epsilon: The privacy to spend. The default is at most 1, and is paced so that any number of calls
+            leave the models their part of the budget. A model without privacy gets no noise.
         passphrase: The keys' passphrase, or a function that asks for it.
         now: The current time, by default the clock's.
         progress: A function called with each step and warning, as text.
 
     Returns:
-        The time that the trends now run to, or None if too few people have new events.
+        The time that the trends now run to, or None if too few people have new events or it is too soon.
 
     Raises:
         InputError: The events have no times, the live bundle has no trends, the ceiling would be passed, or
@@ -83,11 +86,20 @@ def refresh_trends(
         if len(events) and not live.catalog.among(events.item_ids):
             raise InputError(f"none of the events' items, such as {events.item_ids[0]!r}, is in the catalog")
         stated = Guarantee.of_card(live.card)
-        guarantee = None
-        if stated or epsilon is not None:
-            guarantee = Guarantee(EPSILON if epsilon is None else epsilon, index.spending.delta)
+        if (
+            stated
+            and epsilon is None
+            and not (epsilon := _paced(index.spending, live.trends, now.timestamp()))
+        ):
+            progress("The trends stay as they are for now, so that the privacy budget lasts the year.")
+            return None
+        guarantee = None if epsilon is None else Guarantee(epsilon, index.spending.delta)
         if stated or not guarantee:
-            index.spending = index.spending.with_draw(secrets.token_hex(16), guarantee, now.timestamp())
+            index.spending = index.spending.with_draw(
+                BY_HAND + secrets.token_hex(8), guarantee, now.timestamp()
+            )
+        if stated:  # The charge is signed first, as a kill could leave the noised counts in the site.
+            index.commit(signers, now)
         trends = _advanced(live, live.trends, events, guarantee.mu if guarantee else math.inf)
         if not trends:
             progress(
@@ -101,6 +113,22 @@ def refresh_trends(
                 )
         index.commit_if_changed(signers, now)
     return datetime.fromtimestamp(trends.as_of, UTC) if trends else None
+
+
+def _paced(spending: Spending, trends: Trends, now: float) -> float:
+    """The ε that a call may spend, by the rule of the nightly runs, or 0. It reads nobody's events."""
+    draws = [
+        draw for name, draw in spending.draws.items() if name.startswith(BY_HAND) and draw.time > now - YEAR
+    ]
+    whole = (1 - MODEL_SHARE) * spending.yearly_cost
+    last = max((draw.time for draw in draws if draw.time <= now), default=now - YEAR)
+    allowed = pace(1 - sum(draw.cost for draw in draws) / whole, now - last)
+    # A draw that was too faint to move the trends doubles the wait, and so the next one's budget.
+    needed = pace(0, max(last - trends.as_of, 0))
+    epsilon, least = (
+        min(epsilon_of(math.sqrt(each * whole), spending.delta), EPSILON) for each in (allowed, needed)
+    )
+    return epsilon if epsilon >= max(least, EPSILONS[0]) else 0
 
 
 def _advanced(live: Contents, old: Trends, events: Events, mu: float) -> Trends | None:

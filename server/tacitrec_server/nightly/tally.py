@@ -20,7 +20,7 @@ from tacitrec_server.data.events import Events
 from tacitrec_server.privacy.budget import Budget
 from tacitrec_server.privacy.guarantee import epsilon_of
 from tacitrec_server.release import runs
-from tacitrec_server.release.spending import YEAR, Draw, Spending
+from tacitrec_server.release.spending import BY_HAND, YEAR, Draw, Spending
 from tacitrec_shared.arrays import Array, Floats, Ints
 
 WEEK = 7 * 86_400  # A charge is dated to the end of its week, which keeps the tally small.
@@ -157,7 +157,9 @@ class Meter:
         charges, paid = self.tally.charges, np.zeros((len(since), len(Purpose)))
         charges = charges[charges["week"] * float(WEEK) > since[charges["person"]]]
         np.add.at(paid, (charges["person"], charges["purpose"]), charges["cost"])
-        unknown = sorted(self.tally.unknown_draws(self.spending).values(), key=lambda draw: -draw.time)
-        later = np.searchsorted([-draw.time for draw in unknown], -since)
-        paid[:, Purpose.MODELS] += np.cumsum([0, *(draw.cost for draw in unknown)])[later]
+        unknown = sorted(self.tally.unknown_draws(self.spending).items(), key=lambda pair: -pair[1].time)
+        costs = np.zeros((len(unknown) + 1, len(Purpose)))
+        for place, (name, draw) in enumerate(unknown, 1):
+            costs[place, Purpose.COUNTS if name.startswith(BY_HAND) else Purpose.MODELS] = draw.cost
+        paid += costs.cumsum(axis=0)[np.searchsorted([-draw.time for _, draw in unknown], -since)]
         return paid

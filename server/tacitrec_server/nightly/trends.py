@@ -41,6 +41,11 @@ def mark_counted(meter: Meter, events: Events) -> None:
         np.fmax.at(meter.tally.people["counted"], meter.places[events.user], events.time)
 
 
+def pace(left: "Floats | float", waited: float) -> Floats:
+    """The share of the budget for counts to spend, with this share `left`, after `waited` seconds."""
+    return np.asarray(np.maximum(FREE_PACE * (left - RESERVE), DRIP * waited / YEAR))
+
+
 def add_new_events(recent: RecentCounts, model: Contents, events: Events, meter: Meter) -> None:
     """Add the events that are not yet counted, if a noised count says that enough people have some.
 
@@ -54,8 +59,7 @@ def add_new_events(recent: RecentCounts, model: Contents, events: Events, meter:
     if now - recent.checked < recent.half_life / CHECKS:
         return
     recent.checked, fade = now, 2 ** (-(now - recent.as_of) / recent.half_life)
-    spare = FREE_PACE * (meter.left(Purpose.COUNTS) / whole - RESERVE)
-    allowed = np.sqrt(np.minimum(np.maximum(spare, DRIP * (now - recent.as_of) / YEAR) / PRICE, 1))
+    allowed = np.sqrt(np.minimum(pace(meter.left(Purpose.COUNTS) / whole, now - recent.as_of) / PRICE, 1))
     rows = csr_array(diags_array(allowed) @ _rows(recent, model, events, meter))
     lengths = np.sqrt(rows.multiply(rows).sum(axis=1))
     (people,), error = meter.sum(csr_array(lengths[:, None]), CHECK_PRICE * whole, "active")

@@ -15,6 +15,7 @@ from tacitrec_shared.format.contents import Contents
 
 CEILING = 8.0  # This is the most ε that anyone pays in a year, unless the operator sets another.
 YEAR = 365 * 86_400
+BY_HAND = "refresh-"  # This starts the id of a draw for `tacitrec catalog --events`.
 _CEILING = Option("ceiling", table="")
 
 
