@@ -24,7 +24,9 @@ def post(port, path, body, method="POST", headers=()):
 
 def answering(inbox, site):
     """A collector whose clock always stands at the end of the site's latest experiment."""
-    return Collector(inbox, site=site.folder, clock=lambda: results(site.folder)[-1].experiment.end)
+    return Collector(
+        inbox, site=site.folder, clock=lambda: [0, *(r.experiment.end for r in results(site.folder))][-1]
+    )
 
 
 def secret(number):

@@ -151,6 +151,24 @@ def test_withdrawals_outlive_a_restored_inbox_and_an_emptied_list(port, inbox, t
     assert not any(each.encode() in record.read_bytes() for each in ["ann", *ids])
 
 
+def test_a_contribution_goes_a_year_after_its_device_was_last_heard_and_no_wrong_clock_hastens_that(inbox):
+    def in_month(month):
+        return Collector(inbox, clock=lambda: (month + 0.5) * 30.44 * 86_400)
+
+    with in_month(0) as collector:
+        assert [contribute(collector.port, number, "a") for number in (1, 2)] == [204, 204]
+    for month in (1, 99, *range(3, 13), 12):
+        with in_month(month) as collector:
+            assert month != 6 or contribute(collector.port, 2, "b", revision=2, keep=1) == 204
+    assert items(inbox) == ["a"]
+    with in_month(13) as collector:
+        assert held(inbox) == {contributor_id(secret(2)): ["a", "b"]}
+        assert contributor_id(secret(1)).encode() not in everything_in(inbox)
+        # A device that does come back is told to send everything again.
+        assert contribute(collector.port, 1, "b", revision=2, keep=1) == 409
+        assert contribute(collector.port, 1, "ab", revision=3) == 204
+
+
 def test_only_a_signed_experiments_bits_count_and_only_between_its_end_and_its_close(port, inbox, tmp_path):
     site, now = make_site(tmp_path, "one"), [0]
     with Collector(inbox, site=site.folder, clock=lambda: now[0]) as collector:
@@ -189,6 +207,7 @@ def test_bad_input_is_refused_changes_nothing_and_is_not_quoted(port, inbox):
     ]
     requests = [(CONTRIBUTION, GOOD | {name: value}) for name, values in wrong.items() for value in values]
     requests += [(BIT, A_BIT | {"bit": bit}) for bit in (2, True, "1")]
+    requests += [(BIT, A_BIT | {"nonce": nonce}) for nonce in (1, "", "g" * 32, secret(1))]
     requests += [(BIT, A_BIT | {"experiment": name}) for name in ("", "a b", "a\n", "x" * 65, 1)]
     requests += [(BIT, A_BIT | {"secret": secret(1)}), (WITHDRAWAL, GOOD), (WITHDRAWAL, {"secret": 1})]
     junk = b"", b"\xff", b"[]", b"[" * 200_000, b"9" * 200_000, json.dumps(GOOD).encode("utf-16")
@@ -348,7 +367,7 @@ def test_its_unit_has_a_user_of_its_own_and_shares_the_inbox_with_its_group_alon
 
 def test_the_command_is_on_loopback_and_refuses_what_is_no_inbox(tmp_path, capsys):
     assert build_parser().parse_args(["collect", "--inbox", "x"]).host == "127.0.0.1"
-    for name, script in (("other", "CREATE TABLE t (x)"), ("newer", "PRAGMA user_version = 3")):
+    for name, script in (("other", "CREATE TABLE t (x)"), ("newer", "PRAGMA user_version = 4")):
         if name == "newer":
             with Collector(tmp_path / name):
                 pass

@@ -75,7 +75,9 @@ def answered(consent: Consent, now: float, impressions: Iterable[Impression]) ->
     pages, uniform = list(impressions), secrets.SystemRandom().random
     drawn = {
         trial.name: replace(
-            trial, bit=randomized_response(lead_of_b(trial.name, pages), trial.epsilon, uniform(), uniform())
+            trial,
+            bit=randomized_response(lead_of_b(trial.name, pages), trial.epsilon, uniform(), uniform()),
+            nonce=secrets.token_hex(16),
         )
         for trial in due(consent, now)
         if trial.bit is None

@@ -12,7 +12,7 @@ from tacitrec_server.errors import InputError
 from tacitrec_shared.durable import make_folder, sync_folder
 
 NAME = "inbox.sqlite"
-FORMAT = 2
+FORMAT = 3
 PAGE_BYTES = 512
 LOCK_WAIT_SECONDS = 20.0
 _APPLICATION_ID = int.from_bytes(b"TRin")
@@ -48,6 +48,13 @@ _FROM_FORMAT_1 = (
     "INSERT INTO batches SELECT key_of(contributor), stop, padding, contributor, events FROM old_batches",
     "DROP TABLE old_contributors",
     "DROP TABLE old_batches",
+)
+# `idle` counts the months since a device's last request, and `month` is the last one counted. A nonce is kept
+# apart from its bit and its experiment, and in no order of arrival.
+_FROM_FORMAT_2 = (
+    "ALTER TABLE contributors ADD COLUMN idle INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE mark ADD COLUMN month TEXT",
+    "CREATE TABLE nonces (digest BLOB PRIMARY KEY) WITHOUT ROWID",
 )
 # The default rollback journal stays, since a write-ahead log keeps deleted rows.
 _PRAGMAS = f"""
@@ -108,7 +115,7 @@ def connect(path: Path) -> sqlite3.Connection:
 
 def _upgrade_statements(connection: sqlite3.Connection, file: Path) -> tuple[str, ...]:
     if not connection.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchall():
-        return _SCHEMA  # also for a reader, if a collector was killed as it first started
+        return _SCHEMA + _FROM_FORMAT_2  # also for a reader, if a collector was killed as it first started
     application, version = (
         connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")
     )
@@ -116,7 +123,7 @@ def _upgrade_statements(connection: sqlite3.Connection, file: Path) -> tuple[str
         raise InputError(f"{file} is another program's database, not an inbox")
     if version > FORMAT:
         raise InputError(f"{file} is an inbox of the newer format {version}: upgrade tacitrec")
-    return _FROM_FORMAT_1 if version < FORMAT else ()
+    return _FROM_FORMAT_1 + _FROM_FORMAT_2 if version < 2 else _FROM_FORMAT_2 if version < FORMAT else ()
 
 
 @contextmanager

@@ -11,6 +11,8 @@ from tacitrec_server.data.inbox import contributions
 from tacitrec_server.data.inbox_file import inbox_file, key_of, opened
 from tacitrec_server.errors import InputError
 
+IDLE_MONTHS = 12  # A contribution is kept for this long after the month of its device's last request.
+
 
 def next_mark(connection: sqlite3.Connection) -> int:
     """Count one more change to a contribution, and return the count.
@@ -51,6 +53,27 @@ def delete_contribution(connection: sqlite3.Connection, key: bytes, kind: str = 
     note_erasure(connection, next_mark(connection), kind, arrivals)
     connection.execute("DELETE FROM batches WHERE key = ?", [key])
     return True
+
+
+def expire(inbox: Path, now: float) -> None:
+    """Delete the contributions of silent devices, which may have lost the secret that a withdrawal needs.
+
+    It counts changes of the month, so a clock that jumps ages nobody by more than one. Raises InputError.
+
+    Args:
+        inbox: The inbox. Its collector may be running.
+        now: In seconds since 1970.
+    """
+    month, keys = f"{datetime.fromtimestamp(now, UTC):%Y-%m}", None
+    with opened(inbox) as connection:
+        while keys != []:  # in short transactions, so that the collector has turns
+            with connection:
+                connection.execute("BEGIN IMMEDIATE")
+                if connection.execute("UPDATE mark SET month = ? WHERE month IS NOT ?", [month] * 2).rowcount:
+                    connection.execute("UPDATE contributors SET idle = idle + 1")
+                query = "SELECT key FROM contributors WHERE idle > ? LIMIT 100"
+                for (key,) in (keys := connection.execute(query, [IDLE_MONTHS]).fetchall()):
+                    delete_contribution(connection, key, "deletion")
 
 
 def remember_withdrawals(record: Path, inbox: Path | None = None, forgotten: Iterable[str] = ()) -> int:

@@ -1,5 +1,7 @@
 """The collector's Flask app, and the server that runs it. No answer holds anything from the inbox."""
 
+import logging
+import threading
 import time
 from collections.abc import Callable
 from http import HTTPStatus
@@ -10,6 +12,8 @@ from flask import Flask, Response, request
 from prometheus_client import CollectorRegistry, Counter
 from werkzeug.exceptions import HTTPException
 
+from tacitrec_server.data.withdrawals import expire
+from tacitrec_server.errors import InputError
 from tacitrec_server.web.collect.changes import Bit, Change, Contribution, Refusal, Withdrawal
 from tacitrec_server.web.collect.limits import Limits, Quota, client_network
 from tacitrec_server.web.collect.signed import SignedExperiments
@@ -18,6 +22,7 @@ from tacitrec_server.web.server import LOOPBACK, Server
 from tacitrec_shared.format import sharing
 
 THREADS = 32  # they mostly wait for the disk, and so many can share one sync
+EXPIRE_EVERY = 3600  # seconds
 # Below this size it is the app that refuses a body, with the headers that let a browser read the refusal.
 MAX_READ_BYTES = 2**22
 _PARSERS: dict[str, Callable[[bytes], Change]] = {
@@ -104,7 +109,7 @@ class Collector(Server):
         port: 0 takes a free one.
         limits: How much it takes.
         site: The site whose experiments it takes bits for. Without one it takes none.
-        clock: Gives the seconds since 1970, to tell whether an experiment takes bits now.
+        clock: Gives the seconds since 1970, to tell when an experiment takes bits and a contribution expires.
         mount: Makes the app to serve from the collector's, to put it under a path of a larger one.
     """
 
@@ -127,6 +132,19 @@ class Collector(Server):
         )
         app = mount(_create_app(self._writer, limits, signed, answers))
         super().__init__(app, host, port, threads=THREADS, max_body_bytes=MAX_READ_BYTES)
+
+        def expire_now() -> None:
+            try:
+                expire(folder, clock())
+            except InputError as error:
+                logging.getLogger("tacitrec.collect").error("cannot delete idle contributions: %s", error)
+
+        def keep_expiring() -> None:
+            while not self._stopping.wait(EXPIRE_EVERY):
+                expire_now()
+
+        expire_now()
+        threading.Thread(target=keep_expiring, name="tacitrec-expiry", daemon=True).start()
 
     def _close(self) -> None:
         super()._close()
