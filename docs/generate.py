@@ -50,7 +50,8 @@ COMMAND_OF = {  # commands.md says what these functions do, and describes the pa
     "tacitrec_server.release": {name: name for name in ("init", "publish", "releases", "repair", "resign")}
     | {"rollback": "rollback", "rotate_keys": "keys rotate", "update_catalog": "catalog"},
     "tacitrec_server.nightly": {"run_release": "release"},
-    "tacitrec_server.experiments": {name: f"experiment {name}" for name in ("start", "stop", "result")},
+    "tacitrec_server.experiments": {name: f"experiment {name}" for name in ("start", "stop", "result")}
+    | {"results": "experiment list"},
     "tacitrec_server.evaluation.evaluate": {"evaluate": "evaluate"},
     "tacitrec_server.audit.audit": {"audit": "audit"},
     "tacitrec_server.accounts.export": {"accounts_only": "accounts export"},
@@ -170,7 +171,10 @@ def _bullets(described: Iterable[tuple[str, str]], indent: str = "") -> str:
 
 def _shortened(entry: Entry, module: str, siblings: Mapping[str, Entry]) -> Entry:
     """The entry without what another entry or page says."""
-    summary, elsewhere = re.sub(r" Raises (\w+|ValueError for [^.]+)\.", "", entry.summary), set[str]()
+    summary, elsewhere = (
+        re.sub(r" Raises (\w+|(InputError|ValueError for)[^.]+)\.", "", entry.summary),
+        set[str](),
+    )
     if entry.name in SEE_ALSO:
         summary, elsewhere = SEE_ALSO[entry.name], set(entry.described)
     elif entry.name.startswith("Ranker."):
@@ -278,7 +282,8 @@ def _command(
     ]
     also += ["[the reading flags](#reading-files)"] * bool(reading)
     yield f"### `{name}`"
-    usage = " ".join(usage for usage, _ in needed)
+    is_listed = len(needed) == 1 and needed[0] in own and not arguments[needed[0]].option_strings
+    usage = "" if is_listed else " ".join(usage for usage, _ in needed)
     yield f"{summary[0].upper()}{summary[1:]}." + f" Arguments: `{usage}`." * bool(usage)
     yield _bullets(own)
     yield f"It also takes {', '.join(also)}." * bool(also)
@@ -294,6 +299,7 @@ def commands() -> Iterator[str]:
     left = sorted(_commands(build_parser(), "tacitrec", ""))
     counts = Counter(key for _, _, parser in left for key in _arguments(parser))
     shared = {key for key, count in counts.items() if count > 1 and key[1]}
+    optional = {(f"[{usage}]", text) for usage, text in shared}  # as `train` takes its events
     reading, signing = _flags(add_reading_arguments), _flags(add_site_options)
     training = {key for key in _flags(add_training_arguments) if key[0].startswith("-")}
     groups = {
@@ -308,7 +314,7 @@ def commands() -> Iterator[str]:
         found = [each for each in left if flags <= _arguments(each[2]).keys()]
         left = [each for each in left if each not in found]
         for each in found:
-            yield from _command(*each, flags, shared)
+            yield from _command(*each, flags, shared | optional)
     yield "## Shared arguments"
     yield "The others are under [training](#training-and-measuring) and [signing](#signing-a-site)."
     yield _bullets(sorted(shared - training - signing))

@@ -68,7 +68,7 @@ class Updater:
     def current(self) -> Bundle | None:
         """The installed bundle, or None if there is none or it is damaged, which the next `update` repairs.
 
-        It is the same object until another is installed. Raises BundleError if it does not fit in memory.
+        It is the same object until another is installed. Raises BundleError if memory runs out.
         """
         return self._installation.current()
 

@@ -8,7 +8,7 @@ TacitrecError
 
 
 class TacitrecError(Exception):
-    """The base of tacitrec's errors. A bad argument raises ValueError instead."""
+    """The base of tacitrec's errors, other than ValueError."""
 
 
 class BundleError(TacitrecError):

@@ -22,15 +22,13 @@ def register(subparsers: Subparsers) -> None:
     parser = actions.add_parser("start", help="sign an experiment into the site")
     parser.add_argument("name", metavar="NAME", help="a name that the site has not used")
     for letter in "ab":
-        parser.add_argument(
-            f"--{letter}", metavar="MODE", help=f"side {letter}'s mode (the bundle's default)"
-        )
+        parser.add_argument(f"--{letter}", metavar="MODE", help="that side's mode (the bundle's default)")
         parser.add_argument(
             f"--{letter}-set",
             action="append",
             default=[],
             metavar="NAME=VALUE",
-            help=f"a reranking setting of side {letter}, such as variety=0.5 or caps.tags=3; may be repeated",
+            help="a reranking setting of that side, such as variety=0.5 or caps.tags=3; may be repeated",
         )
     parser.add_argument("--candidate", type=Path, metavar="BUNDLE", help="side b ranks with this bundle")
     parser.add_argument("--days", type=float, default=14, metavar="N", help="how long it runs (14)")

@@ -25,8 +25,7 @@ def create_app(site: Path, page: bool = False, inbox: Path | None = None, work: 
         site: The site's folder.
         page: Whether to show the operator's page, at /.
         inbox: The collector's inbox, from which the page shows the experiments' results.
-        work: The work folder of `tacitrec release`, from which the page shows the last runs to requests that
-            come straight from this machine.
+        work: The work folder of `tacitrec release`, whose last runs the page shows to local requests only.
     """
     require_site(site)
     site = site.absolute()
