@@ -59,13 +59,13 @@ _RESERVED_NAMES = (
 
 
 class Recommender:
-    """Recommendations from a history kept in `data_dir`, which threads and processes may share.
+    """Ranks from a stored history. Threads and processes may share it.
 
     A call after `close` raises ValueError, and a wrong `key` raises StoreError. A missing `fallback_bundle`,
     or ranking while there is no bundle, raises BundleError.
 
     Args:
-        data_dir: The folder for the histories and the releases, which is created when needed.
+        data_dir: The folder for the histories and the releases.
         trusted_root: The site's `root.json`, as a path or bytes. Without it, only `update` is refused.
         fallback_bundle: A bundle, or its path, to use until the first update.
         profile: The name of one of several histories.

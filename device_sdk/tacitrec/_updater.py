@@ -73,10 +73,7 @@ class Updater:
         return self._installation.current()
 
     def update(self, source: str | os.PathLike[str]) -> Bundle:
-        """Install the current release of the site at the URL or folder `source`.
-
-        After a TransferError, BundleError or StoreError, the installed release is as it was.
-        """
+        """Install the current release of the site at `source`, as `Recommender.update` does."""
         return self._update(source, None)
 
     def _update(self, source: str | os.PathLike[str], wanted: Wanted | None) -> Bundle:

@@ -82,7 +82,7 @@ def read_catalog(
     """The items, in the source's order.
 
     Args:
-        path: A file, folder, pandas or polars frame, Arrow table or `Query`.
+        path: One source, as for `train`.
         options: How to read the files, as a `ReadOptions`.
         progress: A function called with each step and warning, as text.
         events: They decide which of several columns is the id. The catalog is refused if a published column

@@ -82,7 +82,7 @@ def read_events(
     """One event for each user and item, with ids sorted as text.
 
     Args:
-        path: A file, folder, inbox, pandas or polars frame, Arrow table or `Query`, or a list of them.
+        path: A source or a list of them, as for `train`, or an inbox.
         options: How to read the files, as a `ReadOptions`.
         progress: A function called with each step and warning, as text.
         item_ids: The catalog's ids. An inbox's events on other items are left out as they are read.
