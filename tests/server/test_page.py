@@ -169,17 +169,19 @@ def test_it_is_off_unless_asked_for_and_no_route_accepts_anything(tmp_path):
     ],
 )
 def test_serve_shows_it_on_loopback_or_when_asked(tmp_path, monkeypatch, options, status):
-    statuses = []
+    statuses, proxied = [], [{"X-Forwarded-For": "192.0.2.7"}, {"Host": "recs.example"}]
 
     class Unbound:
         url = ""
 
         def __init__(self, app, host, port):
-            self.run = lambda: statuses.append(app.test_client().get("/").status_code)
+            self.run = lambda: statuses.extend(
+                app.test_client().get("/", headers=each).status_code for each in ({}, *proxied)
+            )
 
     monkeypatch.setattr(web, "Server", Unbound)
     assert main(["serve", "--site", str(make_site(tmp_path).folder), "--port", "0", *options.split()]) == 0
-    assert statuses == [status]
+    assert statuses == [status, *[200 if "--page" in options else 404] * 2]
 
 
 def page_after(site, *runs, inbox=None, **request):

@@ -70,7 +70,9 @@ def run(args: argparse.Namespace) -> None:
     local = args.host in (None, LOOPBACK, "localhost", "::1")
     with (
         Collector(demo.inbox, site=demo.site) as collector,  # always on loopback, as it has no TLS
-        Server(create_app(demo.site, local, demo.inbox), args.host or LOOPBACK, args.port) as server,
+        Server(
+            create_app(demo.site, None if local else False, demo.inbox), args.host or LOOPBACK, args.port
+        ) as server,
     ):
         url = f"http://{LOOPBACK}:{server.port}" if args.host == "0.0.0.0" else server.url
         if args.host:

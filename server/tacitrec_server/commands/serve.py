@@ -22,7 +22,7 @@ def register(subparsers: Subparsers) -> None:
     add(
         "--page",
         action=argparse.BooleanOptionalAction,
-        help="show the operator's page at / (by default, only on loopback)",
+        help="show the operator's page at / (by default, only to this machine, and not through a proxy)",
     )
     add("--inbox", type=Path, metavar="DIR", help="the collector's inbox")
     parser.set_defaults(run=run)
@@ -64,11 +64,11 @@ def run(args: argparse.Namespace) -> None:
     if not site:
         raise InputError("say what to serve, with --site or --config")
     local = is_loopback(args.host)
-    page = local if args.page is None else args.page
+    page = args.page if local else bool(args.page)
     server = Server(create_app(site, page, inbox, work if local else None), args.host, args.port)
-    app, monitor = create_app(site, True, inbox, work), Monitor(site, inbox, work)
+    app, monitor = create_app(site, args.page or None, inbox, work), Monitor(site, inbox, work)
     with operator_server(app, monitor, CollectorRegistry(), args.operator_port, args.port) as operator:
-        served = f"{site} and the operator's page" if page else site
+        served = site if page is False else f"{site} and the operator's page"
         print(plain(f"Serving {served} at {server.url}"), flush=True)
         say(f"For this machine alone, the operator's page, /healthz and /metrics are at {operator.url}")
         server.run()

@@ -110,7 +110,7 @@ def serve(demo: DemoFolder, note: str, host: str, port: int) -> None:
     """Until an interrupt. The operator's page is on loopback, whatever the `host`. Raises InputError."""
     with (
         app_server(demo, note, host, port) as server,
-        Server(create_app(demo.site, True, demo.inbox)) as operator,
+        Server(create_app(demo.site, None, demo.inbox)) as operator,
     ):
         announce(host, server.port)
         say(f"The operator's page, for this machine alone, is at {operator.url}. Stop with Ctrl+C")

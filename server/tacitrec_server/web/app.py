@@ -6,7 +6,7 @@ from pathlib import Path
 from flask import Flask, Response, abort, request, send_file
 
 from tacitrec_server.release.repository import require_site
-from tacitrec_server.web.page import operator_page
+from tacitrec_server.web.page import is_direct, operator_page
 from tacitrec_server.web.server import Server, is_loopback
 from tacitrec_shared.format.site import METADATA, TARGETS
 
@@ -18,12 +18,15 @@ _METADATA_NAME = re.compile(r"timestamp\.json|[0-9]{1,18}\.(root|snapshot|target
 _TARGET_NAME = re.compile(r"[0-9a-f]{64}(\.[0-9a-z]{1,64})?\.[a-z]{1,16}")
 
 
-def create_app(site: Path, page: bool = False, inbox: Path | None = None, work: Path | None = None) -> Flask:
+def create_app(
+    site: Path, page: bool | None = False, inbox: Path | None = None, work: Path | None = None
+) -> Flask:
     """An app that serves the site's own files and nothing else in its folder. Raises InputError.
 
     Args:
         site: The site's folder.
-        page: Whether to show the operator's page, at /.
+        page: Whether to show the operator's page, at /. With None, only requests that come straight from this
+            machine see it, and none that a proxy has forwarded.
         inbox: The collector's inbox, from which the page shows the experiments' results.
         work: The work folder of `tacitrec release`, whose last runs the page shows to local requests only.
     """
@@ -31,8 +34,10 @@ def create_app(site: Path, page: bool = False, inbox: Path | None = None, work: 
     site = site.absolute()
     app = Flask(__name__, static_folder=None)
     app.config["PROVIDE_AUTOMATIC_OPTIONS"] = False
-    if page:
-        app.register_blueprint(operator_page(site, inbox, work))
+    if page is not False:
+        blueprint = operator_page(site, inbox, work)
+        blueprint.before_request(lambda: None if page or is_direct() else abort(404))
+        app.register_blueprint(blueprint)
 
     def json_file(path: Path, caching: str) -> Response:
         # One read, because a publish may replace the file between asking its size and opening it.

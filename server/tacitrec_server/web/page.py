@@ -71,9 +71,11 @@ class PageParams:
         return f"?{urlencode(replace(self, release=str(number)).fields())}"
 
 
-def _is_direct() -> bool:
+def is_direct() -> bool:
     """Whether the request came straight from this machine. A proxy with no settings speaks HTTP/1.0."""
-    proxied = {"Forwarded", "Via", "X-Forwarded-For", "X-Real-Ip"}.intersection(request.headers.keys())
+    proxied = any(
+        name.startswith(("Forwarded", "Via", "X-Forwarded-", "X-Real-Ip")) for name, _ in request.headers
+    )
     local = is_loopback(request.remote_addr or "") and is_loopback(urlsplit(request.host_url).hostname or "")
     return local and not proxied and request.environ["SERVER_PROTOCOL"] != "HTTP/1.0"
 
@@ -113,7 +115,7 @@ def operator_page(site: Path, inbox: Path | None = None, work: Path | None = Non
     def index() -> str:
         params, held, now = PageParams.from_request(), releases(site), datetime.now(UTC)
         shown, overview = _chosen(held, params.release), None
-        status = read_status(site, inbox, work if _is_direct() else None, now)
+        status = read_status(site, inbox, work if is_direct() else None, now)
         if shown and shown.whole:
             overview = read(shown.number, shown.bundle_path, shown.catalog_path)
             params = params.known_to(overview.bundle)
