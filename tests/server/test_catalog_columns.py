@@ -180,6 +180,23 @@ def test_the_id_is_the_column_that_matches_the_events_unless_one_person_would_de
         read(events=[("u", 1), ("u", 2)], **columns)
 
 
+def test_drafts_and_archived_products_are_left_out_with_their_variants(read):
+    columns = {"Handle": "aabbcde", "Variant SKU": ["a1", "a2", "b1", "b2", "", "a1", "e1"]}
+    columns["Title"] = ["Mug", "", "Secret", "", "Idea", "Copy of Mug", "Hidden"]
+    columns["Status"] = ["active", "", "Draft", "", "draft", "archived", "active"]
+    columns["Published"] = ["TRUE", "", "TRUE", "", "FALSE", "TRUE", "FALSE"]
+    for fold in (False, True):
+        catalog = read(said := [], options={"fold": fold}, **columns)
+        assert (catalog.ids, catalog.titles) == (["a1", "a2"], ["Mug"] * 2) and "5 rows" in "".join(said)
+    assert len(read(item="ab", published=[0, 1999], status=["ended", "sold"])) == 2
+    assert len(read(options={"text": ["status"]}, item="ab", status=["archived", "draft"])) == 2
+
+
+def test_the_advice_to_fold_orders_first_says_what_that_publishes(read):
+    with pytest.raises(InputError, match=r"one person alone bought.* file of your products.* --fold"):
+        read(item="aa", Email=["a@example.com", "b@example.com"], **{"Product name": ["Mug", "Cup"]})
+
+
 def test_folding_keeps_every_tag_and_allergen(read):
     columns = {"item": "aab", "title": ["Pie", "", "Tea"], "tags": ["x", "y|x", ""], "price": ["", 4, 2]}
     columns["allergen"] = ["milk", "nuts", "none"]

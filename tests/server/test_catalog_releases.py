@@ -212,6 +212,13 @@ def test_a_rollback_undoes_a_cut_catalog_another_shops_and_a_rollouts(site, tmp_
     assert shown(site, tmp_path) == before
 
 
+def test_an_update_hides_an_item_that_has_become_a_draft_until_it_is_active(shop, change, tmp_path):
+    assert change("id,title,status\npie,Pie,draft\nbun,Bun,draft\n")[0] == 0
+    assert shown(shop, tmp_path) == {"tea", "cake"} and not release.current_bundle(shop.folder).item("bun")
+    change("id,title,status\ntea,Tea,archived\npie,Pie,active\n")
+    assert shown(shop, tmp_path) == {"cake", "pie"}
+
+
 def test_a_stock_count_that_an_update_gives_is_not_published(shop, change):
     change("id,stock\ntea,plenty\n")
     change("id,stock\npie,17\n")

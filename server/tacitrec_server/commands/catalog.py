@@ -70,6 +70,8 @@ def _change(args: argparse.Namespace) -> None:
     promotions = read_promotions(args.promotions) if args.promotions else None
     options, items, secret = reading_options(args), None, passphrase(args)
 
+    drafts: set[str] = set()
+
     def listed(path: Path) -> list[str]:
         from tacitrec_server.data.table import read_ids  # DuckDB is slow to import, and one id needs no file
 
@@ -78,12 +80,13 @@ def _change(args: argparse.Namespace) -> None:
     if args.items:
         from tacitrec_server.release.changes_file import read_changes
 
-        items = read_changes(args.items, args.site, options, say)
+        items, drafts = read_changes(args.items, args.site, options, say)
     change = update_catalog(
         args.site,
         args.keys,
         items,
         whole=args.whole,
+        hide=drafts,
         withdraw=args.withdraw + (listed(args.withdraw_file) if args.withdraw_file else []),
         restore=args.restore + (listed(args.restore_file) if args.restore_file else []),
         promotions=promotions,

@@ -1,15 +1,27 @@
-"""Catalog columns that are the shop's own business, or that tell what one customer did.
+"""What a catalog must not publish: drafts, the shop's costs, and counts that tell what one customer did.
 
 The catalog is published every night without noise, so a count that moves by one gives a sale away.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
+from itertools import compress
+
+import numpy as np
 
 from tacitrec_server.data.layout import folded
+from tacitrec_server.data.table import Frame
 from tacitrec_server.data.times import DATE
+from tacitrec_shared.arrays import Mask
 from tacitrec_shared.format.catalog import Cell
 
+_HANDLES = ("handle", "urlhandle")  # what the variants of one product share, in a shop's export
+_DRAFT = ("draft", "archived", "unlisted", "unpublished", "private", "trash")
+_NO, _YES = ("false", "no", "0", "-1"), ("true", "yes", "1", "")
+_UNLISTED = {
+    **dict.fromkeys(("status", "productstatus", "poststatus"), _DRAFT),
+    **dict.fromkeys(("published", "ispublished", "publishedononlinestore"), _NO),
+}
 _COSTS = re.compile(r".*(costper(item|unit)|costprice|unitcost|costofgoods|wholesale).*|cogs|margin|profit")
 # These three are searched for among the words of a header.
 _STOCK = re.compile(
@@ -29,9 +41,31 @@ _NO_COUNT = re.compile(
 _FIGURE = re.compile(r"(?i)[1-9][\d.,]*(?=\)?$| ?(left|in stock|available|remaining|pcs|pieces|units))")
 
 
-def is_withheld(header: str, read: Callable[[str], Sequence[str]]) -> bool:
-    """Whether a column gives the shop's costs, or counts what people did. `read` gives a `header`'s cells."""
-    is_activity = _says(_ACTIVITY, header) and any(re.match(r"\W{0,3}\d", cell) for cell in read(header))
+def handles_of(frame: Frame) -> list[str]:
+    """The product that each row of the `frame` is a variant of, or ""."""
+    return frame.text(next((name for name in frame.other_columns if folded(name) in _HANDLES), ""))
+
+
+def draft_rows(frame: Frame, as_text: Collection[str]) -> Mask:
+    """The rows of the `frame` that the shop does not show. A column that is read `as_text` hides none."""
+    drafts = np.zeros(len(frame), bool)
+    for name in frame.other_columns:
+        if name not in as_text and (words := _UNLISTED.get(folded(name))):
+            cells = [cell.lower() for cell in frame.text(name)]
+            if words is _DRAFT or set(cells) <= {*_NO, *_YES}:  # "Published" may also be a year.
+                drafts |= np.fromiter((cell in words for cell in cells), bool, len(cells))
+    if drafts.any():  # Only a product's first row has its status.
+        handles = handles_of(frame)
+        products = set(compress(handles, drafts)) - {""}
+        drafts |= [handle in products for handle in handles]
+    return drafts
+
+
+def is_withheld(frame: Frame, header: str) -> bool:
+    """Whether the `frame`'s column with this `header` gives the shop's costs, or counts what people did."""
+    is_activity = _says(_ACTIVITY, header) and any(
+        re.match(r"\W{0,3}\d", cell) for cell in frame.text(header)
+    )
     return is_activity or bool(_COSTS.fullmatch(folded(header)))
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from tacitrec_server.console.progress import shown
 from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.data.cell_types import TEXT_HEADER, split_tags, typed_columns
-from tacitrec_server.data.disclosure import is_withheld, without_stock_counts
+from tacitrec_server.data.disclosure import draft_rows, handles_of, is_withheld, without_stock_counts
 from tacitrec_server.data.events import Events
 from tacitrec_server.data.ids import MISSING, PERSONAL, TOTALS, mostly
 from tacitrec_server.data.layout import Schema, folded, matches
@@ -58,7 +58,6 @@ ITEM_COLUMNS = Schema(
 # Words for never, and the year 9999 as digits, as an epoch and as a spreadsheet's day.
 _NEVER = re.compile(r"(?i)never|infinity|9999[-/.]?12.*|25340\d{7}(000)*(999)*(\.\d+)?|2958465(\.\d+)?")
 _FIRST_CHOICE = 1.5  # what a vote for the column with the likeliest header is worth
-_HANDLES = ("handle", "urlhandle")  # what the variants of one product share, in a shop's export
 _FOLD = Option("fold", True)
 _ESTIMATE_MARGIN = 1.1
 _LOOKS = {"title": re.compile(r"(?!.*://).*[^\W\d].*"), "expires": re.compile(DATE.pattern + r"|\d{8,13}")}
@@ -188,7 +187,9 @@ def read_items(
     if reading.problems:
         raise InputError(reading.problems[0])
     if not len(catalog):
-        raise EmptyInput(f"{frame.path}: the file has a header and no items")
+        raise EmptyInput(
+            f"{frame.path}: the file has {'only drafts' if len(frame) else 'a header and no items'}"
+        )
     progress(f"Read a catalog of {len(catalog):,} items with {len(set().union(*set(catalog.tags))):,} tags")
     progress(f"Columns that are published: {', '.join([*reading.columns, *catalog.columns])}")
     frame.warn(progress)
@@ -198,10 +199,13 @@ def read_items(
 def catalog_of(frame: Frame, options: ReadOptions, events: Events | None) -> Catalog:
     """The items of a frame, in which each bad row is noted."""
     ids, titles = frame.text("item"), frame.text("title")
-    handles = frame.text(next((name for name in frame.other_columns if folded(name) in _HANDLES), ""))
+    handles, drafts = handles_of(frame), draft_rows(frame, options.text)
     for row in range(1, len(ids)) if options.fold else ():
         ids[row] = ids[row] or (ids[row - 1] if handles[row] == handles[row - 1] else "")
-    nameless, titled = ~np.fromiter(map(bool, ids), bool), np.fromiter(map(bool, titles), bool)
+    if drafts.any():
+        ids = ["" if is_draft else item_id for item_id, is_draft in zip(ids, drafts, strict=True)]
+        frame.doubt(f"left out {drafts.sum():,} rows that are drafts, archived or not published")
+    nameless, titled = ~(np.fromiter(map(bool, ids), bool) | drafts), np.fromiter(map(bool, titles), bool)
     frame.refuse(nameless & titled, "is empty. Give it an id, or delete the row", "item")
     frame.refuse(nameless, f"is empty. If the row continues the one above, {_FOLD:pass}", "item")
     if ids and ids[-1].casefold() in TOTALS and not titles[-1]:
@@ -225,8 +229,8 @@ def catalog_of(frame: Frame, options: ReadOptions, events: Events | None) -> Cat
             cell = column[products[handles[row]]]
             if column[row] in (None, "", ()) and (n < 3 or not isinstance(cell, float)):
                 column[row] = cell
-    rows = len(ids)
-    if nameless.any() or len(set(ids)) < rows:
+    rows = len(ids) - int(drafts.sum())
+    if not all(ids) or len(set(ids)) < rows:
         # In an export of orders the further values are other people's, so they are not gathered.
         gather = [not (frame.people or TEXT_HEADER.search(folded(name))) for name in names]
         ids, columns = _one_row_each(frame, ids, columns, options.fold, [False, True, False, *gather])
@@ -249,7 +253,7 @@ def _published(frame: Frame, options: ReadOptions) -> list[str]:
     ours = {"", *frame.reading().columns.values()}
     if unknown := sorted(set(wanted or ()).difference(others, ours)):
         raise InputError(f"{frame.path}: {Option('publish')} names {unknown[0]!r}, not one of {others}")
-    if wanted is None and (kept := [name for name in others if is_withheld(name, frame.text)]):
+    if wanted is None and (kept := [name for name in others if is_withheld(frame, name)]):
         frame.doubt(
             f"the shop's own costs and counts, {kept}, are published only if {Option('publish')} names them"
         )
@@ -289,6 +293,11 @@ def _one_row_each(
     differs = np.array([any(each[one] != each[row] for each in columns) for row, one in enumerate(first)])
     if differs.any():
         cause = f"is already in row {frame.row_number(first[differs.argmax()])}, with other values"
+        if frame.people:
+            cause += (
+                ". If these are orders, the bundle would list even what one person alone bought, so give a "
+                "file of your products if you can"
+            )
         frame.refuse(differs, f"{cause}. To make them one item, {_FOLD:pass}", "item")
     return list(rows_of), [
         [_fold(column, rows, gathered) if rows[1:] else column[rows[0]] for rows in rows_of.values()]

@@ -68,6 +68,7 @@ def update_catalog(
     items: Catalog | None = None,
     *,
     whole: bool = False,
+    hide: Collection[str] = (),
     withdraw: Collection[str] = (),
     restore: Collection[str] = (),
     promotions: Sequence[Promotion] | None = None,
@@ -82,6 +83,7 @@ def update_catalog(
         keys: The folder of its keys.
         items: New or changed items. A row with neither a title nor tags can only change an item on offer.
         whole: Whether `items` is the whole catalog. The rest is then hidden until it is listed again.
+        hide: Ids to hide until they are listed again, such as drafts.
         withdraw: Ids to hide, in later releases too.
         restore: Ids that are no longer withdrawn.
         promotions: Pins and boosts, which replace the earlier ones.
@@ -113,6 +115,8 @@ def update_catalog(
         states = {
             each.bundle_id: with_items(index.state(each), before, items, whole) for each in index.distinct
         }
+        for key, each in states.items() if hide else ():
+            states[key] = replace(each, hidden={*each.hidden, *each.catalog.among(hide)})
         after = states[general.bundle_id]
         if promotions is not None:
             offered = Bundle("", after.applied(index.contents(general)), {*after.hidden, *index.withdrawn})

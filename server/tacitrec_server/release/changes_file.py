@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 from functools import cache
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from tacitrec_server.console.text import Progress, quiet
-from tacitrec_server.data.disclosure import without_stock_counts
+from tacitrec_server.data.disclosure import draft_rows, without_stock_counts
 from tacitrec_server.data.layout import folded
 from tacitrec_server.data.options import INFER, ReadOptions
 from tacitrec_server.data.read_catalog import open_items, read_items, refuse_oversized
@@ -22,11 +23,13 @@ from tacitrec_shared.format.row_index import scan
 _TEXT = {str, tuple}
 
 
-def read_changes(path: Path, site: Path, options: ReadOptions = INFER, progress: Progress = quiet) -> Catalog:
+def read_changes(
+    path: Path, site: Path, options: ReadOptions = INFER, progress: Progress = quiet
+) -> tuple[Catalog, set[str]]:
     """As `read_catalog`, but a few rows say little about a column, so the site's catalog settles it.
 
     A size of 10 stays text where the other sizes are S and M, the tag "salt, fat" stays one tag, and the
-    header "price" is the column "Price (EUR)". Raises InputError.
+    header "price" is the column "Price (EUR)". It also gives the ids of the drafts. Raises InputError.
     """
     index = ReleaseIndex(Repository(site))
     general = index.require_general()
@@ -34,6 +37,10 @@ def read_changes(path: Path, site: Path, options: ReadOptions = INFER, progress:
     refuse_oversized(path, options, MAX_UPDATE_BYTES, current)
     known_tags = {tag for tags in distinct(current.tags)[0] for tag in tags}
     with open_items(path, options, current) as sheet:
+        is_draft = draft_rows(sheet, options.text)
+        drafts = set(compress(sheet.text("item"), is_draft)) if is_draft.any() else set()
+        if drafts and is_draft.all():
+            return Catalog.of_ids([]), drafts
         items = read_items(sheet, options, progress)
         unnamed = [name for name in current.columns if name not in items.columns]
 
@@ -55,7 +62,7 @@ def read_changes(path: Path, site: Path, options: ReadOptions = INFER, progress:
         if sheet.has("tags"):
             cells = zip(as_written("tags"), tags, strict=True)
             tags = [(cell,) if cell in known_tags else split for cell, split in cells]
-    return replace(items, tags=tags, columns=columns)
+    return replace(items, tags=tags, columns=columns), drafts.difference(items.ids)
 
 
 def _column_meant(header: str, names: list[str]) -> str:
