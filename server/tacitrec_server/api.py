@@ -74,7 +74,8 @@ def train(
     """
     from tacitrec_server import training
 
-    return Model(training.train(*_inputs(events, items, forget, reading, progress, settings)).to_bytes())
+    inputs = _inputs(events, items, forget, reading, progress, settings, in_parts=True)
+    return Model(training.train(*inputs).to_bytes())
 
 
 def evaluate(
@@ -141,6 +142,7 @@ def _inputs(
     reading: ReadOptions | None,
     progress: Progress | None,
     settings: dict[str, Any],
+    in_parts: bool = False,
 ) -> tuple[Dataset, Config, Progress]:
     from tacitrec_server.config import Config
     from tacitrec_server.console.text import say
@@ -151,5 +153,7 @@ def _inputs(
         raise ValueError("forget must be a list of user ids")
     config, reading, progress = Config(**settings), reading or INFER, progress or say
     reading = replace(reading, actions={**config.actions, **reading.actions})
-    data = read_dataset(events, items, reading, progress=progress)
+    data = read_dataset(
+        events, items, reading, in_parts=in_parts and bool(config.guarantee), progress=progress
+    )
     return replace(data, forget=None if forget is None else list(map(str, forget))), config, progress

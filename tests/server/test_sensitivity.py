@@ -17,6 +17,7 @@ import pytest
 from collectors import contribute, secret
 from tacitrec_server import training
 from tacitrec_server.config import Config
+from tacitrec_server.data import parts
 from tacitrec_server.data.csv_output import csv_bytes
 from tacitrec_server.privacy import budget
 from tacitrec_server.training import learn, people, pipeline
@@ -35,12 +36,13 @@ class Case(NamedTuple):
     is_held_out: bool = True
     has_items: bool = True
     by_inbox: bool = False
+    in_parts: bool = False  # The crowd's rows make four parts, and five with the person's.
 
 
 CASES = {
     "long, in order, by an inbox": Case(30, 30, (1, 5, MAX_RATING, 1, 5, -MAX_RATING), by_inbox=True),
     "long, in order, on the panel": Case(30, 30, (3, 3, 3, 3, 3, 4), is_held_out=False),
-    "long, in one visit, with no items file": Case(30, 1, (3, 5, 5), has_items=False),
+    "long, in one visit, with no items file": Case(30, 1, (3, 5, 5), has_items=False, in_parts=True),
     "short clicks": Case(4, 4, ()),
 }
 
@@ -86,7 +88,9 @@ def watched(folder, case, rows, inbox=None, answers=None):
         patch.setattr(budget, "with_noise", with_noise)
         patch.setattr(pipeline, "HELD_OUT", 150)
         patch.setattr(people, "BATCH", 5000)
-        data = read_dataset([events, inbox] if inbox else events, items if case.has_items else None)
+        patch.setattr(parts, "ROWS", 5500)
+        sources, in_parts = [events, inbox] if inbox else events, case.in_parts and len(rows) > parts.ROWS
+        data = read_dataset(sources, items if case.has_items else None, in_parts=in_parts)
         patch.setattr(training, "learn", lambda *given: learned.append(learn(*given)) or learned[0])
         contents, charges = training.train(data), learned[0][1]
     return replace(contents, card={**contents.card, "draw": ""}), charges, heard

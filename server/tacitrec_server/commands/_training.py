@@ -2,7 +2,7 @@
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tacitrec_server.commands._reading import (
     add_config_argument,
@@ -76,9 +76,11 @@ def check_catalog_size(args: argparse.Namespace, config: "Config") -> None:
         refuse_oversized(args.items, reading_options(args, config))
 
 
-def training_data(args: argparse.Namespace, config: "Config", progress: Progress = say) -> "Dataset":
-    """Read every input. Raises `InputError`."""
+def training_data(
+    args: argparse.Namespace, config: "Config", progress: Progress = say, **how: Any
+) -> "Dataset":
+    """Read every input. `how` goes to `read_dataset`. Raises `InputError`."""
     from tacitrec_server.training.dataset import read_dataset
 
     options, files = reading_options(args, config), {"forget": args.forget, "helpfulness": args.helpfulness}
-    return read_dataset(args.events, args.items, options, **files, progress=progress)
+    return read_dataset(args.events, args.items, options, **files, **how, progress=progress)

@@ -19,7 +19,9 @@ from tacitrec_server.errors import InputError
 def register(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser("train", help="write a bundle, from events or from --items alone")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the bundle to write")
-    parser.add_argument("--work", type=Path, metavar="DIR", help="scratch space for reading a large log")
+    parser.add_argument(
+        "--work", type=Path, metavar="DIR", help="scratch space, which all workers must share"
+    )
     add_training_arguments(parser, day_one=True)
     parser.set_defaults(run=run)
 
@@ -36,12 +38,12 @@ def run(args: argparse.Namespace) -> None:
         tempfile.tempdir = str(args.work)
 
     from tacitrec_server.api import Model
-    from tacitrec_server.privacy.workers import join_workers
     from tacitrec_server.training import train
+    from tacitrec_server.workers import join_workers
 
     with join_workers() as workers, shown(workers.is_leader):
         progress = say if workers.is_leader else quiet
-        data = workers.from_leader(lambda: training_data(args, config, progress))
+        data = training_data(args, config, progress, in_parts=bool(config.guarantee), workers=workers)
         contents = train(data, config, progress, workers)
     if workers.is_leader:
         (model := Model(contents.to_bytes())).save(out)

@@ -11,7 +11,7 @@ from itertools import islice
 
 CELL = "\x1f"  # between cells
 BREAK = "\x1e"  # a line break inside a cell
-GOOD, UNCLOSED = "r", "q"  # a line's mark
+GOOD, UNCLOSED, LEFT = "r", "q", "s"  # A line has one of these marks. The last leaves it to another worker.
 
 
 def staged_row(cells: Iterable[str], mark: str = GOOD) -> str:

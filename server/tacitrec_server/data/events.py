@@ -94,6 +94,11 @@ class Events:
         again = int((np.diff(self.repeats.event) == 0).sum()) if self.repeats else 0
         return again / max(len(self) + again, 1)
 
+    @property
+    def votes(self) -> Floats:
+        """Each item's, where every user shares one vote among their items."""
+        return self.per_item((1 / np.maximum(self.per_user(), 1))[self.user])
+
     def per_user(self, values: "Array | None" = None) -> Array:
         """Each user's count of events, or their sum of `values`."""
         return np.bincount(self.user, values, len(self.user_ids))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -16,11 +17,15 @@ _POINT, _COMMA, _EITHER_POINT, _EITHER_COMMA = 1, 2, 3, 4  # cells such as 4.5, 
 
 @dataclass(frozen=True)
 class Parsed:
-    """Each array is `(rows,)`. `values` is NaN where a cell is empty, unreadable or `ambiguous`."""
+    """Each array is `(rows,)`. `values` is NaN where a cell is empty, unreadable or `ambiguous`.
+
+    `clues` names each convention that some cell plainly follows, and has "either" if one could follow both.
+    """
 
     values: Floats
     ambiguous: Mask
     form: str = ""
+    clues: Sequence[str] = ()
 
 
 def parse_numbers(
@@ -55,6 +60,7 @@ def parse_numbers(
         by_comma = decimal == "comma" if decimal else commas and not points
         presumed = (mark == _EITHER_POINT) & (not semicolons)
         ambiguous = (mark >= _EITHER_POINT) & (decimal is None)
+        clues = [*compress(("point", "comma", "either"), (points, commas, ambiguous.any()))]
         if points != commas:
             ambiguous &= presumed & (strict and by_comma)
         elif not points:
@@ -63,4 +69,4 @@ def parse_numbers(
             values[mark == _EITHER_POINT] = np.round(1000 * values[mark == _EITHER_POINT], 6)
             values[mark == _EITHER_COMMA] /= 1000
         values[ambiguous | np.isinf(values)] = np.nan
-        yield Parsed(values, ambiguous, "decimal commas" if by_comma and commas else "")
+        yield Parsed(values, ambiguous, "decimal commas" if by_comma and commas else "", clues)

@@ -20,10 +20,12 @@ from tacitrec_server.data.events import Events
 from tacitrec_server.data.ids import MISSING, PERSONAL, TOTALS, mostly
 from tacitrec_server.data.layout import Schema, folded, matches
 from tacitrec_server.data.options import INFER, ReadOptions, Source, Sources, listed
+from tacitrec_server.data.parts import Parts
 from tacitrec_server.data.survey import survey
 from tacitrec_server.data.table import ITEM_HINTS, ITEM_SPELLINGS, USER_SPELLINGS, Frame, parse_condition
 from tacitrec_server.data.times import DATE
 from tacitrec_server.errors import EmptyInput, InputError, Option
+from tacitrec_shared.arrays import Floats
 from tacitrec_shared.format.archive import MAX_BUNDLE_BYTES, MAX_UNPACKED_BYTES
 from tacitrec_shared.format.catalog import MAX_ITEMS, NEVER, Catalog
 
@@ -76,7 +78,10 @@ class CatalogFromEvents(Catalog):
 
 
 def read_catalog(
-    path: Source, options: ReadOptions = INFER, progress: Progress = quiet, events: Events | None = None
+    path: Source,
+    options: ReadOptions = INFER,
+    progress: Progress = quiet,
+    events: Events | Parts | None = None,
 ) -> Catalog:
     """The items, in the source's order.
 
@@ -121,7 +126,7 @@ def refuse_oversized(
             raise InputError(f"{path}: {cause}. {advice}{', or train a new bundle with them' * bool(held)}")
 
 
-def open_items(path: Sources, options: ReadOptions, known: Catalog | Events | None = None) -> Frame:
+def open_items(path: Sources, options: ReadOptions, known: Catalog | Events | Parts | None = None) -> Frame:
     """A lenient frame. Of the columns that could be the id, one that holds the `known` items is."""
     schema, columns, skip = _schema(options), {}, []
     frame = Frame(path, schema, options, lenient=True)
@@ -158,7 +163,7 @@ def _schema(options: ReadOptions) -> Schema:
     return replace(ITEM_COLUMNS, required={"item": (header, *ITEM_COLUMNS.required["item"])})
 
 
-def _better_id(frame: Frame, known: Catalog | Events) -> str | None:
+def _better_id(frame: Frame, known: Catalog | Events | Parts) -> str | None:
     """Another column that could be the id, and that holds far more of the `known` items.
 
     Each person has one vote. A lead that one person could overturn is refused, so nobody decides alone.
@@ -166,10 +171,11 @@ def _better_id(frame: Frame, known: Catalog | Events) -> str | None:
     rivals = [name for name in frame.other_columns if "item" in matches([name], ITEM_COLUMNS, {})]
     if not (rivals := rivals + ITEM_COLUMNS.likely("item", frame.other_columns)):
         return None
-    if isinstance(known, Events):
-        ids, votes, margin = known.item_ids, known.per_item((1 / known.per_user())[known.user]), _FIRST_CHOICE
-    else:
+    votes: Floats
+    if isinstance(known, Catalog):
         ids, votes, margin = known.ids, np.ones(len(known)), -1.0
+    else:
+        ids, votes, margin = known.item_ids, known.votes, _FIRST_CHOICE
     held = {name: votes[[*map(set(frame.text(name)).__contains__, ids)]].sum() for name in ("item", *rivals)}
     held["item"] *= _FIRST_CHOICE
     best, second, *_ = sorted(held, key=held.__getitem__, reverse=True)
@@ -180,7 +186,7 @@ def _better_id(frame: Frame, known: Catalog | Events) -> str | None:
 
 
 def read_items(
-    frame: Frame, options: ReadOptions, progress: Progress, events: Events | None = None
+    frame: Frame, options: ReadOptions, progress: Progress, events: Events | Parts | None = None
 ) -> Catalog:
     """As `read_catalog`, from what `open_items` gave."""
     catalog, reading = catalog_of(frame, options, events), frame.reading()
@@ -196,7 +202,7 @@ def read_items(
     return catalog
 
 
-def catalog_of(frame: Frame, options: ReadOptions, events: Events | None) -> Catalog:
+def catalog_of(frame: Frame, options: ReadOptions, events: Events | Parts | None) -> Catalog:
     """The items of a frame, in which each bad row is noted."""
     ids, titles = frame.text("item"), frame.text("title")
     handles, drafts = handles_of(frame), draft_rows(frame, options.text)

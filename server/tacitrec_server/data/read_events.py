@@ -17,12 +17,14 @@ from tacitrec_server.data.events import Events
 from tacitrec_server.data.ids import MISSING, PERSON, TOTALS, mostly
 from tacitrec_server.data.inbox import is_inbox
 from tacitrec_server.data.layout import Row, Schema, folded
-from tacitrec_server.data.options import INFER, Kind, ReadOptions, Sources, listed, name_of
+from tacitrec_server.data.options import INFER, Kind, Opened, ReadOptions, Sources, listed, name_of
+from tacitrec_server.data.parts import Parts, SplitFrame
 from tacitrec_server.data.read_inbox import read_inbox_rows
 from tacitrec_server.data.scale import looks_like_counts, tally_ratings, unrated_mark
 from tacitrec_server.data.table import ITEM_HINTS, ITEM_SPELLINGS, USER_SPELLINGS, Frame
 from tacitrec_server.data.times import AROUND_1970, DATE
 from tacitrec_server.errors import EmptyInput, InputError, Option
+from tacitrec_server.workers import ALONE, Workers
 from tacitrec_shared.arrays import Floats, Ints, Mask
 from tacitrec_shared.format.feedback import DEFAULT_ACTIONS, Feedback
 
@@ -90,17 +92,34 @@ def read_events(
     Raises:
         InputError: At the first bad row. It is an `EmptyInput` if there are no rows and no inbox.
     """
-    rows = read_event_rows(sources := listed(path), options, item_ids)
-    events = merged(rows)
+    rows = read_event_rows(path, options, item_ids)
+    _report(events := merged(rows), listed(path), len(rows.pair), rows.reading.doubts, progress)
+    return events
+
+
+def read_parts(
+    paths: Sequence[Path], options: ReadOptions, progress: Progress = quiet, workers: Workers = ALONE
+) -> Parts:
+    """As `read_events`, for files and folders of any size. Every one of the `workers` must call it."""
+    with workers.together():
+        frame = SplitFrame(paths, EVENT_COLUMNS, options, keep=_is_amount, skip=options.skip, workers=workers)
+    with frame:
+        parts = Parts(frame.split(lambda part: merged(_rows(part, options)), workers), workers)
+        _report(parts, paths, frame.rows, frame.conclude(workers), progress)
+    return parts
+
+
+def _report(
+    events: Events | Parts, sources: Sequence[Opened], rows: int, doubts: Sequence[str], progress: Progress
+) -> None:
     if not len(events) and not any(isinstance(each, Path) and is_inbox(each) for each in sources):
-        if not len(rows.pair):
+        if not rows:
             raise EmptyInput(f"{name_of(sources)}: the file has a header and no events")
         raise InputError(f"{name_of(sources)}: every row weighs 0, so there are no events")
     size = f"{len(events):,} events by {len(events.user_ids):,} users on {len(events.item_ids):,} items"
-    progress(f"Read {size}: {describe_feedback(rows.feedback)}")
-    for doubt in rows.reading.doubts:
+    progress(f"Read {size}: {describe_feedback(events.feedback)}")
+    for doubt in doubts:
         progress(f"Warning: {doubt}")
-    return events
 
 
 def read_event_rows(

@@ -22,16 +22,17 @@ from charset_normalizer import from_bytes
 from tacitrec_server.console.progress import tracked
 from tacitrec_server.data.csv_output import FORMULA
 from tacitrec_server.data.database import Database, literal
-from tacitrec_server.data.delimited import BREAK, CELL, GOOD, UNCLOSED, staged_text
+from tacitrec_server.data.delimited import BREAK, CELL, GOOD, LEFT, UNCLOSED, staged_text
 from tacitrec_server.data.layout import Layout, Schema, matches, named_layout, split_layout
 from tacitrec_server.data.options import DataFrame, Opened, Query, ReadOptions, name_of
 from tacitrec_server.errors import EmptyInput, InputError, Option
+from tacitrec_server.workers import ALONE, Workers
 
 MAX_LINE = 1_000_000  # characters
 GZIP = b"\x1f\x8b"
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _BLANKS = " \t\n\u00a0\u200b\u3000"
-_BLOCK = 1 << 22
+_BLOCK, _RUN = 1 << 22, 1 << 16  # Workers take turns at so many characters of text, or rows of a table.
 _SPARE_CELLS = 4  # read past the last column, to notice rows that are too long
 _PREAMBLE = re.compile(r'\A(```\w*|"?sep=."?)$', re.MULTILINE)  # a code fence, or Excel's hint
 JSON_START = re.compile(r"""\s*((#|//).*\n\s*)?(\[\s*)?\{\s*["'}]""")  # a GUID starts with a brace too
@@ -98,9 +99,33 @@ def list_files(path: _Source) -> Iterator[tuple[_Source | Path, _Named]]:
 
 
 def open_source(
-    db: Database, path: Opened, folders: _Named, staged: Path, schema: Schema, options: ReadOptions
+    db: Database,
+    path: Opened,
+    folders: _Named,
+    staged: Path,
+    schema: Schema,
+    options: ReadOptions,
+    workers: Workers = ALONE,
 ) -> Cells:
-    """Tells the format by content, since names such as .dat say nothing. Raises `InputError` or `OSError`."""
+    """This worker's share of the rows. Raises `InputError` or `OSError`."""
+    cells = _open(db, path, folders, staged, schema, options, workers)
+    if cells.separator or workers.size == 1:  # Delimited text is shared out as it is staged.
+        return cells
+    return replace(
+        cells, query=f"FROM ({cells.query}) WHERE line // {_RUN} % {workers.size} = {workers.rank}"
+    )
+
+
+def _open(
+    db: Database,
+    path: Opened,
+    folders: _Named,
+    staged: Path,
+    schema: Schema,
+    options: ReadOptions,
+    workers: Workers,
+) -> Cells:
+    """Tells the format by content, since names such as .dat say nothing."""
     if isinstance(path, Query):
         from tacitrec_server.data.postgres import json_lines
 
@@ -125,7 +150,7 @@ def open_source(
         if magic == b"\xd0\xcf\x11\xe0":
             raise InputError(f"{path}: this is an .xls or encrypted workbook. Save it as .xlsx or CSV")
         try:
-            return _text(db, path, file, staged, schema, options)
+            return _text(db, path, file, staged, schema, options, workers)
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise InputError(f"{path}: the gzip file is damaged or cut short ({error})") from None
         except UnicodeError as error:
@@ -164,7 +189,13 @@ def _unmixed(path: Path, block: str) -> str:
 
 
 def _text(
-    db: Database, path: Path, file: io.BufferedReader, staged: Path, schema: Schema, options: ReadOptions
+    db: Database,
+    path: Path,
+    file: io.BufferedReader,
+    staged: Path,
+    schema: Schema,
+    options: ReadOptions,
+    workers: Workers,
 ) -> Cells:
     with decoded(path, file, options) as (encoding, first, rest):
         blocks = tracked(f"Reading {path.name}", chain([first], rest), path.stat().st_size, file.tell)
@@ -174,7 +205,9 @@ def _text(
             return replace(_json(db, str(path), blocks, staged, schema, options), encoding=encoding)
         separator, layout = split_layout(str(path), first, schema, options)
         with staged.open("w", encoding="utf-8", newline="") as out:
-            out.writelines(staged_text(block, separator) for block in blocks)
+            for number, block in enumerate(blocks):
+                ours = number % workers.size == workers.rank
+                out.write(staged_text(block, separator) if ours else f"{LEFT}\n" * block.count("\n"))
     name = _SEPARATOR_NAMES.get(separator, repr(separator))
     return Cells(_staged_cells(staged, layout), layout, f"text separated by {name}", encoding, separator)
 
@@ -221,7 +254,8 @@ def _staged_cells(staged: Path, layout: Layout) -> str:
     return f"""
         SELECT line, CASE WHEN mark = '{UNCLOSED}' THEN 2 WHEN coalesce({spare}) IS NULL THEN 0
             WHEN trim(concat({spare})) != '' THEN 1 ELSE 0 END AS fault, {cells}
-        FROM {_read_staged(staged, width + _SPARE_CELLS)} WHERE line > {len(layout.above)}"""
+        FROM {_read_staged(staged, width + _SPARE_CELLS)}
+        WHERE line > {len(layout.above)} AND mark != '{LEFT}'"""
 
 
 def _json(

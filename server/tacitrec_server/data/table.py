@@ -22,6 +22,7 @@ from tacitrec_server.data.options import name_of as name_of
 from tacitrec_server.data.sources import FAULTS, Cells, cleaned, list_files, open_source
 from tacitrec_server.data.times import DAY, from_numbers, parse_dates
 from tacitrec_server.errors import EmptyInput, InputError, Option
+from tacitrec_server.workers import ALONE, Workers
 from tacitrec_shared.arrays import Array, Floats, Ints, Mask
 
 _NO_ROW = 255  # in place of a fault, until such lines are deleted
@@ -78,6 +79,7 @@ class Frame:
         lenient: bool = False,
         keep: Callable[[str], object] | None = None,
         skip: Sequence[str] | None = None,
+        workers: Workers = ALONE,
     ) -> None:
         paths, self._personal = listed(path), schema.personal
         self.path, self._options, self._lenient, self._skips = name_of(paths), options, lenient, skip
@@ -85,6 +87,7 @@ class Frame:
         self.problems: list[str] = []
         self.doubts: list[str] = []
         self._forms: dict[str, str] = {}
+        self._clues: set[tuple[str, str, str]] = set()  # a column, an option, and one of `Parsed.clues`
         self._headers: dict[str, str] = {}
         self._columns: dict[str, str] = {}  # in the table `cells`
         self._sources: list[tuple[str, Cells]] = []
@@ -100,7 +103,7 @@ class Frame:
                 for part, folders in parts:
                     file = name_of(part)
                     try:
-                        source = open_source(self._db, part, folders, staged, schema, options)
+                        source = open_source(self._db, part, folders, staged, schema, options, workers)
                     except EmptyInput:  # A query that has no rows yet must not silence the other sources.
                         if self._sources or part is not parts[-1][0]:
                             continue
@@ -254,7 +257,9 @@ class Frame:
 
     def try_numbers(self, name: str) -> Parsed:
         """The cells that are numbers, with no row refused."""
-        return self.try_numbers_of({name: ""})[0]
+        parsed = self.try_numbers_of({name: ""})[0]
+        self._clues.update((name, "decimal", clue) for clue in parsed.clues)
+        return parsed
 
     def try_numbers_of(self, units: Mapping[str, str]) -> list[Parsed]:
         """As `try_numbers`, for several short columns at once, each without its unit."""
@@ -281,7 +286,9 @@ class Frame:
 
     def try_dates(self, name: str) -> Parsed:
         """The cells that are written dates, with no row refused."""
-        return parse_dates(self._db, self._columns[name], self._options.date_order)
+        parsed = parse_dates(self._db, self._columns[name], self._options.date_order)
+        self._clues.update((name, "date_order", clue) for clue in parsed.clues)
+        return parsed
 
     def times(self, name: str, missing: Sequence[str] = MISSING) -> Floats:
         """Seconds since 1970. NaN where the time is missing, or is a program's zero, such as 0001-01-01."""

@@ -3,6 +3,7 @@
 import re
 from datetime import datetime
 from functools import partial
+from itertools import compress
 
 import numpy as np
 from dateutil import parser
@@ -79,7 +80,9 @@ def parse_dates(db: Database, column: str, order: str | None) -> Parsed:
     ambiguous = np.zeros(len(seconds), bool)
     seconds[written], ambiguous[written] = np.where(doubtful, np.nan, starts)[which] + rest, doubtful[which]
     first = {"d": "day", "m": "month", "y": "year"}[orders[fits.argmax()][0]]
-    return Parsed(seconds, ambiguous, f"dates, {first} first" if fits.sum() == 1 else "dates")
+    either = (readable.all(axis=0) & (readings[0] != readings[-1])).any()
+    clues = [*compress(("dmy", "mdy", "either"), (not fits[-1], not fits[0], either))]
+    return Parsed(seconds, ambiguous, f"dates, {first} first" if fits.sum() == 1 else "dates", clues)
 
 
 def _moment(text: str, order: str, stated: bool) -> float:

@@ -17,7 +17,7 @@ from scipy.special import ndtri
 
 from tacitrec_server.privacy.guarantee import DELTA
 from tacitrec_server.privacy.noise import with_noise
-from tacitrec_server.privacy.workers import ALONE, Workers
+from tacitrec_server.workers import ALONE, Workers
 from tacitrec_shared.arrays import Floats, Ints
 
 # A length of 1 has so many whole steps, in a row and in a second factor.

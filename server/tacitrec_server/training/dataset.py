@@ -1,6 +1,7 @@
 """What training reads, and reading it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,13 +12,15 @@ from tacitrec_server.data.events import Events
 from tacitrec_server.data.ids import loosely
 from tacitrec_server.data.inbox import is_inbox
 from tacitrec_server.data.options import INFER, ReadOptions, Source, Sources, listed
+from tacitrec_server.data.parts import Parts
 from tacitrec_server.data.read_catalog import read_catalog
-from tacitrec_server.data.read_events import read_events
+from tacitrec_server.data.read_events import read_events, read_parts
 from tacitrec_server.data.read_inbox import require_items
 from tacitrec_server.data.table import read_ids
 from tacitrec_server.errors import EmptyInput, InputError, Option
 from tacitrec_server.training.census import stated_feedback
 from tacitrec_server.votes.helpfulness import read_helpfulness
+from tacitrec_server.workers import ALONE, Workers
 from tacitrec_shared.format.catalog import Catalog
 
 
@@ -32,6 +35,7 @@ class Dataset:
         helpfulness: A prior on quality, by item id.
         reading: How to read the files, as a `ReadOptions`.
         has_inbox: Whether some events come from a collector, and so are untrusted.
+        parts: A log that is kept on disk for private training, in place of `events`.
     """
 
     events: Events
@@ -40,6 +44,7 @@ class Dataset:
     helpfulness: Mapping[str, float] = field(default_factory=dict)
     reading: ReadOptions = INFER
     has_inbox: bool = False
+    parts: Parts | None = None
 
 
 def read_dataset(
@@ -50,7 +55,9 @@ def read_dataset(
     forget: Path | None = None,
     helpfulness: Path | None = None,
     may_be_empty: bool = False,
+    in_parts: bool = False,
     progress: Progress = quiet,
+    workers: Workers = ALONE,
 ) -> Dataset:
     """Read every input. Raises `InputError`.
 
@@ -61,7 +68,9 @@ def read_dataset(
         forget: A file of user ids to leave out.
         helpfulness: The output of `tacitrec votes`.
         may_be_empty: Whether events with no rows are in order.
+        in_parts: Whether events that are all in files become `Dataset.parts`, which all workers read.
         progress: It is told each warning.
+        workers: The processes that train together. Each must call this.
     """
     sources = [] if events is None else listed(events)
     if not sources and items is None:
@@ -72,23 +81,26 @@ def read_dataset(
     gone = read_ids(forget, options, progress) if forget else None
     prior = read_helpfulness(helpfulness, progress) if helpfulness else {}
     # Strangers write to an inbox, so their events must have no say in how the catalog is read.
-    has_inbox = any(isinstance(source, Path) and is_inbox(source) for source in sources)
-    first = has_inbox or not sources
-    catalog = read_catalog(items, options, progress) if first and items is not None else None
-    read, known = None, catalog.ids if catalog else None
-    try:
-        read = read_events(sources, options, progress, item_ids=known) if sources else None
-    except EmptyInput:
-        if not may_be_empty:
-            raise
-    if items is not None and not first:
-        catalog = read_catalog(items, options, progress, read)
+    paths = [source for source in sources if isinstance(source, Path)]
+    has_inbox, catalog, events_read, parts = any(map(is_inbox, paths)), None, None, None
+    if (has_inbox or not sources) and items is not None:
+        catalog = workers.from_leader(lambda: read_catalog(items, options, progress))
+    with suppress(EmptyInput) if may_be_empty else nullcontext():
+        if in_parts and 0 < len(paths) == len(sources) and not has_inbox:
+            parts = read_parts(paths, options, progress, workers)
+        elif sources:
+            known = catalog.ids if catalog else None
+            events_read = workers.from_leader(lambda: read_events(sources, options, progress, item_ids=known))
+    if items is not None and catalog is None:
+        read = parts or events_read
+        catalog = workers.from_leader(lambda: read_catalog(items, options, progress, read))
         if read and not catalog.among(read.item_ids):
             raise InputError(
                 f"none of the events' items is in the items file: the events have ids such as "
                 f"{min(read.item_ids)!r}, and the items such as {catalog.ids[0]!r}"
             )
-    return Dataset(no_events(options) if read is None else read, catalog, gone, prior, options, has_inbox)
+    held = no_events(options) if events_read is None else events_read
+    return Dataset(held, catalog, gone, prior, options, has_inbox, parts)
 
 
 def no_events(options: ReadOptions) -> Events:
@@ -101,9 +113,22 @@ def leave_out(events: Events, forget: Collection[str] | None, progress: Progress
     """The events without those of the users in `forget`, even if an id's case or leading zeros differ."""
     if not forget:
         return events
-    named = set(map(loosely, forget))
-    kept = events.of_users(np.array([loosely(user) not in named for user in events.user_ids], bool))
-    progress(
-        f"Leaving out {len(events.user_ids) - len(kept.user_ids):,} of the {len(named):,} users to forget"
-    )
+    kept = _without(events, _forgotten(events.user_ids, forget, progress))
     return kept.of_items(np.flatnonzero(kept.per_item()))
+
+
+def leave_out_of_parts(parts: Parts, forget: Collection[str] | None, progress: Progress) -> Iterator[Events]:
+    """As `leave_out`, for each part. The list of items stays as it is."""
+    gone = _forgotten(parts.user_ids, forget, progress) if forget else None
+    return (_without(part, gone) if gone else part for part in parts)
+
+
+def _forgotten(user_ids: Sequence[str], forget: Collection[str], progress: Progress) -> set[str]:
+    named = set(map(loosely, forget))
+    gone = {user for user in user_ids if loosely(user) in named}
+    progress(f"Leaving out {len(gone):,} of the {len(named):,} users to forget")
+    return gone
+
+
+def _without(events: Events, gone: Collection[str]) -> Events:
+    return events.of_users(np.array([user not in gone for user in events.user_ids], bool))

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from tacitrec_server.data.events import Events, Log, Repeats, merge, run_ends
-from tacitrec_server.privacy.workers import ALONE, Workers
+from tacitrec_server.workers import ALONE, Workers
 from tacitrec_shared.arrays import Array, Floats, Ints, Mask
 from tacitrec_shared.format.feedback import Feedback
 from tacitrec_shared.scorers.views import interest

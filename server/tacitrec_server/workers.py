@@ -1,4 +1,4 @@
-"""The processes that sum together: one, or those that torchrun started."""
+"""The processes that read and sum together: one, or those that torchrun started."""
 
 import os
 import pickle
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, TypeVar, cast
 
+from tacitrec_server.errors import InputError
 from tacitrec_shared.arrays import Array
 
 T = TypeVar("T")
@@ -42,6 +43,17 @@ class Workers:
             torch.distributed.all_gather_object(values, value)
         return values
 
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """Wait at the end for every worker. If one has raised `InputError` or `OSError`, all raise it."""
+        failure = None
+        try:
+            yield
+        except (InputError, OSError) as error:
+            failure = error
+        if failure := next(filter(None, self.gather(failure)), None):
+            raise failure
+
     def from_leader(self, work: Callable[[], T]) -> T:
         """What the leader makes of `work`. Its arrays are sent as they lie, since they may be a whole log."""
         if self.size == 1:
@@ -49,7 +61,8 @@ class Workers:
         import torch.distributed
 
         buffers: list[pickle.PickleBuffer] = []
-        made: Any = work() if self.is_leader else None
+        with self.together():
+            made: Any = work() if self.is_leader else None
         packed = pickle.dumps(made, pickle.HIGHEST_PROTOCOL, buffer_callback=buffers.append)
         packed, sizes = self.gather((packed, [each.raw().nbytes for each in buffers]))[0]
         parts: list[Any] = [each.raw() for each in buffers] if self.is_leader else [*map(bytearray, sizes)]
