@@ -42,6 +42,8 @@ def first_visit(robot):
     # Something unlike the first answer, so that the feed has to move.
     tastes = {robot.rec.bundle.item(item_id).tags[0] for item_id, _ in history(robot)}
     robot.tap("Search")
+    field = robot.app.screen.field
+    assert 2 * field.padding[1] + field.line_height == field.height, "the hint is in the middle of its box"
     robot.type(cuisine := min({"Thai", "Mexican", "French"} - tastes))
     check_targets(robot)
     for card in robot.cards()[:2]:

@@ -44,7 +44,11 @@ class SearchScreen(Screen):
         self.add_widget(Column(box, padding=(self.margin, 0, self.margin, theme.GAP)))
         self.add_widget(self.list)
         self._later = Clock.create_trigger(self._typed, 0.1)
-        self.field.bind(text=self._later)
+        self.field.bind(text=self._later, line_height=self._centre)
+
+    def _centre(self, field: TextInput, line_height: float) -> None:
+        """Kivy knows the height of a line only once it has laid one out."""
+        field.padding = 0, (theme.TARGET - line_height) / 2, 0, 0
 
     def on_parent(self, *_: object) -> None:
         self.field.focus = bool(self.parent and self.app.wide)  # a phone's keyboard would hide the list
@@ -62,7 +66,6 @@ class SearchScreen(Screen):
         assert self._index
         query = self.field.text.strip()
         self.field.font_name = font_for(query)
-        self.field.padding = 0, (theme.TARGET - self.field.line_height) / 2, 0, 0
         self._box.remove_widget(self._clear)
         if self.field.text:
             self._box.add_widget(self._clear)
