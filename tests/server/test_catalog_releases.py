@@ -9,6 +9,7 @@ from sites import TAGS, catalog_of, files_of, make_site, tiny_bundle
 from tacitrec import Event, Ranker, Recommender, Updater
 from tacitrec_server import release
 from tacitrec_server.commands._main import main
+from tacitrec_shared.format.catalog import Catalog
 
 SHOP = catalog_of(
     {"tea": "drink", "cake": "sweet", "pie": "sweet"},
@@ -210,6 +211,14 @@ def test_a_rollback_undoes_a_cut_catalog_another_shops_and_a_rollouts(site, tmp_
     site.publish(tiny_bundle("slip", catalog_of(dict.fromkeys(ids, "jazz"))), rollout=rollout)
     site.rollback()
     assert shown(site, tmp_path) == before
+
+
+@pytest.mark.parametrize("card", [{}, {"epsilon": 4, "delta": 1e-5, "items_from_events": True}])
+def test_a_rollback_to_a_private_list_of_items_keeps_none_that_one_person_had(tmp_path, card):
+    site = make_site(tmp_path, tiny_bundle("private", Catalog.of_ids("ab"), epsilon=4, delta=1e-5))
+    site.publish(tiny_bundle("slip", Catalog.of_ids("abz"), **card))
+    site.rollback()
+    assert list(release.current_bundle(site.folder).item_ids) == ["a", "b"]
 
 
 def test_an_update_hides_an_item_that_has_become_a_draft_until_it_is_active(shop, change, tmp_path):

@@ -11,13 +11,14 @@ from tacitrec import Bundle
 from tacitrec_server.console.text import Progress, quiet
 from tacitrec_server.errors import InputError, Option
 from tacitrec_server.release.catalog import some, with_items
-from tacitrec_server.release.collapse import size_checks
+from tacitrec_server.release.collapse import described_ids, size_checks
 from tacitrec_server.release.editing import editing
 from tacitrec_server.release.index import ReleaseIndex
 from tacitrec_server.release.keys import Passphrase
 from tacitrec_server.release.listing import SiteRelease, releases
 from tacitrec_server.release.merging import edited_items
 from tacitrec_server.release.repository import clock
+from tacitrec_server.release.spending import is_unprotected
 from tacitrec_shared.format import archive
 from tacitrec_shared.format.archive import FORMAT, LOWEST_SDK
 from tacitrec_shared.format.catalog import Catalog
@@ -202,7 +203,7 @@ def rollback(
 ) -> SiteRelease:
     """Release an earlier bundle's model again, to everyone, with the items that are on offer now.
 
-    The earlier catalog comes back only if the live one has under half as many items, or none of the same.
+    The earlier catalog comes back only if the live one lost most items, or was made from the events.
 
     Args:
         site: The site's folder.
@@ -259,15 +260,18 @@ def _keep_live_items(index: ReleaseIndex, old: ReleaseEntry, live: ReleaseEntry,
         each.catalog.select([item_id for item_id in each.catalog.ids if item_id not in each.hidden])
         for each in (state, index.state(live))
     )
-    model = index.contents(old)
+    model, newer = index.contents(old), index.contents(live)
     *_, size = size_checks(replace(model, catalog=before), replace(model, catalog=items))
-    if size.passed and before.among(items.ids):
+    # A list that was made from the events can name what one person alone had.
+    is_exposed = is_unprotected(newer) > is_unprotected(model) and not described_ids(items)
+    is_exposed |= "items_from_events" in newer.card.keys() - model.card.keys()
+    if size.passed and before.among(items.ids) and not is_exposed:
         items = replace(
             items, columns={name: cells for name, cells in items.columns.items() if name in names}
         )
         index.set_state(old, with_items(state, state, items, whole=True))
     else:
-        progress(f"Release {live.number} had lost most of the items, so the earlier catalog is back too.")
+        progress(f"Release {live.number}'s catalog looks like a slip, so the earlier one is back too.")
 
 
 def read_bundle(path: Path) -> bytes:
