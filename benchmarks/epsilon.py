@@ -36,7 +36,7 @@ def main() -> None:
     args = parser.parse_args()
     config = training_config(args)
     data = training_data(args, config)
-    split = divide(data.events, Protocol(args.split, args.test_share, max_users=args.max_users))
+    split = divide(data.whole_events(), Protocol(args.split, args.test_share, max_users=args.max_users))
     events, repeats = split.events, split.timed and config.repeat_after_days is not None
     number = {item_id: item for item, item_id in enumerate(events.item_ids)}
     histories = [history(events, c.given, events.log if split.timed else None)[::-1] for c in split.cases]

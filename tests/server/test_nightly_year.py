@@ -1,13 +1,14 @@
 """Years of releases on one budget. The charge is added up from the sums, and not read from the tally."""
 
 import itertools
-import secrets
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
 from nights import DAY, END, IDS, make_shop, rows_of
+from tacitrec_server.data import parts
 from tacitrec_server.data.events import Log, merge
 from tacitrec_server.nightly import Status
 from tacitrec_server.nightly.tally import MODEL_SHARE, WEEK, Meter, Purpose, Tally
@@ -44,7 +45,9 @@ def replay(folder, monkeypatch, answers=None, with_others=True, with_extreme=Tru
         return answer.copy()
 
     monkeypatch.setattr(budget, "with_noise", answered)
-    monkeypatch.setattr(secrets, "token_hex", lambda *_: f"{next(names):012}")
+    for module in ("training", "nightly.tally"):  # These name the draws.
+        counting = SimpleNamespace(token_hex=lambda _: f"{next(names):012}")
+        monkeypatch.setattr(f"tacitrec_server.{module}.secrets", counting)
     for night in NIGHTS:
         shop.events(log_until(night, with_others, with_extreme))
         status = shop.run(night).status
@@ -54,7 +57,10 @@ def replay(folder, monkeypatch, answers=None, with_others=True, with_extreme=Tru
 
 
 def test_one_extreme_person_pays_at_most_the_ceiling_and_changes_nothing_but_the_sums(tmp_path, monkeypatch):
-    sums, shown, shop = replay(tmp_path / "all", monkeypatch)
+    with monkeypatch.context() as patch:  # This log alone is read in several parts.
+        patch.setattr(parts, "ROWS", 8000)
+        sums, shown, shop = replay(tmp_path / "all", monkeypatch)
+    assert len(log_until(84, True, True)) > 8000
     answers, paid = [each[3] for each in sums], dict.fromkeys(NIGHTS, 0.0)
     others, shown_without, _ = replay(tmp_path / "without", monkeypatch, answers, with_extreme=False)
     own, shown_alone, _ = replay(tmp_path / "alone", monkeypatch, answers, with_others=False)

@@ -89,8 +89,8 @@ def watched(folder, case, rows, inbox=None, answers=None):
         patch.setattr(pipeline, "HELD_OUT", 150)
         patch.setattr(people, "BATCH", 5000)
         patch.setattr(parts, "ROWS", 5500)
-        sources, in_parts = [events, inbox] if inbox else events, case.in_parts and len(rows) > parts.ROWS
-        data = read_dataset(sources, items if case.has_items else None, in_parts=in_parts)
+        sources = [events, inbox] if inbox else events
+        data = read_dataset(sources, items if case.has_items else None, in_parts=case.in_parts)
         patch.setattr(training, "learn", lambda *given: learned.append(learn(*given)) or learned[0])
         contents, charges = training.train(data), learned[0][1]
     return replace(contents, card={**contents.card, "draw": ""}), charges, heard

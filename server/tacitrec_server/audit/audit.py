@@ -105,7 +105,7 @@ def audit(
         progress: A function called with each step and warning, as text.
         trainer: Another way of training, to attack in place of `train`.
     """
-    config, real = config or Config(), leave_out(data.events, data.forget)
+    config, real = config or Config(), leave_out(data.whole_events(), data.forget)
     rng, count = np.random.default_rng(config.seed), averaging.distinct_releases(config)
     cohorts, first = draw_cohorts(real, rng), len(real.item_ids)
     if (raters := only(real, cohorts.members).per_item().max()) < config.min_support:

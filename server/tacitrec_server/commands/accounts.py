@@ -61,7 +61,7 @@ def run_export(args: argparse.Namespace) -> None:
     )
     config.check_caps(data.catalog)
     contents = accounts_only(
-        data.events,
+        data.whole_events(),
         data.catalog,
         count=config.accounts if args.count is None else args.count,
         min_size=config.account_size if args.min_size is None else args.min_size,

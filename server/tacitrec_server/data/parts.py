@@ -10,8 +10,9 @@ import re
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
-from itertools import chain, pairwise
+from itertools import chain, compress, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ from tacitrec_server.data.events import Events
 from tacitrec_server.data.table import Frame
 from tacitrec_server.errors import InputError, Option
 from tacitrec_server.workers import Workers
+from tacitrec_shared.arrays import Mask
 
 ROWS = 1 << 20  # A part has about this many.
 _CONVENTIONS = {"decimal": ("point", "comma"), "date_order": ("dmy", "mdy")}
@@ -95,13 +97,15 @@ class SplitFrame(Frame):
 class Parts:
     """This worker's parts of a log, which wait in a temporary file with no name.
 
-    The length and the attributes are as in `Events`, and describe the whole log. The `feedback` is that of
-    the largest part. The others' may differ, so only what reads the ratings anew may use the parts.
+    The attributes are as in `Events`, for the whole log, though the users' ids are not sorted. The length and
+    `votes` stay as they were read. The `feedback` is that of the largest part. The others' may differ, so the
+    parts serve only private training, which reads the ratings anew.
     """
 
     def __init__(self, parts: Iterable[Events], workers: Workers) -> None:
         self._file, self._count = tempfile.TemporaryFile(), 0  # noqa: SIM115
         weakref.finalize(self, self._file.close)
+        self._change: Callable[[Events], Events] = lambda part: part
         users, sizes, votes = list[str](), [], dict[str, float]()
         for part in parts:
             pickle.dump(part, self._file, pickle.HIGHEST_PROTOCOL)
@@ -126,4 +130,26 @@ class Parts:
             self._file.seek(place)
             part, place = pickle.load(self._file), self._file.tell()
             item = codes(part.item_ids, self.item_ids).astype(np.int32)[part.item]
-            yield replace(part, item_ids=self.item_ids, item=item)
+            yield self._change(replace(part, item_ids=self.item_ids, item=item))
+
+    def changed(self, change: Callable[[Events], Events]) -> "Parts":
+        """A view in which each part has this `change`, which keeps its users and its list of items."""
+        view = copy(self)
+        view._change = lambda part: change(self._change(part))
+        return view
+
+    def of_users(self, keep: Mask) -> "Parts":
+        """As `Events.of_users`."""
+        gone = set(compress(self.user_ids, (~keep).tolist()))
+        view = self.changed(
+            lambda part: part.of_users(np.array([user not in gone for user in part.user_ids], bool))
+        )
+        view.user_ids = [*compress(self.user_ids, keep.tolist())]
+        return view if gone else self
+
+
+def each_part(events: Events | Parts) -> Iterator[tuple[Events, slice]]:
+    """Each part of a lone worker's `events`, and where its users are among the whole log's."""
+    start = 0
+    for part in events if isinstance(events, Parts) else [events]:
+        yield part, slice(start, start := start + len(part.user_ids))

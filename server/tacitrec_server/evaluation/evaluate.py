@@ -76,5 +76,5 @@ def evaluate_bundles(
 
 def _events(data: Dataset, catalog: Iterable[str]) -> Events:
     """Someone who is to be forgotten is not tested on either. Items that nobody had get a number too."""
-    events = leave_out(data.events, data.forget)
+    events = leave_out(data.whole_events(), data.forget)
     return replace(events, item_ids=list(dict.fromkeys([*events.item_ids, *catalog])))

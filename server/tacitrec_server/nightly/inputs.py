@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,12 +15,14 @@ from tacitrec_server.data.events import Events
 from tacitrec_server.data.ids import whole
 from tacitrec_server.data.inbox import is_inbox, summary
 from tacitrec_server.data.options import Query
+from tacitrec_server.data.parts import Parts
 from tacitrec_server.data.read_catalog import CatalogFromEvents
 from tacitrec_server.data.table import read_ids
 from tacitrec_server.data.withdrawals import remember_withdrawals, withdrawn_among
 from tacitrec_server.errors import InputError
 from tacitrec_server.nightly.plan import Plan
 from tacitrec_server.training.dataset import Dataset, leave_out, no_events, read_dataset
+from tacitrec_server.training.people import times
 from tacitrec_shared.durable import make_folder
 from tacitrec_shared.format.archive import to_json
 
@@ -71,6 +74,7 @@ def read_inputs(plan: Plan, withdrawals: Withdrawals, now: float, progress: Prog
             options,
             helpfulness=plan.helpfulness,
             may_be_empty=True,
+            in_parts=bool(plan.training.guarantee),
             progress=progress,
         )
     is_orders = isinstance(data.catalog, CatalogFromEvents) and data.catalog.is_orders
@@ -80,14 +84,15 @@ def read_inputs(plan: Plan, withdrawals: Withdrawals, now: float, progress: Prog
             "bought. Give a file of your products, or leave `items` out to have the list chosen privately"
         )
     gone = withdrawn_among(plan.work / WITHDRAWN, map(whole, data.events.user_ids))
-    return replace(data, events=until(now, leave_out(data.events, {*gone, *withdrawals.forget}, progress)))
+    events, cut = leave_out(data.events, {*gone, *withdrawals.forget}, progress), partial(until, now)
+    return replace(data, events=events.changed(cut) if isinstance(events, Parts) else cut(events))
 
 
 def until(now: float, events: Events) -> Events:
     """The `events` without any that are over a day later than `now`. A day covers every time zone."""
-    if events.log.time is None or not (ahead := events.log.time > now + 86_400).any():
+    if events.time is None or not (events.time > now + 86_400).any():
         return events
-    return events.of_rows(~ahead)
+    return events.of_rows(times(events.log) <= now + 86_400)
 
 
 def digest(value: Any, *buffers: memoryview) -> str:

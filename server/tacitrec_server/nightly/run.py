@@ -167,7 +167,7 @@ class _Run:
 
     def _without_privacy(self, data: Dataset, waiting: str) -> Report:
         publisher, found, limits = self.publisher, self.publisher.found, self.plan.checks
-        events, last = data.events, publisher.releases.offer
+        events, last = data.whole_events(), publisher.releases.offer
         stated = repr((self.plan.training, data.reading, events.feedback, SDK_VERSION))
         inputs = digest(
             [

@@ -17,6 +17,7 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from tacitrec_server.data.events import Events
+from tacitrec_server.data.parts import Parts, each_part
 from tacitrec_server.privacy.budget import Budget
 from tacitrec_server.privacy.guarantee import epsilon_of
 from tacitrec_server.release import runs
@@ -80,13 +81,14 @@ class Meter:
         now: In seconds since 1970.
     """
 
-    def __init__(self, tally: Tally, events: Events, spending: Spending, now: float) -> None:
+    def __init__(self, tally: Tally, events: Events | Parts, spending: Spending, now: float) -> None:
         self.tally, self.spending, self.now, known = tally, spending, now, len(tally.people)
         self.places = tally.places_of(events.user_ids)
         self.is_new = self.places >= known
-        if events.time is not None:
-            past = events.time <= now
-            np.maximum.at(tally.people["last_seen"], self.places[events.user[past]], events.time[past])
+        for part, users in each_part(events):
+            if part.time is not None:
+                past = part.time <= now
+                np.maximum.at(tally.people["last_seen"], self.places[users][part.user[past]], part.time[past])
         self.whole = spending.yearly_cost * (1 - SLACK)
         self.limits = {
             Purpose.MODELS: MODEL_SHARE * self.whole,

@@ -7,10 +7,11 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array, vstack
 
 from tacitrec_server.data.events import Events
+from tacitrec_server.data.parts import Parts, each_part
 from tacitrec_server.nightly.state import RecentCounts
 from tacitrec_server.nightly.tally import Meter, Purpose
 from tacitrec_server.release.spending import YEAR
-from tacitrec_server.training.people import People, batches, hashed
+from tacitrec_server.training.people import People, batches, hashed, times
 from tacitrec_server.training.trends import as_trends, recent_rows
 from tacitrec_shared.arrays import Floats
 from tacitrec_shared.format.contents import Contents
@@ -35,10 +36,11 @@ def starting_counts(model: Contents, drawn: float) -> RecentCounts | None:
     return RecentCounts(ids, counts, 0, 0, drawn, trends.half_life, trends.as_of, lag, drawn)
 
 
-def mark_counted(meter: Meter, events: Events) -> None:
+def mark_counted(meter: Meter, events: Events | Parts) -> None:
     """Note that the trends hold all the `events` of the people in `meter`."""
-    if events.time is not None:
-        np.fmax.at(meter.tally.people["counted"], meter.places[events.user], events.time)
+    for part, users in each_part(events):
+        if part.time is not None:
+            np.fmax.at(meter.tally.people["counted"], meter.places[users][part.user], part.time)
 
 
 def pace(left: "Floats | float", waited: float) -> Floats:
@@ -46,7 +48,7 @@ def pace(left: "Floats | float", waited: float) -> Floats:
     return np.asarray(np.maximum(FREE_PACE * (left - RESERVE), DRIP * waited / YEAR))
 
 
-def add_new_events(recent: RecentCounts, model: Contents, events: Events, meter: Meter) -> None:
+def add_new_events(recent: RecentCounts, model: Contents, events: Events | Parts, meter: Meter) -> None:
     """Add the events that are not yet counted, if a noised count says that enough people have some.
 
     Args:
@@ -88,16 +90,16 @@ def on_items_of(model: Contents, events: Events) -> Iterator[People]:
     return (people.of_items(rows, ids, keys).read_as(model.feedback) for people in batches(events))
 
 
-def _rows(recent: RecentCounts, model: Contents, events: Events, meter: Meter) -> "csr_array[np.float64]":
+def _rows(
+    recent: RecentCounts, model: Contents, events: Events | Parts, meter: Meter
+) -> "csr_array[np.float64]":
     """Each person's uncounted events, `(people, items)`. One that reaches the log late is still counted."""
-    if events.time is None:
-        return csr_array((len(meter.places), len(model.catalog)))
     start = np.maximum(meter.tally.people["counted"][meter.places], recent.start)
-    log, end = events.log, meter.now - recent.lag
-    assert log.time is not None
-    new = events.of_rows(log.time > start[log.user])
-    rows = [recent_rows(people, 0, end, recent.half_life) for people in on_items_of(model, new)]
-    return csr_array(vstack([csr_array((0, len(model.catalog))), *rows]))
+    rows, end = [csr_array((0, len(model.catalog)))], meter.now - recent.lag
+    for part, users in each_part(events):
+        new = part.of_rows(times(part.log) > start[users][part.log.user])
+        rows += (recent_rows(people, 0, end, recent.half_life) for people in on_items_of(model, new))
+    return csr_array(vstack(rows))
 
 
 def _by_rows(recent: RecentCounts, model: Contents) -> Floats:

@@ -4,7 +4,6 @@ import math
 import secrets
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from tacitrec_server.privacy.budget import Budget
 from tacitrec_server.privacy.guarantee import EPSILONS, epsilon_of
 from tacitrec_server.training import pipeline
 from tacitrec_server.training.census import choose_feedback, stated_feedback, take_census
-from tacitrec_server.training.dataset import Dataset, leave_out, leave_out_of_parts
+from tacitrec_server.training.dataset import Dataset, leave_out
 from tacitrec_server.training.people import batches, hashed
 from tacitrec_server.training.spool import Spool
 from tacitrec_server.workers import ALONE, Workers
@@ -45,7 +44,7 @@ def train(
         InputError: The settings or the files do not fit each other.
     """
     config = config or Config()
-    if not (data.parts or data.events.user_ids or data.has_inbox):  # An empty inbox must look like any other.
+    if not (data.events.user_ids or data.has_inbox):  # An empty inbox must look like one that is not.
         progress("There are no events, so the bundle ranks by tags and the words of titles and descriptions")
         return from_catalog(data, config)
     return learn(data, config, config.guarantee.mu if config.guarantee else math.inf, progress, workers)[0]
@@ -55,14 +54,9 @@ def learn(
     data: Dataset, config: Config, mu: float, progress: Progress = quiet, workers: Workers = ALONE
 ) -> tuple[Contents, Floats]:
     """As `train`, at a chosen `mu`. A lone worker also gets the μ² that each of the events' users paid."""
-    events, guarantee = (
-        leave_out(data.events, data.forget, quiet if data.parts else progress),
-        config.guarantee,
-    )
-    if data.parts and not guarantee:
-        raise ValueError("with privacy off, the events must be read whole")
-    base, log = from_catalog(data, config), data.parts or events
-    unlisted = log.item_ids if guarantee and data.catalog is None else None
+    events, guarantee = leave_out(data.events, data.forget, progress), config.guarantee
+    base = from_catalog(data, config)
+    unlisted = events.item_ids if guarantee and data.catalog is None else None
     card: dict[str, Any] = {name: value for name, value in base.card.items() if name != "from_catalog_alone"}
     if data.forget is not None:  # Publishing the bundle then retires the earlier ones.
         card["forgotten"] = True if guarantee else len(data.forget)
@@ -81,25 +75,22 @@ def learn(
         progress("Training with privacy off. This bundle protects nobody, so use it for public data alone")
         if config.min_support < 5:
             progress(f"Warning: with a support of {config.min_support}, an item may describe one person")
-        log = events = _without_rings(events, progress) if config.ring_defence else events
+        whole = replace(data, events=events).whole_events()
+        events = _without_rings(whole, progress) if config.ring_defence else whole
         if data.catalog is None:
             base = _unlearned(base, Catalog.of_ids(sorted(events.item_ids)), data)
 
-    people = batches(events, config.seed, workers)
-    if data.parts:
-        parts = leave_out_of_parts(data.parts, data.forget, progress)
-        people = chain.from_iterable(batches(part, config.seed) for part in parts)
-    budget = Budget(people, mu, workers, Spool)
+    budget = Budget(batches(events, config.seed, workers), mu, workers, Spool)
     if unlisted is None:
-        rows, keys = _rows_in(base.catalog, log.item_ids, progress), hashed(base.catalog.ids)
+        rows, keys = _rows_in(base.catalog, events.item_ids, progress), hashed(base.catalog.ids)
         budget.update(lambda people: people.of_items(rows, base.catalog.ids, keys))
-    feedback = log.feedback
+    feedback = events.feedback
     if guarantee or data.has_inbox:
-        feedback = choose_feedback(budget, data.reading, log.stated_counts, pipeline.SCALE)
-    if feedback.kind == "clicks" != log.feedback.kind and not data.has_inbox:
+        feedback = choose_feedback(budget, data.reading, events.stated_counts, pipeline.SCALE)
+    if feedback.kind == "clicks" != events.feedback.kind and not data.has_inbox:
         progress(
             "Warning: too few people rate for the scale to be found privately, so each rating is read as a "
-            f"click. {Option('scale', (log.feedback.low, log.feedback.high)):Pass} to state it"
+            f"click. {Option('scale', (events.feedback.low, events.feedback.high)):Pass} to state it"
         )
     feedback = replace(feedback, actions=base.feedback.actions)
     budget.update(lambda people: people.read_as(feedback))
@@ -116,9 +107,8 @@ def learn(
 def from_catalog(data: Dataset, config: Config) -> Contents:
     """A bundle that ranks by tags and words. No event is read for it, so it costs nobody anything."""
     catalog = data.catalog or Catalog.of_ids([])
-    log = data.parts or data.events
-    feedback = stated_feedback(data.reading, log.stated_counts)
-    actions = {**log.feedback.actions, **config.actions, **data.reading.actions}
+    feedback = stated_feedback(data.reading, data.events.stated_counts)
+    actions = {**data.events.feedback.actions, **config.actions, **data.reading.actions}
     feedback = replace(feedback, actions=actions)
     config.check_caps(data.catalog)
     config.check_hiding(feedback)

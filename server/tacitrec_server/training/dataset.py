@@ -1,9 +1,10 @@
 """What training reads, and reading it."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -23,6 +24,8 @@ from tacitrec_server.votes.helpfulness import read_helpfulness
 from tacitrec_server.workers import ALONE, Workers
 from tacitrec_shared.format.catalog import Catalog
 
+E = TypeVar("E", Events, Parts, Events | Parts)
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -35,16 +38,20 @@ class Dataset:
         helpfulness: A prior on quality, by item id.
         reading: How to read the files, as a `ReadOptions`.
         has_inbox: Whether some events come from a collector, and so are untrusted.
-        parts: A log that is kept on disk for private training, in place of `events`.
     """
 
-    events: Events
+    events: Events | Parts
     catalog: Catalog | None = None
     forget: Collection[str] | None = None
     helpfulness: Mapping[str, float] = field(default_factory=dict)
     reading: ReadOptions = INFER
     has_inbox: bool = False
-    parts: Parts | None = None
+
+    def whole_events(self) -> Events:
+        """The `events`. Raises ValueError if they were read in parts, which only private training takes."""
+        if isinstance(self.events, Parts):
+            raise ValueError("the events were read in parts, which serve only private training")
+        return self.events
 
 
 def read_dataset(
@@ -68,7 +75,7 @@ def read_dataset(
         forget: A file of user ids to leave out.
         helpfulness: The output of `tacitrec votes`.
         may_be_empty: Whether events with no rows are in order.
-        in_parts: Whether events that are all in files become `Dataset.parts`, which all workers read.
+        in_parts: Whether to read events that are all in files as `Parts`, for private training.
         progress: It is told each warning.
         workers: The processes that train together. Each must call this.
     """
@@ -82,25 +89,24 @@ def read_dataset(
     prior = read_helpfulness(helpfulness, progress) if helpfulness else {}
     # Strangers write to an inbox, so their events must have no say in how the catalog is read.
     paths = [source for source in sources if isinstance(source, Path)]
-    has_inbox, catalog, events_read, parts = any(map(is_inbox, paths)), None, None, None
+    has_inbox, catalog = any(map(is_inbox, paths)), None
     if (has_inbox or not sources) and items is not None:
         catalog = workers.from_leader(lambda: read_catalog(items, options, progress))
+    read: Events | Parts = no_events(options)
     with suppress(EmptyInput) if may_be_empty else nullcontext():
         if in_parts and 0 < len(paths) == len(sources) and not has_inbox:
-            parts = read_parts(paths, options, progress, workers)
+            read = read_parts(paths, options, progress, workers)
         elif sources:
             known = catalog.ids if catalog else None
-            events_read = workers.from_leader(lambda: read_events(sources, options, progress, item_ids=known))
+            read = workers.from_leader(lambda: read_events(sources, options, progress, item_ids=known))
     if items is not None and catalog is None:
-        read = parts or events_read
-        catalog = workers.from_leader(lambda: read_catalog(items, options, progress, read))
+        catalog = workers.from_leader(lambda: read_catalog(items, options, progress, read or None))
         if read and not catalog.among(read.item_ids):
             raise InputError(
                 f"none of the events' items is in the items file: the events have ids such as "
                 f"{min(read.item_ids)!r}, and the items such as {catalog.ids[0]!r}"
             )
-    held = no_events(options) if events_read is None else events_read
-    return Dataset(held, catalog, gone, prior, options, has_inbox, parts)
+    return Dataset(read, catalog, gone, prior, options, has_inbox)
 
 
 def no_events(options: ReadOptions) -> Events:
@@ -109,26 +115,14 @@ def no_events(options: ReadOptions) -> Events:
     return Events([], [], rows, rows, numbers, numbers, numbers, None, stated_feedback(options, False))
 
 
-def leave_out(events: Events, forget: Collection[str] | None, progress: Progress = quiet) -> Events:
+def leave_out(events: E, forget: Collection[str] | None, progress: Progress = quiet) -> E:
     """The events without those of the users in `forget`, even if an id's case or leading zeros differ."""
     if not forget:
         return events
-    kept = _without(events, _forgotten(events.user_ids, forget, progress))
-    return kept.of_items(np.flatnonzero(kept.per_item()))
-
-
-def leave_out_of_parts(parts: Parts, forget: Collection[str] | None, progress: Progress) -> Iterator[Events]:
-    """As `leave_out`, for each part. The list of items stays as it is."""
-    gone = _forgotten(parts.user_ids, forget, progress) if forget else None
-    return (_without(part, gone) if gone else part for part in parts)
-
-
-def _forgotten(user_ids: Sequence[str], forget: Collection[str], progress: Progress) -> set[str]:
     named = set(map(loosely, forget))
-    gone = {user for user in user_ids if loosely(user) in named}
-    progress(f"Leaving out {len(gone):,} of the {len(named):,} users to forget")
-    return gone
-
-
-def _without(events: Events, gone: Collection[str]) -> Events:
-    return events.of_users(np.array([user not in gone for user in events.user_ids], bool))
+    kept = events.of_users(np.array([loosely(user) not in named for user in events.user_ids], bool))
+    progress(
+        f"Leaving out {len(events.user_ids) - len(kept.user_ids):,} of the {len(named):,} users to forget"
+    )
+    # Private training names no item that nobody has, so the parts may keep their list.
+    return kept.of_items(np.flatnonzero(kept.per_item())) if isinstance(kept, Events) else kept

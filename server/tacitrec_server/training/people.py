@@ -14,6 +14,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from tacitrec_server.data.events import Events, Log, Repeats, merge, run_ends
+from tacitrec_server.data.parts import Parts
 from tacitrec_server.workers import ALONE, Workers
 from tacitrec_shared.arrays import Array, Floats, Ints, Mask
 from tacitrec_shared.format.feedback import Feedback
@@ -112,8 +113,12 @@ class People:
         return replace(self, events=merge(self.events.user_ids, self.events.item_ids, log, feedback))
 
 
-def batches(events: Events, seed: int = 0, workers: Workers = ALONE) -> Iterator[People]:
-    """This worker's share of the people, in the order of their ids."""
+def batches(events: Events | Parts, seed: int = 0, workers: Workers = ALONE) -> Iterator[People]:
+    """This worker's share of the people, in the order of `user_ids`."""
+    if isinstance(events, Parts):  # They are this worker's already.
+        for part in events:
+            yield from batches(part, seed)
+        return
     starts = np.searchsorted(events.user, np.arange(len(events.user_ids) + 1))
     size = max(min(BATCH, len(events) // workers.size), 1)
     bounds = np.unique([0, *np.searchsorted(starts, np.arange(0, len(events), size)), len(events.user_ids)])
