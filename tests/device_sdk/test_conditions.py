@@ -52,7 +52,7 @@ async def later(cell):
     ("column", "condition", "expected"),
     [
         *(
-            ("allergen", {"not": each}, "d")
+            ("allergen", {"not": each}, "cd")
             for each in (
                 "nuts, dairy",
                 "nuts|dairy",
@@ -61,8 +61,7 @@ async def later(cell):
                 '["nuts", "dairy"]',
             )
         ),
-        ("allergen", {"not": "nuts "}, "bd"),
-        ("allergen", {"not": []}, "abcd"),
+        ("allergen", {"not": "nuts "}, "bcd"),
         ("allergen", {"not": ""}, "abcd"),
         ("allergen", "nuts, dairy", "ab"),
         ("allergen", None, "c"),
@@ -80,14 +79,13 @@ async def later(cell):
         ("price", {"max": Decimal("4.5"), "min": -math.inf}, "ac"),
         ("price", ["12", np.float32(4.5)], "ab"),
         ("stocked", "Yes", "ac"),
-        ("stocked", {"not": False}, "ac"),
         ("seller", {"not": 9007199254740993}, "bd"),
         ("seller", np.int64(9007199254740992), "b"),
         ("seller", 7.0, "d"),
         ("published", {"min": "2025-01-01"}, "c"),
         ("published", {"max": date(2024, 12, 31)}, "ab"),
         ("published", {"min": datetime(2024, 12, 31, 23, 30, tzinfo=UTC)}, "bc"),
-        ("published", {"not": date(2024, 12, 31)}, "ac"),
+        ("published", {"not": date(2024, 12, 31)}, "acd"),
     ],
 )
 def test_a_condition_is_honoured(shop, column, condition, expected):

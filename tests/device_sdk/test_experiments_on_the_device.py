@@ -1,5 +1,4 @@
 import json
-import re
 from collections import Counter
 from contextlib import ExitStack
 from datetime import UTC, datetime
@@ -217,11 +216,11 @@ def test_requests_differ_between_histories_in_the_bit_alone(site, device, relay)
             set_clock()
             relay.wire.clear()
             sharing.send(relay.url)
-            seen[name].append([re.sub(rb'"[0-9a-f]{32}","bit":[01]', b"X", each) for each in relay.wire])
+            seen[name].append([request.replace(b'"bit":1', b'"bit":0') for request in relay.wire])
     first = seen["never opened"]
     assert all(each == first for each in seen.values())
     assert list(map(len, first)) == [0, 0, 1, 0]
-    assert first[2][0].endswith(b'\r\n\r\n{"experiment":"test","nonce":X}')
+    assert first[2][0].endswith(b'\r\n\r\n{"experiment":"test","bit":0}')
 
 
 def test_a_retry_repeats_the_bit_after_a_restart_a_reset_and_a_change_of_mind(site, device, relay):
@@ -240,21 +239,6 @@ def test_a_retry_repeats_the_bit_after_a_restart_a_reset_and_a_change_of_mind(si
     sharing.allow(experiments=True)
     clock.advance(days=7)
     assert sharing.send(relay.url) == []
-
-
-def test_a_bit_that_is_sent_again_counts_once_and_no_two_bits_share_a_nonce(site, device, relay, tmp_path):
-    for name in ("first", "second"):
-        start(site, name=name)
-        devices = [device(each)[1] for each in "ab"]
-        experiments.stop(site.folder, site.keys, name)
-        for sharing in (device(each)[1] for each in "ab"):
-            relay.fault = "answer"
-            with pytest.raises(TransferError):
-                sharing.send(relay.url)
-            relay.fault = None
-            assert len(sharing.send(relay.url)) == 1
-        assert sum(bit_counts(tmp_path / "inbox", name)) == len(devices)
-    assert len({json.loads(body)["nonce"] for body in relay.bodies}) == 4
 
 
 def test_a_refused_bit_does_not_hold_up_the_history(site, device, relay):

@@ -324,13 +324,10 @@ def test_each_device_that_allows_it_sends_one_bit_and_nothing_else(node, site, b
         preview = app.call("sharing.preview")
         app.call("rec.reset")  # the bit is drawn, and stays
         app.open(tmp_path / str(number), site.root, experiment.end)
-        if favoured and preview:
-            relay.replay(b"POST /v1/bit \r\n\r\n" + preview[0]["body"].encode())  # Its answer was lost.
         # The collector's word that the experiment has closed is as final as an acknowledgement.
         relay.fault = None if favoured else b"HTTP/1.1 410 X\r\nConnection: close\r\n\r\n"
         assert app.call("sharing.send", relay.url) == preview and app.call("sharing.send", relay.url) == []
         bits += [json.loads(request["body"])["bit"] for request in preview]
     assert bits[:2] == [1, 0] and len(bits) == 3  # at this ε, one bit in 22,000 is flipped
-    assert len({re.sub(rb'"[0-9a-f]{32}","bit":[01]}$', b"", request) for request in relay.wire}) == 1
-    assert len({json.loads(body)["nonce"] for body in relay.bodies}) == 3
+    assert {re.sub(rb"[01]}$", b"", request) for request in relay.wire} == {relay.wire[0][:-2]}
     assert bit_counts(inbox, "x") == (1, 1)

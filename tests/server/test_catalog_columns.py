@@ -50,19 +50,19 @@ def of_column(cells):
 def test_a_list_in_a_cell_is_a_list_however_it_is_written(read):
     catalog = read(item=range(9), allergen=["none", "", *NUTTY])
     assert catalog.columns["allergen"][:5] == ["none", None, "nuts, milk", "milk;Nuts", ("nuts", "milk")]
-    assert passing(catalog, allergen={"not": ["nuts"]}) == {"0"}
+    assert passing(catalog, allergen={"not": ["nuts"]}) == {"0", "1"}
     assert passing(catalog, allergen="nuts") == set("2345678")
 
 
 def test_not_errs_toward_leaving_out_where_the_bundle_holds_the_list_as_written():
     catalog = of_column(["nutmeg, coconuts", None, *NUTTY, "milk/nuts", "Milk, eggs and nuts."])
-    assert passing(catalog, x={"not": "nuts"}) == {"0"}
+    assert passing(catalog, x={"not": "nuts"}) == {"0", "1"}
 
 
-def test_only_an_item_whose_allergens_are_stated_passes_not(read):
-    catalog = read(item=range(9), allergen=["None", "[]", '["milk"]', "", " ", "N/A", "\\N", "Unknown", "?"])
-    assert passing(catalog, allergen={"not": "nuts"}) == {"0", "1", "2"}
-    assert len(passing(catalog, tags={"not": "nuts"})) == 9  # An item with no tags does not have this one.
+def test_unknown_allergens_fail_not_and_an_empty_cell_does_when_asked(read):
+    catalog = read(item=range(6), allergen=["None", "[]", '["milk"]', "", "Unknown", "?"])
+    assert passing(catalog, allergen={"not": "nuts"}) == {"0", "1", "2", "3"}
+    assert passing(catalog, allergen={"not": ["nuts", None]}) == {"0", "2"}
 
 
 def test_a_sale_does_not_show_in_the_stock_until_an_item_is_sold_out(read):
@@ -75,11 +75,12 @@ def test_a_sale_does_not_show_in_the_stock_until_an_item_is_sold_out(read):
         "Seats left",
         "Stock (Leeds)",
     ]
-    for left, options in ((17, {}), (16, {"publish": headers})):
-        catalog = read(options=options, item="abcd", **dict.fromkeys(headers, (left, 0, -2, "")))
+    for left in (17, 16):
+        catalog = read(item="abcd", **dict.fromkeys(headers, (left, 0, -2, "")))
         assert catalog.columns == {header: [1, 0, 0, None] for header in headers}
     assert passing(catalog, stock={"min": 1}) == passing(catalog, stock=lambda count: count > 0) == {"a"}
     assert read(item="abc", stock=["17", "Only 3 left", "0"]).columns["stock"] == ["1", "Only 1+ left", "0"]
+    assert read(options={"publish": ["stock"]}, item="a", stock=[17]).columns["stock"] == [17]
     assert read(options={"text": ["stock"]}, item="a", stock=[17]).columns["stock"] == ["17"]
 
 
@@ -90,6 +91,7 @@ def test_counts_of_what_people_did_are_published_only_if_named(read):
     counts["last_sold_at"] = ["2025-01-02"]
     others = {name: [12.0] for name in ("Sales price", "StockCode", "Min order quantity", "Pack quantity")}
     others |= {"Sold by": ["Shop 24"], "sold": [True], "Back in stock": ["2025-01-02"], "Stockholm": [5.0]}
+    others |= {"Days left": [5.0], "Colours available": [3.0], "Status": ["Private"]}
     others["Availability"] = ["Ships in 3 days"]
     assert read(said := [], item="a", **counts, **others).columns == others and "Units sold" in said[-1]
     assert read(options={"publish": ["Units sold"]}, item="a", **counts).columns == {"Units sold": [3]}

@@ -207,7 +207,6 @@ def test_bad_input_is_refused_changes_nothing_and_is_not_quoted(port, inbox):
     ]
     requests = [(CONTRIBUTION, GOOD | {name: value}) for name, values in wrong.items() for value in values]
     requests += [(BIT, A_BIT | {"bit": bit}) for bit in (2, True, "1")]
-    requests += [(BIT, A_BIT | {"nonce": nonce}) for nonce in (1, "", "g" * 32, secret(1))]
     requests += [(BIT, A_BIT | {"experiment": name}) for name in ("", "a b", "a\n", "x" * 65, 1)]
     requests += [(BIT, A_BIT | {"secret": secret(1)}), (WITHDRAWAL, GOOD), (WITHDRAWAL, {"secret": 1})]
     junk = b"", b"\xff", b"[]", b"[" * 200_000, b"9" * 200_000, json.dumps(GOOD).encode("utf-16")

@@ -75,9 +75,7 @@ def answered(consent: Consent, now: float, impressions: Iterable[Impression]) ->
     pages, uniform = list(impressions), secrets.SystemRandom().random
     drawn = {
         trial.name: replace(
-            trial,
-            bit=randomized_response(lead_of_b(trial.name, pages), trial.epsilon, uniform(), uniform()),
-            nonce=secrets.token_hex(16),
+            trial, bit=randomized_response(lead_of_b(trial.name, pages), trial.epsilon, uniform(), uniform())
         )
         for trial in due(consent, now)
         if trial.bit is None

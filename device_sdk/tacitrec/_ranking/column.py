@@ -20,7 +20,7 @@ from tacitrec_shared.format.columns import distinct
 Index: TypeAlias = dict[Value, list[int]]  # the distinct cells that hold each value
 
 _TRUTH = {"true": 1, "yes": 1, "y": 1, "false": 0, "no": 0, "n": 0}
-_UNSTATED = ("", "?", "unknown", "n/a", "#n/a", "null", "nan", "\\n")  # The last is a database's \N.
+_UNKNOWN = ("?", "unknown")  # Such a cell may stand for any value, where an empty one has none.
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d(:?\d\d)?)?)?", re.ASCII)
 _COMPARISON = re.compile("[<>=≤≥≠]|!=")
@@ -62,8 +62,8 @@ class Column:
         met = np.ones(len(self._cells), bool)
         if "not" in condition:
             met &= ~self._any_of(condition["not"], not muting)
-            if not muting and self._name != "tags" and any(value != "" for value in condition["not"]):
-                met &= self._stated
+            if not muting and any(value != "" for value in condition["not"]):
+                met &= ~self._unknown
         if "min" in condition:
             low = self._span(condition["min"])[0]
             met &= self._numbers >= low
@@ -84,12 +84,8 @@ class Column:
         return np.fromiter(map(passes, self._cells), bool, len(self._cells))
 
     @cached_property
-    def _stated(self) -> Mask:
-        """The cells that say something, as an empty list does. Any other item may have any value."""
-        blank = (
-            _folded(cell) in _UNSTATED if isinstance(cell, str) else cell is None for cell in self._cells
-        )
-        return ~np.fromiter(blank, bool, len(self._cells))
+    def _unknown(self) -> Mask:
+        return np.array([isinstance(cell, str) and _folded(cell) in _UNKNOWN for cell in self._cells], bool)
 
     @cached_property
     def _kind(self) -> str:

@@ -50,7 +50,6 @@ class Trial:
     salt: int = field(default_factory=partial(secrets.randbits, 32))  # for the draws of its pages
     bit: int | None = None
     sent: bool = False
-    nonce: str | None = None  # It is drawn with the bit and sent with nothing else, so a retry counts once.
 
 
 @dataclass(frozen=True)

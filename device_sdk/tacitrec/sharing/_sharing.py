@@ -262,7 +262,7 @@ class Sharing:
 
 
 def _bit(trial: Trial) -> Request:
-    return Request(BIT, encode({"experiment": trial.name, "nonce": trial.nonce, "bit": trial.bit}))
+    return Request(BIT, encode({"experiment": trial.name, "bit": trial.bit}))
 
 
 def _is_current(consent: Consent, state: Contribution) -> bool:

@@ -10,23 +10,26 @@ from itertools import compress
 import numpy as np
 
 from tacitrec_server.data.layout import folded
+from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.data.table import Frame
 from tacitrec_server.data.times import DATE
 from tacitrec_shared.arrays import Mask
 from tacitrec_shared.format.catalog import Cell
 
 _HANDLES = ("handle", "urlhandle")  # what the variants of one product share, in a shop's export
-_DRAFT = ("draft", "archived", "unlisted", "unpublished", "private", "trash")
+_DRAFT = ("draft", "archived", "unlisted", "unpublished", "trash")
 _NO, _YES = ("false", "no", "0", "-1"), ("true", "yes", "1", "")
 _UNLISTED = {
-    **dict.fromkeys(("status", "productstatus", "poststatus"), _DRAFT),
+    **dict.fromkeys(("status", "productstatus"), _DRAFT),
+    "poststatus": (*_DRAFT, "private"),
     **dict.fromkeys(("published", "ispublished", "publishedononlinestore"), _NO),
 }
 _COSTS = re.compile(r".*(costper(item|unit)|costprice|unitcost|costofgoods|wholesale).*|cogs|margin|profit")
 # These three are searched for among the words of a header.
 _STOCK = re.compile(
-    r"\b((in)?stocks?(count|level|qty|quantity)?|inventory|qty|quantity|on ?hand|available|availability"
-    r"|remaining|left|(lager)?bestand|existencias|estoque|在庫数?)\b"
+    r"\b((in)?stocks?(count|level|qty|quantity)?|inventory|qty|quantity|on ?hand|^availab(le|ility)"
+    r"|(copies|items|places|seats|tickets|units) (available|left|remaining)"
+    r"|(lager)?bestand|existencias|estoque|在庫数?)\b"
 )
 _ACTIVITY = re.compile(
     r"\b((units)?sold|sales|orders|ordered|purchase[sd]|bought|revenue|bookings|booked|reserved|committed"
@@ -52,7 +55,7 @@ def draft_rows(frame: Frame, as_text: Collection[str]) -> Mask:
     for name in frame.other_columns:
         if name not in as_text and (words := _UNLISTED.get(folded(name))):
             cells = [cell.lower() for cell in frame.text(name)]
-            if words is _DRAFT or set(cells) <= {*_NO, *_YES}:  # "Published" may also be a year.
+            if words is not _NO or set(cells) <= {*_NO, *_YES}:  # "Published" may also be a year.
                 drafts |= np.fromiter((cell in words for cell in cells), bool, len(cells))
     if drafts.any():  # Only a product's first row has its status.
         handles = handles_of(frame)
@@ -69,15 +72,16 @@ def is_withheld(frame: Frame, header: str) -> bool:
     return is_activity or bool(_COSTS.fullmatch(folded(header)))
 
 
-def without_stock_counts(header: str, cells: Sequence[Cell]) -> Sequence[Cell]:
-    """The `cells`. If the `header` names a stock, each count is 1 or 0, for in stock or not."""
+def without_stock_counts(header: str, cells: Sequence[Cell], options: ReadOptions) -> Sequence[Cell]:
+    """The `cells`. If the `header` is of a stock that the `options` do not name, each count is 1 or 0."""
 
     def coarse(cell: Cell) -> Cell:
         if isinstance(cell, str) and not DATE.fullmatch(cell):
             return "1" if _FIGURE.fullmatch(cell) else _FIGURE.sub("1+", cell)
         return float(cell > 0) if isinstance(cell, float) else cell
 
-    return list(map(coarse, cells)) if _says(_STOCK, header) else cells
+    is_named = header in (*options.text, *(options.publish or ()))
+    return list(map(coarse, cells)) if _says(_STOCK, header) and not is_named else cells
 
 
 def _says(pattern: re.Pattern[str], header: str) -> bool:

@@ -49,12 +49,10 @@ _FROM_FORMAT_1 = (
     "DROP TABLE old_contributors",
     "DROP TABLE old_batches",
 )
-# `idle` counts the months since a device's last request, and `month` is the last one counted. A nonce is kept
-# apart from its bit and its experiment, and in no order of arrival.
+# `idle` counts the months since a device's last request, and `month` is the last one counted.
 _FROM_FORMAT_2 = (
     "ALTER TABLE contributors ADD COLUMN idle INTEGER NOT NULL DEFAULT 0",
     "ALTER TABLE mark ADD COLUMN month TEXT",
-    "CREATE TABLE nonces (digest BLOB PRIMARY KEY) WITHOUT ROWID",
 )
 # The default rollback journal stays, since a write-ahead log keeps deleted rows.
 _PRAGMAS = f"""

@@ -225,9 +225,10 @@ def catalog_of(frame: Frame, options: ReadOptions, events: Events | Parts | None
     _suggest_columns(frame, ids, titles, options)
     columns: list[list[Any]] = [titles, _tags(frame, options), _expiries(frame)]
     for name, exact in zip(names, typed_columns(frame, names, options.text), strict=True):
-        columns.append(list(exact if name in options.text else without_stock_counts(name, exact)))
+        columns.append(list(without_stock_counts(name, exact, options)))
         if columns[-1] != list(exact):
-            frame.doubt(f"{name!r} is published as 1 or 0, since exact stock counts would show each sale")
+            advice = f"Exact counts show each sale, and need {Option('publish')}"
+            frame.doubt(f"{name!r} is published as 1 or 0, for in stock or not. {advice}")
     # Only a product's first row describes it. A number, such as a price, is each variant's own.
     products = {handles[row]: row for row in np.flatnonzero(titled)[::-1] if handles[row]}
     for row in np.flatnonzero(~(titled | frame.is_empty("item"))).tolist() if products else ():

@@ -15,7 +15,7 @@ MAX_TIME = 253_402_300_799_999  # the last millisecond of the year 9999
 MAX_REVISION = 2**53 - 1  # which JavaScript still counts to
 DEVICE_EPSILON = 4.0  # the most that a device accepts for one experiment, unless its app says otherwise
 
-SECRET, NONCE = re.compile(r"[0-9a-f]{64}"), re.compile(r"[0-9a-f]{32}")
+SECRET = re.compile(r"[0-9a-f]{64}")
 
 # An item, an action, a rating or None, and milliseconds since 1970.
 SharedEvent: TypeAlias = tuple[str, str, float | None, int]

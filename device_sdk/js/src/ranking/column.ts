@@ -12,7 +12,7 @@ type Index = Map<Held, number[]>;
 type Span = [least: number, most: number];
 
 const TRUTH = new Map(Object.entries({ true: 1, yes: 1, y: 1, false: 0, no: 0, n: 0 }));
-const UNSTATED = ["", "?", "unknown", "n/a", "#n/a", "null", "nan", "\\n"]; // The last is a database's \N.
+const UNKNOWN = ["?", "unknown"]; // Such a cell may stand for any value, where an empty one has none.
 const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)$/;
 const DATE = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(?:(:\d\d)(?:\.(\d+))?)?(?:Z|([-+]\d\d):?(\d\d)?)?)?$/;
 const COMPARISON = /^([<>=≤≥≠]|!=)/;
@@ -48,9 +48,8 @@ export class Column {
   private readonly within = once(() => this.index(ancestors));
   private readonly mentioned = once(() => this.index(mentions));
 
-  /** The cells that say something, as an empty list does. Any other item may have any value. */
-  private readonly stated = once(() =>
-    this.cells.map((cell) => (typeof cell === "string" ? !UNSTATED.includes(folded(cell)) : cell !== null)),
+  private readonly unknown = once(() =>
+    this.cells.map((cell) => typeof cell === "string" && UNKNOWN.includes(folded(cell))),
   );
 
   /** "numbers" includes true and false. */
@@ -80,9 +79,9 @@ export class Column {
     if (typeof condition === "function") return this.cells.map((cell) => this.passes(condition, cell));
     if (Array.isArray(condition)) return this.anyOf(condition, muting);
     const { not, min, max } = condition;
-    const stated = !muting && this.name !== "tags" && not?.some((value) => value !== "") && this.stated();
+    const unknown = !muting && not?.some((value) => value !== "") ? this.unknown() : [];
     const met = not
-      ? this.anyOf(not, !muting).map((has, code) => !has && (!stated || stated[code]))
+      ? this.anyOf(not, !muting).map((has, code) => !has && !unknown[code])
       : this.cells.map(() => true);
     if (min === undefined && max === undefined) return met;
     const low = min === undefined ? -Infinity : this.span(min)[0];

@@ -1,6 +1,5 @@
 /** Answering an experiment with one bit, by randomized response (Warner, 1965). */
 
-import { bytesToHex } from "@noble/hashes/utils.js";
 import { experimentOfPage, permits, randomWord } from "../experiments/trials.js";
 import { credit } from "../multileave/multileave.js";
 import { pairsOf } from "../multileave/weights.js";
@@ -11,8 +10,7 @@ import { request } from "./post.js";
 
 const TIE = 1e-9; // what rounding may leave of credits that cancel
 
-export const bitRequest = ({ name, nonce, bit }: Trial) =>
-  request("/v1/bit", { experiment: name, nonce, bit });
+export const bitRequest = ({ name, bit }: Trial) => request("/v1/bit", { experiment: name, bit });
 
 /** The trials whose bit should be sent at this time, in seconds. It never sees the history. */
 export const due = (consent: Consent, now: number) =>
@@ -48,7 +46,7 @@ export function answered(
   const unanswered = due(consent, now).filter((trial) => trial.bit === undefined);
   const answer = (trial: Trial) => randomizedResponse(leadOfB(trial.name, pages), trial.epsilon, randomBytes);
   const trials = consent.trials.map((trial) =>
-    unanswered.includes(trial) ? { ...trial, bit: answer(trial), nonce: bytesToHex(randomBytes(16)) } : trial,
+    unanswered.includes(trial) ? { ...trial, bit: answer(trial) } : trial,
   );
   return { ...consent, trials };
 }

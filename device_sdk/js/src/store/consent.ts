@@ -41,8 +41,6 @@ export interface Trial {
   readonly salt: number;
   readonly bit?: number;
   readonly sent?: boolean;
-  /** It is drawn with the bit and sent with nothing else, so a retry counts once. */
-  readonly nonce?: string;
 }
 
 export interface Consent {

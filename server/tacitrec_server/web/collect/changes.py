@@ -37,16 +37,16 @@ def _require(condition: object, reason: str) -> None:
         raise Refusal(HTTPStatus.BAD_REQUEST, reason)
 
 
-def _fields(body: bytes, *names: str, **defaults: Any) -> list[Any]:
+def _fields(body: bytes, *names: str) -> list[Any]:
     try:
         data = json.loads(body.decode())
     except (ValueError, RecursionError):
         raise Refusal(HTTPStatus.BAD_REQUEST, "the body is not JSON in UTF-8") from None
     _require(
-        isinstance(data, dict) and data.keys() - defaults.keys() == set(names),
-        f"the body must be an object with just these fields: {', '.join([*names, *defaults])}",
+        isinstance(data, dict) and data.keys() == set(names),
+        f"the body must be an object with just these fields: {', '.join(names)}",
     )
-    return [(defaults | data)[name] for name in (*names, *defaults)]
+    return [data[name] for name in names]
 
 
 def _contributor(secret: Any) -> str:
@@ -187,11 +187,10 @@ class Withdrawal:
 
 @dataclass(frozen=True)
 class Bit:
-    """Count one randomized answer to an experiment, unless its `nonce` has come before."""
+    """Count one randomized answer to an experiment."""
 
     experiment: str
     bit: int
-    nonce: str | None
 
     @classmethod
     def parse(cls, body: bytes) -> Self:
@@ -200,26 +199,17 @@ class Bit:
         Args:
             body: The request's body.
         """
-        experiment, bit, nonce = _fields(body, "experiment", "bit", nonce=None)
+        experiment, bit = _fields(body, "experiment", "bit")
         _require(isinstance(experiment, str) and NAME.fullmatch(experiment), "that is no experiment's name")
         _require(_is_whole(bit, 0, 1), "the bit must be 0 or 1")
-        is_nonce = isinstance(nonce, str) and sharing.NONCE.fullmatch(nonce)
-        _require(nonce is None or is_nonce, "the nonce must be 32 hex digits")
-        return cls(experiment, bit, nonce)
+        return cls(experiment, bit)
 
-    def apply(self, connection: Connection, room: bool) -> None:
+    def apply(self, connection: Connection) -> None:
         """Carry it out, even in a full inbox, since each signed experiment has only one row.
 
         Args:
             connection: The inbox, inside a transaction.
-            room: Whether the inbox may grow for this request, and so remember the nonce.
         """
-        if self.nonce:
-            digest = [key_of(self.nonce)]
-            if connection.execute("SELECT 1 FROM nonces WHERE digest = ?", digest).fetchall():
-                return
-            if room:
-                connection.execute("INSERT INTO nonces VALUES (?)", digest)
         connection.execute(
             "INSERT INTO bits VALUES (?, ?, ?) ON CONFLICT (experiment) DO UPDATE"
             " SET zeros = zeros + excluded.zeros, ones = ones + excluded.ones",

@@ -100,7 +100,9 @@ class Writer:
         elif wait := self._added.spend(waiting.network, 0):
             no_room = Refusal(HTTPStatus.TOO_MANY_REQUESTS, "this address has sent enough for today", wait)
         try:
-            if isinstance(change, Bit | Withdrawal):
+            if isinstance(change, Bit):
+                change.apply(connection)
+            elif isinstance(change, Withdrawal):
                 change.apply(connection, room=not no_room)
             else:
                 change.apply(connection, no_room, self._limits.contributor_megabytes * 1e6)
