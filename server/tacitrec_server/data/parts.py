@@ -35,6 +35,7 @@ class SplitFrame(Frame):
     """A frame of events that holds one part at a time. `rows` counts those of all parts, once it is split."""
 
     def _check(self, conditions: Sequence[tuple[str, str, str]]) -> None:
+        """Each part is checked as it is loaded."""
         self._conditions = conditions
 
     def split(self, read: Callable[[Frame], Events], workers: Workers) -> Iterator[Events]:
@@ -72,9 +73,8 @@ class SplitFrame(Frame):
         user = self._columns["user"]
         key = f"""CASE WHEN {user} = '' THEN hash(line)
             ELSE hash(lower(CASE WHEN ends_with({user}, '.0') THEN {user}[:-3] ELSE {user} END)) END"""
-        rows = self._db.sql(f"SELECT *, ({key} % {count})::USMALLINT AS part FROM cells").to_arrow_reader(
-            ROWS
-        )
+        cells = self._db.sql(f"SELECT *, ({key} % {count})::USMALLINT AS part FROM cells")
+        rows = cells.to_arrow_reader(ROWS)
         with pyarrow.ipc.new_file(path, rows.schema) as out:
             for batch in rows:
                 grouped = batch.take(np.argsort(batch["part"].to_numpy(), kind="stable"))
