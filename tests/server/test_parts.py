@@ -1,12 +1,14 @@
 """A log that is read in parts gives the events, the warnings and the refusals of the whole."""
 
 import random
+import signal
 import tempfile
 
 import duckdb
 import numpy as np
 import pytest
 
+from tacitrec_server.commands._main import main
 from tacitrec_server.data import parts, sources
 from tacitrec_server.data.options import ReadOptions
 from tacitrec_server.data.read_catalog import read_catalog
@@ -100,6 +102,24 @@ def test_parts_that_would_settle_a_cell_in_different_ways_are_refused(tmp_path, 
         read_parts([path], ReadOptions())
     with pytest.raises(InputError, match=f"can be read two ways. Pass --{flag}"):
         read_events([path], ReadOptions())
+
+
+def test_a_column_that_is_not_read_may_be_written_in_two_ways(tmp_path):
+    rows = [(user, "item", ("12.50", "12,50", "1,250")[user % 3]) for user in range(900)]
+    assert len(read_parts([written(tmp_path / "log.csv", rows, "user;item;amount")], ReadOptions())) == 900
+
+
+def test_training_that_is_told_to_stop_leaves_no_copy_of_the_events(tmp_path, monkeypatch):
+    def stop(*_):
+        assert [*work.glob("*/0")] and signal.getsignal(signal.SIGTERM) != signal.SIG_DFL
+        signal.raise_signal(signal.SIGTERM)
+
+    path, work = written(tmp_path / "log.csv", messy_rows()), tmp_path / "work"
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    monkeypatch.setattr(parts.SplitFrame, "_load", stop)
+    with pytest.raises(SystemExit, match="143"):
+        main(["train", str(path), "--out", str(tmp_path / "model"), "--work", str(work)])
+    assert not [*work.iterdir()]
 
 
 def test_the_whole_logs_items_choose_the_catalogs_id(tmp_path):

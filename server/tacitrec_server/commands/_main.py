@@ -5,6 +5,7 @@ import importlib
 import os
 import pkgutil
 import re
+import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -68,7 +69,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     use_unicode()
     words, urls = hide_urls(sys.argv[1:] if argv is None else argv)
-    args = _parse(words)
+    args, before = _parse(words), signal.getsignal(signal.SIGTERM)
+    # Schedulers and torchrun stop a job with SIGTERM, which would leave the reader's copies of the events.
+    if "port" not in args:  # A server still dies of it, which systemd takes for a clean stop.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         bind_queries(args, urls)
         with shown():
@@ -89,4 +93,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         say("tacitrec: there is not enough memory for this command")
     except KeyboardInterrupt:
         return 130
+    finally:
+        signal.signal(signal.SIGTERM, before)
     return 1

@@ -2,8 +2,6 @@
 
 import argparse
 import json
-import signal
-import sys
 from pathlib import Path
 
 from tacitrec_server.commands import Subparsers
@@ -37,8 +35,6 @@ def register(subparsers: Subparsers) -> None:
 def run(args: argparse.Namespace) -> int:
     from tacitrec_server.nightly import Report, Status, read_plan, run_release
 
-    # A scheduler stops a job with SIGTERM, which would otherwise leave the reader's copies of the events.
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         plan = read_plan(args.config)
         options = {name: getattr(args, name) for name in ("dry_run", "force", "rebuild")}
@@ -48,8 +44,6 @@ def run(args: argparse.Namespace) -> int:
         if args.json:
             print(json.dumps(Report(Status.FAILED, str(error), dry_run=args.dry_run).to_json(), indent=2))
         raise
-    finally:
-        signal.signal(signal.SIGTERM, before)
     print(json.dumps(report.to_json(), indent=2) if args.json else report.as_text())
     if report.expires and not args.json:
         print_spending(plan.site)

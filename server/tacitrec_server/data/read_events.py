@@ -213,7 +213,7 @@ def _suggest_columns(frame: Frame, time: "Floats | None", options: ReadOptions) 
             advice = f"If {others[0]!r} holds ratings or actions, name it with {Option('columns')}"
             frame.doubt(f"every row is read as a click. {advice}. {Option('kind', 'clicks')} confirms it")
     for name in filter(_is_amount, frame.other_columns):
-        if returns := np.count_nonzero(frame.try_numbers(name).values < 0):
+        if returns := np.count_nonzero(frame.try_numbers_of({name: ""})[0].values < 0):
             advice = f"If they are returns, {Option('skip', [f'{name}<0']):pass}"
             frame.doubt(f"{returns:,} rows with a negative {name!r} count as interest. {advice}")
 

@@ -256,7 +256,7 @@ class Frame:
         return ~np.array(having)[self._fetch("file") if len(having) > 1 else np.zeros(len(self), np.int8)]
 
     def try_numbers(self, name: str) -> Parsed:
-        """The cells that are numbers, with no row refused."""
+        """The cells that are numbers, with no row refused. A log's parts must agree on the decimal mark."""
         parsed = self.try_numbers_of({name: ""})[0]
         self._clues.update((name, "decimal", clue) for clue in parsed.clues)
         return parsed
