@@ -190,8 +190,29 @@ def test_drafts_and_archived_products_are_left_out_with_their_variants(read):
     for fold in (False, True):
         catalog = read(said := [], options={"fold": fold}, **columns)
         assert (catalog.ids, catalog.titles) == (["a1", "a2"], ["Mug"] * 2) and "5 rows" in "".join(said)
+    assert read(handle="aab", sku="xyz", status=["active"] * 3, published=["no", "", "yes"]).ids == ["z"]
     assert len(read(item="ab", published=[0, 1999], status=["ended", "sold"])) == 2
     assert len(read(options={"text": ["status"]}, item="ab", status=["archived", "draft"])) == 2
+
+
+@pytest.mark.parametrize("ids", [{"Handle": "aabb"}, {"sku": ["a", "", "b", ""]}])
+def test_the_further_rows_of_a_draft_are_not_folded_into_an_item(read, ids):
+    options = {"fold": True, "columns": {"id": next(iter(ids))}}
+    catalog = read(options=options, **ids, tags="wxyz", status=["active", "", "draft", ""])
+    assert (catalog.ids, catalog.tags) == (["a"], [("w", "x")])
+
+
+@pytest.mark.parametrize("published", [[1, -1, 2], ["true", "false", "NULL"], "tft"])
+def test_an_odd_cell_does_not_publish_the_drafts(read, published):
+    assert read(item="abc", published=published).ids == ["a", "c"]
+
+
+def test_sizes_times_and_references_are_no_stock(read):
+    others = {name: [30.0, 25.0] for name in ("serving_quantity", "available_at", "Inventory number")}
+    others["quantity"] = ["500 g", "12 pieces"]
+    assert read(item="ab", **others).columns == others
+    catalog = read(item="ab", quantity=["500 g", "250 g"], stock=["12 kg", "0 kg"])
+    assert catalog.columns == {"quantity": [500, 250], "stock": [1, 0]}
 
 
 def test_the_advice_to_fold_orders_first_says_what_that_publishes(read):

@@ -18,7 +18,7 @@ from tacitrec_shared.format.catalog import Cell
 
 _HANDLES = ("handle", "urlhandle")  # what the variants of one product share, in a shop's export
 _DRAFT = ("draft", "archived", "unlisted", "unpublished", "trash")
-_NO, _YES = ("false", "no", "0", "-1"), ("true", "yes", "1", "")
+_NO = ("false", "f", "no", "0", "-1")
 _UNLISTED = {
     **dict.fromkeys(("status", "productstatus"), _DRAFT),
     "poststatus": (*_DRAFT, "private"),
@@ -27,7 +27,8 @@ _UNLISTED = {
 _COSTS = re.compile(r".*(costper(item|unit)|costprice|unitcost|costofgoods|wholesale).*|cogs|margin|profit")
 # These three are searched for among the words of a header.
 _STOCK = re.compile(
-    r"\b((in)?stocks?(count|level|qty|quantity)?|inventory|qty|quantity|on ?hand|^availab(le|ility)"
+    r"\b((in)?stocks?(count|level|qty|quantity)?|inventory|qty|(?<!serving )quantity|on ?hand"
+    r"|^availab(le|ility)(?! (at|on|since|date|time)$)"
     r"|(copies|items|places|seats|tickets|units) (available|left|remaining)"
     r"|(lager)?bestand|existencias|estoque|在庫数?)\b"
 )
@@ -39,8 +40,9 @@ _ACTIVITY = re.compile(
 )
 _NO_COUNT = re.compile(
     r"\b(code|id|sku|price|tax|url|link|image|photo|by|from|until|out|min|minimum|max|maximum|per|pack"
-    r"|size|sizes|weight|individually|stock (number|no))\b"
+    r"|size|sizes|weight|individually|(stock|inventory) (number|no))\b"
 )
+_SIZE = re.compile(r"(?i)\d ?([km]?g|[cm]?l|oz|lbs?)\b").search
 _FIGURE = re.compile(r"(?i)[1-9][\d.,]*(?=\)?$| ?(left|in stock|available|remaining|pcs|pieces|units))")
 
 
@@ -53,14 +55,18 @@ def draft_rows(frame: Frame, as_text: Collection[str]) -> Mask:
     """The rows of the `frame` that the shop does not show. A column that is read `as_text` hides none."""
     drafts = np.zeros(len(frame), bool)
     for name in frame.other_columns:
-        if name not in as_text and (words := _UNLISTED.get(folded(name))):
-            cells = [cell.lower() for cell in frame.text(name)]
-            if words is not _NO or set(cells) <= {*_NO, *_YES}:  # "Published" may also be a year.
-                drafts |= np.fromiter((cell in words for cell in cells), bool, len(cells))
-    if drafts.any():  # Only a product's first row has its status.
-        handles = handles_of(frame)
-        products = set(compress(handles, drafts)) - {""}
-        drafts |= [handle in products for handle in handles]
+        if name in as_text or not (words := _UNLISTED.get(folded(name))):
+            continue
+        cells = [cell.lower() for cell in frame.text(name)]
+        if words is _NO and re.search(r"\d\d", " ".join(cells)):  # "Published" may also be a year.
+            continue
+        # Only a product's first row has its status. The others have its handle, its id, or neither.
+        products = [handle or id_ for handle, id_ in zip(handles_of(frame), frame.text("item"), strict=True)]
+        hidden = set(compress(products, map(words.__contains__, cells))) - {""}
+        for row in range(1, len(products)):
+            products[row] = products[row] or products[row - 1]
+        rows = zip(cells, products, strict=True)
+        drafts |= np.fromiter((cell in words if cell else each in hidden for cell, each in rows), bool)
     return drafts
 
 
@@ -72,8 +78,10 @@ def is_withheld(frame: Frame, header: str) -> bool:
     return is_activity or bool(_COSTS.fullmatch(folded(header)))
 
 
-def without_stock_counts(header: str, cells: Sequence[Cell], options: ReadOptions) -> Sequence[Cell]:
-    """The `cells`. If the `header` is of a stock that the `options` do not name, each count is 1 or 0."""
+def without_stock_counts(
+    frame: Frame, header: str, cells: Sequence[Cell], options: ReadOptions
+) -> Sequence[Cell]:
+    """A column's typed `cells`. If it is a stock that the `options` do not name, each count is 1 or 0."""
 
     def coarse(cell: Cell) -> Cell:
         if isinstance(cell, str) and not DATE.fullmatch(cell):
@@ -81,7 +89,8 @@ def without_stock_counts(header: str, cells: Sequence[Cell], options: ReadOption
         return float(cell > 0) if isinstance(cell, float) else cell
 
     is_named = header in (*options.text, *(options.publish or ()))
-    return list(map(coarse, cells)) if _says(_STOCK, header) and not is_named else cells
+    is_size = folded(header) == "quantity" and any(map(_SIZE, frame.text(header)))  # as a food's "500 g" is
+    return list(map(coarse, cells)) if _says(_STOCK, header) and not (is_named or is_size) else cells
 
 
 def _says(pattern: re.Pattern[str], header: str) -> bool:

@@ -225,7 +225,7 @@ def catalog_of(frame: Frame, options: ReadOptions, events: Events | Parts | None
     _suggest_columns(frame, ids, titles, options)
     columns: list[list[Any]] = [titles, _tags(frame, options), _expiries(frame)]
     for name, exact in zip(names, typed_columns(frame, names, options.text), strict=True):
-        columns.append(list(without_stock_counts(name, exact, options)))
+        columns.append(list(without_stock_counts(frame, name, exact, options)))
         if columns[-1] != list(exact):
             advice = f"Exact counts show each sale, and need {Option('publish')}"
             frame.doubt(f"{name!r} is published as 1 or 0, for in stock or not. {advice}")

@@ -57,7 +57,7 @@ def read_changes(
             if _TEXT & set(map(type, current.columns.get(name, ()))) and set(map(type, column)) - _TEXT:
                 pairs = zip(column, as_written(header), strict=True)
                 column = [cell if isinstance(cell, str | tuple) else text or None for cell, text in pairs]
-            columns[name] = without_stock_counts(header, column, options)
+            columns[name] = without_stock_counts(sheet, header, column, options)
         tags = items.tags
         if sheet.has("tags"):
             cells = zip(as_written("tags"), tags, strict=True)
