@@ -221,6 +221,13 @@ def test_a_rollback_to_a_private_list_of_items_keeps_none_that_one_person_had(tm
     assert list(release.current_bundle(site.folder).item_ids) == ["a", "b"]
 
 
+def test_a_rollback_with_no_items_file_brings_back_the_items_that_the_later_model_lost(tmp_path):
+    site = make_site(tmp_path, tiny_bundle("good", Catalog.of_ids("abcde"), epsilon=4, delta=1e-5))
+    site.publish(tiny_bundle("worse", Catalog.of_ids("abc"), epsilon=4, delta=1e-5))
+    site.rollback()
+    assert shown(site, tmp_path) == set("abcde")
+
+
 def test_an_update_hides_an_item_that_has_become_a_draft_until_it_is_active(shop, change, tmp_path):
     assert change("id,title,status\npie,Pie,draft\nbun,Bun,draft\n")[0] == 0
     assert shown(shop, tmp_path) == {"tea", "cake"} and not release.current_bundle(shop.folder).item("bun")

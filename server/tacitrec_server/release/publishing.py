@@ -18,7 +18,6 @@ from tacitrec_server.release.keys import Passphrase
 from tacitrec_server.release.listing import SiteRelease, releases
 from tacitrec_server.release.merging import edited_items
 from tacitrec_server.release.repository import clock
-from tacitrec_server.release.spending import is_unprotected
 from tacitrec_shared.format import archive
 from tacitrec_shared.format.archive import FORMAT, LOWEST_SDK
 from tacitrec_shared.format.catalog import Catalog
@@ -262,16 +261,18 @@ def _keep_live_items(index: ReleaseIndex, old: ReleaseEntry, live: ReleaseEntry,
     )
     model, newer = index.contents(old), index.contents(live)
     *_, size = size_checks(replace(model, catalog=before), replace(model, catalog=items))
-    # A list that was made from the events can name what one person alone had.
-    is_exposed = is_unprotected(newer) > is_unprotected(model) and not described_ids(items)
-    is_exposed |= "items_from_events" in newer.card.keys() - model.card.keys()
-    if size.passed and before.among(items.ids) and not is_exposed:
+    # A list that was made from the events is part of the model, and can name what one person alone had.
+    is_learned = not described_ids(newer.catalog)
+    is_learned |= "items_from_events" in newer.card.keys() - model.card.keys()
+    if size.passed and before.among(items.ids) and not is_learned:
         items = replace(
             items, columns={name: cells for name, cells in items.columns.items() if name in names}
         )
         index.set_state(old, with_items(state, state, items, whole=True))
     else:
-        progress(f"Release {live.number}'s catalog looks like a slip, so the earlier one is back too.")
+        progress(
+            f"The earlier catalog is back too, as release {live.number}'s is a slip or came from events."
+        )
 
 
 def read_bundle(path: Path) -> bytes:
