@@ -7,6 +7,7 @@ import pkgutil
 import re
 import signal
 import sys
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from difflib import get_close_matches
@@ -71,7 +72,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     words, urls = hide_urls(sys.argv[1:] if argv is None else argv)
     args, before = _parse(words), signal.getsignal(signal.SIGTERM)
     # Schedulers and torchrun stop a job with SIGTERM, which would leave the reader's copies of the events.
-    if "port" not in args:  # A server still dies of it, which systemd takes for a clean stop.
+    # A server still dies of it, which systemd takes for a clean stop.
+    if handles := "port" not in args and threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         bind_queries(args, urls)
@@ -94,5 +96,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     finally:
-        signal.signal(signal.SIGTERM, before)
+        if handles:
+            signal.signal(signal.SIGTERM, before)
     return 1

@@ -49,9 +49,10 @@ _FROM_FORMAT_1 = (
     "DROP TABLE old_contributors",
     "DROP TABLE old_batches",
 )
-# `idle` counts the months since a device's last request, and `month` is the last one counted.
+# `idle` counts the months since a device's last request, and `month` is the last one counted. The first
+# count comes with the upgrade itself, so those who are already there start at -1.
 _FROM_FORMAT_2 = (
-    "ALTER TABLE contributors ADD COLUMN idle INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE contributors ADD COLUMN idle INTEGER NOT NULL DEFAULT -1",
     "ALTER TABLE mark ADD COLUMN month TEXT",
 )
 # The default rollback journal stays, since a write-ahead log keeps deleted rows.

@@ -74,9 +74,9 @@ class SplitFrame(Frame):
         key = f"""CASE WHEN {user} = '' THEN hash(line)
             ELSE hash(lower(CASE WHEN ends_with({user}, '.0') THEN {user}[:-3] ELSE {user} END)) END"""
         cells = self._db.sql(f"SELECT *, ({key} % {count})::USMALLINT AS part FROM cells")
-        rows = cells.to_arrow_reader(ROWS)
+        batches, rows = -(-len(self._db.table("cells")) // ROWS), cells.to_arrow_reader(ROWS)
         with pyarrow.ipc.new_file(path, rows.schema) as out:
-            for batch in rows:
+            for batch in tracked("Sorting the rows by user", rows, batches):
                 grouped = batch.take(np.argsort(batch["part"].to_numpy(), kind="stable"))
                 for start, stop in pairwise(np.searchsorted(grouped["part"], np.arange(count + 1))):
                     out.write(grouped[start:stop])
