@@ -215,9 +215,10 @@ def test_sizes_times_and_references_are_no_stock(read):
     assert catalog.columns == {"quantity": [500, 250], "stock": [1, 0]}
 
 
-def test_the_advice_to_fold_orders_first_says_what_that_publishes(read):
+@pytest.mark.parametrize("names", [["Mug", "Cup"], ["Mug", "Mug"]])
+def test_orders_are_no_catalog_until_the_operator_has_heard_what_that_publishes(read, names):
     with pytest.raises(InputError, match=r"one person alone bought.* file of your products.* --fold"):
-        read(item="aa", Email=["a@example.com", "b@example.com"], **{"Product name": ["Mug", "Cup"]})
+        read(item="aa", Email=["a@example.com", "b@example.com"], **{"Product name": names})
 
 
 def test_folding_keeps_every_tag_and_allergen(read):

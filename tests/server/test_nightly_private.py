@@ -257,8 +257,14 @@ def test_an_export_of_orders_is_refused_as_the_items_and_a_sellers_address_is_no
     shutil.copy(tmp_path / "events.csv", tmp_path / "items.csv")
     with (tmp_path / "items.csv").open("a") as file:
         file.write(f"person-9,{taste(0)[0]},{END}\n")
-    with pytest.raises(InputError, match="publish each night what someone had bought"):
-        shop.run()
+    for more, cause in (
+        ("", "what one person alone bought"),
+        ("[reading]\nfold = true", "publish each night"),
+    ):
+        shop.configure(more)
+        with pytest.raises(InputError, match=cause):
+            shop.run()
+    shop.configure()
     assert shop.live is None
     (tmp_path / "items.csv").write_text("item,email\n" + "".join(f"{each},a@example.com\n" for each in IDS))
     assert shop.run().status is Status.PUBLISHED

@@ -241,7 +241,7 @@ def catalog_of(frame: Frame, options: ReadOptions, events: Events | Parts | None
         # In an export of orders the further values are other people's, so they are not gathered.
         gather = [not (frame.people or TEXT_HEADER.search(folded(name))) for name in names]
         ids, columns = _one_row_each(frame, ids, columns, options.fold, [False, True, False, *gather])
-    if options.fold:
+    if options.fold and len(ids) < rows:
         frame.doubt(f"folded {rows - len(ids):,} rows into an earlier row of the same item")
     fields = ids, columns[0], columns[1], columns[2], dict(zip(names, columns[3:], strict=True))
     if frame.people or options.fold:
@@ -297,7 +297,9 @@ def _one_row_each(
     rows_of.pop("", None)
     # Two different rows for one item may disagree on an allergen, so neither is chosen silently.
     first = [rows_of.get(item_id, [row])[0] for row, item_id in enumerate(() if fold else ids)]
-    differs = np.array([any(each[one] != each[row] for each in columns) for row, one in enumerate(first)])
+    # Rows also differ if their people do, so orders become a catalog only by the operator's choice.
+    compared = [*columns, *map(frame.text, frame.people)]
+    differs = np.array([any(each[one] != each[row] for each in compared) for row, one in enumerate(first)])
     if differs.any():
         cause = f"is already in row {frame.row_number(first[differs.argmax()])}, with other values"
         if frame.people:
