@@ -76,7 +76,7 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         metavar="HEADER",
         help="an extra catalog column to publish, leaving out the others; '' for none "
-        "(all but costs, unless the catalog names people or is folded)",
+        "(all but costs and counts, unless the catalog names people or is folded)",
     )
 
 

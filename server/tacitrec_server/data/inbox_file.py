@@ -122,7 +122,7 @@ def _upgrade_statements(connection: sqlite3.Connection, file: Path) -> tuple[str
         raise InputError(f"{file} is another program's database, not an inbox")
     if version > FORMAT:
         raise InputError(f"{file} is an inbox of the newer format {version}: upgrade tacitrec")
-    return _FROM_FORMAT_1 + _FROM_FORMAT_2 if version < 2 else _FROM_FORMAT_2 if version < FORMAT else ()
+    return (_FROM_FORMAT_1 if version < 2 else ()) + (_FROM_FORMAT_2 if version < 3 else ())
 
 
 @contextmanager

@@ -26,7 +26,7 @@ from tacitrec_server.data.delimited import BREAK, CELL, GOOD, LEFT, UNCLOSED, st
 from tacitrec_server.data.layout import Layout, Schema, matches, named_layout, split_layout
 from tacitrec_server.data.options import DataFrame, Opened, Query, ReadOptions, name_of
 from tacitrec_server.errors import EmptyInput, InputError, Option
-from tacitrec_server.workers import ALONE, Workers
+from tacitrec_server.workers import Workers
 
 MAX_LINE = 1_000_000  # characters
 GZIP = b"\x1f\x8b"
@@ -61,6 +61,13 @@ class Cells:
     format: str
     encoding: str | None = None
     separator: str | None = None
+
+    def share(self, workers: Workers) -> "Cells":
+        """This worker's rows. Delimited text was already shared out as it was staged."""
+        if self.separator or workers.size == 1:
+            return self
+        ours = f"line // {_RUN} % {workers.size} = {workers.rank}"
+        return replace(self, query=f"FROM ({self.query}) WHERE {ours}")
 
 
 def cleaned(cell: str) -> str:
@@ -105,27 +112,9 @@ def open_source(
     staged: Path,
     schema: Schema,
     options: ReadOptions,
-    workers: Workers = ALONE,
-) -> Cells:
-    """This worker's share of the rows. Raises `InputError` or `OSError`."""
-    cells = _open(db, path, folders, staged, schema, options, workers)
-    if cells.separator or workers.size == 1:  # Delimited text is shared out as it is staged.
-        return cells
-    return replace(
-        cells, query=f"FROM ({cells.query}) WHERE line // {_RUN} % {workers.size} = {workers.rank}"
-    )
-
-
-def _open(
-    db: Database,
-    path: Opened,
-    folders: _Named,
-    staged: Path,
-    schema: Schema,
-    options: ReadOptions,
     workers: Workers,
 ) -> Cells:
-    """Tells the format by content, since names such as .dat say nothing."""
+    """Tells the format by content, since names such as .dat say nothing. Raises `InputError` or `OSError`."""
     if isinstance(path, Query):
         from tacitrec_server.data.postgres import json_lines
 

@@ -109,7 +109,11 @@ class Frame:
                             continue
                         raise
                     advance()
-                    self._append(file, source, keep and (lambda name: keep(name) or folded(name) in tested))
+                    self._append(
+                        file,
+                        source.share(workers),
+                        keep and (lambda name: keep(name) or folded(name) in tested),
+                    )
                     advance()
                     staged.unlink(missing_ok=True)
                     if folders and source.format != "Parquet":
